@@ -1,0 +1,15 @@
+/* lanewise: data-parallel primitives with the same answers on the CPU and on NVIDIA GPUs.
+ * The rules that every call keeps are at the top of lanewise/context.h. */
+#ifndef LANEWISE_H
+#define LANEWISE_H
+
+#include "lanewise/compact.h"
+#include "lanewise/context.h"
+#include "lanewise/histogram.h"
+#include "lanewise/move.h"
+#include "lanewise/reduce.h"
+#include "lanewise/scan.h"
+#include "lanewise/sort.h"
+#include "lanewise/types.h"
+
+#endif
