@@ -1,0 +1,29 @@
+#ifndef LWI_COMPACT_H
+#define LWI_COMPACT_H
+
+#include "core/call.h"
+
+LWI_BEGIN_C
+
+typedef struct lwi_compact_job {
+    lw_type type;
+    const void *input;
+    const uint8_t *flags; /* NULL keeps the elements that are not zero */
+    int64_t count;
+    void *output;
+    int64_t capacity; /* at most `count`; keeping more is LWI_OUTPUT_FULL */
+    int64_t *kept;
+} lwi_compact_job;
+
+typedef struct lwi_count_nonzero_job {
+    lw_type type;
+    const void *input;
+    int64_t count;
+    int64_t *kept;
+} lwi_count_nonzero_job;
+
+LWI_DECLARE_BACKENDS(lwi_compact);
+LWI_DECLARE_BACKENDS(lwi_count_nonzero);
+
+LWI_END_C
+#endif

@@ -1,0 +1,40 @@
+#include "core/base.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+static _Thread_local char message[320];
+
+const char *lw_version(void) {
+    return LW_VERSION;
+}
+
+const char *lw_last_error(void) {
+    return message;
+}
+
+void lwi_set_message(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+}
+
+lw_status lwi_bad_data(lwi_problem problem, int64_t number) {
+    switch (problem) {
+    case LWI_BAD_OFFSET:
+        lwi_set_message("offsets: segment %" PRId64 " runs backwards or leaves the array", number);
+        break;
+    case LWI_BAD_INDEX:
+        lwi_set_message("indices: the index at position %" PRId64 " is out of range", number);
+        break;
+    case LWI_BAD_BIN:
+        lwi_set_message("input: the element at position %" PRId64 " has no bin", number);
+        break;
+    case LWI_OUTPUT_FULL:
+        lwi_set_message("capacity: the output needs room for %" PRId64 " elements", number);
+        break;
+    }
+    return LW_ERROR_DATA;
+}

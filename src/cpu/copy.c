@@ -1,0 +1,34 @@
+#include "cpu/copy.h"
+
+#include "cpu/pool.h"
+
+#include <string.h>
+
+enum { BYTES_PER_THREAD = 256 << 10, LARGEST_PIECE = 256 << 20 };
+
+typedef struct copy_work {
+    char *target;
+    const char *source;
+    int64_t bytes;
+    int64_t piece;
+} copy_work;
+
+static void copy_piece(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const copy_work *work = shared;
+    const int64_t begin = task * work->piece;
+    memcpy(work->target + begin, work->source + begin,
+           (size_t)lwi_min(work->piece, work->bytes - begin));
+}
+
+/* Pieces are as large as possible, because memcpy bypasses the cache only for large sizes. */
+lw_status lwi_copy_host(lw_context *context, void *target, const void *source, size_t bytes) {
+    if (bytes == 0 || target == source) {
+        return LW_OK;
+    }
+    copy_work work = {.target = target, .source = source, .bytes = (int64_t)bytes};
+    const int workers = lwi_workers(context, work.bytes, BYTES_PER_THREAD);
+    work.piece =
+        lwi_min(LARGEST_PIECE, lwi_round_up(lwi_divide_up(work.bytes, workers), LWI_ALIGNMENT));
+    return lwi_parallel(context, workers, lwi_divide_up(work.bytes, work.piece), copy_piece, &work);
+}

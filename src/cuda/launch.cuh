@@ -1,0 +1,101 @@
+/* The one launch site.
+ *
+ * A kernel is a function
+ *     LWI_DEVICE void name(const Arguments &arguments, Shared &shared)
+ * on a one-dimensional grid. Its shared memory is the second parameter and nothing else, so that
+ * the tests' SIMT stand-in (LWI_SIMT) can give each block its own and check its bounds. */
+#ifndef LWI_LAUNCH_CUH
+#define LWI_LAUNCH_CUH
+
+#include "cuda/gpu.h"
+
+#define LWI_DEVICE static __device__ __forceinline__
+
+enum { LWI_WARP = 32 };
+constexpr unsigned LWI_ALL_LANES = 0xffffffffU;
+constexpr int64_t LWI_MAX_BLOCKS = INT32_MAX;
+
+struct lwi_no_shared {};
+
+template <typename Kernel>
+struct lwi_signature;
+template <typename Arguments, typename Shared>
+struct lwi_signature<void (*)(const Arguments &, Shared &)> {
+    using arguments = Arguments;
+    using shared = Shared;
+};
+template <auto Kernel>
+using lwi_arguments_of = typename lwi_signature<decltype(Kernel)>::arguments;
+template <auto Kernel>
+using lwi_shared_of = typename lwi_signature<decltype(Kernel)>::shared;
+
+#ifdef LWI_SIMT
+template <auto Kernel>
+static void lwi_entry(const void *arguments, void *shared) {
+    Kernel(*static_cast<const lwi_arguments_of<Kernel> *>(arguments),
+           *static_cast<lwi_shared_of<Kernel> *>(shared));
+}
+#else
+template <auto Kernel, int Threads, int Resident>
+static __global__ void __launch_bounds__(Threads, Resident)
+    lwi_entry(const __grid_constant__ lwi_arguments_of<Kernel> arguments) {
+    extern __shared__ __align__(128) char lwi_shared_memory[];
+    Kernel(arguments, *reinterpret_cast<lwi_shared_of<Kernel> *>(lwi_shared_memory));
+}
+#endif
+
+/* Queues `blocks` blocks, which may be 0, on the context's stream. The compiler limits registers so
+ * that `Resident` of them fit on a multiprocessor. */
+template <auto Kernel, int Threads, int Resident = 1>
+static lw_status lwi_launch(lw_context *context, int64_t blocks,
+                            const lwi_arguments_of<Kernel> &arguments) {
+    constexpr size_t shared_bytes = sizeof(lwi_shared_of<Kernel>);
+    constexpr size_t shared_on_every_gpu = 99 << 10;
+    static_assert(shared_bytes <= shared_on_every_gpu);
+    if (blocks == 0) {
+        return LW_OK;
+    }
+    if (blocks > LWI_MAX_BLOCKS) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "the input needs more blocks than one launch can have");
+    }
+#ifdef LWI_SIMT
+    return lwi_cuda_status(simt_launch(lwi_entry<Kernel>, unsigned(blocks), Threads, shared_bytes,
+                                       &arguments, sizeof arguments, context->gpu->stream));
+#else
+    const auto entry = reinterpret_cast<const void *>(lwi_entry<Kernel, Threads, Resident>);
+    constexpr size_t shared_without_asking = 48 << 10;
+    if constexpr (shared_bytes > shared_without_asking) {
+        static uint64_t gpus_asked;
+        const uint64_t this_gpu = uint64_t(1) << context->gpu->ordinal;
+        if ((__atomic_load_n(&gpus_asked, __ATOMIC_ACQUIRE) & this_gpu) == 0) {
+            LWI_TRY_CUDA(cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                              int(shared_bytes)));
+            __atomic_fetch_or(&gpus_asked, this_gpu, __ATOMIC_RELEASE);
+        }
+    }
+    void *parameters[] = {const_cast<lwi_arguments_of<Kernel> *>(&arguments)};
+    return lwi_cuda_status(cudaLaunchKernel(entry, dim3(unsigned(blocks)), dim3(Threads),
+                                            parameters, shared_bytes, context->gpu->stream));
+#endif
+}
+
+/* The grid for a kernel that loops over `tiles`: no more blocks than can be resident. */
+static inline int64_t lwi_resident_blocks(const lw_context *context, int64_t tiles, int resident) {
+    return lwi_min(tiles, int64_t(context->gpu->multiprocessors) * resident);
+}
+
+/* Reports bad data through context->gpu->problem. If several threads report, one is heard. */
+LWI_DEVICE void lwi_report(uint64_t *problem_word, lwi_problem problem, int64_t number) {
+    *static_cast<volatile uint64_t *>(problem_word) =
+        uint64_t(problem) << LWI_PROBLEM_SHIFT | uint64_t(number);
+}
+
+LWI_DEVICE int lwi_lane() {
+    return int(threadIdx.x % LWI_WARP);
+}
+
+LWI_DEVICE int lwi_warp() {
+    return int(threadIdx.x / LWI_WARP);
+}
+
+#endif

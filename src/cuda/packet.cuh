@@ -1,0 +1,68 @@
+/* Several consecutive elements that a thread moves with one wide access. */
+#ifndef LWI_PACKET_CUH
+#define LWI_PACKET_CUH
+
+#include "cuda/launch.cuh"
+
+#include <string.h>
+
+enum { LWI_PACKET_BYTES = 16 };
+
+/* The built-in type that the compiler moves with one instruction. */
+template <size_t Bytes>
+struct lwi_word_of;
+template <>
+struct lwi_word_of<1> {
+    using type = uint8_t;
+};
+template <>
+struct lwi_word_of<2> {
+    using type = uint16_t;
+};
+template <>
+struct lwi_word_of<4> {
+    using type = uint32_t;
+};
+template <>
+struct lwi_word_of<8> {
+    using type = uint64_t;
+};
+template <>
+struct lwi_word_of<16> {
+    using type = uint4;
+};
+template <size_t Bytes>
+using lwi_word = typename lwi_word_of<Bytes>::type;
+
+template <typename T, int Count = LWI_PACKET_BYTES / sizeof(T)>
+struct alignas(sizeof(T) * Count) lwi_packet {
+    T items[Count];
+};
+
+template <typename To, typename From>
+static __host__ __device__ __forceinline__ To lwi_bit_cast(const From &from) {
+    static_assert(sizeof(To) <= sizeof(From));
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+static __host__ __device__ __forceinline__ bool lwi_is_aligned(const void *memory, size_t bytes) {
+    return (reinterpret_cast<uintptr_t>(memory) & (bytes - 1)) == 0;
+}
+
+/* Both need an address aligned to the packet's size. */
+template <int Count, typename T>
+LWI_DEVICE lwi_packet<T, Count> lwi_load_packet(const T *source) {
+    using word = lwi_word<sizeof(T) * Count>;
+    const word bits = *reinterpret_cast<const word *>(source);
+    return lwi_bit_cast<lwi_packet<T, Count>>(bits);
+}
+
+template <int Count, typename T>
+LWI_DEVICE void lwi_store_packet(T *target, const lwi_packet<T, Count> &packet) {
+    using word = lwi_word<sizeof(T) * Count>;
+    *reinterpret_cast<word *>(target) = lwi_bit_cast<word>(packet);
+}
+
+#endif

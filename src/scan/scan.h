@@ -1,0 +1,28 @@
+#ifndef LWI_SCAN_H
+#define LWI_SCAN_H
+
+#include "core/call.h"
+
+LWI_BEGIN_C
+
+/* Rows that are all empty never reach a back end as such: `rows` is then 0. */
+typedef struct lwi_scan_job {
+    lw_op op;
+    lw_type type;
+    lw_type result_type; /* `type` or its widened form */
+    bool exclusive;
+    bool reverse;
+    const void *input;
+    const uint8_t *heads; /* NULL, or laid out like the input */
+    void *output;
+    int64_t rows;
+    int64_t length;
+    int64_t pitch;
+    int64_t output_pitch;
+    lwi_value initial; /* of result_type; the identity if the caller gave none */
+} lwi_scan_job;
+
+LWI_DECLARE_BACKENDS(lwi_scan);
+
+LWI_END_C
+#endif
