@@ -15,6 +15,7 @@ include(GNUInstallDirs)
 include(cmake/Compilers.cmake)
 include(cmake/Library.cmake)
 
+add_subdirectory(bench/harness)
 foreach(folder src/io cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})

@@ -1,0 +1,19 @@
+add_executable(lanewise_bench main.c peer_loops.c)
+target_link_libraries(lanewise_bench PRIVATE lanewise_harness)
+
+if(LANEWISE_HAS_CUDA)
+  target_sources(lanewise_bench PRIVATE peer_cub.cu)
+  target_compile_definitions(lanewise_bench PRIVATE BENCH_WITH_CUB)
+  # The peer is built as its users build it.
+  set_source_files_properties(peer_cub.cu PROPERTIES
+                              COMPILE_OPTIONS "--extended-lambda;-Xcompiler=-fexceptions")
+endif()
+
+option(LANEWISE_VQSORT "Time sorts beside Highway's vqsort if it is found" ON)
+find_library(VQSORT_LIBRARY hwy_contrib)
+if(LANEWISE_VQSORT AND VQSORT_LIBRARY)
+  enable_language(CXX)
+  target_sources(lanewise_bench PRIVATE peer_vqsort.cc)
+  set_source_files_properties(peer_loops.c PROPERTIES COMPILE_DEFINITIONS BENCH_WITH_VQSORT)
+  target_link_libraries(lanewise_bench PRIVATE ${VQSORT_LIBRARY} hwy)
+endif()

@@ -1,0 +1,145 @@
+/* The loops that a C programmer would write, on one thread. Sums are kept in doubles so that they
+ * can serve as a check. */
+#include "peers.h"
+
+#include <string.h>
+
+static void sum(const bench_work *work, const float *input) {
+    double total = 0;
+    for (int64_t i = 0; i < work->count; i++) {
+        total += input[i];
+    }
+    *(float *)work->output = (float)total;
+}
+
+static void minmax(const bench_work *work, const float *input) {
+    float least = input[0];
+    float greatest = input[0];
+    for (int64_t i = 1; i < work->count; i++) {
+        least = input[i] < least ? input[i] : least;
+        greatest = input[i] > greatest ? input[i] : greatest;
+    }
+    *(float *)work->output = least;
+    *(float *)work->side_output = greatest;
+}
+
+static void argmin(const bench_work *work, const float *input) {
+    const lw_shape shape = work->shape;
+    for (int64_t group = 0; group < shape.groups; group++) {
+        const int64_t begin = shape.offsets ? shape.offsets[group] : group * shape.pitch;
+        const int64_t end = shape.offsets ? shape.offsets[group + 1] : begin + shape.length;
+        int64_t best = -1;
+        float least = __builtin_inff();
+        for (int64_t i = begin; i < end; i++) {
+            if (input[i] < least) {
+                least = input[i];
+                best = i - begin;
+            }
+        }
+        ((int64_t *)work->output)[group] = best;
+    }
+}
+
+static void scan(const bench_work *work, const float *input, float *output) {
+    const uint8_t *heads = work->side;
+    for (int64_t begin = 0; begin < work->count; begin += work->shape.length) {
+        double total = 0;
+        for (int64_t i = begin; i < begin + work->shape.length; i++) {
+            total = heads != NULL && heads[i] ? input[i] : total + input[i];
+            output[i] = (float)total;
+        }
+    }
+}
+
+/* Stores every element and advances past the kept ones, which avoids a branch. */
+static void compact(const bench_work *work, const float *input, float *output) {
+    const uint8_t *flags = work->side;
+    int64_t end = work->count;
+    while (end > 0 && !flags[end - 1]) {
+        end--;
+    }
+    int64_t kept = 0;
+    for (int64_t i = 0; i < end; i++) {
+        output[kept] = input[i];
+        kept += flags[i] != 0;
+    }
+    *(int64_t *)work->side_output = kept;
+}
+
+static void move(const bench_work *work, const float *input, float *output) {
+    const bench_operation operation = work->what->operation;
+    const uint32_t *indices = work->side;
+    const int64_t count = work->count;
+    for (int64_t i = 0; operation == BENCH_FILL && i < count; i++) {
+        output[i] = BENCH_FILL_VALUE;
+    }
+    for (int64_t i = 0; operation == BENCH_GATHER && i < count; i++) {
+        output[i] = input[indices[i]];
+    }
+    for (int64_t i = 0; operation == BENCH_SCATTER && i < count; i++) {
+        output[indices[i]] = input[i];
+    }
+}
+
+static void histogram(const bench_work *work) {
+    int64_t counts[BENCH_BINS] = {0};
+    for (int64_t i = 0; work->what->type == LW_U8 && i < work->count; i++) {
+        counts[((const uint8_t *)work->input)[i]]++;
+    }
+    for (int64_t i = 0; work->what->type == LW_F32 && i < work->count; i++) {
+        const float value = ((const float *)work->input)[i];
+        if (value >= 0 && value < 1) {
+            counts[(int)(value * BENCH_BINS)]++;
+        }
+    }
+    memcpy(work->output, counts, sizeof counts);
+}
+
+static lw_status run_loop(const bench_work *work) {
+    switch (work->what->operation) {
+    case BENCH_SUM:
+        sum(work, work->input);
+        break;
+    case BENCH_MINMAX:
+        minmax(work, work->input);
+        break;
+    case BENCH_ARGMIN:
+        argmin(work, work->input);
+        break;
+    case BENCH_SCAN:
+        scan(work, work->input, work->output);
+        break;
+    case BENCH_COMPACT:
+        compact(work, work->input, work->output);
+        break;
+    case BENCH_HISTOGRAM:
+        histogram(work);
+        break;
+    default:
+        move(work, work->input, work->output);
+    }
+    return LW_OK;
+}
+
+static const bench_peer *peer_for(const bench_case *what) {
+    static const bench_peer loop = {"loop", .run = run_loop};
+    if (what->operation < BENCH_SORT) {
+        return &loop;
+    }
+#ifdef BENCH_WITH_VQSORT
+    return &bench_vqsort;
+#else
+    return NULL;
+#endif
+}
+
+static lw_status compare(const bench_comparison *comparison, int64_t *word) {
+    int64_t agreed = 0;
+    while (agreed < comparison->words && bench_words_agree(comparison, agreed)) {
+        agreed++;
+    }
+    *word = agreed;
+    return LW_OK;
+}
+
+const bench_rivals bench_cpu_rivals = {peer_for, compare, NULL};

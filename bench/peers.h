@@ -1,0 +1,17 @@
+/* The libraries that lanewise is timed beside. */
+#ifndef BENCH_PEERS_H
+#define BENCH_PEERS_H
+
+#include "harness/harness.h"
+
+LWI_BEGIN_C
+
+/* vqsort for sorts, if the build has it, and a plain loop for the rest. */
+extern const bench_rivals bench_cpu_rivals;
+extern const bench_peer bench_vqsort;
+
+/* CUB, and Thrust where CUB has no such call. */
+const bench_rivals *bench_cuda_rivals(void);
+
+LWI_END_C
+#endif
