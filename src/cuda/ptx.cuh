@@ -70,6 +70,60 @@ LWI_DEVICE void lwi_store_relaxed(uint64_t *word, uint64_t value) {
 #endif
 }
 
+/* Starts a copy of 16 aligned bytes to shared memory. They arrive by this thread's next
+ * lwi_await_copies. */
+LWI_DEVICE void lwi_copy_to_shared(void *target, const void *source) {
+#ifdef LWI_SIMT
+    *static_cast<uint4 *>(target) = *static_cast<const uint4 *>(source);
+#else
+    const auto address = uint32_t(__cvta_generic_to_shared(target));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(address), "l"(source) : "memory");
+#endif
+}
+
+LWI_DEVICE void lwi_await_copies() {
+#ifndef LWI_SIMT
+    asm volatile("cp.async.wait_all;" : : : "memory");
+#endif
+}
+
+/* Tells the compiler that a pointer read from memory is to global memory. */
+template <typename T>
+LWI_DEVICE T *lwi_global(T *pointer) {
+#ifndef LWI_SIMT
+    __builtin_assume(__isGlobal(pointer));
+#endif
+    return pointer;
+}
+
+/* The lanes of a whole warp whose low byte equals this lane's. Eight votes beat the match
+ * instruction, whose time grows with the number of different values. */
+LWI_DEVICE unsigned lwi_lanes_with_byte(unsigned byte) {
+#ifdef LWI_SIMT
+    return __match_any_sync(LWI_ALL_LANES, byte & 0xff);
+#else
+    /* Inverting by a multiply-add keeps that work off the logic unit, which the votes fill. */
+    const int minus_one = int(gridDim.z) - 2; /* a value that the compiler cannot fold */
+    unsigned same[8];
+#pragma unroll
+    for (int bit = 0; bit < 8; bit++) {
+        asm volatile("{ .reg .pred p;\n"
+                     "and.b32 %0, %1, %2;\n"
+                     "setp.ne.u32 p, %0, 0;\n"
+                     "vote.sync.ballot.b32 %0, p, 0xffffffff;\n"
+                     "@!p mad.lo.s32 %0, %0, %3, %3; }"
+                     : "=&r"(same[bit])
+                     : "r"(byte), "r"(1U << bit), "r"(minus_one));
+    }
+    unsigned lanes = same[0] & same[1];
+#pragma unroll
+    for (int bit = 2; bit < 8; bit += 2) {
+        asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(lanes) : "r"(same[bit]), "r"(same[bit + 1]));
+    }
+    return lanes;
+#endif
+}
+
 /* Starts bringing the line that holds `memory` into the L2 cache. */
 LWI_DEVICE void lwi_prefetch([[maybe_unused]] const void *memory) {
 #ifndef LWI_SIMT

@@ -20,20 +20,18 @@ LWI_SCALAR uint64_t lwi_order_integer(uint64_t bits, lwi_key_order order) {
 LWI_SCALAR uint32_t lwi_order_f32(uint32_t bits, lwi_key_order order) {
     const uint32_t sign = (uint32_t)1 << 31;
     const uint32_t infinity = 0x7f800000;
-    const uint32_t any_nan = 0xffc00000;
     const uint32_t magnitude = bits & ~sign;
     const uint32_t number =
         (bits ^ (uint32_t)order.flip) & sign ? sign - magnitude : sign + magnitude;
-    return magnitude > infinity ? any_nan : number;
+    return magnitude > infinity ? UINT32_MAX : number;
 }
 
 LWI_SCALAR uint64_t lwi_order_f64(uint64_t bits, lwi_key_order order) {
     const uint64_t sign = (uint64_t)1 << 63;
     const uint64_t infinity = 0x7ff0000000000000;
-    const uint64_t any_nan = 0xfff8000000000000;
     const uint64_t magnitude = bits & ~sign;
     const uint64_t number = (bits ^ order.flip) & sign ? sign - magnitude : sign + magnitude;
-    return magnitude > infinity ? any_nan : number;
+    return magnitude > infinity ? UINT64_MAX : number;
 }
 
 #endif

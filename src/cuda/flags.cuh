@@ -1,0 +1,47 @@
+/* Turning a run of flag bytes into the bits of a word. */
+#ifndef LWI_FLAGS_CUH
+#define LWI_FLAGS_CUH
+
+#include "cuda/packet.cuh"
+
+/* Bit b says whether byte b is not zero. The product gathers the four top bits. */
+LWI_DEVICE uint32_t lwi_nonzero_bytes(uint32_t word) {
+    const uint32_t low_bits = 0x7f7f7f7f;
+    const uint32_t tops = (((word & low_bits) + low_bits) | word) & ~low_bits;
+    return tops * 0x00204081 >> 28;
+}
+
+/* Bit i is set if i < wanted <= Most, and flags[begin + i] is one of the `count` flags and not
+ * zero. Reads aligned packets except at the array's two ends. */
+template <int Most>
+LWI_DEVICE uint64_t lwi_flag_bits(const uint8_t *flags, int64_t count, int64_t begin, int wanted) {
+    constexpr int most_packets = (Most + 2 * (LWI_PACKET_BYTES - 1)) / LWI_PACKET_BYTES;
+    static_assert(most_packets * LWI_PACKET_BYTES <= 64);
+    const int skew = int((reinterpret_cast<uintptr_t>(flags) + begin) % LWI_PACKET_BYTES);
+    const int packets = (skew + wanted + LWI_PACKET_BYTES - 1) / LWI_PACKET_BYTES;
+    uint64_t bits = 0;
+    if (begin < skew || begin - skew + packets * LWI_PACKET_BYTES > count) {
+        const int present = int(lwi_max(0, lwi_min(wanted, count - begin)));
+#pragma unroll 8
+        for (int i = 0; i < present; i++) {
+            bits |= uint64_t(flags[begin + i] != 0) << i;
+        }
+        return bits;
+    }
+    const auto *source = reinterpret_cast<const uint4 *>(flags + begin - skew);
+    uint4 words[most_packets];
+#pragma unroll
+    for (int i = 0; i < most_packets; i++) {
+        words[i] = i < packets ? source[i] : uint4{};
+    }
+#pragma unroll
+    for (int i = 0; i < most_packets; i++) {
+        const uint32_t sixteen = lwi_nonzero_bytes(words[i].x) | lwi_nonzero_bytes(words[i].y) << 4 |
+                                 lwi_nonzero_bytes(words[i].z) << 8 |
+                                 lwi_nonzero_bytes(words[i].w) << 12;
+        bits |= uint64_t(sixteen) << (i * LWI_PACKET_BYTES);
+    }
+    return bits >> skew & ((uint64_t(1) << wanted) - 1);
+}
+
+#endif

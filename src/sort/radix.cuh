@@ -1,0 +1,76 @@
+/* What the GPU sort's two kernels share: digits, and the plan that one makes for the other. */
+#ifndef LWI_SORT_RADIX_CUH
+#define LWI_SORT_RADIX_CUH
+
+#include "cuda/warp_scan.cuh"
+#include "sort/sort.h"
+
+enum { DIGIT_BITS = 8, BINS = 1 << DIGIT_BITS, MAX_DIGITS = 64 / DIGIT_BITS };
+
+/* The longest run of undecided keys that the finishing step can order. */
+enum { LONGEST_RUN = 64 };
+
+/* Key is an unsigned integer, float or double. Kernels move its bits and compare its number. */
+template <typename Key>
+using key_bits = lwi_word<sizeof(Key)>;
+template <typename Key>
+using key_number = lwi_word<(sizeof(Key) < 4 ? 4 : sizeof(Key))>;
+
+template <typename Key>
+LWI_DEVICE key_number<Key> number_of(key_bits<Key> bits, lwi_key_order order) {
+    if constexpr (!lwi_floating<Key>) {
+        return key_number<Key>(lwi_order_integer(bits, order));
+    } else if constexpr (sizeof(Key) == 4) {
+        return lwi_order_f32(bits, order);
+    } else {
+        return lwi_order_f64(bits, order);
+    }
+}
+
+/* The arrays that steps read and write. They alternate between the two spare ones so that the last
+ * writes the output. The second is the output itself wherever that can hold it. */
+enum sort_buffer : uint8_t { INPUT, FIRST_SPARE, SECOND_SPARE, OUTPUT, SORT_BUFFERS };
+
+struct sort_arrays {
+    void *keys;   /* NULL for an argsort's output */
+    void *values; /* NULL for an argsort's input, whose values are the positions */
+};
+
+struct alignas(8) sort_step {
+    bool finishes; /* orders the runs of keys that agree from `shift` upwards, instead of splitting */
+    sort_buffer source;
+    sort_buffer target;
+    uint8_t digit; /* MAX_DIGITS for a plain copy: a split with every key in bin 0 */
+    uint8_t shift;
+    uint8_t splits_before;
+};
+
+enum { MAX_STEPS = 2 * (MAX_DIGITS + 1) };
+
+struct sort_plan {
+    uint32_t next_ticket;
+    alignas(128) uint32_t tiles_done;
+    uint32_t finish_failed;
+    alignas(128) uint32_t step_count;
+    uint32_t certain_steps; /* the rest run only if finishing failed */
+    sort_step steps[MAX_STEPS];
+    int64_t bin_starts[MAX_DIGITS + 1][BINS];
+};
+
+struct sort_arguments {
+    sort_arrays buffers[SORT_BUFFERS];
+    int64_t count;
+    lwi_key_order order;
+    int first_bit;      /* the lowest that is compared; digits are counted from it */
+    int value_size;     /* in the spare buffers */
+    int value_unit;     /* the widest access that the values' size and addresses allow */
+    bool widens;        /* an argsort that holds 32-bit positions and writes 64-bit ones */
+    bool any_in_place;  /* so the first step cannot write the output */
+    bool all_in_place;  /* so sorted input needs no step */
+    uint32_t tiles;
+    sort_plan *plan;
+    uint32_t *tile_bins;     /* tiles x BINS look-back words */
+    int64_t *portion_starts; /* bin_starts for each portion but the first */
+};
+
+#endif

@@ -1,0 +1,231 @@
+/* Radix sort in two launches: a survey that makes a plan, and one kernel that runs all its steps.
+ *
+ * Blocks draw tickets that run through every tile of every step in order. A block waits only for
+ * lower tickets, which running blocks hold, so the grid need not be resident all at once. */
+#ifndef SORT_LOOKS
+#define SORT_LOOKS 8
+#endif
+#ifndef SORT_ATOMIC
+#define SORT_ATOMIC 0
+#endif
+#ifndef SORT_AHEAD
+#define SORT_AHEAD 0
+#endif
+#ifndef K32
+#define K32 512, 28, 2
+#define K64 512, 16, 2
+#define P32 512, 16, 2
+#define P64 512, 12, 2
+#define SMALL 512, 6, 2
+#endif
+#include "sort/finish.cuh"
+#include "sort/survey.cuh"
+
+template <typename Key, bool Pairs>
+static constexpr auto large_tuning() {
+    if constexpr (sizeof(Key) == 8 && Pairs) {
+        return split_tuning<Key, Pairs, P64>();
+    } else if constexpr (sizeof(Key) == 8) {
+        return split_tuning<Key, Pairs, K64>();
+    } else if constexpr (Pairs) {
+        return split_tuning<Key, Pairs, P32>();
+    } else {
+        return split_tuning<Key, Pairs, K32>();
+    }
+}
+
+template <typename Key, bool Pairs>
+using small_tuning = split_tuning<Key, Pairs, SMALL>;
+
+LWI_DEVICE void await_tiles(const sort_plan &plan, uint32_t tiles) {
+    while (lwi_load_relaxed(&plan.tiles_done) < tiles) {
+        lwi_spin();
+    }
+    __threadfence();
+}
+
+/* Waits until everything before the ticket's portion is done, and describes its work. */
+LWI_DEVICE void enter_stage(const sort_arguments &sort, uint32_t ticket, split_stage &stage) {
+    const sort_plan &plan = *sort.plan;
+    const uint32_t index = ticket / sort.tiles;
+    const sort_step step = plan.steps[min(index, uint32_t(MAX_STEPS - 1))];
+    const uint32_t certain_steps = plan.certain_steps;
+    stage.stops = index >= plan.step_count;
+    if (stage.stops) {
+        return;
+    }
+    const uint32_t portion = ticket % sort.tiles / PORTION_TILES;
+    stage.first_ticket = index * sort.tiles;
+    stage.first_tile = portion * PORTION_TILES;
+    stage.end_tile = min(stage.first_tile + PORTION_TILES, sort.tiles);
+    stage.source = sort.buffers[step.source];
+    stage.target = sort.buffers[step.target];
+    stage.bin_starts =
+        portion == 0 ? plan.bin_starts[step.digit] : sort.portion_starts + (portion - 1) * BINS;
+    stage.states = step.splits_before % 2 * BIN_PREFIX;
+    stage.shift = step.shift;
+    stage.bin_flip = uint32_t(sort.order.flip >> step.shift);
+    stage.bin_mask = step.digit == MAX_DIGITS ? 0 : uint32_t(sort.order.mask >> step.shift) % BINS;
+    stage.finishes = step.finishes;
+    stage.widens = sort.widens && step.target == OUTPUT;
+    if (index >= certain_steps) {
+        await_tiles(plan, certain_steps * sort.tiles);
+        stage.stops = lwi_load_relaxed(&plan.finish_failed) == 0;
+    }
+    if (!stage.stops) {
+        await_tiles(plan, stage.first_ticket + stage.first_tile);
+    }
+}
+
+template <typename Tuning>
+LWI_DEVICE void run_steps(const sort_arguments &sort, split_shared<Tuning> &shared) {
+    const split_stage &stage = shared.stage;
+    clear_bins(shared.warp_bins[lwi_warp()]);
+    if (threadIdx.x == 0) {
+        shared.next_ticket = atomicAdd(&sort.plan->next_ticket, 1U);
+    }
+    for (;;) {
+        if (threadIdx.x == 0) {
+            enter_stage(sort, shared.next_ticket, shared.stage);
+        }
+        __syncthreads();
+        if (stage.stops) {
+            return;
+        }
+        uint32_t done = 0;
+        for (uint32_t tile = shared.next_ticket - stage.first_ticket; tile < stage.end_tile;
+             tile = shared.next_ticket - stage.first_ticket) {
+            done++;
+            if constexpr (sizeof(typename Tuning::key) == 8) {
+                if (stage.finishes) {
+                    finish_tile(sort, tile, shared);
+                    continue;
+                }
+            }
+            split_tile(sort, tile, shared);
+        }
+        __syncthreads();
+        if (threadIdx.x == 0) {
+            __threadfence();
+            atomicAdd(&sort.plan->tiles_done, done);
+        }
+    }
+}
+
+/* Hands out aligned parts of one scratch block, by their offsets. */
+static size_t reserve(size_t &total, size_t bytes) {
+    const size_t offset = total;
+    total += size_t(lwi_round_up(int64_t(bytes), LWI_GPU_ALIGNMENT));
+    return offset;
+}
+
+static lw_status allocate_buffers(lw_context *context, const lwi_sort_job &job,
+                                  sort_arguments &sort) {
+    const size_t key_size = lw_type_size(job.type);
+    const auto count = size_t(job.count);
+    const bool argsort = job.sorted_keys == nullptr;
+    const bool needs_spare = key_size > 1 || sort.any_in_place;
+    /* An argsort has no output for keys, but 64-bit indices have room for them beside 32-bit ones. */
+    const bool keys_fit_output = sort.widens && key_size <= 4;
+    const bool needs_more_keys = argsort && key_size > 2 && !keys_fit_output;
+
+    size_t bytes = 0;
+    const size_t plan = reserve(bytes, sizeof(sort_plan));
+    const size_t tile_bins = reserve(bytes, size_t(sort.tiles) * BINS * sizeof(uint32_t));
+    const size_t portions = reserve(bytes, sort.tiles / PORTION_TILES * BINS * sizeof(int64_t));
+    const size_t keys = reserve(bytes, needs_spare ? count * key_size : 0);
+    const size_t values = reserve(bytes, needs_spare ? count * sort.value_size : 0);
+    const size_t more_keys = reserve(bytes, needs_more_keys ? count * key_size : 0);
+    void *memory = nullptr;
+    LWI_TRY(lwi_gpu_scratch(context, bytes, &memory));
+    char *scratch = static_cast<char *>(memory);
+
+    sort.plan = reinterpret_cast<sort_plan *>(scratch + plan);
+    sort.tile_bins = reinterpret_cast<uint32_t *>(scratch + tile_bins);
+    sort.portion_starts = reinterpret_cast<int64_t *>(scratch + portions);
+    sort.buffers[INPUT] = {const_cast<void *>(job.keys), const_cast<void *>(job.values)};
+    sort.buffers[FIRST_SPARE] = {scratch + keys, scratch + values};
+    sort.buffers[OUTPUT] = {job.sorted_keys, job.sorted_values};
+    sort.buffers[SECOND_SPARE] = sort.buffers[OUTPUT];
+    if (argsort) {
+        sort.buffers[SECOND_SPARE].keys =
+            keys_fit_output ? static_cast<char *>(job.sorted_values) + count * sort.value_size
+                            : scratch + more_keys;
+    }
+    return LW_OK;
+}
+
+static sort_arguments describe(const lwi_sort_job &job, int tile) {
+    sort_arguments sort = {};
+    sort.count = job.count;
+    sort.order = job.order;
+    sort.first_bit = job.order.mask == 0 ? 0 : __builtin_ctzll(job.order.mask);
+    sort.widens =
+        job.sorted_keys == nullptr && job.value_size == 8 && job.count <= lwi_index_reach(LW_U32);
+    sort.value_size = sort.widens ? 4 : int(job.value_size);
+    sort.value_unit = int(lwi_common_alignment(
+        uintptr_t(job.values) | uintptr_t(job.sorted_values) | uintptr_t(sort.value_size), LWI_PACKET_BYTES));
+    const bool keys_in_place = job.keys == job.sorted_keys;
+    const bool values_in_place = job.values == job.sorted_values;
+    sort.any_in_place = keys_in_place || (job.value_size != 0 && values_in_place);
+    sort.all_in_place = keys_in_place && values_in_place;
+    sort.tiles = uint32_t(lwi_divide_up(job.count, tile));
+    return sort;
+}
+
+template <typename Tuning>
+static lw_status launch_sort(lw_context *context, const lwi_sort_job &job) {
+    survey_arguments survey = {describe(job, Tuning::tile), nullptr};
+    LWI_TRY(allocate_buffers(context, job, survey.sort));
+    void *totals = nullptr;
+    LWI_TRY(lwi_gpu_persistent(context, LWI_COUNTERS, sizeof(survey_totals), &totals));
+    survey.totals = static_cast<survey_totals *>(totals);
+
+    const int64_t batches = lwi_divide_up(job.count, survey_tuning::batch);
+    const int64_t wave = lwi_resident_blocks(context, batches, survey_tuning::resident);
+    const int64_t blocks = lwi_round_up(lwi_divide_up(batches, survey_tuning::most_batches), wave);
+    LWI_TRY((lwi_launch<survey_keys<typename Tuning::key>, survey_tuning::threads,
+                        survey_tuning::resident>(context, blocks, survey)));
+    return lwi_launch<run_steps<Tuning>, Tuning::threads, Tuning::resident>(
+        context, lwi_resident_blocks(context, survey.sort.tiles, Tuning::resident), survey.sort);
+}
+
+/* Large tiles write longer runs, but only pay once every multiprocessor has one. */
+template <typename Key, bool Pairs>
+static lw_status sort_by_size(lw_context *context, const lwi_sort_job &job) {
+    using large = decltype(large_tuning<Key, Pairs>());
+    if (job.count < int64_t(context->gpu->multiprocessors) * large::tile / 2) {
+        return launch_sort<small_tuning<Key, Pairs>>(context, job);
+    }
+    return launch_sort<large>(context, job);
+}
+
+template <typename Key>
+static lw_status sort_as(lw_context *context, const lwi_sort_job &job) {
+    return job.value_size == 0 ? sort_by_size<Key, false>(context, job)
+                               : sort_by_size<Key, true>(context, job);
+}
+
+lw_status lwi_sort_cuda(lw_context *context, const void *untyped) {
+    const auto &job = *static_cast<const lwi_sort_job *>(untyped);
+    if (job.count == 0) {
+        return LW_OK;
+    }
+    switch (lw_type_size(job.type)) {
+#ifndef FEW
+    case 1:
+        return sort_as<uint8_t>(context, job);
+    case 2:
+        return sort_as<uint16_t>(context, job);
+    case 4:
+        return job.type == LW_F32 ? sort_as<float>(context, job) : sort_as<uint32_t>(context, job);
+    default:
+        return job.type == LW_F64 ? sort_as<double>(context, job) : sort_as<uint64_t>(context, job);
+#else
+    case 4:
+        return sort_as<uint32_t>(context, job);
+    default:
+        return sort_by_size<uint64_t, false>(context, job);
+#endif
+    }
+}
