@@ -202,6 +202,10 @@ inline unsigned __brev(unsigned bits) {
     return reversed;
 }
 
+inline unsigned long long __brevll(unsigned long long bits) {
+    return (unsigned long long)__brev(unsigned(bits)) << 32 | __brev(unsigned(bits >> 32));
+}
+
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
     const uint64_t bytes = uint64_t(high) << 32 | low;
     unsigned result = 0;
