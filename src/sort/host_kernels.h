@@ -1,0 +1,68 @@
+/* The vector loops of the CPU sort. The rest of it is scalar, and compiled once.
+ *
+ * A key's number is its place in the order, as key_order.h defines it. */
+#ifndef LWI_SORT_HOST_KERNELS_H
+#define LWI_SORT_HOST_KERNELS_H
+
+#include "core/types.h"
+#include "sort/key_order.h"
+
+typedef struct lwi_key_survey {
+    uint64_t low;
+    uint64_t high; /* of keys other than NaN */
+    uint64_t gap;  /* floats: every magnitude is zero or above this */
+    bool nan;
+    bool negative_zero;
+} lwi_key_survey;
+
+/* Turns keys into words that never fall as the numbers rise. A key's cell is
+ * (number - low) >> shift, or the logarithm of that, and the word of key i is
+ * (cell * multiplier + i * step) >> fraction_bits. */
+typedef struct lwi_key_scale {
+    lwi_key_order order;
+    uint64_t gap; /* floats: first taken off every magnitude; low and high allow for it */
+    uint64_t low;
+    uint64_t high;
+    bool clamps; /* numbers may lie outside low to high */
+    bool logarithmic;
+    int shift;
+    uint32_t multiplier;
+    uint32_t step;
+    int fraction_bits;
+} lwi_key_scale;
+
+static inline uint64_t lwi_infinity_bits(size_t size) {
+    return size == 4 ? 0x7f800000 : 0x7ff0000000000000;
+}
+
+enum { LWI_LOGARITHM_INPUT_BITS = 52 };
+
+/* 1,024 times the binary logarithm of offset + 1, straight between powers of two. It is read from
+ * the bits of a double, and no step rounds. */
+static inline uint32_t lwi_logarithmic_cell(uint64_t offset) {
+    const lwi_value base = {.f64 = 0x1p52};
+    const lwi_value one = {.f64 = 1};
+    lwi_value value = {.u64 = base.u64 | offset};
+    value.f64 -= base.f64 - 1;
+    return (uint32_t)((value.u64 - one.u64) >> 42);
+}
+
+/* The loops for one kind of key. */
+typedef struct lwi_key_kernels {
+    uint64_t (*number)(const void *key, lwi_key_order order);
+    lwi_key_survey (*survey)(const void *keys, int64_t count, lwi_key_order order);
+    /* marks[i] says whether key i + 1 sorts before key i, for i below `count`. */
+    void (*mark_descents)(const void *keys, int count, lwi_key_order order, uint8_t *marks);
+    void (*scale)(const void *keys, int count, const lwi_key_scale *scale, uint32_t *words);
+    /* Writes the keys whose numbers are low + words[i]. */
+    void (*restore)(const uint32_t *words, int count, uint64_t low, lwi_key_order order,
+                    void *keys);
+} lwi_key_kernels;
+
+typedef struct lwi_sort_kernels {
+    const lwi_key_kernels *integers[sizeof(uint64_t) + 1]; /* by size */
+    const lwi_key_kernels *floats[sizeof(uint64_t) + 1];
+    void (*sort_words)(uint32_t *words, int count, uint32_t *sorted); /* see host_network.h */
+} lwi_sort_kernels;
+
+#endif

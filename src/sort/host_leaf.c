@@ -1,0 +1,194 @@
+/* Sorting a range that fits in cache, on one thread.
+ *
+ * Each item becomes a 32-bit word: the leading bits of its key's number, then its position. No two
+ * words are equal, so the network's order is stable, and the positions say what to gather. Keys
+ * that differ only in the bits left out are then sorted again among themselves. */
+#include "sort/host_network.h"
+#include "sort/host_sort.h"
+#include "sort/host_split.h"
+
+/* A room holds the sorted words, and then first the unsorted ones and later gathered items. */
+size_t lwi_leaf_bytes(const lwi_sorter *sorter, int count) {
+    const int64_t item =
+        lwi_max(sizeof(uint32_t), lwi_max((int64_t)sorter->key_size, (int64_t)sorter->value_size));
+    return (size_t)lwi_network_room(count) * (sizeof(uint32_t) + (size_t)item);
+}
+
+void lwi_write_positions(void *target, size_t size, int64_t first, int64_t count) {
+    if (size == sizeof(uint32_t)) {
+        for (int64_t i = 0; i < count; i++) {
+            ((uint32_t *)target)[i] = (uint32_t)(first + i);
+        }
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        ((int64_t *)target)[i] = first + i;
+    }
+}
+
+void lwi_settle(const lwi_sorter *sorter, lwi_sort_range range) {
+    const char *keys = lwi_keys_at(sorter, range.side, range.begin);
+    const char *values = lwi_values_at(sorter, range.side, range.begin);
+    char *sorted_values = lwi_values_at(sorter, LWI_IN_OUTPUT, range.begin);
+    if (!sorter->argsort && sorter->keys[range.side] != sorter->keys[LWI_IN_OUTPUT]) {
+        memcpy(lwi_keys_at(sorter, LWI_IN_OUTPUT, range.begin), keys,
+               (size_t)range.count * sorter->key_size);
+    }
+    if (values == sorted_values) {
+        return;
+    }
+    if (values == NULL) {
+        lwi_write_positions(sorted_values, sorter->value_size, range.begin, range.count);
+    } else {
+        memcpy(sorted_values, values, (size_t)range.count * sorter->value_size);
+    }
+}
+
+/* The bits of words[i] in `mask` are the position of the item that goes to place i. */
+typedef struct permutation {
+    const uint32_t *words;
+    uint32_t mask;
+    size_t count;
+    char *spare; /* space for the items */
+} permutation;
+
+LWI_INLINE void gather_sized(char *target, const char *source, permutation order, size_t size) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < order.count; i++) {
+        lwi_copy_item(target + i * size, source + (order.words[i] & order.mask) * size, size);
+    }
+}
+
+/* `source` may be `target`, or NULL for the positions from `first` on. */
+static void gather(char *target, const char *source, int64_t first, size_t size,
+                   const permutation *order) {
+    if (source == NULL) {
+        lwi_write_positions(order->spare, size, first, (int64_t)order->count);
+        source = order->spare;
+    } else if (source == target) {
+        source = memcpy(order->spare, source, order->count * size);
+    }
+    switch (size) {
+    case 4:
+        gather_sized(target, source, *order, 4);
+        break;
+    case 8:
+        gather_sized(target, source, *order, 8);
+        break;
+    default:
+        gather_sized(target, source, *order, size);
+    }
+}
+
+static void gather_items(const lwi_sorter *sorter, const lwi_sort_range *range,
+                         const permutation *order, bool with_keys) {
+    if (with_keys) {
+        gather(lwi_keys_at(sorter, LWI_IN_OUTPUT, range->begin),
+               lwi_keys_at(sorter, range->side, range->begin), 0, sorter->key_size, order);
+    }
+    if (sorter->value_size != 0) {
+        gather(lwi_values_at(sorter, LWI_IN_OUTPUT, range->begin),
+               lwi_values_at(sorter, range->side, range->begin), range->begin, sorter->value_size,
+               order);
+    }
+}
+
+static void sort_few(const lwi_sorter *sorter, const lwi_sort_range *range) {
+    const int count = (int)range->count;
+    uint64_t numbers[LWI_SORT_FEW];
+    for (int i = 0; i < count; i++) {
+        numbers[i] = lwi_kernels_for(sorter, range)
+                         ->number(lwi_keys_at(sorter, range->side, range->begin + i), range->order);
+    }
+    uint32_t positions[LWI_SORT_FEW] = {0};
+    for (int i = 0; i < count; i++) {
+        int place = 0;
+        for (int other = 0; other < count; other++) {
+            place += (numbers[other] < numbers[i]) | ((numbers[other] == numbers[i]) & (other < i));
+        }
+        positions[place] = (uint32_t)i;
+    }
+    _Alignas(uint64_t) char spare[LWI_SORT_FEW * LW_MAX_VALUE_SIZE];
+    const permutation order = {positions, UINT32_MAX, (size_t)count, spare};
+    gather_items(sorter, range, &order, !sorter->argsort);
+}
+
+/* Sorts each run of gathered items whose words tie and whose keys are out of order. */
+static void break_ties(const lwi_sorter *sorter, const lwi_sort_range *range,
+                       const permutation *order, void *room) {
+    const int count = (int)range->count;
+    uint8_t *marks = (uint8_t *)order->spare;
+    lwi_kernels_for(sorter, range)
+        ->mark_descents(lwi_keys_at(sorter, LWI_IN_OUTPUT, range->begin), count - 1, range->order,
+                        marks);
+    marks[count - 1] = 0;
+    /* Long runs wait until the end, because sorting them overwrites the room. */
+    struct {
+        uint16_t begin;
+        uint16_t count;
+    } waiting[LWI_SORT_LARGE_LEAF / LWI_SORT_FEW];
+    int waiting_count = 0;
+    lwi_sort_range run = *range;
+    run.side = LWI_IN_OUTPUT;
+    const uint8_t *mark = memchr(marks, 1, (size_t)count);
+    while (mark != NULL) {
+        int begin = (int)(mark - marks);
+        int end = begin + 2;
+        const uint32_t word = order->words[begin];
+        while (begin > 0 && (order->words[begin - 1] ^ word) <= order->mask) {
+            begin--;
+        }
+        while (end < count && (order->words[end] ^ word) <= order->mask) {
+            end++;
+        }
+        run.begin = range->begin + begin;
+        run.count = end - begin;
+        if (run.count <= LWI_SORT_FEW) {
+            sort_few(sorter, &run);
+        } else {
+            waiting[waiting_count].begin = (uint16_t)begin;
+            waiting[waiting_count++].count = (uint16_t)run.count;
+        }
+        mark = memchr(marks + end, 1, (size_t)(count - end));
+    }
+    for (int i = 0; i < waiting_count; i++) {
+        run.begin = range->begin + waiting[i].begin;
+        run.count = waiting[i].count;
+        lwi_sort_leaf(sorter, run, room);
+    }
+}
+
+void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room) {
+    if (range.count <= LWI_SORT_FEW) {
+        sort_few(sorter, &range);
+        return;
+    }
+    const lwi_sort_crew alone = {.sorter = sorter, .workers = 1};
+    lwi_key_survey survey;
+    (void)lwi_survey_range(&alone, &range, &survey);
+    const lwi_key_kernels *kernels = lwi_kernels_for(sorter, &range);
+    const char *keys = lwi_keys_at(sorter, range.side, range.begin);
+    const int count = (int)range.count;
+    uint32_t *sorted = room;
+    uint32_t *words = sorted + lwi_network_room(count);
+    if (lwi_numbers_suffice(sorter, &range, &survey) && survey.high - survey.low <= UINT32_MAX) {
+        const lwi_key_scale whole = {.order = range.order, .low = survey.low, .multiplier = 1};
+        kernels->scale(keys, count, &whole, words);
+        sorter->kernels->sort_words(words, count, sorted);
+        kernels->restore(sorted, count, survey.low, range.order,
+                         lwi_keys_at(sorter, LWI_IN_OUTPUT, range.begin));
+        return;
+    }
+    const int position_bits = lwi_bit_length((uint64_t)count - 1);
+    lwi_key_scale scale = lwi_fit_scale(sorter, &range, &survey, 32 - position_bits);
+    scale.multiplier = (uint32_t)1 << position_bits;
+    scale.step = 1;
+    kernels->scale(keys, count, &scale, words);
+    sorter->kernels->sort_words(words, count, sorted);
+    const permutation order = {sorted, scale.multiplier - 1, (size_t)count, (char *)words};
+    const bool may_tie = scale.shift > lwi_idle_bits(range.order);
+    gather_items(sorter, &range, &order, may_tie || !sorter->argsort);
+    if (may_tie) {
+        break_ties(sorter, &range, &order, room);
+    }
+}

@@ -1,0 +1,17 @@
+/* Sorting 32-bit words in cache with a network, which takes the same time on any input. */
+#ifndef LWI_SORT_HOST_NETWORK_H
+#define LWI_SORT_HOST_NETWORK_H
+
+#include "core/call.h"
+
+/* The words of room that sorting `count` of them needs. */
+static inline int lwi_network_room(int count) {
+    enum { LEAST = 256 };
+    return count <= LEAST ? LEAST : 2 << (31 - __builtin_clz((unsigned)count - 1));
+}
+
+/* Sorts `words` into `sorted` and destroys them. Both have lwi_network_room(count) and are aligned
+ * to LWI_ALIGNMENT. */
+void LWI_CPU(lwi_sort_words)(uint32_t *words, int count, uint32_t *sorted);
+
+#endif

@@ -1,0 +1,303 @@
+/* Splitting a range by its keys until the parts are leaves.
+ *
+ * A split counts each piece's keys by bucket, then moves the pieces to the other side in order, so
+ * it is stable. The buckets are then tasks, except that the whole crew takes any very large one. */
+#include "sort/host_sort.h"
+
+#include "sort/host_split.h"
+
+enum { CELL_BITS = 16, FRACTION_BITS = 21 };
+_Static_assert(LWI_SORT_MOST_BUCKETS <= 1 << (32 - FRACTION_BITS), "scaled cells must fit a word");
+
+typedef struct split {
+    const lwi_sort_crew *crew;
+    lwi_sort_range range;
+    lwi_key_scale scale; /* its words are the bucket numbers */
+    int buckets;
+    int64_t leaf;  /* the size aimed at, up to which neighbouring buckets are sorted as one */
+    bool finishes; /* the keys in each bucket are equal */
+    lwi_sort_side target;
+    char *target_keys; /* NULL if the keys are not moved */
+    int64_t *table;    /* each piece's counts, and then its starts */
+    int64_t starts[LWI_SORT_MOST_BUCKETS + 1];
+} split;
+
+/* The mean size at which buckets of evenly spread keys seldom overflow a leaf. */
+static int64_t leaf_fill(int64_t leaf) {
+    return leaf - (leaf <= LWI_SORT_SMALL_LEAF ? leaf / 12 : leaf / 20);
+}
+
+static int most_buckets(const lwi_sorter *sorter) {
+    return (int)lwi_min(
+        LWI_SORT_MOST_BUCKETS,
+        (int64_t)(sorter->room_bytes / lwi_split_bytes(sorter->key_size, sorter->value_size)));
+}
+
+static void choose_buckets(split *work) {
+    const int64_t count = work->range.count;
+    const int64_t most = most_buckets(work->crew->sorter);
+    work->leaf = LWI_SORT_SMALL_LEAF;
+    while (work->leaf < LWI_SORT_LARGE_LEAF / 2 &&
+           count > leaf_fill(work->leaf) * lwi_min(most, LWI_SORT_CHEAP_BUCKETS)) {
+        work->leaf *= 2;
+    }
+    if (count > leaf_fill(work->leaf) * most) {
+        work->leaf = LWI_SORT_LARGE_LEAF;
+    }
+    int64_t buckets = lwi_divide_up(count, leaf_fill(work->leaf));
+    if (buckets > most) {
+        buckets = lwi_min(most, lwi_max(LWI_SORT_CHEAP_BUCKETS, count / LWI_SORT_CACHED_BUCKET));
+    }
+    work->buckets = (int)lwi_max(LWI_SORT_LEAST_BUCKETS, buckets);
+}
+
+/* Only the first split trusts a sample or takes logarithms: neither promises to narrow the range.
+ */
+static void choose_scale(split *work, const lwi_key_survey *survey, bool sampled) {
+    const lwi_sorter *sorter = work->crew->sorter;
+    const lwi_sort_range *range = &work->range;
+    lwi_key_scale scale = lwi_fit_scale(sorter, range, survey, CELL_BITS);
+    uint64_t cells = ((scale.high - scale.low) >> scale.shift) + 1;
+    if (cells <= (uint64_t)most_buckets(sorter)) {
+        work->buckets = (int)cells;
+        work->finishes = !sampled;
+    } else if (range->side == LWI_IN_INPUT && lwi_has_long_tail(sorter, range, survey)) {
+        scale = lwi_fit_scale(sorter, range, survey, LWI_LOGARITHM_INPUT_BITS);
+        scale.logarithmic = true;
+        cells = lwi_logarithmic_cell((scale.high - scale.low) >> scale.shift) + 1;
+    }
+    scale.clamps |= sampled;
+    scale.multiplier = (uint32_t)(((uint64_t)work->buckets << FRACTION_BITS) / cells);
+    scale.fraction_bits = FRACTION_BITS;
+    work->scale = scale;
+}
+
+/* An argsort has one array of keys. They go by way of the thread's spare keys if they fit, and
+ * otherwise are fetched again from the input by their positions. */
+static void choose_target(split *work) {
+    const lwi_sort_crew *crew = work->crew;
+    const lwi_sorter *sorter = crew->sorter;
+    const lwi_sort_side side = work->range.side;
+    const bool output_free =
+        sorter->keys[side] != sorter->keys[LWI_IN_OUTPUT] &&
+        (sorter->value_size == 0 || sorter->values[side] != sorter->values[LWI_IN_OUTPUT]);
+    work->target =
+        side == LWI_IN_SCRATCH || (work->finishes && output_free) ? LWI_IN_OUTPUT : LWI_IN_SCRATCH;
+    work->target_keys = lwi_keys_at(sorter, work->target, work->range.begin);
+    if (sorter->argsort && work->finishes) {
+        work->target_keys = NULL;
+    } else if (sorter->argsort && side != LWI_IN_INPUT) {
+        const bool fits = crew->workers == 1 && work->range.count <= sorter->spare_keys;
+        work->target_keys = fits ? crew->rooms + sorter->room_bytes : NULL;
+    }
+}
+
+static void count_piece(void *shared, int64_t task, int worker) {
+    const split *work = shared;
+    const lwi_sorter *sorter = work->crew->sorter;
+    const lwi_sort_range piece = lwi_crew_piece(work->crew, work->range, task);
+    const size_t pitch = (size_t)work->buckets;
+    uint32_t *tallies = (uint32_t *)lwi_crew_room(work->crew, worker);
+    memset(tallies, 0, LWI_TALLIES * pitch * sizeof *tallies);
+    _Alignas(LWI_ALIGNMENT) uint32_t buckets[LWI_SORT_BATCH];
+    for (int64_t done = 0; done < piece.count; done += LWI_SORT_BATCH) {
+        const int count = (int)lwi_min(LWI_SORT_BATCH, piece.count - done);
+        lwi_kernels_for(sorter, &piece)
+            ->scale(lwi_keys_at(sorter, piece.side, piece.begin + done), count, &work->scale,
+                    buckets);
+        lwi_tally(buckets, count, tallies, pitch);
+    }
+    int64_t *counts = work->table + task * LWI_SORT_MOST_BUCKETS;
+    for (size_t bucket = 0; bucket < pitch; bucket++) {
+        counts[bucket] = 0;
+        for (size_t tally = 0; tally < LWI_TALLIES; tally++) {
+            counts[bucket] += tallies[tally * pitch + bucket];
+        }
+    }
+}
+
+/* A lone piece's row of the table may be `starts` itself. */
+static void find_starts(split *work) {
+    const int64_t pieces = lwi_crew_pieces(work->crew, work->range.count);
+    int64_t start = 0;
+    for (int bucket = 0; bucket < work->buckets; bucket++) {
+        for (int64_t piece = 0; piece < pieces; piece++) {
+            int64_t *entry = &work->table[piece * LWI_SORT_MOST_BUCKETS + bucket];
+            const int64_t count = *entry;
+            *entry = start;
+            start += count;
+        }
+        work->starts[bucket] = work->table[bucket];
+    }
+    work->starts[work->buckets] = start;
+}
+
+static void move_piece(void *shared, int64_t task, int worker) {
+    const split *work = shared;
+    const lwi_sorter *sorter = work->crew->sorter;
+    const lwi_sort_range piece = lwi_crew_piece(work->crew, work->range, task);
+    char *target_values = lwi_values_at(sorter, work->target, work->range.begin);
+    /* Positions that move alone take the keys' place in the splitter. */
+    const bool with_keys = work->target_keys != NULL;
+    lwi_splitter splitter = {
+        .buckets = work->buckets,
+        .key_size = with_keys ? sorter->key_size : sorter->value_size,
+        .value_size = with_keys ? sorter->value_size : 0,
+        .keys = with_keys ? work->target_keys : target_values,
+        .values = target_values,
+        .starts = work->table + task * LWI_SORT_MOST_BUCKETS,
+        .streams = (size_t)work->range.count * (sorter->key_size + sorter->value_size) >=
+                   LWI_SORT_STREAMED_BYTES,
+    };
+    lwi_split_begin(&splitter, lwi_crew_room(work->crew, worker));
+    _Alignas(LWI_ALIGNMENT) uint32_t buckets[LWI_SORT_BATCH];
+    uint64_t positions[LWI_SORT_BATCH];
+    for (int64_t done = 0; done < piece.count; done += LWI_SORT_BATCH) {
+        const int count = (int)lwi_min(LWI_SORT_BATCH, piece.count - done);
+        const void *keys = lwi_keys_at(sorter, piece.side, piece.begin + done);
+        const void *values = lwi_values_at(sorter, piece.side, piece.begin + done);
+        if (sorter->argsort && values == NULL) {
+            lwi_write_positions(positions, sorter->value_size, piece.begin + done, count);
+            values = positions;
+        }
+        lwi_kernels_for(sorter, &piece)->scale(keys, count, &work->scale, buckets);
+        lwi_split_items(&splitter, buckets, with_keys ? keys : values, values, count);
+    }
+    lwi_split_end(&splitter);
+}
+
+static void fetch_keys(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const split *work = shared;
+    const lwi_sorter sorter = *work->crew->sorter;
+    const lwi_sort_range piece = lwi_crew_piece(work->crew, work->range, task);
+    const void *positions = sorter.values[work->target];
+    for (int64_t i = piece.begin; i < piece.begin + piece.count; i++) {
+        const int64_t position = sorter.value_size == sizeof(uint32_t)
+                                     ? ((const uint32_t *)positions)[i]
+                                     : ((const int64_t *)positions)[i];
+        lwi_copy_item(lwi_keys_at(&sorter, work->target, i),
+                      lwi_keys_at(&sorter, LWI_IN_INPUT, position), sorter.key_size);
+    }
+}
+
+static lw_status move_to_buckets(split *work) {
+    const lwi_sort_crew *crew = work->crew;
+    work->table = crew->context != NULL ? crew->table : work->starts;
+    LWI_TRY(lwi_crew_pass(crew, &work->range, count_piece, work));
+    find_starts(work);
+    LWI_TRY(lwi_crew_pass(crew, &work->range, move_piece, work));
+    work->range.side = work->target;
+    char *keys = lwi_keys_at(crew->sorter, work->target, work->range.begin);
+    if (work->finishes || work->target_keys == keys) {
+        return LW_OK;
+    }
+    if (work->target_keys == NULL) {
+        return lwi_crew_pass(crew, &work->range, fetch_keys, work);
+    }
+    memcpy(keys, work->target_keys, (size_t)work->range.count * crew->sorter->key_size);
+    return LW_OK;
+}
+
+static void join_small_buckets(split *work) {
+    int joined = 0;
+    for (int bucket = 1; bucket < work->buckets; bucket++) {
+        const int64_t start = work->starts[bucket];
+        if (start > work->starts[joined] &&
+            work->starts[bucket + 1] - work->starts[joined] > work->leaf) {
+            work->starts[++joined] = start;
+        }
+    }
+    work->starts[++joined] = work->range.count;
+    work->buckets = joined;
+}
+
+static lwi_sort_range bucket_range(const split *work, int64_t bucket) {
+    lwi_sort_range range = work->range;
+    range.begin += work->starts[bucket];
+    range.count = work->starts[bucket + 1] - work->starts[bucket];
+    return range;
+}
+
+/* Whether one thread would still be at this bucket long after the others had finished. */
+static bool needs_crew(const split *work, int64_t count) {
+    const int64_t workers = work->crew->workers;
+    const int64_t fair =
+        lwi_max(work->range.count / (4 * workers), (int64_t)2 * LWI_SORT_PER_THREAD);
+    return count > LWI_SORT_LONGEST_TASK || (workers > 1 && count > fair);
+}
+
+static void sort_bucket(void *shared, int64_t bucket, int worker) {
+    const split *work = shared;
+    const lwi_sort_range range = bucket_range(work, bucket);
+    if (!needs_crew(work, range.count)) {
+        const lwi_sort_crew alone = {
+            .sorter = work->crew->sorter, .workers = 1, .rooms = lwi_crew_room(work->crew, worker)};
+        (void)lwi_sort_range_with(alone, range);
+    }
+}
+
+static lw_status sort_buckets(split *work) {
+    const lwi_sort_crew *crew = work->crew;
+    join_small_buckets(work);
+    if (crew->context == NULL) {
+        for (int bucket = 0; bucket < work->buckets; bucket++) {
+            sort_bucket(work, bucket, 0);
+        }
+        return LW_OK;
+    }
+    LWI_TRY(lwi_parallel(crew->context, crew->workers, work->buckets, sort_bucket, work));
+    for (int bucket = 0; bucket < work->buckets; bucket++) {
+        const lwi_sort_range range = bucket_range(work, bucket);
+        if (needs_crew(work, range.count)) {
+            LWI_TRY(lwi_sort_range_with(*crew, range));
+        }
+    }
+    return LW_OK;
+}
+
+static void settle_piece(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const split *work = shared;
+    lwi_settle(work->crew->sorter, lwi_crew_piece(work->crew, work->range, task));
+}
+
+/* A sample saves a pass over memory, unless it hints at a shortcut that needs the true range. */
+static bool sample_suffices(const split *work, lwi_key_survey *survey) {
+    const lwi_sorter *sorter = work->crew->sorter;
+    if (work->range.side != LWI_IN_INPUT || work->range.count < LWI_SORT_SAMPLED_FROM) {
+        return false;
+    }
+    *survey = lwi_survey_sample(sorter, &work->range);
+    const lwi_key_scale scale = lwi_fit_scale(sorter, &work->range, survey, CELL_BITS);
+    return (scale.high - scale.low) >> scale.shift >= (uint64_t)most_buckets(sorter) &&
+           !lwi_worth_counting(sorter, &work->range, survey);
+}
+
+lw_status lwi_sort_range_with(lwi_sort_crew crew, lwi_sort_range range) {
+    crew.workers = (int)lwi_max(1, lwi_min(crew.workers, range.count / LWI_SORT_PER_THREAD));
+    split work;
+    work.crew = &crew;
+    work.range = range;
+    LWI_TRY(lwi_check_order(&crew, &range, &work.finishes));
+    if (!work.finishes) {
+        if (range.count <= LWI_SORT_LARGE_LEAF) {
+            lwi_sort_leaf(crew.sorter, range, crew.rooms);
+            return LW_OK;
+        }
+        lwi_key_survey survey;
+        const bool sampled = sample_suffices(&work, &survey);
+        if (!sampled) {
+            LWI_TRY(lwi_survey_range(&crew, &work.range, &survey));
+            if (lwi_worth_counting(crew.sorter, &work.range, &survey)) {
+                return lwi_sort_by_counting(&crew, &work.range, &survey);
+            }
+        }
+        choose_buckets(&work);
+        choose_scale(&work, &survey, sampled);
+        choose_target(&work);
+        LWI_TRY(move_to_buckets(&work));
+    }
+    return work.finishes ? lwi_crew_pass(&crew, &work.range, settle_piece, &work)
+                         : sort_buckets(&work);
+}

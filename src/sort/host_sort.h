@@ -1,0 +1,169 @@
+/* The CPU sort, and what its files share.
+ *
+ * Stable splits by the leading part of each key's range (host_sort.c) cut the input into leaves
+ * that fit in cache, and a network sorts each leaf as 32-bit words (host_leaf.c). Keys with a
+ * narrow range and no values are counted instead (host_count.c). Every step looks afresh at the
+ * range of its own keys (host_survey.c), so bits that do not vary cost nothing. */
+#ifndef LWI_SORT_HOST_SORT_H
+#define LWI_SORT_HOST_SORT_H
+
+#include "cpu/pool.h"
+#include "sort/host_kernels.h"
+#include "sort/sort.h"
+
+/* Tuning. Counts are in keys. */
+enum {
+    LWI_SORT_FEW = 12,              /* up to this, comparing every pair beats the network */
+    LWI_SORT_SMALL_LEAF = 1024,     /* splits aim no lower: a leaf has a fixed cost */
+    LWI_SORT_LARGE_LEAF = 8192,     /* beyond this, another split beats the network */
+    LWI_SORT_LEAST_BUCKETS = 64,    /* so each split settles six bits, which bounds the depth */
+    LWI_SORT_CHEAP_BUCKETS = 256,   /* beyond this, doubling the leaves costs less */
+    LWI_SORT_MOST_BUCKETS = 1024,   /* their blocks fill a second-level cache */
+    LWI_SORT_CACHED_BUCKET = 60000, /* the aim of a split that another will follow */
+    LWI_SORT_BATCH = 512, /* keys that pass from a vector loop to a scalar one at a time */
+    LWI_SORT_PER_THREAD = 1 << 15,
+    LWI_SORT_LONGEST_TASK = 1 << 21, /* bounds the wait after lw_cancel */
+    LWI_SORT_SAMPLE = 1024,
+    LWI_SORT_SAMPLED_FROM = 1 << 18,
+    LWI_SORT_MOST_BINS = 1 << 16,
+    LWI_SORT_KEYS_PER_BIN = 2, /* fewer are not worth counting */
+    LWI_SORT_STREAMED_BYTES = 8 << 20,
+    LWI_SORT_ROOM_SHARE = 24 /* the threads' rooms may take the input's size over this */
+};
+
+/* A split moves items from the input or the output to scratch memory, and from there to the output.
+ * They keep their range of positions. */
+typedef enum lwi_sort_side { LWI_IN_INPUT, LWI_IN_SCRATCH, LWI_IN_OUTPUT, LWI_SIDES } lwi_sort_side;
+
+/* An argsort has no input values, which stand for the positions, and its scratch keys serve as its
+ * output keys too. */
+typedef struct lwi_sorter {
+    const lwi_sort_kernels *kernels;
+    size_t key_size;
+    size_t value_size;
+    bool argsort;
+    char *keys[LWI_SIDES];
+    char *values[LWI_SIDES];
+    size_t room_bytes;  /* each thread's memory for a leaf, a splitter or bins */
+    int64_t spare_keys; /* an argsort's threads have space for these after their rooms */
+    size_t room_pitch;
+} lwi_sorter;
+
+/* Items that belong at positions begin to begin + count of the output, with equal keys in their
+ * input order. */
+typedef struct lwi_sort_range {
+    int64_t begin;
+    int64_t count;
+    lwi_sort_side side;
+    bool floats; /* floats of one sign, with no zero or NaN, go on as integers */
+    lwi_key_order order;
+} lwi_sort_range;
+
+/* The threads that sort a range. */
+typedef struct lwi_sort_crew {
+    const lwi_sorter *sorter;
+    lw_context *context; /* NULL inside a task, where nothing fails or is cancelled */
+    int workers;
+    char *rooms;
+    int64_t
+        *table; /* LWI_SORT_MOST_BUCKETS counts for each of lwi_crew_pieces; NULL inside a task */
+} lwi_sort_crew;
+
+lw_status lwi_sort_on_host(lw_context *context, const lwi_sort_job *job,
+                           const lwi_sort_kernels *kernels);
+
+/* Leaves the range sorted in the output. */
+lw_status lwi_sort_range_with(lwi_sort_crew crew, lwi_sort_range range);
+
+/* The same for up to LWI_SORT_LARGE_LEAF items, on the calling thread. Touches no scratch values.
+ */
+void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room);
+size_t lwi_leaf_bytes(const lwi_sorter *sorter, int count);
+
+/* Copies a sorted range to the output. */
+void lwi_settle(const lwi_sorter *sorter, lwi_sort_range range);
+void lwi_write_positions(void *target, size_t size, int64_t first, int64_t count);
+
+bool lwi_worth_counting(const lwi_sorter *sorter, const lwi_sort_range *range,
+                        const lwi_key_survey *survey);
+lw_status lwi_sort_by_counting(const lwi_sort_crew *crew, const lwi_sort_range *range,
+                               const lwi_key_survey *survey);
+
+lw_status lwi_check_order(const lwi_sort_crew *crew, const lwi_sort_range *range, bool *ordered);
+
+/* Surveys every key, and turns a range of floats into one of integers if it can. */
+lw_status lwi_survey_range(const lwi_sort_crew *crew, lwi_sort_range *range,
+                           lwi_key_survey *survey);
+lwi_key_survey lwi_survey_sample(const lwi_sorter *sorter, const lwi_sort_range *range);
+
+/* Whether most keys seem to lie at the very bottom of the surveyed range. */
+bool lwi_has_long_tail(const lwi_sorter *sorter, const lwi_sort_range *range,
+                       const lwi_key_survey *survey);
+
+/* The finest scale whose words are cells of up to `bits` bits. */
+lwi_key_scale lwi_fit_scale(const lwi_sorter *sorter, const lwi_sort_range *range,
+                            const lwi_key_survey *survey, int bits);
+
+/* The number's low bits that a bit range leaves out. Keys in a cell no wider are equal. */
+static inline int lwi_idle_bits(lwi_key_order order) {
+    return order.mask == 0 ? 0 : __builtin_ctzll(order.mask);
+}
+
+static inline int lwi_bit_length(uint64_t number) {
+    return number == 0 ? 0 : 64 - __builtin_clzll(number);
+}
+
+/* Whether the numbers alone give back all that is being sorted. */
+static inline bool lwi_numbers_suffice(const lwi_sorter *sorter, const lwi_sort_range *range,
+                                       const lwi_key_survey *survey) {
+    return sorter->value_size == 0 && !survey->nan && !survey->negative_zero &&
+           range->order.mask == UINT64_MAX >> (64 - 8 * sorter->key_size);
+}
+
+static inline const lwi_key_kernels *lwi_kernels_for(const lwi_sorter *sorter,
+                                                     const lwi_sort_range *range) {
+    return (range->floats ? sorter->kernels->floats : sorter->kernels->integers)[sorter->key_size];
+}
+
+static inline char *lwi_keys_at(const lwi_sorter *sorter, lwi_sort_side side, int64_t position) {
+    return sorter->keys[side] + (size_t)position * sorter->key_size;
+}
+
+/* NULL if the side has no values. */
+static inline char *lwi_values_at(const lwi_sorter *sorter, lwi_sort_side side, int64_t position) {
+    char *values = sorter->values[side];
+    return values == NULL ? NULL : values + (size_t)position * sorter->value_size;
+}
+
+static inline char *lwi_crew_room(const lwi_sort_crew *crew, int worker) {
+    return crew->rooms + (size_t)worker * crew->sorter->room_pitch;
+}
+
+/* How many tasks a pass over `count` items takes. */
+static inline int64_t lwi_crew_pieces(const lwi_sort_crew *crew, int64_t count) {
+    return lwi_round_up(lwi_divide_up(count, LWI_SORT_LONGEST_TASK), crew->workers);
+}
+
+static inline lwi_sort_range lwi_crew_piece(const lwi_sort_crew *crew, lwi_sort_range range,
+                                            int64_t piece) {
+    if (crew->context != NULL) {
+        const int64_t length = lwi_divide_up(range.count, lwi_crew_pieces(crew, range.count));
+        const int64_t skipped = lwi_min(piece * length, range.count);
+        range.begin += skipped;
+        range.count = lwi_min(length, range.count - skipped);
+    }
+    return range;
+}
+
+/* Runs a task for each piece of a range. */
+static inline lw_status lwi_crew_pass(const lwi_sort_crew *crew, const lwi_sort_range *range,
+                                      lwi_task *task, void *shared) {
+    if (crew->context == NULL) {
+        task(shared, 0, 0);
+        return LW_OK;
+    }
+    return lwi_parallel(crew->context, crew->workers, lwi_crew_pieces(crew, range->count), task,
+                        shared);
+}
+
+#endif
