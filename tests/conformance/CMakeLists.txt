@@ -1,0 +1,26 @@
+# The same tests make two programs: conformance, for the library as it ships, and conformance_simt,
+# whose GPU is the stand-in.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/gpu_[a-z]+\\.c$")
+add_library(conformance_tests OBJECT ${sources})
+target_include_directories(conformance_tests PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(conformance_tests PUBLIC -O2 -Wno-unused-parameter)
+target_link_libraries(conformance_tests PUBLIC PkgConfig::cmocka Threads::Threads m)
+
+add_executable(conformance gpu_absent.c)
+target_link_libraries(conformance PRIVATE conformance_tests lanewise)
+set_target_properties(conformance PROPERTIES BUILD_RPATH "$ORIGIN" BUILD_RPATH_USE_ORIGIN ON)
+
+add_executable(conformance_simt gpu_simt.c)
+target_link_libraries(conformance_simt PRIVATE conformance_tests lanewise_simt)
+
+function(add_conformance_tests program)
+  foreach(target ${ARGN})
+    add_test(NAME conformance.${target} COMMAND ${program} --target ${target})
+    set_tests_properties(conformance.${target} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+  endforeach()
+endfunction()
+
+add_conformance_tests(conformance_simt simt-device simt-host)
+add_conformance_tests(conformance baseline-threads avx2-threads avx512-threads baseline-serial
+                      avx2-serial avx512-serial cuda-device cuda-host)

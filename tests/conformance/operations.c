@@ -1,0 +1,50 @@
+/* The list of operations, and the sizes at which their cases are drawn. */
+#include "draw.h"
+
+extern const operation reduce, minmax, argmin, argmax, key_value, scan, compact, compact_nonzero,
+    count_nonzero, fill, copy, gather, scatter, histogram, bincount, sort, sort_pairs, argsort;
+
+const operation *const operations[] = {
+    &reduce,          &minmax,        &argmin,     &argmax,  &key_value, &scan,    &compact,
+    &compact_nonzero, &count_nonzero, &fill,       &copy,    &gather,    &scatter, &histogram,
+    &bincount,        &sort,          &sort_pairs, &argsort, NULL};
+
+/* Each doubling of the size gets as many cases as fit its budget of elements, within limits. */
+static const struct {
+    int highest_octave;
+    int64_t budget;
+    int most_cases;
+} tiers[] = {[SMALL] = {17, 1 << 19, 20},
+             [NORMAL] = {21, 1 << 20, 60},
+             [LARGE] = {24, 1 << 21, 20},
+             [HUGE_ARRAYS] = {26, 1 << 24, 60}};
+
+static int64_t cases_in_octave(const session *on, const operation *drawn, int octave) {
+    const int64_t fitting = least(tiers[on->tier].budget >> octave, tiers[on->tier].most_cases);
+    const int64_t cases = greatest(1, fitting) * drawn->weight * on->rounds;
+    /* Host arrays reach the same kernels, so only their staging needs cases. */
+    return on->kind == HOST_ARRAYS
+               ? (octave < tiers[on->tier].highest_octave - 1) * greatest(1, cases / 8)
+               : cases;
+}
+
+static void run_case(const session *on, const operation *drawn, int64_t index, int64_t count) {
+    if (on->only_case == -1 || on->only_case == index) {
+        trial *t = trial_draw(on, drawn, VARIED, index, count);
+        trial_run(t, on->context);
+        trial_free(t);
+    }
+}
+
+void run_drawn_cases(const session *on, const operation *drawn) {
+    uint64_t sizes = on->seed;
+    int64_t index = 0;
+    for (; index < TYPE_COUNT; index++) {
+        run_case(on, drawn, index, 0);
+    }
+    for (int octave = 2; octave <= tiers[on->tier].highest_octave; octave++) {
+        for (int64_t i = 0; i < cases_in_octave(on, drawn, octave); i++) {
+            run_case(on, drawn, index++, size_in_octave(&sizes, octave));
+        }
+    }
+}
