@@ -9,8 +9,14 @@
 
 #ifndef COMPACT_T
 #define COMPACT_T 512
-#define COMPACT_R 3
-#define COMPACT_F 16
+#endif
+#ifndef COMPACT_R
+#define COMPACT_R 4
+#endif
+#ifndef COMPACT_F
+#define COMPACT_F 8
+#endif
+#ifndef COMPACT_PF
 #define COMPACT_PF 0
 #endif
 struct compact_tuning {
@@ -114,8 +120,12 @@ LWI_DEVICE void compact_tile(const compact_arguments &compact, compact_shared &s
         job.flags != nullptr
             ? uint32_t(lwi_flag_bits<LWI_WARP>(job.flags, job.count, row_begin, LWI_WARP))
             : find_nonzero<T>(compact, begin);
-    if (COMPACT_PF && own_row != 0) {
-        lwi_prefetch(static_cast<const T *>(job.input) + row_begin);
+    if (COMPACT_PF == 1 && lwi_lane() == 0) {
+        lwi_prefetch_range(job.input, begin * sizeof(T), lwi_min(job.count, begin + WARP_ELEMENTS) * sizeof(T));
+    }
+    if (COMPACT_PF > 1 && threadIdx.x == 0 && job.flags) {
+        constexpr int64_t tile = compact_tuning::warps * WARP_ELEMENTS;
+        lwi_prefetch_range(job.flags, begin + COMPACT_PF * tile, lwi_min(job.count, begin + (COMPACT_PF + 1) * tile));
     }
     const uint32_t row_end = lwi_warp_scan<LW_SUM>(uint32_t(__popc(own_row)));
     const uint32_t row_start = row_end - __popc(own_row);

@@ -12,7 +12,7 @@
 #include "cuda/operators.cuh"
 
 #ifndef LOOKS
-#define LOOKS 4
+#define LOOKS 2
 #endif
 /* A window must span the tiles that finish during one round trip to memory, or it caps the rate. */
 enum { LWI_LOOKS_PER_LANE = LOOKS, LWI_LOOK_WINDOW = LWI_LOOKS_PER_LANE * LWI_WARP };

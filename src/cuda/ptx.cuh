@@ -34,39 +34,35 @@ LWI_DEVICE void lwi_spin() {
 }
 
 /* Words that blocks exchange while they run. These bypass the L1 cache and order nothing else. */
-LWI_DEVICE uint32_t lwi_load_relaxed(const uint32_t *word) {
+template <typename Word>
+LWI_DEVICE Word lwi_load_relaxed(const Word *word) {
+    Word value;
 #ifdef LWI_SIMT
-    return *word;
+    value = *word;
 #else
-    uint32_t value;
-    asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
-    return value;
+    if constexpr (sizeof(Word) == 2) {
+        asm volatile("ld.relaxed.gpu.global.u16 %0, [%1];" : "=h"(value) : "l"(word) : "memory");
+    } else if constexpr (sizeof(Word) == 4) {
+        asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+    } else {
+        asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+    }
 #endif
+    return value;
 }
 
-LWI_DEVICE uint64_t lwi_load_relaxed(const uint64_t *word) {
-#ifdef LWI_SIMT
-    return *word;
-#else
-    uint64_t value;
-    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
-    return value;
-#endif
-}
-
-LWI_DEVICE void lwi_store_relaxed(uint32_t *word, uint32_t value) {
+template <typename Word>
+LWI_DEVICE void lwi_store_relaxed(Word *word, Word value) {
 #ifdef LWI_SIMT
     *word = value;
 #else
-    asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" : : "l"(word), "r"(value) : "memory");
-#endif
-}
-
-LWI_DEVICE void lwi_store_relaxed(uint64_t *word, uint64_t value) {
-#ifdef LWI_SIMT
-    *word = value;
-#else
-    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
+    if constexpr (sizeof(Word) == 2) {
+        asm volatile("st.relaxed.gpu.global.u16 [%0], %1;" : : "l"(word), "h"(value) : "memory");
+    } else if constexpr (sizeof(Word) == 4) {
+        asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" : : "l"(word), "r"(value) : "memory");
+    } else {
+        asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
+    }
 #endif
 }
 
@@ -124,10 +120,32 @@ LWI_DEVICE unsigned lwi_lanes_with_byte(unsigned byte) {
 #endif
 }
 
+/* Stops the compiler from seeing how a value was made, where that knowledge would cost registers. */
+template <typename Word>
+LWI_DEVICE Word lwi_opaque(Word word) {
+#ifndef LWI_SIMT
+    asm volatile("" : "+r"(word));
+#endif
+    return word;
+}
+
 /* Starts bringing the line that holds `memory` into the L2 cache. */
 LWI_DEVICE void lwi_prefetch([[maybe_unused]] const void *memory) {
 #ifndef LWI_SIMT
     asm volatile("prefetch.global.L2 [%0];" : : "l"(memory));
+#endif
+}
+
+/* Starts bringing bytes begin..end of an array into the L2 cache, on GPUs that have one instruction
+ * for it. Call it from one thread. */
+LWI_DEVICE void lwi_prefetch_range([[maybe_unused]] const void *array, [[maybe_unused]] int64_t begin,
+                             [[maybe_unused]] int64_t end) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    const auto first = (reinterpret_cast<int64_t>(array) + begin + 15) & ~int64_t(15);
+    const auto last = (reinterpret_cast<int64_t>(array) + end) & ~int64_t(15);
+    if (first < last) {
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(first), "r"(uint32_t(last - first)));
+    }
 #endif
 }
 

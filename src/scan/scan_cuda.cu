@@ -194,6 +194,13 @@ LWI_DEVICE void scan_tile(const scan_arguments &scan, scan_shared<T> &shared) {
     load_span<narrow>(scan.job.input, scan.input, span, word(scan.sign),
                       lwi_bit_cast<word>(flipped<Op>(scan, neutral)),
                       reinterpret_cast<word *>(packets));
+#ifdef SCAN_AHEAD
+    if (threadIdx.x == 0 && scan.input.gap == 0) {
+        const int64_t size = scan_tuning::warps * span.size;
+        const int64_t ahead = (reverse ? tile - SCAN_AHEAD : tile + SCAN_AHEAD) * size;
+        lwi_prefetch_range(scan.job.input, lwi_max(0, ahead) * scan.input.element_size, lwi_min(scan.count, ahead + size) * scan.input.element_size);
+    }
+#endif
     const uint64_t restarts = find_restarts(scan, span.begin + lane * run_length, run_length);
     lwi_await_copies();
     __syncwarp();

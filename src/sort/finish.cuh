@@ -50,9 +50,8 @@ LWI_DEVICE void finish_tile(const sort_arguments &sort, uint32_t tile,
                                   -int(lwi_min(LONGEST_RUN, begin)),
                                   int(lwi_min(Tuning::tile + LONGEST_RUN, sort.count - begin))};
     const int thread = int(threadIdx.x);
-    if (Tuning::pairs) {
-        prefetch_bytes<Tuning::threads>(stage.source.values, begin * sort.value_size,
-                                        (begin + present) * sort.value_size);
+    if (Tuning::pairs && thread == 0) {
+        prefetch_tile<Tuning>(sort, stage.source.values, sort.value_size, tile);
     }
     uint64_t keys[Tuning::rows];
 #pragma unroll
@@ -69,7 +68,7 @@ LWI_DEVICE void finish_tile(const sort_arguments &sort, uint32_t tile,
     }
     __syncthreads();
     if (thread == 0) {
-        shared.next_ticket = atomicAdd(&sort.plan->next_ticket, 1U);
+        draw_ticket(sort, shared);
     }
     bool failed = false;
 #pragma unroll

@@ -69,8 +69,8 @@ struct sort_arguments {
     bool all_in_place;  /* so sorted input needs no step */
     uint32_t tiles;
     sort_plan *plan;
-    uint32_t *tile_bins;     /* tiles x BINS look-back words */
-    int64_t *portion_starts; /* bin_starts for each portion but the first */
+    void *chain; /* see bin_chain.cuh */
+    size_t chain_bytes;
 };
 
 #endif

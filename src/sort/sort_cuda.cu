@@ -3,20 +3,40 @@
  * Blocks draw tickets that run through every tile of every step in order. A block waits only for
  * lower tickets, which running blocks hold, so the grid need not be resident all at once. */
 #ifndef SORT_LOOKS
-#define SORT_LOOKS 8
+#define SORT_LOOKS 4
+#endif
+#ifndef SORT_GROUP
+#define SORT_GROUP 16
 #endif
 #ifndef SORT_ATOMIC
 #define SORT_ATOMIC 0
 #endif
 #ifndef SORT_AHEAD
-#define SORT_AHEAD 0
+#define SORT_AHEAD 1
+#endif
+#ifndef SORT_EARLY
+#define SORT_EARLY 6
+#endif
+#ifndef SORT_PV
+#define SORT_PV 1
+#endif
+#ifndef NARROW
+#define NARROW 0
 #endif
 #ifndef K32
-#define K32 512, 28, 2
-#define K64 512, 16, 2
-#define P32 512, 16, 2
-#define P64 512, 12, 2
-#define SMALL 512, 6, 2
+#define K32 256,64,2
+#endif
+#ifndef K64
+#define K64 256,36,2
+#endif
+#ifndef P32
+#define P32 256,32,2
+#endif
+#ifndef P64
+#define P64 256,24,2
+#endif
+#ifndef SMALL
+#define SMALL 256,12,2
 #endif
 #include "sort/finish.cuh"
 #include "sort/survey.cuh"
@@ -44,7 +64,7 @@ LWI_DEVICE void await_tiles(const sort_plan &plan, uint32_t tiles) {
     __threadfence();
 }
 
-/* Waits until everything before the ticket's portion is done, and describes its work. */
+/* Waits until every step before the ticket's is done, and describes that one. */
 LWI_DEVICE void enter_stage(const sort_arguments &sort, uint32_t ticket, split_stage &stage) {
     const sort_plan &plan = *sort.plan;
     const uint32_t index = ticket / sort.tiles;
@@ -54,15 +74,11 @@ LWI_DEVICE void enter_stage(const sort_arguments &sort, uint32_t ticket, split_s
     if (stage.stops) {
         return;
     }
-    const uint32_t portion = ticket % sort.tiles / PORTION_TILES;
     stage.first_ticket = index * sort.tiles;
-    stage.first_tile = portion * PORTION_TILES;
-    stage.end_tile = min(stage.first_tile + PORTION_TILES, sort.tiles);
     stage.source = sort.buffers[step.source];
     stage.target = sort.buffers[step.target];
-    stage.bin_starts =
-        portion == 0 ? plan.bin_starts[step.digit] : sort.portion_starts + (portion - 1) * BINS;
-    stage.states = step.splits_before % 2 * BIN_PREFIX;
+    stage.splits_before = step.splits_before;
+    stage.digit = step.digit;
     stage.shift = step.shift;
     stage.bin_flip = uint32_t(sort.order.flip >> step.shift);
     stage.bin_mask = step.digit == MAX_DIGITS ? 0 : uint32_t(sort.order.mask >> step.shift) % BINS;
@@ -73,7 +89,7 @@ LWI_DEVICE void enter_stage(const sort_arguments &sort, uint32_t ticket, split_s
         stage.stops = lwi_load_relaxed(&plan.finish_failed) == 0;
     }
     if (!stage.stops) {
-        await_tiles(plan, stage.first_ticket + stage.first_tile);
+        await_tiles(plan, stage.first_ticket);
     }
 }
 
@@ -93,7 +109,7 @@ LWI_DEVICE void run_steps(const sort_arguments &sort, split_shared<Tuning> &shar
             return;
         }
         uint32_t done = 0;
-        for (uint32_t tile = shared.next_ticket - stage.first_ticket; tile < stage.end_tile;
+        for (uint32_t tile = shared.next_ticket - stage.first_ticket; tile < sort.tiles;
              tile = shared.next_ticket - stage.first_ticket) {
             done++;
             if constexpr (sizeof(typename Tuning::key) == 8) {
@@ -131,8 +147,7 @@ static lw_status allocate_buffers(lw_context *context, const lwi_sort_job &job,
 
     size_t bytes = 0;
     const size_t plan = reserve(bytes, sizeof(sort_plan));
-    const size_t tile_bins = reserve(bytes, size_t(sort.tiles) * BINS * sizeof(uint32_t));
-    const size_t portions = reserve(bytes, sort.tiles / PORTION_TILES * BINS * sizeof(int64_t));
+    const size_t chain = reserve(bytes, sort.chain_bytes);
     const size_t keys = reserve(bytes, needs_spare ? count * key_size : 0);
     const size_t values = reserve(bytes, needs_spare ? count * sort.value_size : 0);
     const size_t more_keys = reserve(bytes, needs_more_keys ? count * key_size : 0);
@@ -141,8 +156,7 @@ static lw_status allocate_buffers(lw_context *context, const lwi_sort_job &job,
     char *scratch = static_cast<char *>(memory);
 
     sort.plan = reinterpret_cast<sort_plan *>(scratch + plan);
-    sort.tile_bins = reinterpret_cast<uint32_t *>(scratch + tile_bins);
-    sort.portion_starts = reinterpret_cast<int64_t *>(scratch + portions);
+    sort.chain = scratch + chain;
     sort.buffers[INPUT] = {const_cast<void *>(job.keys), const_cast<void *>(job.values)};
     sort.buffers[FIRST_SPARE] = {scratch + keys, scratch + values};
     sort.buffers[OUTPUT] = {job.sorted_keys, job.sorted_values};
@@ -170,6 +184,7 @@ static sort_arguments describe(const lwi_sort_job &job, int tile) {
     sort.any_in_place = keys_in_place || (job.value_size != 0 && values_in_place);
     sort.all_in_place = keys_in_place && values_in_place;
     sort.tiles = uint32_t(lwi_divide_up(job.count, tile));
+    sort.chain_bytes = chain_bytes(sort.tiles);
     return sort;
 }
 

@@ -6,29 +6,15 @@
 #ifndef LWI_SORT_SPLIT_CUH
 #define LWI_SORT_SPLIT_CUH
 
-#include "sort/radix.cuh"
+#include "sort/bin_chain.cuh"
 
-/* A look-back word is a state above a count. The states move on by two with every split, so that
- * the prefixes that one split leaves read as "not ready" in the next, and nothing is cleared. */
-enum : uint32_t { COUNT_BITS = 30, COUNT_MASK = (1U << COUNT_BITS) - 1 };
-enum : uint32_t { BIN_AGGREGATE = 1U << COUNT_BITS, BIN_PREFIX = 2U << COUNT_BITS };
-
-/* So that the counts fit, look-back starts afresh for each portion of this many tiles. */
-#ifdef LWI_SIMT
-enum : uint32_t { PORTION_TILES = 12 };
-#else
-enum : uint32_t { PORTION_TILES = 1U << 15 };
-#endif
-
-/* What a block knows about the step and portion that it is working on. */
+/* What a block knows about the step that it is working on. */
 struct split_stage {
     sort_arrays source;
     sort_arrays target;
-    const int64_t *bin_starts;
-    uint32_t first_ticket; /* the step's */
-    uint32_t first_tile;   /* the portion's */
-    uint32_t end_tile;
-    uint32_t states; /* XORed onto look-back words */
+    uint32_t first_ticket;
+    uint32_t splits_before;
+    uint32_t digit;
     uint32_t shift;
     uint32_t bin_flip;
     uint32_t bin_mask;
@@ -46,13 +32,12 @@ struct split_tuning {
     static constexpr int rows = Rows; /* keys for each thread */
     static constexpr int tile = Threads * Rows;
     static constexpr int resident = Resident;
-    static constexpr int looks = SORT_LOOKS; /* tiles read in one round trip of the look-back */
-    static_assert(Threads >= BINS && uint64_t(tile) * PORTION_TILES <= COUNT_MASK);
+    static_assert(Threads >= BINS && tile < 1 << TILE_COUNT_BITS);
 };
 
 template <typename Tuning>
 struct split_shared {
-    static constexpr int item_bytes = Tuning::pairs ? 8 : sizeof(typename Tuning::key);
+    static constexpr int item_bytes = Tuning::pairs && !NARROW ? 8 : sizeof(typename Tuning::key);
     alignas(LWI_PACKET_BYTES) unsigned char grouped[(Tuning::tile + 2 * LONGEST_RUN) * item_bytes];
     /* Zero between tiles; then each warp's counts; then where its next key of each bin goes. */
     alignas(LWI_PACKET_BYTES) uint32_t warp_bins[Tuning::warps][BINS];
@@ -81,31 +66,41 @@ LWI_DEVICE unsigned bin_of(key_bits<Key> key, const bin_selector &selector) {
 /* Where this thread's first key is in the tile. */
 template <typename Tuning>
 LWI_DEVICE int first_place() {
-    return lwi_warp() * Tuning::rows * LWI_WARP + lwi_lane();
+    return lwi_opaque(lwi_warp() * Tuning::rows * LWI_WARP + lwi_lane());
 }
 
 template <typename Tuning, typename T, typename Held>
 LWI_DEVICE void load_rows(const T *tile, int present, T padding, Held (&held)[Tuning::rows]) {
     const int first = first_place<Tuning>();
+    tile += first;
     if (present == Tuning::tile) {
 #pragma unroll
         for (int row = 0; row < Tuning::rows; row++) {
-            held[row] = tile[first + row * LWI_WARP];
+            held[row] = tile[row * LWI_WARP];
         }
     } else {
 #pragma unroll
         for (int row = 0; row < Tuning::rows; row++) {
-            held[row] = first + row * LWI_WARP < present ? tile[first + row * LWI_WARP] : padding;
+            held[row] = row * LWI_WARP < present - first ? tile[row * LWI_WARP] : padding;
         }
     }
 }
 
-template <int Threads>
-LWI_DEVICE void prefetch_bytes(const void *memory, int64_t begin, int64_t end) {
-    constexpr int line = 128;
-    for (int64_t i = begin + threadIdx.x * line; i < end; i += Threads * line) {
-        lwi_prefetch(static_cast<const char *>(memory) + i);
-    }
+template <typename Tuning>
+LWI_DEVICE void prefetch_tile(const sort_arguments &sort, const void *array, int item_size,
+                              uint32_t tile) {
+    const int64_t begin = int64_t(tile) * Tuning::tile;
+    lwi_prefetch_range(array, begin * item_size, lwi_min(begin + Tuning::tile, sort.count) * item_size);
+}
+
+/* One thread draws the block's next tile, and has its keys fetched meanwhile. */
+template <typename Tuning>
+LWI_DEVICE void draw_ticket(const sort_arguments &sort, split_shared<Tuning> &shared) {
+    shared.next_ticket = atomicAdd(&sort.plan->next_ticket, 1U);
+#if SORT_AHEAD
+    prefetch_tile<Tuning>(sort, shared.stage.source.keys, sizeof(typename Tuning::key),
+                          shared.next_ticket - shared.stage.first_ticket);
+#endif
 }
 
 LWI_DEVICE void clear_bins(uint32_t *bins) {
@@ -131,9 +126,7 @@ LWI_DEVICE bin_span place_bins(const sort_arguments &sort, uint32_t tile,
         for (int warp = 0; warp < Tuning::warps; warp++) {
             span.count += shared.warp_bins[warp][bin];
         }
-        const uint32_t state = tile == shared.stage.first_tile ? BIN_PREFIX : BIN_AGGREGATE;
-        lwi_store_relaxed(&sort.tile_bins[size_t(tile) * BINS + bin],
-                          (state | span.count) ^ shared.stage.states);
+        publish_count(open_bin_chain(sort, tile, shared.stage.splits_before), span.count);
         span.start = lwi_warp_scan<LW_SUM>(span.count);
         if (lwi_lane() == LWI_WARP - 1) {
             shared.scan_totals[lwi_warp()] = span.start;
@@ -155,8 +148,17 @@ LWI_DEVICE bin_span place_bins(const sort_arguments &sort, uint32_t tile,
 
 /* The place of each key in a row: its warp's next for that bin, in lane order. */
 LWI_DEVICE uint32_t take_place(uint32_t *bins, unsigned bin) {
-#if SORT_ATOMIC
+#if SORT_ATOMIC == 1
     return atomicAdd(&bins[bin], 1U);
+#elif SORT_ATOMIC == 2
+    const unsigned peers = lwi_lanes_with_byte(bin);
+    const int last = LWI_WARP - 1 - __clz(int(peers));
+    const uint32_t earlier = __popc(peers & lwi_lanes_below());
+    uint32_t first = 0;
+    if (last == lwi_lane()) {
+        first = atomicAdd(&bins[bin], earlier + 1);
+    }
+    return __shfl_sync(LWI_ALL_LANES, first, last) + earlier;
 #else
     const unsigned peers = lwi_lanes_with_byte(bin);
     const uint32_t place = bins[bin] + __popc(peers & lwi_lanes_below());
@@ -169,51 +171,6 @@ LWI_DEVICE uint32_t take_place(uint32_t *bins, unsigned bin) {
 #endif
 }
 
-/* How many keys of this thread's bin the portion has before the tile. */
-template <int Looks>
-LWI_DEVICE uint32_t count_earlier(const uint32_t *own_word, int tiles_before, uint32_t states) {
-    uint32_t earlier = 0;
-    for (int passed = 0;;) {
-        uint32_t words[Looks];
-#pragma unroll
-        for (int i = 0; i < Looks; i++) {
-            words[i] = lwi_load_relaxed(own_word - min(passed + i + 1, tiles_before) * BINS) ^ states;
-        }
-        uint32_t state = BIN_AGGREGATE;
-#pragma unroll
-        for (int i = 0; i < Looks; i++) {
-            if (state == BIN_AGGREGATE) {
-                state = words[i] & ~COUNT_MASK;
-                earlier += state != 0 ? words[i] & COUNT_MASK : 0;
-                passed += state != 0 ? 1 : 0;
-            }
-        }
-        if (state == BIN_PREFIX) {
-            return earlier;
-        }
-        lwi_spin();
-    }
-}
-
-template <typename Tuning>
-LWI_DEVICE void find_bin_offset(const sort_arguments &sort, uint32_t tile, bin_span span,
-                                split_shared<Tuning> &shared) {
-    const split_stage &stage = shared.stage;
-    const unsigned bin = threadIdx.x;
-    uint32_t *own_word = &sort.tile_bins[size_t(tile) * BINS + bin];
-    int64_t start = stage.bin_starts[bin];
-    if (tile != stage.first_tile) {
-        const uint32_t earlier =
-            count_earlier<Tuning::looks>(own_word, int(tile - stage.first_tile), stage.states);
-        lwi_store_relaxed(own_word, (BIN_PREFIX | (earlier + span.count)) ^ stage.states);
-        start += earlier;
-    }
-    if (tile % PORTION_TILES == PORTION_TILES - 1) {
-        sort.portion_starts[tile / PORTION_TILES * BINS + bin] = start + span.count;
-    }
-    shared.bin_offsets[bin] = start - span.start;
-}
-
 /* For each row, the place that this thread's key went to and the bin of the key it wrote out. */
 enum { PLACE_BITS = 16, PLACE_MASK = (1 << PLACE_BITS) - 1 };
 
@@ -223,12 +180,13 @@ LWI_DEVICE void move_words(int64_t begin, int present, const uint32_t (&routes)[
                            split_shared<Tuning> &shared) {
     const auto *source = static_cast<const Word *>(shared.stage.source.values);
     Word words[Tuning::rows];
+    const Word position = Word(begin + first_place<Tuning>());
     if (source != nullptr) {
         load_rows<Tuning>(lwi_global(source) + begin, present, Word(0), words);
     } else {
 #pragma unroll
         for (int row = 0; row < Tuning::rows; row++) {
-            words[row] = Word(begin + first_place<Tuning>() + row * LWI_WARP);
+            words[row] = position + row * LWI_WARP;
         }
     }
     __syncthreads();
@@ -243,7 +201,7 @@ LWI_DEVICE void move_words(int64_t begin, int present, const uint32_t (&routes)[
     for (int row = 0; row < Tuning::rows; row++) {
         const int64_t offset = shared.bin_offsets[routes[row] >> PLACE_BITS];
         const Word word = grouped[row * Tuning::threads + threadIdx.x];
-        if (int(threadIdx.x) < present - row * Tuning::threads) {
+        if (row * Tuning::threads < present - int(threadIdx.x)) {
             target[offset + row * Tuning::threads] = word;
         }
     }
@@ -282,10 +240,11 @@ LWI_DEVICE void fetch_values(const sort_arguments &sort, int64_t begin, int pres
                              const uint32_t (&routes)[Tuning::rows], split_shared<Tuning> &shared) {
     auto *origins = reinterpret_cast<uint16_t *>(shared.grouped);
     uint16_t *bins = origins + Tuning::tile;
+    const int first = first_place<Tuning>();
     __syncthreads();
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
-        origins[routes[row] & PLACE_MASK] = uint16_t(first_place<Tuning>() + row * LWI_WARP);
+        origins[routes[row] & PLACE_MASK] = uint16_t(first + row * LWI_WARP);
         bins[row * Tuning::threads + threadIdx.x] = uint16_t(routes[row] >> PLACE_BITS);
     }
     __syncthreads();
@@ -304,7 +263,7 @@ LWI_DEVICE void move_values(const sort_arguments &sort, int64_t begin, int prese
         move_words<Tuning, uint32_t, uint64_t>(begin, present, routes, shared);
     } else if (word_size == 4) {
         move_words<Tuning, uint32_t>(begin, present, routes, shared);
-    } else if (word_size == 8) {
+    } else if (word_size == 8 && !NARROW) {
         move_words<Tuning, uint64_t>(begin, present, routes, shared);
     } else {
         fetch_values(sort, begin, present, routes, shared);
@@ -321,8 +280,10 @@ LWI_DEVICE void write_keys(const bin_selector &selector, int present,
         const int place = row * Tuning::threads + int(threadIdx.x);
         const bits key = reinterpret_cast<const bits *>(shared.grouped)[place];
         const unsigned bin = bin_of<typename Tuning::key>(key, selector);
-        routes[row] |= bin << PLACE_BITS;
-        if (Full || (place < present && target != nullptr)) {
+        if constexpr (Tuning::pairs) {
+ routes[row] = lwi_opaque(routes[row] | bin << PLACE_BITS);
+}
+        if (Full || (row * Tuning::threads < present - int(threadIdx.x) && target != nullptr)) {
             (lwi_global(target) + threadIdx.x)[shared.bin_offsets[bin] + row * Tuning::threads] = key;
         }
     }
@@ -344,15 +305,6 @@ LWI_DEVICE void split_tile(const sort_arguments &sort, uint32_t tile,
     const auto padding = bits(lwi_floating<Key> ? ~uint64_t(0) : ~sort.order.flip);
     key_number<Key> keys[Tuning::rows];
     load_rows<Tuning>(lwi_global(static_cast<const bits *>(stage.source.keys)) + begin, present, padding, keys);
-    if (Tuning::pairs && stage.source.values != nullptr) {
-        prefetch_bytes<Tuning::threads>(stage.source.values, begin * sort.value_size,
-                                        (begin + present) * sort.value_size);
-    }
-#if SORT_AHEAD
-    const int64_t ahead = begin + int64_t(SORT_AHEAD) * Tuning::tile;
-    prefetch_bytes<Tuning::threads>(stage.source.keys, ahead * int(sizeof(bits)),
-                                    lwi_min(ahead + Tuning::tile, sort.count) * int(sizeof(bits)));
-#endif
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
         atomicAdd(&own_bins[bin_of<Key>(bits(keys[row]), selector)], 1U);
@@ -364,18 +316,31 @@ LWI_DEVICE void split_tile(const sort_arguments &sort, uint32_t tile,
     /* Read again, so that the compiler recomputes the bins rather than holding them all. */
     const bin_selector again = {sort.order, stage.shift, stage.bin_flip, stage.bin_mask};
     uint32_t routes[Tuning::rows];
+    if (threadIdx.x == Tuning::threads - 1 && Tuning::pairs && stage.source.values != nullptr && SORT_PV) {
+        prefetch_tile<Tuning>(sort, stage.source.values, sort.value_size, tile);
+    }
+    bin_chain chain;
+    chain_view view;
+    int64_t bin_start = 0;
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
         routes[row] = take_place(own_bins, bin_of<Key>(bits(keys[row]), again));
         reinterpret_cast<bits *>(shared.grouped)[routes[row]] = bits(keys[row]);
+        if (row == (Tuning::rows - 1) * SORT_EARLY / 8 && threadIdx.x < BINS) {
+            chain = open_bin_chain(sort, tile, stage.splits_before);
+            read_groups(chain, 0, view);
+            read_tiles(chain, view);
+            bin_start = sort.plan->bin_starts[stage.digit][threadIdx.x];
+        }
     }
     __syncwarp();
     clear_bins(own_bins);
     if (threadIdx.x == Tuning::threads - 1) {
-        shared.next_ticket = atomicAdd(&sort.plan->next_ticket, 1U);
+        draw_ticket(sort, shared);
     }
     if (threadIdx.x < BINS) {
-        find_bin_offset(sort, tile, span, shared);
+        shared.bin_offsets[threadIdx.x] =
+            bin_start + int64_t(count_earlier(chain, view)) - span.start;
     }
     __syncthreads();
 

@@ -146,7 +146,7 @@ LWI_DEVICE void survey_keys(const survey_arguments &survey, survey_shared<Key> &
          begin += stride) {
         survey_batch(sort, begin, found, shared);
     }
-    clear_packets(sort.tile_bins, int64_t(sort.tiles) * BINS * sizeof(uint32_t) / LWI_PACKET_BYTES,
+    clear_packets(sort.chain, int64_t(sort.chain_bytes / LWI_PACKET_BYTES),
                   int64_t(blockIdx.x) * survey_tuning::threads + threadIdx.x,
                   int64_t(gridDim.x) * survey_tuning::threads);
     add_to_totals(found, *survey.totals, shared);
