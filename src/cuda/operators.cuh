@@ -54,4 +54,30 @@ LWI_DEVICE T lwi_neutral() {
     }
 }
 
+/* Calls `work` with a zero of the type that kernels use for elements: unsigned for any integer. */
+#ifdef __CUDACC__
+#pragma nv_exec_check_disable
+#endif
+template <typename Work>
+static __host__ __device__ __forceinline__ auto lwi_with_element(lw_type type, const Work &work) {
+    switch (type) {
+    case LW_I8:
+    case LW_U8:
+        return work(uint8_t{});
+    case LW_I16:
+    case LW_U16:
+        return work(uint16_t{});
+    case LW_I32:
+    case LW_U32:
+        return work(uint32_t{});
+    case LW_I64:
+    case LW_U64:
+        return work(uint64_t{});
+    case LW_F32:
+        return work(float{});
+    default:
+        return work(double{});
+    }
+}
+
 #endif

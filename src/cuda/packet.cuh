@@ -40,7 +40,7 @@ struct alignas(sizeof(T) * Count) lwi_packet {
 };
 
 template <typename To, typename From>
-static __host__ __device__ __forceinline__ To lwi_bit_cast(const From &from) {
+static __host__ __device__ __forceinline__ To lwi_bit_cast(From from) {
     static_assert(sizeof(To) <= sizeof(From));
     To to;
     memcpy(&to, &from, sizeof to);
@@ -49,6 +49,12 @@ static __host__ __device__ __forceinline__ To lwi_bit_cast(const From &from) {
 
 static __host__ __device__ __forceinline__ bool lwi_is_aligned(const void *memory, size_t bytes) {
     return (reinterpret_cast<uintptr_t>(memory) & (bytes - 1)) == 0;
+}
+
+/* Items from `array` to the next address where a packet is aligned. */
+template <typename T>
+static __host__ __device__ __forceinline__ int lwi_items_before_packet(const T *array) {
+    return int((0 - reinterpret_cast<uintptr_t>(array)) % LWI_PACKET_BYTES / sizeof(T));
 }
 
 /* Both need an address aligned to the packet's size. */
@@ -63,6 +69,18 @@ template <int Count, typename T>
 LWI_DEVICE void lwi_store_packet(T *target, const lwi_packet<T, Count> &packet) {
     using word = lwi_word<sizeof(T) * Count>;
     *reinterpret_cast<word *>(target) = lwi_bit_cast<word>(packet);
+}
+
+/* An aligned packet of an array that nothing writes during the launch. Keep it as bits until it is
+ * used, or each small item takes a register. */
+LWI_DEVICE uint4 lwi_read_bits(const void *source) {
+    return __ldg(static_cast<const uint4 *>(source));
+}
+
+/* A word full of an unsigned item. */
+template <typename T>
+LWI_DEVICE uint32_t lwi_repeat(T item) {
+    return item * (UINT32_MAX / T(~0U));
 }
 
 #endif

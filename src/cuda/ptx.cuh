@@ -73,7 +73,10 @@ LWI_DEVICE void lwi_copy_to_shared(void *target, const void *source) {
     *static_cast<uint4 *>(target) = *static_cast<const uint4 *>(source);
 #else
     const auto address = uint32_t(__cvta_generic_to_shared(target));
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(address), "l"(source) : "memory");
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
+                 :
+                 : "r"(address), "l"(source)
+                 : "memory");
 #endif
 }
 
@@ -146,6 +149,22 @@ LWI_DEVICE void lwi_prefetch_range([[maybe_unused]] const void *array, [[maybe_u
     if (first < last) {
         asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(first), "r"(uint32_t(last - first)));
     }
+#endif
+}
+
+/* Counts one of `expected` arrivals. The last gets true, sees what the others stored before they
+ * arrived, and leaves the counter at 0. */
+LWI_DEVICE bool lwi_arrive(uint32_t *counter, uint32_t expected) {
+    const uint32_t last = expected - 1;
+#ifdef LWI_SIMT
+    return atomicInc(counter, last) == last;
+#else
+    uint32_t earlier;
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(earlier)
+                 : "l"(counter), "r"(last)
+                 : "memory");
+    return earlier == last;
 #endif
 }
 

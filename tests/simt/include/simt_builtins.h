@@ -256,6 +256,10 @@ inline unsigned __vcmpne4(unsigned a, unsigned b) {
     return result;
 }
 
+inline unsigned __vminu2(unsigned a, unsigned b) {
+    return min(a & 0xffff0000, b & 0xffff0000) | min(a & 0xffff, b & 0xffff);
+}
+
 inline int __float_as_int(float value) {
     return simt_bits<int>(value);
 }
