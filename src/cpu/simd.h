@@ -36,7 +36,13 @@ typedef LWI_VECTOR_OF(uint64_t) lwi_u64s;
 typedef LWI_VECTOR_OF(float) lwi_f32s;
 typedef LWI_VECTOR_OF(double) lwi_f64s;
 
-enum { LWI_CACHE_LINE = 64 };
+/* Output of LWI_STREAMING_BYTES or more would leave the cache before anyone could read it. */
+enum { LWI_CACHE_LINE = 64, LWI_CELL_BYTES = 16, LWI_STREAMING_BYTES = 24 << 20 };
+
+/* lw_type_size for the compiler to fold. */
+LWI_INLINE int lwi_lane_size(lw_type type) {
+    return type == LW_F32 ? 4 : type == LW_F64 ? 8 : 1 << (type / 2);
+}
 
 LWI_INLINE lwi_vector lwi_load(const void *source) {
     lwi_vector vector;
@@ -67,6 +73,33 @@ LWI_INLINE uint64_t lwi_low_bits(int64_t count) {
     return count < 64 ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
 }
 
+/* The lanes of `chosen` where the mask is set, and elsewhere those of `other`. */
+LWI_INLINE lwi_vector lwi_select(lwi_vector mask, lwi_vector chosen, lwi_vector other) {
+    return (mask & chosen) | (~mask & other);
+}
+
+LWI_INLINE lwi_vector lwi_equal(lwi_vector a, lwi_vector b, lw_type type) {
+    switch (lwi_is_float(type) ? -lwi_lane_size(type) : lwi_lane_size(type)) {
+    case 1:
+        return (lwi_vector)((lwi_u8s)a == (lwi_u8s)b);
+    case 2:
+        return (lwi_vector)((lwi_u16s)a == (lwi_u16s)b);
+    case 4:
+        return (lwi_vector)((lwi_u32s)a == (lwi_u32s)b);
+    case 8:
+        return (lwi_vector)((lwi_u64s)a == (lwi_u64s)b);
+    case -4:
+        return (lwi_vector)((lwi_f32s)a == (lwi_f32s)b);
+    default:
+        return (lwi_vector)((lwi_f64s)a == (lwi_f64s)b);
+    }
+}
+
+/* Asks for the line `ahead` bytes from `base`, which need not exist. */
+LWI_INLINE void lwi_prefetch(const void *base, uint64_t ahead) {
+    __builtin_prefetch((const void *)((uintptr_t)base + ahead)); // NOLINT(*-no-int-to-ptr)
+}
+
 /* Each instruction set's header defines the following. */
 
 /* The first `bytes`, 0 to LWI_VECTOR_BYTES, then zeros. No other memory is touched. */
@@ -77,6 +110,18 @@ LWI_INLINE void lwi_store_part(void *target, lwi_vector vector, int64_t bytes);
  * lwi_stream_fence before it ends. */
 LWI_INLINE void lwi_stream(void *target, lwi_vector vector);
 LWI_INLINE void lwi_stream_fence(void);
+
+/* lwi_stream for a target that is aligned only to LWI_CELL_BYTES, as malloc's are. */
+LWI_INLINE void lwi_stream_cells(void *target, lwi_vector vector);
+
+/* a < b ? a : b in each lane, for floats and signed integers. */
+LWI_INLINE lwi_vector lwi_lesser(lwi_vector a, lwi_vector b, lw_type type);
+
+/* Bit i says whether the lanes i are equal. */
+LWI_INLINE uint64_t lwi_equal_bits(lwi_vector a, lwi_vector b, lw_type type);
+
+/* A mask of the lanes whose flag is 0, from one byte for each lane. */
+LWI_INLINE lwi_vector lwi_unflagged(const uint8_t *flags, int size);
 
 /* Bit i says whether lane i of the mask is set. */
 LWI_INLINE uint64_t lwi_mask_bits(lwi_vector mask, int size);

@@ -15,6 +15,45 @@ LWI_INLINE void lwi_stream_fence(void) {
     _mm_sfence();
 }
 
+LWI_INLINE void lwi_stream_cells(void *target, lwi_vector vector) {
+    __m128i *cells = target;
+    _mm_stream_si128(cells, _mm256_castsi256_si128(vector));
+    _mm_stream_si128(cells + 1, _mm256_extracti128_si256(vector, 1));
+}
+
+LWI_INLINE lwi_vector lwi_lesser(lwi_vector a, lwi_vector b, lw_type type) {
+    switch (type) {
+    case LW_I8:
+        return _mm256_min_epi8(a, b);
+    case LW_I16:
+        return _mm256_min_epi16(a, b);
+    case LW_I32:
+        return _mm256_min_epi32(a, b);
+    case LW_F32:
+        return (lwi_vector)_mm256_min_ps((__m256)a, (__m256)b);
+    case LW_F64:
+        return (lwi_vector)_mm256_min_pd((__m256d)a, (__m256d)b);
+    default:
+        return _mm256_blendv_epi8(b, a, _mm256_cmpgt_epi64(b, a));
+    }
+}
+
+LWI_INLINE lwi_vector lwi_unflagged(const uint8_t *flags, int size) {
+    const void *bytes = flags;
+    int32_t four = 0;
+    switch (size) {
+    case 1:
+        return lwi_equal(lwi_load(bytes), (lwi_vector){0}, LW_I8);
+    case 2:
+        return lwi_equal(_mm256_cvtepu8_epi16(_mm_loadu_si128(bytes)), (lwi_vector){0}, LW_I16);
+    case 4:
+        return lwi_equal(_mm256_cvtepu8_epi32(_mm_loadu_si64(bytes)), (lwi_vector){0}, LW_I32);
+    default:
+        memcpy(&four, bytes, sizeof four);
+        return lwi_equal(_mm256_cvtepu8_epi64(_mm_cvtsi32_si128(four)), (lwi_vector){0}, LW_I64);
+    }
+}
+
 LWI_INLINE uint64_t lwi_mask_bits(lwi_vector mask, int size) {
     switch (size) {
     case 1:

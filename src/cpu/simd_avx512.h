@@ -20,6 +20,62 @@ LWI_INLINE void lwi_stream_fence(void) {
     _mm_sfence();
 }
 
+LWI_INLINE void lwi_stream_cells(void *target, lwi_vector vector) {
+    __m128i *cells = target;
+    _mm_stream_si128(cells, _mm512_castsi512_si128(vector));
+    _mm_stream_si128(cells + 1, _mm512_extracti32x4_epi32(vector, 1));
+    _mm_stream_si128(cells + 2, _mm512_extracti32x4_epi32(vector, 2));
+    _mm_stream_si128(cells + 3, _mm512_extracti32x4_epi32(vector, 3));
+}
+
+LWI_INLINE lwi_vector lwi_lesser(lwi_vector a, lwi_vector b, lw_type type) {
+    switch (type) {
+    case LW_I8:
+        return _mm512_min_epi8(a, b);
+    case LW_I16:
+        return _mm512_min_epi16(a, b);
+    case LW_I32:
+        return _mm512_min_epi32(a, b);
+    case LW_F32:
+        return (lwi_vector)_mm512_min_ps((__m512)a, (__m512)b);
+    case LW_F64:
+        return (lwi_vector)_mm512_min_pd((__m512d)a, (__m512d)b);
+    default:
+        return _mm512_min_epi64(a, b);
+    }
+}
+
+LWI_INLINE uint64_t lwi_equal_bits(lwi_vector a, lwi_vector b, lw_type type) {
+    if (lwi_is_float(type)) {
+        return type == LW_F32 ? _mm512_cmp_ps_mask((__m512)a, (__m512)b, _CMP_EQ_OQ)
+                              : _mm512_cmp_pd_mask((__m512d)a, (__m512d)b, _CMP_EQ_OQ);
+    }
+    switch (lwi_lane_size(type)) {
+    case 1:
+        return _mm512_cmpeq_epi8_mask(a, b);
+    case 2:
+        return _mm512_cmpeq_epi16_mask(a, b);
+    case 4:
+        return _mm512_cmpeq_epi32_mask(a, b);
+    default:
+        return _mm512_cmpeq_epi64_mask(a, b);
+    }
+}
+
+LWI_INLINE lwi_vector lwi_unflagged(const uint8_t *flags, int size) {
+    const void *bytes = flags;
+    switch (size) {
+    case 1:
+        return lwi_equal(lwi_load(bytes), (lwi_vector){0}, LW_I8);
+    case 2:
+        return lwi_equal(_mm512_cvtepu8_epi16(_mm256_loadu_si256(bytes)), (lwi_vector){0}, LW_I16);
+    case 4:
+        return lwi_equal(_mm512_cvtepu8_epi32(_mm_loadu_si128(bytes)), (lwi_vector){0}, LW_I32);
+    default:
+        return lwi_equal(_mm512_cvtepu8_epi64(_mm_loadu_si64(bytes)), (lwi_vector){0}, LW_I64);
+    }
+}
+
 LWI_INLINE uint64_t lwi_mask_bits(lwi_vector mask, int size) {
     switch (size) {
     case 1:

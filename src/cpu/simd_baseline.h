@@ -25,6 +25,50 @@ LWI_INLINE void lwi_stream_fence(void) {
 #endif
 }
 
+LWI_INLINE void lwi_stream_cells(void *target, lwi_vector vector) {
+    lwi_stream(target, vector);
+}
+
+LWI_INLINE lwi_vector lwi_lesser(lwi_vector a, lwi_vector b, lw_type type) {
+    switch (type) {
+    case LW_I8:
+        return lwi_select((lwi_vector)((lwi_i8s)a < (lwi_i8s)b), a, b);
+    case LW_I16:
+        return lwi_select((lwi_vector)((lwi_i16s)a < (lwi_i16s)b), a, b);
+    case LW_I32:
+        return lwi_select((lwi_vector)((lwi_i32s)a < (lwi_i32s)b), a, b);
+#if LWI_SSE2
+    case LW_F32:
+        return (lwi_vector)_mm_min_ps((__m128)a, (__m128)b);
+    case LW_F64:
+        return (lwi_vector)_mm_min_pd((__m128d)a, (__m128d)b);
+#else
+    case LW_F32:
+        return lwi_select((lwi_vector)((lwi_f32s)a < (lwi_f32s)b), a, b);
+    case LW_F64:
+        return lwi_select((lwi_vector)((lwi_f64s)a < (lwi_f64s)b), a, b);
+#endif
+    default:
+        return lwi_select((lwi_vector)(a < b), a, b);
+    }
+}
+
+LWI_INLINE lwi_vector lwi_unflagged(const uint8_t *flags, int size) {
+    lwi_vector spread = lwi_load_part(flags, LWI_VECTOR_BYTES / size);
+#if LWI_SSE2
+    for (int bytes = 1; bytes < size; bytes *= 2) {
+        spread = _mm_unpacklo_epi8(spread, spread);
+    }
+#else
+    lwi_u8s repeated = {0};
+    for (int byte = 0; byte < LWI_VECTOR_BYTES; byte++) {
+        repeated[byte] = ((lwi_u8s)spread)[byte / size];
+    }
+    spread = (lwi_vector)repeated;
+#endif
+    return lwi_equal(spread, (lwi_vector){0}, LW_I8);
+}
+
 LWI_INLINE uint64_t lwi_mask_bits(lwi_vector mask, int size) {
 #if LWI_SSE2
     switch (size) {

@@ -1,37 +1,47 @@
 #include "cpu/pool.h"
+#include "cpu/simd.h"
 #include "move/move.h"
 
-#include <string.h>
+enum { PIECE_BYTES = 256 << 10, BYTES_PER_THREAD = 512 << 10 };
 
-enum { PIECE_BYTES = 256 << 10 };
+typedef struct fill_work {
+    lwi_vector pattern;
+    char *output;
+    int64_t bytes;
+} fill_work;
 
-/* The value repeated to fill a word. */
-static uint64_t repeated(const lwi_fill_job *job) {
-    uint64_t word = job->value.u64;
-    for (size_t bytes = job->element_size; bytes < sizeof word; bytes *= 2) {
-        word |= word << (8 * bytes);
-    }
-    return word;
-}
-
+/* The output is aligned to its elements, so the pattern fits at every aligned address. The first
+ * and last vectors overlap the aligned ones. */
 static void fill_piece(void *shared, int64_t task, int worker) {
     (void)worker;
-    const lwi_fill_job *job = shared;
-    const int64_t begin = task * PIECE_BYTES;
-    const size_t bytes =
-        (size_t)lwi_min(PIECE_BYTES, job->count * (int64_t)job->element_size - begin);
-    char *output = (char *)job->output + begin;
-    const uint64_t word = repeated(job);
-    const size_t words = bytes / sizeof word;
-    for (size_t i = 0; i < words; i++) {
-        memcpy(output + i * sizeof word, &word, sizeof word);
+    const fill_work *work = shared;
+    const lwi_vector pattern = work->pattern;
+    char *output = work->output + task * PIECE_BYTES;
+    const int64_t bytes = lwi_min(PIECE_BYTES, work->bytes - task * PIECE_BYTES);
+    if (bytes < LWI_VECTOR_BYTES) {
+        lwi_store_part(output, pattern, bytes);
+        return;
     }
-    memcpy(output + words * sizeof word, &word, bytes % sizeof word);
+    const int64_t last = bytes - LWI_VECTOR_BYTES;
+    int64_t at = (int64_t)(-(uintptr_t)output % LWI_VECTOR_BYTES);
+    lwi_store(output, pattern);
+    if (work->bytes >= LWI_STREAMING_BYTES) {
+        for (; at < last; at += LWI_VECTOR_BYTES) {
+            lwi_stream(output + at, pattern);
+        }
+        lwi_stream_fence();
+    }
+#pragma GCC unroll 4
+    for (; at < last; at += LWI_VECTOR_BYTES) {
+        lwi_store(output + at, pattern);
+    }
+    lwi_store(output + last, pattern);
 }
 
 lw_status LWI_CPU(lwi_fill)(lw_context *context, const void *untyped) {
-    lwi_fill_job job = *(const lwi_fill_job *)untyped;
-    const int64_t bytes = job.count * (int64_t)job.element_size;
-    return lwi_parallel(context, lwi_workers(context, bytes, PIECE_BYTES),
-                        lwi_divide_up(bytes, PIECE_BYTES), fill_piece, &job);
+    const lwi_fill_job *job = untyped;
+    fill_work work = {lwi_splat(job->value.u64, (int)job->element_size), job->output,
+                      job->count * (int64_t)job->element_size};
+    return lwi_parallel(context, lwi_workers(context, work.bytes, BYTES_PER_THREAD),
+                        lwi_divide_up(work.bytes, PIECE_BYTES), fill_piece, &work);
 }

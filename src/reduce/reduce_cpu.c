@@ -1,0 +1,393 @@
+/* Sharing groups out among threads, for every kind of reduction.
+ *
+ * Groups lie along a line on which each takes its length plus GROUP_COST, and a task is a stretch
+ * of that line, one piece long. It reduces the groups that start in it. A group longer than a piece
+ * is cut into pieces from its own start, each reduced by the task in which it starts, and their
+ * totals are joined at the end. None of this depends on the number of threads.
+ *
+ * A job's reductions take turns on data that is in the cache, so memory is read once. */
+#include "cpu/first_bad.h"
+#include "cpu/items.h"
+#include "cpu/pool.h"
+#include "reduce/reduce.h"
+#include "reduce/search.h"
+#include "reduce/segments.h"
+
+enum {
+    PIECE_BYTES = 128 << 10,
+    BATCH_BYTES = 16 << 10,
+    BYTES_PER_THREAD = 512 << 10,
+    GROUP_COST = 4,
+    SEARCH_BYTES = 4 << 10, /* a search reads only one such part of a run again */
+    OFFSETS_PER_TASK = PIECE_BYTES / sizeof(int64_t),
+};
+
+typedef struct reduction {
+    lw_op op;
+    lw_type result_type;
+    lwi_fold fold;
+    int64_t size; /* of an element */
+    const char *input;
+    const char *end;
+    lwi_value initial;
+    char *output;
+    /* A key has these in place of an output. */
+    const lwi_key *key;
+    const lw_column *columns;
+    const lwi_search *search;
+    /* What the pieces of long groups came to. */
+    char *piece_totals;
+    int64_t *piece_places;
+} reduction;
+
+typedef struct reduce_work {
+    lw_shape shape;
+    reduction *reductions;
+    int reduction_count;
+    int64_t piece;     /* in elements */
+    int64_t batch;     /* in groups */
+    int64_t *last_cut; /* for each task, the group starting in it that was cut, or -1 */
+} reduce_work;
+
+typedef struct outcome {
+    lwi_value total;
+    int64_t place; /* of a key's winner */
+} outcome;
+
+static int64_t group_begin(const lw_shape *shape, int64_t group) {
+    return shape->kind == LW_ROWS ? group * shape->pitch : shape->offsets[group];
+}
+
+static int64_t group_length(const lw_shape *shape, int64_t group) {
+    return shape->kind == LW_ROWS ? shape->length
+                                  : shape->offsets[group + 1] - shape->offsets[group];
+}
+
+static int64_t line_position(const lw_shape *shape, int64_t group) {
+    const int64_t elements =
+        shape->kind == LW_ROWS ? group * shape->length : shape->offsets[group] - shape->offsets[0];
+    return elements + group * GROUP_COST;
+}
+
+static int64_t first_group_from(const lw_shape *shape, int64_t position) {
+    if (shape->kind == LW_ROWS) {
+        return lwi_min(shape->groups, lwi_divide_up(position, shape->length + GROUP_COST));
+    }
+    int64_t low = 0;
+    int64_t high = shape->groups;
+    while (low < high) {
+        const int64_t middle = low + (high - low) / 2;
+        if (line_position(shape, middle) < position) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+static outcome find_winner(const reduction *r, const char *keys, int64_t count, const char *end) {
+    const lwi_value best = r->fold.kernels->total(r->fold.flip, keys, count, end);
+    return (outcome){best, r->search->run(keys, count, end, best, r->key->ties == LW_TIES_LAST)};
+}
+
+/* Reduces 1 element to a piece of them. */
+static outcome reduce_run(const reduction *r, int64_t begin, int64_t count) {
+    const char *input = r->input + begin * r->size;
+    if (r->key == NULL) {
+        return (outcome){r->fold.kernels->total(r->fold.flip, input, count, r->end), 0};
+    }
+    if (count * r->size <= SEARCH_BYTES) {
+        return find_winner(r, input, count, r->end);
+    }
+    const int64_t part = SEARCH_BYTES / r->size;
+    char bests[(PIECE_BYTES / SEARCH_BYTES + 1) * sizeof(lwi_value) + LWI_VECTOR_BYTES] = {0};
+    int64_t parts = 0;
+    for (int64_t at = 0; at < count; at += part) {
+        const lwi_value best = r->fold.kernels->total(r->fold.flip, input + at * r->size,
+                                                      lwi_min(part, count - at), r->end);
+        memcpy(bests + parts++ * r->size, &best, sizeof best);
+    }
+    outcome winner = find_winner(r, bests, parts, bests + sizeof bests);
+    const int64_t at = winner.place * part;
+    winner.place = at + r->search->run(input + at * r->size, lwi_min(part, count - at), r->end,
+                                       winner.total, r->key->ties == LW_TIES_LAST);
+    return winner;
+}
+
+/* An empty group gets `empty`, or zero bytes if that is NULL. */
+static void fetch_winners(lw_shape shape, lw_column column, const void *empty, int64_t first,
+                          int64_t count, const int64_t *places) {
+    const size_t size = column.value_size;
+    for (int64_t i = 0; i < count; i++) {
+        char *winner = (char *)column.winners + (size_t)(first + i) * size;
+        if (places[i] >= 0) {
+            const int64_t place = group_begin(&shape, first + i) + places[i];
+            lwi_copy_item(winner, (const char *)column.values + (size_t)place * size, size);
+        } else if (empty != NULL) {
+            memcpy(winner, empty, size);
+        } else {
+            memset(winner, 0, size);
+        }
+    }
+}
+
+static void fetch_all_winners(const reduce_work *work, const reduction *r, int64_t first,
+                              int64_t count, const int64_t *places) {
+    if (r->key->winners != NULL) {
+        const lw_column keys = {r->input, (size_t)r->size, r->key->winners};
+        fetch_winners(work->shape, keys, &r->initial, first, count, places);
+    }
+    for (int column = 0; column < r->key->column_count; column++) {
+        fetch_winners(work->shape, r->columns[column], NULL, first, count, places);
+    }
+}
+
+static void write_outcome(const reduce_work *work, const reduction *r, int64_t group,
+                          outcome reduced) {
+    if (r->key != NULL) {
+        if (r->key->indices != NULL) {
+            r->key->indices[group] = reduced.place;
+        }
+        fetch_all_winners(work, r, group, 1, &reduced.place);
+        return;
+    }
+    const lwi_value initial = lwi_as_total(r->op, r->result_type, r->initial);
+    lwi_value result = r->fold.kernels->join(r->fold.flip, initial, reduced.total);
+    if (lwi_total_type(r->op, r->result_type) != r->result_type) {
+        result = (lwi_value){.f32 = (float)result.f64};
+    }
+    const int64_t size = lwi_lane_size(r->result_type);
+    memcpy(r->output + group * size, &result, (size_t)size);
+}
+
+/* Writes every group's results as if long ones were empty, and says whether there are any. */
+static bool reduce_short_groups(const reduce_work *work, const reduction *r, int64_t first,
+                                int64_t count) {
+    const lw_shape *shape = &work->shape;
+    lwi_batch batch = {r->input, r->end, NULL, count, shape->length, shape->pitch};
+    if (shape->kind == LW_SEGMENTS) {
+        batch.offsets = shape->offsets + first;
+    } else if (shape->length * r->size <= LWI_SHORT_BYTES) {
+        batch.input += first * shape->pitch * r->size;
+    } else {
+        return true;
+    }
+    if (r->key == NULL) {
+        char *results = r->output + first * lwi_lane_size(r->result_type);
+        return r->fold.kernels->batch(r->fold.flip, &batch, r->initial, results);
+    }
+    char bests[LWI_BATCH_GROUPS * sizeof(lwi_value)];
+    int64_t unwanted[LWI_BATCH_GROUPS];
+    int64_t *places = r->key->indices != NULL ? r->key->indices + first : unwanted;
+    const bool any_long = r->fold.kernels->batch(r->fold.flip, &batch, r->initial, bests);
+    r->search->batch(&batch, bests, r->key->ties == LW_TIES_LAST, places);
+    fetch_all_winners(work, r, first, count, places);
+    return any_long;
+}
+
+/* Groups longer than a piece are left for later. */
+static void reduce_groups(const reduce_work *work, int64_t first, int64_t end) {
+    for (; first < end; first += work->batch) {
+        const int64_t count = lwi_min(work->batch, end - first);
+        for (int i = 0; i < work->reduction_count; i++) {
+            const reduction *r = &work->reductions[i];
+            if (!reduce_short_groups(work, r, first, count)) {
+                continue;
+            }
+            for (int64_t group = first; group < first + count; group++) {
+                const int64_t length = group_length(&work->shape, group);
+                if (length * r->size > LWI_SHORT_BYTES && length <= work->piece) {
+                    const int64_t begin = group_begin(&work->shape, group);
+                    write_outcome(work, r, group, reduce_run(r, begin, length));
+                }
+            }
+        }
+    }
+}
+
+/* A group of n >= 2 pieces that starts in task t uses n slots from 2t. The next group starts in
+ * task t + n - 1 or later, so their slots never meet. */
+static int64_t first_slot(int64_t starting_task) {
+    return 2 * starting_task;
+}
+
+/* Reduces the group's piece that starts in this task, and says whether there is one. */
+static bool reduce_piece(const reduce_work *work, int64_t group, int64_t task) {
+    const int64_t length = group_length(&work->shape, group);
+    const int64_t starting_task = line_position(&work->shape, group) / work->piece;
+    const int64_t at = (task - starting_task) * work->piece;
+    if (length <= work->piece || at >= length) {
+        return false;
+    }
+    const int64_t slot = first_slot(starting_task) + task - starting_task;
+    for (int i = 0; i < work->reduction_count; i++) {
+        const reduction *r = &work->reductions[i];
+        const int64_t size = lwi_lane_size(lwi_total_type(r->op, r->result_type));
+        const outcome reduced =
+            reduce_run(r, group_begin(&work->shape, group) + at, lwi_min(work->piece, length - at));
+        memcpy(r->piece_totals + slot * size, &reduced.total, (size_t)size);
+        r->piece_places[slot] = at + reduced.place;
+    }
+    return true;
+}
+
+static void reduce_task(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const reduce_work *work = shared;
+    const int64_t first = first_group_from(&work->shape, task * work->piece);
+    const int64_t end = first_group_from(&work->shape, (task + 1) * work->piece);
+    if (first > 0) {
+        (void)reduce_piece(work, first - 1, task);
+    }
+    reduce_groups(work, first, end);
+    const bool cut = first < end && reduce_piece(work, end - 1, task);
+    if (work->last_cut != NULL) {
+        work->last_cut[task] = cut ? end - 1 : -1;
+    }
+}
+
+static void join_pieces(const reduce_work *work, const reduction *r, int64_t starting_task) {
+    const int64_t group = work->last_cut[starting_task];
+    const int64_t pieces = lwi_divide_up(group_length(&work->shape, group), work->piece);
+    const lw_type type = lwi_total_type(r->op, r->result_type);
+    const char *totals = r->piece_totals + first_slot(starting_task) * lwi_lane_size(type);
+    const char *end = totals + pieces * lwi_lane_size(type);
+    outcome joined = {.place = 0};
+    if (r->key != NULL) {
+        joined = find_winner(r, totals, pieces, end);
+        joined.place = r->piece_places[first_slot(starting_task) + joined.place];
+    } else {
+        const lwi_fold fold = LWI_CPU(lwi_choose_fold)(r->op, type, type);
+        joined.total = fold.kernels->total(fold.flip, totals, pieces, end);
+    }
+    write_outcome(work, r, group, joined);
+}
+
+static lw_status make_room_for_pieces(lw_context *context, reduce_work *work, int64_t tasks) {
+    const int64_t slots = first_slot(tasks);
+    void *memory = NULL;
+    LWI_TRY(lwi_host_scratch(
+        context, (size_t)(tasks + 2 * slots * work->reduction_count) * sizeof(int64_t), &memory));
+    work->last_cut = memory;
+    for (int64_t i = 0; i < work->reduction_count; i++) {
+        work->reductions[i].piece_places = work->last_cut + tasks + 2 * i * slots;
+        work->reductions[i].piece_totals = (char *)(work->reductions[i].piece_places + slots);
+    }
+    return LW_OK;
+}
+
+typedef struct offsets_check {
+    lw_shape shape;
+    lwi_first_bad first_bad;
+} offsets_check;
+
+static void check_offsets_task(void *shared, int64_t task, int worker) {
+    (void)worker;
+    offsets_check *check = shared;
+    const lw_shape shape = check->shape;
+    const int64_t first = task * OFFSETS_PER_TASK;
+    const int64_t end = lwi_min(shape.groups, first + OFFSETS_PER_TASK);
+    /* Offsets that never fall are all in range if the outer two are, and this loop vectorises. */
+    int64_t falls = 0;
+    for (int64_t segment = first; segment < end; segment++) {
+        falls += shape.offsets[segment] > shape.offsets[segment + 1];
+    }
+    if (falls == 0 && lwi_is_segment(shape.offsets[first], shape.offsets[end], shape.length)) {
+        return;
+    }
+    int64_t segment = first;
+    while (lwi_is_segment(shape.offsets[segment], shape.offsets[segment + 1], shape.length)) {
+        segment++;
+    }
+    lwi_note_bad(&check->first_bad, segment);
+}
+
+static lw_status check_offsets(lw_context *context, lw_shape shape) {
+    offsets_check check = {shape, LWI_NONE_BAD};
+    const int workers = lwi_workers(context, shape.groups, BYTES_PER_THREAD / sizeof(int64_t));
+    LWI_TRY(lwi_parallel(context, workers, lwi_divide_up(shape.groups, OFFSETS_PER_TASK),
+                         check_offsets_task, &check));
+    return lwi_report_bad(&check.first_bad, LWI_BAD_OFFSET);
+}
+
+static lw_status run_reductions(lw_context *context, lw_shape shape, reduction *reductions,
+                                int reduction_count) {
+    if (shape.groups == 0) {
+        return LW_OK;
+    }
+    int64_t size = 1;
+    for (int i = 0; i < reduction_count; i++) {
+        size = lwi_max(size, reductions[i].size);
+    }
+    reduce_work work = {shape, reductions, reduction_count, PIECE_BYTES / size, LWI_BATCH_GROUPS,
+                        NULL};
+    if (shape.kind == LW_SEGMENTS) {
+        LWI_TRY(check_offsets(context, shape));
+    } else if (shape.length == 0) {
+        work.shape.pitch = 0; /* there is no array to step through */
+    }
+    const int64_t line = line_position(&shape, shape.groups);
+    if (line <= work.piece) {
+        reduce_groups(&work, 0, shape.groups);
+        return LW_OK;
+    }
+    while (work.batch > 1 && line / shape.groups * size * work.batch > BATCH_BYTES) {
+        work.batch /= 2;
+    }
+    const int64_t tasks = lwi_divide_up(line, work.piece);
+    if (shape.length > work.piece) {
+        LWI_TRY(make_room_for_pieces(context, &work, tasks));
+    }
+    const int workers = lwi_workers(context, line * size * reduction_count, BYTES_PER_THREAD);
+    LWI_TRY(lwi_parallel(context, workers, tasks, reduce_task, &work));
+    for (int64_t task = 0; work.last_cut != NULL && task < tasks; task++) {
+        for (int i = 0; work.last_cut[task] >= 0 && i < reduction_count; i++) {
+            join_pieces(&work, &reductions[i], task);
+        }
+    }
+    return LW_OK;
+}
+
+static reduction plan_reduction(lw_op op, lw_type type, lw_type result_type, const void *input,
+                                lw_shape shape, void *output) {
+    const char *elements = input != NULL ? input : "";
+    return (reduction){.op = op,
+                       .result_type = result_type,
+                       .fold = LWI_CPU(lwi_choose_fold)(op, type, result_type),
+                       .size = lwi_lane_size(type),
+                       .input = elements,
+                       .end = elements + lwi_extent(shape) * lwi_lane_size(type),
+                       .initial = lwi_identity(op, result_type),
+                       .output = output};
+}
+
+lw_status LWI_CPU(lwi_reduce)(lw_context *context, const void *untyped) {
+    const lwi_reduce_job *job = untyped;
+    reduction only =
+        plan_reduction(job->op, job->type, job->result_type, job->input, job->shape, job->output);
+    only.initial = job->initial;
+    return run_reductions(context, job->shape, &only, 1);
+}
+
+lw_status LWI_CPU(lwi_minmax)(lw_context *context, const void *untyped) {
+    const lwi_minmax_job *job = untyped;
+    reduction both[] = {
+        plan_reduction(LW_MIN, job->type, job->type, job->input, job->shape, job->minima),
+        plan_reduction(LW_MAX, job->type, job->type, job->input, job->shape, job->maxima),
+    };
+    return run_reductions(context, job->shape, both, LWI_COUNT_OF(both));
+}
+
+lw_status LWI_CPU(lwi_key_value)(lw_context *context, const void *untyped) {
+    const lwi_key_value_job *job = untyped;
+    reduction reductions[LW_MAX_KEYS];
+    for (int i = 0; i < job->key_count; i++) {
+        const lwi_key *key = &job->keys[i];
+        reductions[i] = plan_reduction(key->op, key->type, key->type, key->keys, job->shape, NULL);
+        reductions[i].key = key;
+        reductions[i].columns = job->columns + key->first_column;
+        reductions[i].search = LWI_CPU(lwi_choose_search)(key->type);
+    }
+    return run_reductions(context, job->shape, reductions, job->key_count);
+}
