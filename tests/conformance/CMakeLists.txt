@@ -7,11 +7,17 @@ target_include_directories(conformance_tests PUBLIC ${PROJECT_SOURCE_DIR}/includ
 target_compile_options(conformance_tests PUBLIC -O2 -Wno-unused-parameter)
 target_link_libraries(conformance_tests PUBLIC PkgConfig::cmocka Threads::Threads m)
 
-add_executable(conformance gpu_absent.c)
+add_executable(conformance)
+if(LANEWISE_HAS_CUDA)
+  target_sources(conformance PRIVATE gpu_real.c gpu_pinned.c)
+  target_link_libraries(conformance PRIVATE CUDA::cudart_static)
+else()
+  target_sources(conformance PRIVATE gpu_absent.c)
+endif()
 target_link_libraries(conformance PRIVATE conformance_tests lanewise)
 set_target_properties(conformance PROPERTIES BUILD_RPATH "$ORIGIN" BUILD_RPATH_USE_ORIGIN ON)
 
-add_executable(conformance_simt gpu_simt.c)
+add_executable(conformance_simt gpu_simt.c gpu_pinned.c)
 target_link_libraries(conformance_simt PRIVATE conformance_tests lanewise_simt)
 
 function(add_conformance_tests program)

@@ -39,7 +39,9 @@ static const target real_targets[] = {{"baseline-serial", SERIAL, LW_ISA_BASELIN
 static const target stand_in_targets[] = {
     {"simt-device", DEVICE_ARRAYS, LW_ISA_AVX512}, {"simt-host", HOST_ARRAYS, LW_ISA_AVX512}, {0}};
 
-static const test *const test_lists[] = {known_answer_tests, float_tests};
+static const test *const test_lists[] = {known_answer_tests, float_tests,   argument_tests,
+                                         memory_tests,       context_tests, thread_tests,
+                                         pinned_tests,       gpu_tests,     huge_tests};
 
 typedef struct run {
     char name[96];
@@ -73,6 +75,14 @@ void fail_at(const char *file, int line, const char *format, ...) {
     print_error("\n");
     _fail(file, line);
     abort();
+}
+
+void require_failure(const char *file, int line, lw_status wanted, const char *words,
+                     lw_status given) {
+    if (given != wanted || strstr(lw_last_error(), words) == NULL) {
+        fail_at(file, line, "wanted status %d and \"%s\"; got %d and \"%s\"", wanted, words, given,
+                given != LW_OK ? lw_last_error() : "");
+    }
 }
 
 void skip_because(const char *reason) {

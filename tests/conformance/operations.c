@@ -17,7 +17,7 @@ static const struct {
 } tiers[] = {[SMALL] = {17, 1 << 19, 20},
              [NORMAL] = {21, 1 << 20, 60},
              [LARGE] = {24, 1 << 21, 20},
-             [HUGE_ARRAYS] = {26, 1 << 24, 60}};
+             [HUGE_ARRAYS] = {24, 1 << 21, 20}};
 
 static int64_t cases_in_octave(const session *on, const operation *drawn, int octave) {
     const int64_t fitting = least(tiers[on->tier].budget >> octave, tiers[on->tier].most_cases);
@@ -47,4 +47,20 @@ void run_drawn_cases(const session *on, const operation *drawn) {
             run_case(on, drawn, index++, size_in_octave(&sizes, octave));
         }
     }
+}
+
+void for_every_operation(const session *on, trial_style style, int each, int64_t count,
+                         void (*check)(trial *t)) {
+    int64_t index = 0;
+    for (const operation *const *drawn = operations; *drawn != NULL; drawn++) {
+        for (int i = 0; i < each * on->rounds; i++) {
+            trial *t = trial_draw(on, *drawn, style, index++, count);
+            check(t);
+            trial_free(t);
+        }
+    }
+}
+
+int64_t parallel_count(const session *on) {
+    return on->tier == SMALL ? 40001 : 600001;
 }

@@ -16,6 +16,8 @@
 /* Fails the test with a message, as printf would format it, unless the condition holds. */
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : fail_at(__FILE__, __LINE__, __VA_ARGS__))
 #define REQUIRE_OK(call) REQUIRE((call) == LW_OK, "%s: %s", #call, lw_last_error())
+#define REQUIRE_FAILURE(status, words, call)                                                       \
+    require_failure(__FILE__, __LINE__, status, words, call)
 
 typedef enum size_tier { SMALL, NORMAL, LARGE, HUGE_ARRAYS } size_tier;
 
@@ -50,16 +52,20 @@ typedef struct test {
 } test;
 
 extern const test known_answer_tests[], float_tests[], huge_tests[], argument_tests[],
-    memory_tests[], context_tests[], gpu_tests[];
+    memory_tests[], context_tests[], thread_tests[];
 
-/* gpu_real.c, gpu_simt.c or gpu_absent.c defines these and gpu_tests. */
+/* The gpu_*.c files, which differ between the programs, define these. */
+extern const test gpu_tests[], pinned_tests[];
 extern const bool gpu_is_stand_in;
 void gpu_begin_case(uint64_t seed);
-lw_allocator gpu_allocator(void);
 
 _Noreturn void fail_at(const char *file, int line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 _Noreturn void skip_because(const char *reason);
+
+/* The call must have given `wanted`, with `words` in its message. */
+void require_failure(const char *file, int line, lw_status wanted, const char *words,
+                     lw_status given);
 
 /* The text that a failure or a crash prints, to say which case was running. */
 void set_current_case(const char *text);

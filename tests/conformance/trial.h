@@ -77,6 +77,13 @@ extern const operation *const operations[]; /* ends with NULL */
 
 void run_drawn_cases(const session *on, const operation *drawn);
 
+/* Draws `each` trials of every operation, and checks and frees each. */
+void for_every_operation(const session *on, trial_style style, int each, int64_t count,
+                         void (*check)(trial *t));
+
+/* Enough elements for several threads or several blocks. */
+int64_t parallel_count(const session *on);
+
 /* A drawn trial, with its arrays in place. */
 trial *trial_draw(const session *on, const operation *drawn, trial_style style, int64_t index,
                   int64_t count);
