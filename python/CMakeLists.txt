@@ -1,0 +1,28 @@
+# The extension, and around it a package that can be imported from BUILD/python.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+if(Python_NumPy_VERSION VERSION_LESS 2)
+  message(FATAL_ERROR "The Python package needs NumPy 2, and ${Python_EXECUTABLE} has "
+                      "${Python_NumPy_VERSION}")
+endif()
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/lanewise)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+add_library(lanewise_python MODULE ${sources})
+target_compile_definitions(lanewise_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_include_directories(lanewise_python PRIVATE src)
+target_link_libraries(lanewise_python PRIVATE lanewise_static Python::Module Python::NumPy)
+# Hiding the CUDA runtime keeps it apart from the copies that PyTorch, CuPy and JAX load.
+target_link_options(lanewise_python PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+set_target_properties(lanewise_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
+                      LIBRARY_OUTPUT_DIRECTORY ${package} LINKER_LANGUAGE C)
+
+file(GLOB files CONFIGURE_DEPENDS lanewise/*.py lanewise/*.pyi lanewise/py.typed)
+file(MAKE_DIRECTORY ${package})
+foreach(file ${files})
+  configure_file(${file} ${package} COPYONLY)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS lanewise_python DESTINATION lanewise)
+endif()

@@ -1,0 +1,132 @@
+from collections.abc import Sequence
+from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
+
+# An array of any supported library, or what NumPy can make one from. A result's kind, type and
+# number of dimensions depend on values, which annotations cannot follow.
+_Array: TypeAlias = Any
+_Op: TypeAlias = Literal["sum", "product", "min", "max"]
+_Comparison: TypeAlias = Literal["min", "max"]
+_Ties: TypeAlias = Literal["first", "last", "any"]
+_Number: TypeAlias = SupportsIndex | SupportsFloat
+_Device: TypeAlias = object  # "cpu", "cuda", "cuda:N", or a torch.device
+
+class _Gpu(TypedDict):
+    name: str
+    memory: int
+
+class _Info(TypedDict):
+    version: str
+    isa: Literal["baseline", "avx2", "avx512"]
+    threads: int
+    gpus: list[_Gpu]
+    no_gpu_reason: str | None
+
+__version__: str
+
+def reduce(
+    x: _Array,
+    op: _Op = "sum",
+    axis: SupportsIndex | None = None,
+    offsets: _Array | None = None,
+    *,
+    initial: _Number | None = None,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def minmax(
+    x: _Array,
+    axis: SupportsIndex | None = None,
+    offsets: _Array | None = None,
+    *,
+    device: _Device = None,
+) -> tuple[_Array, _Array]: ...
+def argmin(
+    x: _Array,
+    axis: SupportsIndex | None = None,
+    offsets: _Array | None = None,
+    ties: _Ties = "first",
+    *,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def argmax(
+    x: _Array,
+    axis: SupportsIndex | None = None,
+    offsets: _Array | None = None,
+    ties: _Ties = "first",
+    *,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def reduce_key_value(
+    keys: _Array,
+    values: _Array | None = None,
+    op: _Comparison | tuple[_Comparison, ...] = "min",
+    axis: SupportsIndex | None = None,
+    offsets: _Array | None = None,
+    ties: _Ties | tuple[_Ties, ...] = "first",
+    *,
+    device: _Device = None,
+) -> tuple[Any, ...]: ...
+def scan(
+    x: _Array,
+    op: _Op = "sum",
+    exclusive: bool = False,
+    reverse: bool = False,
+    heads: _Array | None = None,
+    *,
+    axis: SupportsIndex = -1,
+    initial: _Number | None = None,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def compact(x: _Array, mask: _Array | None = None, *, device: _Device = None) -> _Array: ...
+def count_nonzero(x: _Array, *, device: _Device = None) -> _Array: ...
+def fill(x: _Array, value: _Number, *, device: _Device = None) -> _Array: ...
+def copy(x: _Array, out: _Array | None = None, *, device: _Device = None) -> _Array: ...
+def gather(
+    x: _Array, indices: _Array, *, out: _Array | None = None, device: _Device = None
+) -> _Array: ...
+def scatter(
+    x: _Array, indices: _Array, out: _Array, *, unique: bool = False, device: _Device = None
+) -> _Array: ...
+def histogram(
+    x: _Array,
+    bins: SupportsIndex = 10,
+    range: Sequence[SupportsFloat] | None = None,
+    *,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def bincount(
+    x: _Array,
+    bins: SupportsIndex | None = None,
+    *,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def sort(
+    keys: _Array,
+    values: _Array | None = None,
+    descending: bool = False,
+    *,
+    axis: SupportsIndex = -1,
+    begin_bit: SupportsIndex = 0,
+    end_bit: SupportsIndex | None = None,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> Any: ...
+def argsort(
+    keys: _Array,
+    descending: bool = False,
+    *,
+    axis: SupportsIndex = -1,
+    begin_bit: SupportsIndex = 0,
+    end_bit: SupportsIndex | None = None,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def info() -> _Info: ...
+def get_threads() -> int: ...
+def set_threads(threads: SupportsIndex | None = None) -> None: ...
+def release_memory() -> None: ...

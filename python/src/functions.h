@@ -1,0 +1,40 @@
+/* The module's functions. To add one, write lwi_py_NAME and lwi_py_NAME_doc, list the name here,
+ * and declare it in _native.pyi and __init__.py. */
+#ifndef LWI_PY_FUNCTIONS_H
+#define LWI_PY_FUNCTIONS_H
+
+#include "binding.h"
+
+// clang-format off
+#define EACH_FUNCTION(X) \
+    X(reduce) X(minmax) X(argmin) X(argmax) X(reduce_key_value) \
+    X(scan) \
+    X(compact) X(count_nonzero) \
+    X(fill) X(copy) X(gather) X(scatter) \
+    X(histogram) X(bincount) \
+    X(sort) X(argsort) \
+    X(info) X(get_threads) X(set_threads) X(release_memory)
+// clang-format on
+
+#define DECLARE_FUNCTION(name)                                                                     \
+    py_binding lwi_py_##name;                                                                      \
+    extern const char lwi_py_##name##_doc[];
+EACH_FUNCTION(DECLARE_FUNCTION)
+
+/* How a reduction or a scan of an array is typed. */
+typedef struct py_folding {
+    lw_op op;
+    lw_type type; /* what the input is read as */
+    py_output output;
+} py_folding;
+
+/* Reads `op`. The caller gives the output its shape. */
+py_folding lwi_py_folding(py_call *call, const py_array *x);
+
+/* Reads `initial` as the output's element. Returns `number`, or NULL for the identity. */
+const void *lwi_py_initial(py_call *call, lw_op op, const py_array *output, py_number *number);
+
+/* Finds a non-empty array's least and greatest elements, and waits for them. */
+void lwi_py_find_range(py_call *call, const py_array *x, double *lowest, double *highest);
+
+#endif
