@@ -71,6 +71,9 @@ typedef struct bench_peer {
     bench_step *finish; /* puts the result in lanewise's form */
 } bench_peer;
 
+/* The median wall time of a run and the wait for it, after one run to warm up. */
+lw_status bench_time(const bench_peer *runner, const bench_work *work, double *median);
+
 /* Two results, as 32-bit words. With a slack above 0 they are float sums, which may differ. */
 typedef struct bench_comparison {
     const void *ours;

@@ -37,8 +37,7 @@ static lw_status complete(bench_step *step, const bench_work *work) {
     return lw_synchronize(work->context);
 }
 
-/* The median wall time of the call and the wait for it, after one run to warm up. */
-static lw_status time_runs(const bench_peer *runner, const bench_work *work, double *median) {
+lw_status bench_time(const bench_peer *runner, const bench_work *work, double *median) {
     LWI_TRY(complete(runner->prepare, work));
     LWI_TRY(complete(runner->reset, work));
     LWI_TRY(complete(runner->run, work));
@@ -165,7 +164,7 @@ static lw_status measure_peer(bench_session *session, const bench_peer *peer, be
     LWI_TRY(reserve(work.context, &session->spare, (size_t)work.count * 8 + tuning.spare_margin));
     work.spare = session->spare.memory;
     LWI_TRY(provide_outputs(session, &session->peer_output, &work));
-    LWI_TRY(time_runs(peer, &work, &result->peer_seconds));
+    LWI_TRY(bench_time(peer, &work, &result->peer_seconds));
     result->peer = peer->name;
 
     const bool sums = work.what->operation == BENCH_SUM || work.what->operation == BENCH_SCAN;
@@ -185,9 +184,9 @@ lw_status bench_measure(bench_session *session, bench_result *result) {
     LWI_TRY(provide_inputs(session, result, &work));
     LWI_TRY(reserve(work.context, &session->output, input_bytes(&work)));
     work.output = session->output.memory;
-    LWI_TRY(time_runs(&(bench_peer){.run = copy_input}, &work, &result->copy_seconds));
+    LWI_TRY(bench_time(&(bench_peer){.run = copy_input}, &work, &result->copy_seconds));
     LWI_TRY(provide_outputs(session, &session->output, &work));
-    LWI_TRY(time_runs(&(bench_peer){.run = bench_run_ours}, &work, &result->seconds));
+    LWI_TRY(bench_time(&(bench_peer){.run = bench_run_ours}, &work, &result->seconds));
     const bench_peer *peer = session->rivals ? session->rivals->peer_for(result->what) : NULL;
     return peer == NULL ? LW_OK : measure_peer(session, peer, work, result);
 }

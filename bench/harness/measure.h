@@ -35,6 +35,7 @@ lw_status bench_measure(bench_session *session, bench_result *result);
 void bench_release(bench_session *session);
 
 void bench_name_hardware(bench_session *session);
+void bench_write_device(const bench_session *session, FILE *text);
 void bench_write_heading(const bench_session *session, FILE *text);
 void bench_write_text(const bench_result *result, FILE *text);
 void bench_write_tsv(const bench_session *session, const bench_result *result, FILE *tsv);

@@ -19,13 +19,18 @@ void bench_name_hardware(bench_session *session) {
     (void)fclose(description);
 }
 
-void bench_write_heading(const bench_session *session, FILE *text) {
+void bench_write_device(const bench_session *session, FILE *text) {
     (void)fputs(session->hardware, text);
     if (session->info.device == LW_DEVICE_CPU) {
         (void)fprintf(text, ", %s, %d thread%s", lw_isa_name(session->info.isa),
                       session->info.threads, session->info.threads == 1 ? "" : "s");
     }
-    (void)fprintf(text, "\n%-16s %-10s %9s %9s %8s %8s%s\n", "case", "data", "count", "us", "G/s",
+    (void)fputc('\n', text);
+}
+
+void bench_write_heading(const bench_session *session, FILE *text) {
+    bench_write_device(session, text);
+    (void)fprintf(text, "%-16s %-10s %9s %9s %8s %8s%s\n", "case", "data", "count", "us", "G/s",
                   "copy us", session->rivals ? "   peer us  ratio peer" : "");
 }
 

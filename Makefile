@@ -1,0 +1,86 @@
+# The everyday commands. On Debian and Ubuntu each installs the packages that it lacks.
+#
+#   make          the libraries and the program, in build/
+#   make demo     reduce, scan and sort FILE (an array, a table's COLUMN, or any bytes), checked
+#   make test     the C and Python tests
+#   make bench    time everything beside its peers, and write the tables in docs/performance.md
+#
+# INSTALL=no leaves the system's packages alone.
+
+BUILD ?= build
+CMAKE_OPTIONS ?=
+CTEST_OPTIONS ?=
+PYTEST_OPTIONS ?=
+# Given to both benchmark programs, for example --sizes 2^16,2^20.
+BENCH_OPTIONS ?=
+JOBS ?= $(shell nproc)
+PYTHON ?= python3
+VENV ?= .venv
+INSTALL ?= yes
+
+export PATH := $(PATH):/usr/local/cuda/bin
+export CMAKE_GENERATOR ?= Ninja
+
+# CUDA code is built for this machine's GPUs, or else for one architecture.
+gpus := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
+                grep -x '[0-9.]*' | tr -d . | sort -u | sed 's/$$/-real/' | paste -sd ';')
+export CUDAARCHS ?= $(or $(gpus),90-real)
+
+build_packages := gcc g++ libc6-dev cmake ninja-build
+python_packages := python3-dev python3-venv
+test_packages := pkg-config libcmocka-dev
+
+install = $(if $(filter no,$(INSTALL)),:,tools/install-packages) $(build_packages)
+configure = cmake -S . -B '$(BUILD)' --log-level=WARNING $(1) $(CMAKE_OPTIONS)
+compile = cmake --build '$(BUILD)' --parallel $(JOBS)
+python = $(abspath $(VENV))/bin/python
+with_python = -DLANEWISE_PYTHON=ON -DPython_EXECUTABLE='$(python)'
+in_build = PYTHONPATH='$(abspath $(BUILD))/python' \
+           LANEWISE_PROGRAM='$(abspath $(BUILD))/bin/lanewise'
+# Python can load a sanitized extension only after the sanitizer, and does not free all it takes.
+sanitizer = $(if $(shell grep -isE '^LANEWISE_SANITIZE:BOOL=(on|true|yes|1)' \
+                               '$(BUILD)/CMakeCache.txt'), \
+                 LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0)
+
+.PHONY: all demo test test-build bench clean
+.NOTPARALLEL:
+
+all:
+	@$(install)
+	$(configure)
+	$(compile)
+
+# The default file is the C compiler, which is large and certain to be there.
+demo:
+	@$(install)
+	$(configure)
+	$(compile) --target lanewise_demo lanewise_program
+	@'$(BUILD)/bin/lanewise_demo' "$${FILE:-$$(gcc -print-prog-name=cc1)}" $${COLUMN:+"$$COLUMN"}
+
+test-build: $(VENV)/ready
+	@$(install) $(python_packages) $(test_packages)
+	$(call configure,-DLANEWISE_TESTS=ON $(with_python))
+	$(compile)
+
+test: test-build
+	ctest --test-dir '$(BUILD)' --parallel $(JOBS) --output-on-failure $(CTEST_OPTIONS)
+	$(in_build) $(sanitizer) '$(python)' -m pytest tests $(PYTEST_OPTIONS)
+
+# PyTorch, a download of several gigabytes, is the peer on a GPU only.
+bench: $(VENV)/ready
+	@$(install) $(python_packages) libhwy-dev
+	$(if $(gpus),'$(python)' -m pip install --quiet torch)
+	$(call configure,-DLANEWISE_BENCH=ON $(with_python))
+	$(compile) --target lanewise_bench lanewise_python
+	'$(BUILD)/bin/lanewise_bench' --tsv '$(BUILD)/c.tsv' $(BENCH_OPTIONS)
+	$(in_build) '$(python)' bench/python_bench.py --tsv '$(BUILD)/python.tsv' $(BENCH_OPTIONS)
+	'$(python)' bench/tables.py '$(BUILD)/c.tsv' '$(BUILD)/python.tsv'
+
+$(VENV)/ready:
+	@$(install) $(python_packages)
+	$(PYTHON) -m venv '$(VENV)'
+	'$(python)' -m pip install --quiet 'numpy>=2' pytest
+	touch '$@'
+
+clean:
+	cmake --build '$(BUILD)' --target clean

@@ -1,0 +1,2 @@
+add_executable(lanewise_demo demo.c)
+target_link_libraries(lanewise_demo PRIVATE lanewise_io lanewise_harness)

@@ -1,0 +1,38 @@
+#include "destination.h"
+
+#include <signal.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+static const char *path = "-";
+static lwi_output the_output;
+
+const cli_option cli_output_options[] = {
+    {"output", 'o', "FILE", &path, "write there, whole or not at all; as .npy if so named"},
+    {0},
+};
+
+bool cli_writes_npy(void) {
+    const char *extension = strrchr(path, '.');
+    return extension != NULL && strcasecmp(extension, ".npy") == 0;
+}
+
+static void remove_and_die(int number) {
+    (void)unlink(the_output.temporary);
+    (void)signal(number, SIG_DFL);
+    (void)raise(number);
+}
+
+lw_status cli_open_output(lwi_output **output) {
+    /* SIGBUS comes when another program truncates a mapped input. */
+    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGBUS, SIGXCPU};
+    for (int i = 0; i < LWI_COUNT_OF(fatal); i++) {
+        if (signal(fatal[i], remove_and_die) == SIG_IGN) {
+            (void)signal(fatal[i], SIG_IGN); /* as nohup asked */
+        }
+    }
+    (void)signal(SIGXFSZ, SIG_IGN); /* so that the write fails and says why */
+    *output = &the_output;
+    return lwi_open_output(path, &the_output);
+}

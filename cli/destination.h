@@ -1,0 +1,16 @@
+/* Where a command's results go: standard output, or the file that -o names. */
+#ifndef CLI_DESTINATION_H
+#define CLI_DESTINATION_H
+
+#include "command.h"
+#include "io/output.h"
+
+extern const cli_option cli_output_options[];
+
+bool cli_writes_npy(void);
+
+/* Opens the program's one output, and sees to it that a signal leaves no partial file. End with
+ * lwi_close_output. */
+lw_status cli_open_output(lwi_output **output);
+
+#endif

@@ -1,0 +1,40 @@
+/* What reduce, scan and sort share: an array comes from a file, and another goes to the output. */
+#ifndef CLI_JOB_H
+#define CLI_JOB_H
+
+#include "destination.h"
+#include "io/table.h"
+
+extern const cli_option cli_input_options[];
+
+typedef struct cli_job {
+    lw_context *host; /* owns the arrays */
+    lwi_input file;
+    bool from_table;
+    lwi_column column;
+    lwi_ndarray *input; /* packed, with the axis to work along last */
+    int axis;           /* where that axis was */
+    lw_shape shape;     /* a row for each run along it */
+    lwi_ndarray result;
+} cli_job;
+
+typedef struct cli_operation {
+    const char *stage; /* for the progress bar */
+    bool whole_array;  /* the default axis is all of them, not the last */
+    bool needs_column; /* a table's only column is not taken by default */
+    bool writes_rows;  /* the result is the table's rows, not an array */
+    /* A guess at one CPU thread's time, or 0 if that is less than the trip to a GPU takes. */
+    double seconds_per_byte;
+    /* Checks the input, and sets the result's type and extents. They start as the input's. */
+    lw_status (*describe)(cli_job *job);
+    /* Fills the result. */
+    lw_status (*compute)(lw_context *context, cli_job *job);
+} cli_operation;
+
+lw_status cli_run_job(const char *path, const cli_operation *operation);
+
+/* Sets the result's type to that of a sum, product, minimum or maximum, and warns if a table's
+ * integers overflow it. */
+void cli_widen_result(cli_job *job, lw_op op, bool reverse);
+
+#endif

@@ -1,0 +1,55 @@
+/* The lanewise program. Exit status: 0, 1 for a failure, 2 for a wrong command line. */
+#include "command.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_USAGE = 2 };
+
+static const cli_command *const commands[] = {&cli_info, &cli_reduce, &cli_scan, &cli_sort,
+                                              &cli_bench};
+
+static void print_commands(FILE *stream) {
+    (void)fputs("Usage: lanewise COMMAND [OPTION]... [FILE]\n\n", stream);
+    for (int i = 0; i < LWI_COUNT_OF(commands); i++) {
+        (void)fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    }
+    (void)fputs("\n'lanewise COMMAND --help' lists a command's options.\n", stream);
+}
+
+static int run(int argc, char **argv) {
+    const char *name = argc > 1 ? argv[1] : "";
+    for (int i = 0; i < LWI_COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i]->name) == 0) {
+            const lw_status status = cli_run(commands[i], argc - 1, argv + 1);
+            if (status == LW_OK) {
+                return EXIT_SUCCESS;
+            }
+            (void)fprintf(stderr, "lanewise: %s\n", lw_last_error());
+            return status == LW_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+        }
+    }
+    if (strcmp(name, "--version") == 0) {
+        (void)printf("lanewise %s\n", lw_version());
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_commands(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (argc > 1) {
+        (void)fprintf(stderr, "lanewise: there is no command '%s'\n", name);
+    }
+    print_commands(stderr);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv) {
+    const int status = run(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        perror("lanewise: standard output");
+        return EXIT_FAILURE;
+    }
+    return status;
+}

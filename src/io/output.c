@@ -1,0 +1,155 @@
+#include "io/output.h"
+
+#include "cpu/pool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { ITEMS_PER_PIECE = 1 << 14 };
+
+/* The temporary file shares the target's folder, because only there is a rename atomic. */
+static lw_status create_temporary(lwi_output *output, mode_t permissions) {
+    const char *slash = strrchr(output->path, '/');
+    const int folder_length = slash == NULL ? 0 : (int)(slash + 1 - output->path);
+    (void)snprintf(output->temporary, sizeof output->temporary, "%.*s.lanewise-XXXXXX",
+                   folder_length, output->path);
+    output->descriptor = mkostemp(output->temporary, O_CLOEXEC);
+    if (output->descriptor < 0) {
+        output->temporary[0] = '\0';
+        return lwi_file_error(output->name);
+    }
+    (void)fchmod(output->descriptor, permissions); /* some file systems have none */
+    return LW_OK;
+}
+
+lw_status lwi_open_output(const char *path, lwi_output *output) {
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+        *output = (lwi_output){"standard output", .descriptor = STDOUT_FILENO};
+        return LW_OK;
+    }
+    *output = (lwi_output){path, .descriptor = -1};
+    struct stat existing;
+    if (stat(path, &existing) != 0) {
+        if (errno != ENOENT || path[0] == '\0') {
+            return lwi_file_error(path);
+        }
+        (void)snprintf(output->path, sizeof output->path, "%s", path);
+        const mode_t mask = umask(0);
+        (void)umask(mask);
+        return create_temporary(output, DEFFILEMODE & ~mask);
+    }
+    if (!S_ISREG(existing.st_mode)) {
+        output->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+        return output->descriptor < 0 ? lwi_file_error(path) : LW_OK;
+    }
+    if (access(path, W_OK) != 0 || realpath(path, output->path) == NULL) {
+        return lwi_file_error(path);
+    }
+    output->replaces = true;
+    return create_temporary(output, existing.st_mode & ACCESSPERMS);
+}
+
+/* Returns 0 or an errno. */
+static int write_all(int descriptor, const char *bytes, size_t size) {
+    while (size > 0) {
+        const ssize_t written = write(descriptor, bytes, size);
+        if (written < 0) {
+            return errno;
+        }
+        bytes += written;
+        size -= (size_t)written;
+    }
+    return 0;
+}
+
+static lw_status report(const lwi_output *output, int error) {
+    errno = error;
+    return error == 0 ? LW_OK : lwi_file_error(output->name);
+}
+
+lw_status lwi_write(lwi_output *output, const void *bytes, size_t size) {
+    return report(output, write_all(output->descriptor, bytes, size));
+}
+
+lw_status lwi_close_output(lwi_output *output, lw_status status) {
+    /* Without this, a power cut could lose both the old contents and the new. */
+    if (status == LW_OK && output->replaces && fdatasync(output->descriptor) != 0) {
+        status = lwi_file_error(output->name);
+    }
+    if (output->descriptor != STDOUT_FILENO && close(output->descriptor) != 0 && status == LW_OK) {
+        status = lwi_file_error(output->name);
+    }
+    if (output->temporary[0] != '\0') {
+        if (status == LW_OK && rename(output->temporary, output->path) != 0) {
+            status = lwi_file_error(output->name);
+        }
+        if (status != LW_OK) {
+            (void)unlink(output->temporary);
+        }
+        output->temporary[0] = '\0';
+    }
+    return status;
+}
+
+typedef struct text_writer {
+    const lwi_text_source *source;
+    lwi_output *output;
+    pthread_mutex_t lock;
+    pthread_cond_t turn_passed;
+    int64_t turn; /* the piece to write next */
+    _Atomic int error;
+    struct {
+        char *text;
+        size_t room;
+    } buffers[LW_MAX_THREADS];
+} text_writer;
+
+static void write_piece(void *shared, int64_t piece, int worker) {
+    text_writer *writer = shared;
+    const lwi_text_source *source = writer->source;
+    const int64_t begin = piece * ITEMS_PER_PIECE;
+    const int64_t end = lwi_min(source->count, begin + ITEMS_PER_PIECE);
+    const size_t room = source->room(source->items, begin, end);
+    if (room > writer->buffers[worker].room) {
+        free(writer->buffers[worker].text);
+        writer->buffers[worker].room = room + room / 4;
+        writer->buffers[worker].text = malloc(writer->buffers[worker].room);
+    }
+    char *text = writer->buffers[worker].text;
+    const bool wanted = text != NULL && writer->error == 0;
+    const size_t size =
+        wanted ? (size_t)(source->format(source->items, begin, end, text) - text) : 0;
+
+    (void)pthread_mutex_lock(&writer->lock);
+    while (writer->turn != piece) {
+        (void)pthread_cond_wait(&writer->turn_passed, &writer->lock);
+    }
+    if (writer->error == 0) {
+        writer->error = text == NULL ? ENOMEM : write_all(writer->output->descriptor, text, size);
+    }
+    if (writer->output->progress != NULL) {
+        writer->output->progress->total = source->count;
+        writer->output->progress->done = end;
+    }
+    writer->turn++;
+    (void)pthread_cond_broadcast(&writer->turn_passed);
+    (void)pthread_mutex_unlock(&writer->lock);
+}
+
+lw_status lwi_write_text(lw_context *context, lwi_output *output, const lwi_text_source *source) {
+    text_writer writer = {source, output, PTHREAD_MUTEX_INITIALIZER,
+                          .turn_passed = PTHREAD_COND_INITIALIZER};
+    const int64_t pieces = lwi_divide_up(source->count, ITEMS_PER_PIECE);
+    const int workers = lwi_workers(context, pieces, 1);
+    const lw_status status = lwi_parallel(context, workers, pieces, write_piece, &writer);
+    for (int worker = 0; worker < workers; worker++) {
+        free(writer.buffers[worker].text);
+    }
+    return status == LW_OK ? report(output, writer.error) : status;
+}
