@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static _Thread_local char message[320];
+static _Thread_local char message[1024];
 
 const char *lw_version(void) {
     return LW_VERSION;
