@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -264,7 +265,8 @@ class _Jax(Kind):
 
 NUMPY = Kind()
 
-_LIBRARIES = {
+# Each library's adapter, and how to find its array types.
+_LIBRARIES: dict[str, tuple[Callable[[Any], Kind], Callable[[Any], Any]]] = {
     "torch": (_Torch, lambda torch: torch.Tensor),
     "cupy": (_CuPy, lambda cupy: cupy.ndarray),
     "jax": (_Jax, lambda jax: (jax.Array, jax.core.Tracer)),

@@ -6,9 +6,10 @@ import textwrap
 from collections.abc import Callable
 from pathlib import Path
 
-import lanewise as lw
 import numpy as np
 import pytest
+
+import lanewise as lw
 
 # JAX would otherwise take most of the GPU's memory from the other libraries.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

@@ -4,10 +4,11 @@ import array
 import inspect
 import pickle
 
-import lanewise as lw
 import numpy as np
 import pytest
 from oracles import same, sample
+
+import lanewise as lw
 
 X = np.arange(6, dtype=np.int32)
 MASKED = np.ma.array([1, 2], mask=[0, 1])

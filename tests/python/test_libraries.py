@@ -3,10 +3,11 @@
 import itertools
 import threading
 
-import lanewise as lw
 import numpy as np
 import pytest
 from oracles import same
+
+import lanewise as lw
 
 X = np.array([3, 1, 2], np.float32)
 SLEEP_CYCLES = 50_000_000  # long enough that work on the wrong stream would overtake it

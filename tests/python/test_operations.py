@@ -2,10 +2,11 @@
 
 import itertools
 
-import lanewise as lw
 import numpy as np
 import pytest
 from oracles import INTEGERS, NUMBERS, UFUNCS, same, sample, stable_order
+
+import lanewise as lw
 
 OFFSETS = np.array([2, 2, 3, 40, 40, 1000])
 

@@ -7,10 +7,11 @@ import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
-import lanewise as lw
 import numpy as np
 import pytest
 from oracles import same, sample
+
+import lanewise as lw
 
 RESIDENT = """
         import os, time

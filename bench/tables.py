@@ -1,0 +1,141 @@
+"""Write the benchmarks' TSV files as tables in docs/performance.md.
+
+The page has a section for each device, hardware, thread count and interface. Those that the files
+measured are replaced or added, and the rest of the page is left as it is.
+"""
+
+import argparse
+import csv
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+COLUMNS = [
+    *("interface", "device", "hardware", "threads", "case", "distribution", "count"),
+    *("seconds", "peer", "peer_seconds", "copy_seconds"),
+]
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
+INTRODUCTION = """\
+# Performance
+
+A cell gives lanewise's median time and how many times faster that is than the peer, which was timed
+in the same run on the same input. Results were checked. Elements are floats unless the case names a
+type. "Copies" is lanewise's time over that of a plain copy of the input, at the largest size.
+"""
+
+Row = dict[str, str]
+Key = TypeVar("Key")
+
+
+def count_label(count: int) -> str:
+    return f"2^{count.bit_length() - 1}" if count & (count - 1) == 0 else f"{count:,}"
+
+
+def three_digits(number: float) -> str:
+    return f"{number:.3g}" if number < 999 else f"{number:.0f}"
+
+
+def cell(row: Row | None) -> str:
+    if row is None:
+        return ""
+    seconds = float(row["seconds"])
+    scale, unit = (1e6, "µs") if seconds < 999e-6 else (1e3, "ms") if seconds < 0.999 else (1, "s")
+    text = f"{three_digits(seconds * scale)} {unit}"
+    if not row["peer"]:
+        return text
+    ratio = float(row["peer_seconds"]) / seconds
+    return f"{text}, {ratio:.{2 if ratio < 2 else 1 if ratio < 20 else 0}f}x"
+
+
+def group(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return groups
+
+
+def size_of(row: Row) -> int:
+    return int(row["count"])
+
+
+def table(header: list[str], lines: list[list[str]]) -> str:
+    rule = ["---", "---"] + ["--:"] * (len(header) - 2)
+    return "".join(f"| {' | '.join(line)} |\n" for line in [header, rule, *lines])
+
+
+def by_size(rows: list[Row]) -> str:
+    sizes = sorted(group(rows, size_of))
+    lines = []
+    for case, results in group(rows, lambda row: row["case"]).items():
+        found = {size_of(row): row for row in results}
+        largest = found[max(found)]
+        copies = float(largest["seconds"]) / float(largest["copy_seconds"])
+        cells = [cell(found.get(size)) for size in sizes]
+        lines.append([case, largest["peer"], *cells, f"{copies:.1f}"])
+    return table(["case", "peer", *map(count_label, sizes), "copies"], lines)
+
+
+def by_distribution(rows: list[Row]) -> str:
+    """Each case that has other data than uniform, at the largest size where it has."""
+    varied = [row for row in rows if row["distribution"] != "uniform"]
+    distributions = list(group(rows, lambda row: row["distribution"]))
+    lines = []
+    for case, results in group(varied, lambda row: row["case"]).items():
+        size = max(map(size_of, results))
+        found = {r["distribution"]: r for r in rows if (r["case"], size_of(r)) == (case, size)}
+        lines.append([case, count_label(size), *(cell(found.get(name)) for name in distributions)])
+    return table(["case", "count", *distributions], lines) if lines else ""
+
+
+def title_of(row: Row) -> str:
+    language = "C" if row["interface"] == "c" else "Python"
+    if row["device"] == "cuda":
+        return f"GPU: {row['hardware']}, from {language}"
+    threads = "1 thread" if row["threads"] == "1" else f"{row['threads']} threads"
+    return f"CPU: {row['hardware']}, {threads}, from {language}"
+
+
+def section(title: str, rows: list[Row], command: str) -> str:
+    uniform = [row for row in rows if row["distribution"] == "uniform"]
+    parts = [f"## {title}\n", f"Measured by `{command}`.\n"]
+    parts += [by_size(uniform) if uniform else "", by_distribution(rows)]
+    return "\n".join(filter(None, parts))
+
+
+def updated(page: str, rows: list[Row], command: str) -> str:
+    parts = re.split(r"^(?=## )", page, flags=re.MULTILINE)
+    for title, results in group(rows, title_of).items():
+        headings = [part.partition("\n")[0] for part in parts]
+        place = headings.index(f"## {title}") if f"## {title}" in headings else len(parts)
+        parts[place : place + 1] = [section(title, results, command)]
+    return "\n".join(part.rstrip("\n") + "\n" for part in parts)
+
+
+def read_rows(path: Path) -> list[Row]:
+    with path.open() as file:
+        reader = csv.DictReader(file, delimiter="\t")
+        rows = list(reader)
+        if reader.fieldnames != COLUMNS or any(None in row.values() for row in rows):
+            raise ValueError(f"{path}: is not a whole TSV file from a benchmark")
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tsv", type=Path, nargs="+")
+    parser.add_argument("--command", default="make bench", help="what made the files")
+    parser.add_argument("-o", "--output", type=Path, default=PAGE)
+    options = parser.parse_args()
+    try:
+        rows = [row for path in options.tsv for row in read_rows(path)]
+        page = options.output.read_text("utf-8") if options.output.exists() else INTRODUCTION
+        options.output.write_text(updated(page, rows, options.command), "utf-8")
+    except (OSError, ValueError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
