@@ -31,9 +31,10 @@ static void count_piece(void *shared, int64_t task, int worker) {
     _Alignas(LWI_ALIGNMENT) uint32_t bins[LWI_SORT_BATCH];
     for (int64_t done = 0; done < piece.count; done += LWI_SORT_BATCH) {
         const int count = (int)lwi_min(LWI_SORT_BATCH, piece.count - done);
-        lwi_kernels_for(sorter, &piece)
-            ->scale(lwi_keys_at(sorter, piece.side, piece.begin + done), count, &work->scale, bins);
-        lwi_tally(bins, count, tallies_of(work, worker), work->tallies == 1 ? 0 : work->bins);
+        const char *keys = lwi_keys_at(sorter, piece.side, piece.begin + done);
+        lwi_kernels_for(sorter, &piece)->scale(keys, count, &work->scale, bins);
+        lwi_tally(bins, count, tallies_of(work, worker), work->tallies == 1 ? 0 : work->bins, keys,
+                  sorter->key_size);
     }
 }
 

@@ -12,7 +12,7 @@ static void size_rooms(lwi_sorter *sorter, int64_t count, int workers) {
     if (count > LWI_SORT_LARGE_LEAF) {
         const int64_t share = count * (int64_t)(sorter->key_size + sorter->value_size) /
                               LWI_SORT_ROOM_SHARE / workers;
-        const int64_t bucket = (int64_t)lwi_split_bytes(sorter->key_size, sorter->value_size);
+        const int64_t bucket = (int64_t)lwi_split_bytes(sorter->key_size, sorter->value_size, true);
         const int64_t useful =
             lwi_max(bucket * LWI_SORT_MOST_BUCKETS, LWI_SORT_MOST_BINS * sizeof(uint32_t));
         bytes = lwi_max(lwi_max(bytes, bucket * LWI_SORT_LEAST_BUCKETS), lwi_min(share, useful));

@@ -27,15 +27,23 @@ static int64_t leaf_fill(int64_t leaf) {
     return leaf - (leaf <= LWI_SORT_SMALL_LEAF ? leaf / 12 : leaf / 20);
 }
 
-static int most_buckets(const lwi_sorter *sorter) {
+static bool streams(const split *work) {
+    const lwi_sorter *sorter = work->crew->sorter;
+    return (size_t)work->range.count * (sorter->key_size + sorter->value_size) >=
+           LWI_SORT_STREAMED_BYTES;
+}
+
+static int most_buckets(const split *work) {
+    const lwi_sorter *sorter = work->crew->sorter;
     return (int)lwi_min(
         LWI_SORT_MOST_BUCKETS,
-        (int64_t)(sorter->room_bytes / lwi_split_bytes(sorter->key_size, sorter->value_size)));
+        (int64_t)(sorter->room_bytes /
+                  lwi_split_bytes(sorter->key_size, sorter->value_size, streams(work))));
 }
 
 static void choose_buckets(split *work) {
     const int64_t count = work->range.count;
-    const int64_t most = most_buckets(work->crew->sorter);
+    const int64_t most = most_buckets(work);
     work->leaf = LWI_SORT_SMALL_LEAF;
     while (work->leaf < LWI_SORT_LARGE_LEAF / 2 &&
            count > leaf_fill(work->leaf) * lwi_min(most, LWI_SORT_CHEAP_BUCKETS)) {
@@ -48,7 +56,8 @@ static void choose_buckets(split *work) {
     if (buckets > most) {
         buckets = lwi_min(most, lwi_max(LWI_SORT_CHEAP_BUCKETS, count / LWI_SORT_CACHED_BUCKET));
     }
-    work->buckets = (int)lwi_max(LWI_SORT_LEAST_BUCKETS, buckets);
+    /* An odd number keeps equal buckets from starting in the same cache sets. */
+    work->buckets = (int)lwi_min(most, lwi_max(LWI_SORT_LEAST_BUCKETS, buckets) | 1);
 }
 
 /* Only the first split trusts a sample or takes logarithms: neither promises to narrow the range.
@@ -58,7 +67,7 @@ static void choose_scale(split *work, const lwi_key_survey *survey, bool sampled
     const lwi_sort_range *range = &work->range;
     lwi_key_scale scale = lwi_fit_scale(sorter, range, survey, CELL_BITS);
     uint64_t cells = ((scale.high - scale.low) >> scale.shift) + 1;
-    if (cells <= (uint64_t)most_buckets(sorter)) {
+    if (cells <= (uint64_t)most_buckets(work)) {
         work->buckets = (int)cells;
         work->finishes = !sampled;
     } else if (range->side == LWI_IN_INPUT && lwi_has_long_tail(sorter, range, survey)) {
@@ -102,10 +111,9 @@ static void count_piece(void *shared, int64_t task, int worker) {
     _Alignas(LWI_ALIGNMENT) uint32_t buckets[LWI_SORT_BATCH];
     for (int64_t done = 0; done < piece.count; done += LWI_SORT_BATCH) {
         const int count = (int)lwi_min(LWI_SORT_BATCH, piece.count - done);
-        lwi_kernels_for(sorter, &piece)
-            ->scale(lwi_keys_at(sorter, piece.side, piece.begin + done), count, &work->scale,
-                    buckets);
-        lwi_tally(buckets, count, tallies, pitch);
+        const char *keys = lwi_keys_at(sorter, piece.side, piece.begin + done);
+        lwi_kernels_for(sorter, &piece)->scale(keys, count, &work->scale, buckets);
+        lwi_tally(buckets, count, tallies, pitch, keys, sorter->key_size);
     }
     int64_t *counts = work->table + task * LWI_SORT_MOST_BUCKETS;
     for (size_t bucket = 0; bucket < pitch; bucket++) {
@@ -146,8 +154,7 @@ static void move_piece(void *shared, int64_t task, int worker) {
         .keys = with_keys ? work->target_keys : target_values,
         .values = target_values,
         .starts = work->table + task * LWI_SORT_MOST_BUCKETS,
-        .streams = (size_t)work->range.count * (sorter->key_size + sorter->value_size) >=
-                   LWI_SORT_STREAMED_BYTES,
+        .streams = streams(work),
     };
     lwi_split_begin(&splitter, lwi_crew_room(work->crew, worker));
     _Alignas(LWI_ALIGNMENT) uint32_t buckets[LWI_SORT_BATCH];
@@ -270,7 +277,7 @@ static bool sample_suffices(const split *work, lwi_key_survey *survey) {
     }
     *survey = lwi_survey_sample(sorter, &work->range);
     const lwi_key_scale scale = lwi_fit_scale(sorter, &work->range, survey, CELL_BITS);
-    return (scale.high - scale.low) >> scale.shift >= (uint64_t)most_buckets(sorter) &&
+    return (scale.high - scale.low) >> scale.shift >= (uint64_t)most_buckets(work) &&
            !lwi_worth_counting(sorter, &work->range, survey);
 }
 

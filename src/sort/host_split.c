@@ -1,16 +1,31 @@
 #include "sort/host_split.h"
 
+enum { GROUP = 8, READ_AHEAD = 1024 };
+
+/* The address may lie past the end of the array. */
+LWI_INLINE void prefetch_after(const char *item, size_t bytes) {
+    __builtin_prefetch(
+        (const void *)((uintptr_t)item + bytes)); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* Long blocks mispredict less often, and short ones take less cache. */
 static uint32_t block_items(size_t key_size, size_t value_size) {
     return key_size + value_size <= 4 ? 64 : 32;
 }
 
-size_t lwi_split_bytes(size_t key_size, size_t value_size) {
-    return block_items(key_size, value_size) * (key_size + value_size) + sizeof(int64_t) +
-           sizeof(uint32_t);
+size_t lwi_split_bytes(size_t key_size, size_t value_size, bool streams) {
+    const size_t block_bytes = block_items(key_size, value_size) * (key_size + value_size);
+    return sizeof(uint32_t) + (streams ? block_bytes + sizeof(int64_t) : 0);
 }
 
 void lwi_split_begin(lwi_splitter *splitter, void *memory) {
+    if (!splitter->streams) {
+        splitter->slots = memory;
+        for (int bucket = 0; bucket < splitter->buckets; bucket++) {
+            splitter->slots[bucket] = (uint32_t)splitter->starts[bucket];
+        }
+        return;
+    }
     const uint32_t block = block_items(splitter->key_size, splitter->value_size);
     const size_t items = (size_t)splitter->buckets * block;
     splitter->block = block;
@@ -23,12 +38,12 @@ void lwi_split_begin(lwi_splitter *splitter, void *memory) {
     for (int bucket = 0; bucket < splitter->buckets; bucket++) {
         const uint32_t skipped = (uint32_t)((size_t)splitter->starts[bucket] + phase) & (block - 1);
         splitter->places[bucket] = splitter->starts[bucket] - skipped;
-        splitter->slots[bucket] = (uint32_t)bucket * block + skipped;
+        splitter->slots[bucket] = skipped;
     }
 }
 
-LWI_INLINE void write_bytes(char *target, const char *source, size_t bytes, bool streams) {
-    if (!streams || ((uintptr_t)target | bytes) % LWI_CACHE_LINE != 0) {
+LWI_INLINE void write_bytes(char *target, const char *source, size_t bytes) {
+    if (((uintptr_t)target | bytes) % LWI_CACHE_LINE != 0) {
         memcpy(target, source, bytes);
         return;
     }
@@ -48,34 +63,69 @@ static void write_block(const lwi_splitter *splitter, size_t bucket, int64_t end
     const size_t count = (size_t)(end - skipped);
     splitter->places[bucket] = place + splitter->block;
     size_t size = splitter->key_size;
-    write_bytes(splitter->keys + to * size, splitter->key_blocks + from * size, count * size,
-                splitter->streams);
+    write_bytes(splitter->keys + to * size, splitter->key_blocks + from * size, count * size);
     size = splitter->value_size;
     if (size != 0) {
         write_bytes(splitter->values + to * size, splitter->value_blocks + from * size,
-                    count * size, splitter->streams);
+                    count * size);
+    }
+}
+
+/* A load of a slot sometimes follows a store to it, so the processor learns to hold such loads
+ * until every earlier store has its address. Taking a group's slots before storing its items avoids
+ * that. */
+LWI_INLINE void split_group(const lwi_splitter *splitter, lwi_splitter held,
+                            const uint32_t *buckets, const char *keys, const char *values,
+                            size_t count) {
+    uint32_t slots[GROUP];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = held.slots[buckets[i]]++;
+    }
+    const uint32_t block = block_items(held.key_size, held.value_size);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++) {
+        const size_t slot = held.streams ? buckets[i] * block + (slots[i] & (block - 1)) : slots[i];
+        char *key = (held.streams ? held.key_blocks : held.keys) + slot * held.key_size;
+        memcpy(key, keys + i * held.key_size, held.key_size);
+        if (!held.streams) {
+            prefetch_after(key, LWI_CACHE_LINE);
+        }
+        if (held.value_size != 0) {
+            char *value = (held.streams ? held.value_blocks : held.values) + slot * held.value_size;
+            lwi_copy_item(value, values + i * held.value_size, held.value_size);
+            if (!held.streams) {
+                prefetch_after(value, LWI_CACHE_LINE);
+            }
+        }
+        if (held.streams && __builtin_expect((slots[i] & (block - 1)) == block - 1, 0)) {
+            write_block(splitter, buckets[i], block);
+        }
+    }
+}
+
+/* `held` is a copy of the splitter that can live in registers, with constant sizes. */
+LWI_INLINE void split_groups(const lwi_splitter *splitter, lwi_splitter held,
+                             const uint32_t *buckets, const char *keys, const char *values,
+                             size_t count) {
+    for (size_t i = 0; i < count; i += GROUP) {
+        prefetch_after(keys + i * held.key_size, READ_AHEAD * held.key_size);
+        split_group(splitter, held, buckets + i, keys + i * held.key_size,
+                    values + i * held.value_size, GROUP);
     }
 }
 
 LWI_INLINE void split_sized(const lwi_splitter *splitter, const uint32_t *buckets, const char *keys,
                             const char *values, size_t count, size_t key_size, size_t value_size) {
-    const uint32_t block = block_items(key_size, value_size);
-    uint32_t *slots = splitter->slots;
-    char *key_blocks = splitter->key_blocks;
-    char *value_blocks = splitter->value_blocks;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        const size_t bucket = buckets[i];
-        const uint32_t slot = slots[bucket];
-        slots[bucket] = slot + 1;
-        memcpy(key_blocks + slot * key_size, keys + i * key_size, key_size);
-        if (value_size != 0) {
-            lwi_copy_item(value_blocks + slot * value_size, values + i * value_size, value_size);
-        }
-        if (__builtin_expect(((slot + 1) & (block - 1)) == 0, 0)) {
-            slots[bucket] = slot + 1 - block;
-            write_block(splitter, bucket, block);
-        }
+    lwi_splitter held = *splitter;
+    held.key_size = key_size;
+    held.value_size = value_size;
+    if (splitter->streams) {
+        held.streams = true;
+        split_groups(splitter, held, buckets, keys, values, count);
+    } else {
+        held.streams = false;
+        split_groups(splitter, held, buckets, keys, values, count);
     }
 }
 
@@ -99,36 +149,45 @@ LWI_INLINE void split_by_value_size(const lwi_splitter *splitter, const uint32_t
 
 void lwi_split_items(const lwi_splitter *splitter, const uint32_t *buckets, const void *keys,
                      const void *values, int count) {
+    values = splitter->value_size != 0 ? values : keys;
+    const size_t grouped = (size_t)count / GROUP * GROUP;
     switch (splitter->key_size) {
     case 1:
-        split_by_value_size(splitter, buckets, keys, values, (size_t)count, 1);
+        split_by_value_size(splitter, buckets, keys, values, grouped, 1);
         break;
     case 2:
-        split_by_value_size(splitter, buckets, keys, values, (size_t)count, 2);
+        split_by_value_size(splitter, buckets, keys, values, grouped, 2);
         break;
     case 4:
-        split_by_value_size(splitter, buckets, keys, values, (size_t)count, 4);
+        split_by_value_size(splitter, buckets, keys, values, grouped, 4);
         break;
     default:
-        split_by_value_size(splitter, buckets, keys, values, (size_t)count, 8);
+        split_by_value_size(splitter, buckets, keys, values, grouped, 8);
+    }
+    for (size_t i = grouped; i < (size_t)count; i++) {
+        split_group(splitter, *splitter, buckets + i, (const char *)keys + i * splitter->key_size,
+                    (const char *)values + i * splitter->value_size, 1);
     }
 }
 
 void lwi_split_end(const lwi_splitter *splitter) {
+    if (!splitter->streams) {
+        return;
+    }
     for (int bucket = 0; bucket < splitter->buckets; bucket++) {
         write_block(splitter, (size_t)bucket, splitter->slots[bucket] & (splitter->block - 1));
     }
-    if (splitter->streams) {
-        lwi_stream_fence();
-    }
+    lwi_stream_fence();
 }
 
-void lwi_tally(const uint32_t *buckets, int count, uint32_t *tallies, size_t pitch) {
+void lwi_tally(const uint32_t *buckets, int count, uint32_t *tallies, size_t pitch,
+               const void *keys, size_t key_size) {
     ptrdiff_t i = 0;
-#pragma GCC unroll 2
-    for (; i + LWI_TALLIES <= count; i += LWI_TALLIES) {
-        for (int turn = 0; turn < LWI_TALLIES; turn++) {
-            uint32_t *tally = tallies + (size_t)turn * pitch;
+    for (; i + GROUP <= count; i += GROUP) {
+        prefetch_after((const char *)keys + (size_t)i * key_size, READ_AHEAD * key_size);
+#pragma GCC unroll 8
+        for (int turn = 0; turn < GROUP; turn++) {
+            uint32_t *tally = tallies + (size_t)(turn % LWI_TALLIES) * pitch;
             tally[buckets[i + turn]]++;
         }
     }

@@ -1,7 +1,8 @@
 /* One thread's share of a stable split into buckets, given each item's bucket number.
  *
- * Items gather in a small block for each bucket, and only whole blocks go to the target. So the
- * scattered writes stay in cache, whatever the buckets' addresses. */
+ * Where the targets fit in cache, items go straight to them. Otherwise they gather in a block for
+ * each bucket, and whole blocks are streamed out, which reads no target line and thrashes no cache
+ * set. */
 #ifndef LWI_SORT_HOST_SPLIT_H
 #define LWI_SORT_HOST_SPLIT_H
 
@@ -16,17 +17,17 @@ typedef struct lwi_splitter {
     char *keys; /* the targets */
     char *values;
     const int64_t *starts; /* where this thread's items of each bucket begin in the targets */
-    bool streams;          /* the targets are too large to stay in cache */
+    bool streams;          /* required if the targets have 2^32 items or more */
 
+    uint32_t *slots; /* each bucket's next place in the targets, or in its block modulo the size */
     uint32_t block;  /* items in one */
     int64_t *places; /* where each bucket's block goes; the first may begin before its start */
-    uint32_t *slots; /* each bucket's next free item among all the blocks */
     char *key_blocks;
     char *value_blocks;
 } lwi_splitter;
 
 /* The memory that a splitter needs for each bucket. */
-size_t lwi_split_bytes(size_t key_size, size_t value_size);
+size_t lwi_split_bytes(size_t key_size, size_t value_size, bool streams);
 
 /* `memory` is aligned to LWI_ALIGNMENT. */
 void lwi_split_begin(lwi_splitter *splitter, void *memory);
@@ -37,8 +38,10 @@ void lwi_split_end(const lwi_splitter *splitter);
 enum { LWI_TALLIES = 4 };
 
 /* Counts the items of each bucket. They take turns among LWI_TALLIES tallies, `pitch` counts apart,
- * so that a run of equal items does not wait on one counter. The pitch may be 0. */
-void lwi_tally(const uint32_t *buckets, int count, uint32_t *tallies, size_t pitch);
+ * so that a run of equal items does not wait on one counter. The pitch may be 0. Meanwhile the keys
+ * after these `keys` are prefetched. */
+void lwi_tally(const uint32_t *buckets, int count, uint32_t *tallies, size_t pitch,
+               const void *keys, size_t key_size);
 
 /* Copies 1 to 16 bytes without a call, even if the size is not a constant. */
 LWI_INLINE void lwi_copy_item(char *target, const char *source, size_t size) {
