@@ -9,7 +9,7 @@
 
 typedef struct lwi_key_survey {
     uint64_t low;
-    uint64_t high; /* of keys other than NaN */
+    uint64_t high; /* for these two, a NaN counts as zero */
     uint64_t gap;  /* floats: every magnitude is zero or above this */
     bool nan;
     bool negative_zero;
@@ -35,21 +35,22 @@ static inline uint64_t lwi_infinity_bits(size_t size) {
     return size == 4 ? 0x7f800000 : 0x7ff0000000000000;
 }
 
-enum { LWI_LOGARITHM_INPUT_BITS = 52 };
+enum { LWI_LOGARITHM_INPUT_BITS = 52, LWI_LOGARITHM_BITS = 18 };
 
-/* 1,024 times the binary logarithm of offset + 1, straight between powers of two. It is read from
+/* 4,096 times the binary logarithm of offset + 1, straight between powers of two. It is read from
  * the bits of a double, and no step rounds. */
 static inline uint32_t lwi_logarithmic_cell(uint64_t offset) {
     const lwi_value base = {.f64 = 0x1p52};
     const lwi_value one = {.f64 = 1};
     lwi_value value = {.u64 = base.u64 | offset};
     value.f64 -= base.f64 - 1;
-    return (uint32_t)((value.u64 - one.u64) >> 42);
+    return (uint32_t)((value.u64 - one.u64) >> 40);
 }
 
 /* The loops for one kind of key. */
 typedef struct lwi_key_kernels {
-    uint64_t (*number)(const void *key, lwi_key_order order);
+    /* Ranks compare as the keys do. */
+    void (*ranks)(const void *keys, int count, lwi_key_order order, int64_t *ranks);
     lwi_key_survey (*survey)(const void *keys, int64_t count, lwi_key_order order);
     /* marks[i] says whether key i + 1 sorts before key i, for i below `count`. */
     void (*mark_descents)(const void *keys, int count, lwi_key_order order, uint8_t *marks);

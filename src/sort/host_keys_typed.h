@@ -1,78 +1,113 @@
-/* The loops of host_kernels.h for one kind of key, written for the compiler to vectorise.
+/* The loops of host_kernels.h for one kind of key, written for the compiler to vectorise. They
+ * compare ranks, which are numbers less SIGN, because AVX2 has only signed comparisons.
  *
  * The includer defines KIND (a suffix for names), KEY (an unsigned type of the key's size), NUMBER
- * (the same, but of 32 bits at least) and FLOAT (true or false). This file undefines them. */
+ * (the same, but of 32 bits at least), RANK (NUMBER's signed type) and FLOAT (true or false). This
+ * file undefines them. */
 
 #define TYPED(name) LWI_JOIN(name, KIND)
-#define SIGN ((NUMBER)1 << (8 * sizeof(NUMBER) - 1))
-#define INFINITE ((NUMBER)lwi_infinity_bits(sizeof(NUMBER)))
+#define TOP_BIT (8 * sizeof(NUMBER) - 1)
+#define SIGN ((NUMBER)1 << TOP_BIT)
+#define HIGHEST ((RANK)~SIGN)
 
 typedef KEY TYPED(key) __attribute__((may_alias));
 
-LWI_INLINE NUMBER TYPED(lesser)(NUMBER a, NUMBER b) {
+LWI_INLINE RANK TYPED(lesser)(RANK a, RANK b) {
     return a < b ? a : b;
 }
 
-LWI_INLINE NUMBER TYPED(greater)(NUMBER a, NUMBER b) {
+LWI_INLINE RANK TYPED(greater)(RANK a, RANK b) {
     return a > b ? a : b;
 }
 
-LWI_INLINE NUMBER TYPED(number_of)(NUMBER bits, lwi_key_order order) {
-    if (!FLOAT) {
-        return (bits ^ (NUMBER)order.flip) & (NUMBER)order.mask;
+LWI_INLINE RANK TYPED(magnitude)(NUMBER bits) {
+    return (RANK)bits & HIGHEST;
+}
+
+/* All ones for a NaN, and otherwise 0. Masks vectorise where branches would not. */
+LWI_INLINE RANK TYPED(nan)(NUMBER bits) {
+    return FLOAT ? ((RANK)lwi_infinity_bits(sizeof(NUMBER)) - TYPED(magnitude)(bits)) >> TOP_BIT
+                 : 0;
+}
+
+LWI_INLINE RANK TYPED(with_sign)(RANK magnitude, NUMBER bits, lwi_key_order order) {
+    const RANK negative = (RANK)(bits ^ (NUMBER)order.flip) >> TOP_BIT;
+    return (magnitude ^ negative) - negative;
+}
+
+/* Of anything but a NaN. */
+LWI_INLINE RANK TYPED(rank)(NUMBER bits, lwi_key_order order) {
+    return FLOAT
+               ? TYPED(with_sign)(TYPED(magnitude)(bits), bits, order)
+               : (RANK)((bits & (NUMBER)order.mask) ^ (NUMBER)(lwi_order_integer(0, order) ^ SIGN));
+}
+
+LWI_INLINE RANK TYPED(nan_last)(RANK rank, NUMBER bits) {
+    return rank ^ ((rank ^ HIGHEST) & TYPED(nan)(bits));
+}
+
+static void TYPED(ranks)(const void *untyped, int count, lwi_key_order order, int64_t *ranks) {
+    const TYPED(key) *keys = untyped;
+    for (int i = 0; i < count; i++) {
+        ranks[i] = TYPED(nan_last)(TYPED(rank)(keys[i], order), keys[i]);
     }
-    return sizeof(KEY) == 4 ? lwi_order_f32((uint32_t)bits, order)
-                            : (NUMBER)lwi_order_f64(bits, order);
 }
 
-static uint64_t TYPED(number)(const void *key, lwi_key_order order) {
-    return TYPED(number_of)(*(const TYPED(key) *)key, order);
-}
-
+/* Integers go as two halves at once, because each comparison waits for the one before. */
 static lwi_key_survey TYPED(survey)(const void *untyped, int64_t count, lwi_key_order order) {
     const TYPED(key) *keys = untyped;
-    NUMBER low = ~(NUMBER)0;
-    NUMBER high = 0;
-    NUMBER gap = INFINITE - 1;
-    NUMBER nan = 0;
-    NUMBER negative_zero = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const NUMBER number = TYPED(number_of)(keys[i], order);
-        const NUMBER magnitude = keys[i] & ~SIGN;
-        const NUMBER is_nan = -(NUMBER)(FLOAT && magnitude > INFINITE);
-        low = TYPED(lesser)(low, number);
-        high = TYPED(greater)(high, number & ~is_nan);
+    const int64_t half = FLOAT ? 0 : count / 2;
+    RANK low[2] = {HIGHEST, HIGHEST};
+    RANK high[2] = {~HIGHEST, ~HIGHEST};
+    RANK gap = (RANK)lwi_infinity_bits(sizeof(NUMBER)) - 1;
+    RANK nan = 0;
+    RANK negative_zero = 0;
+    for (int64_t i = 0; i < count - half; i++) {
+        const NUMBER bits = keys[i];
+        const RANK rank = TYPED(rank)(bits, order) & ~TYPED(nan)(bits);
+        low[0] = TYPED(lesser)(low[0], rank);
+        high[0] = TYPED(greater)(high[0], rank);
         if (FLOAT) {
-            gap = TYPED(lesser)(gap, magnitude - 1);
-            nan |= is_nan;
-            negative_zero |= -(NUMBER)((keys[i] ^ SIGN) == 0);
+            const RANK below = TYPED(magnitude)(bits) - 1;
+            gap = TYPED(lesser)(gap, below & HIGHEST);
+            nan |= TYPED(nan)(bits);
+            negative_zero |= below & (RANK)bits;
+        } else {
+            low[1] = TYPED(lesser)(low[1], TYPED(rank)(keys[half + i], order));
+            high[1] = TYPED(greater)(high[1], TYPED(rank)(keys[half + i], order));
         }
     }
-    return (lwi_key_survey){low, high, FLOAT ? gap : 0, nan != 0, negative_zero != 0};
+    return (lwi_key_survey){.low = (NUMBER)TYPED(lesser)(low[0], low[1]) ^ SIGN,
+                            .high = (NUMBER)TYPED(greater)(high[0], high[1]) ^ SIGN,
+                            .gap = FLOAT ? (uint64_t)gap : 0,
+                            .nan = nan != 0,
+                            .negative_zero = negative_zero < 0};
 }
 
 static void TYPED(mark_descents)(const void *untyped, int count, lwi_key_order order,
                                  uint8_t *restrict marks) {
     const TYPED(key) *keys = untyped;
     for (ptrdiff_t i = 0; i < count; i++) {
-        marks[i] = TYPED(number_of)(keys[i + 1], order) < TYPED(number_of)(keys[i], order);
+        const RANK before = TYPED(nan_last)(TYPED(rank)(keys[i], order), keys[i]);
+        const RANK after = TYPED(nan_last)(TYPED(rank)(keys[i + 1], order), keys[i + 1]);
+        marks[i] = after < before;
     }
 }
 
 LWI_INLINE void TYPED(scale_as)(const TYPED(key) * keys, int count, lwi_key_scale scale,
                                 uint32_t *restrict words, bool clamps, bool logarithmic) {
-    const NUMBER low = (NUMBER)scale.low;
-    const NUMBER gap = (NUMBER)scale.gap;
+    const RANK low = (RANK)((NUMBER)scale.low ^ SIGN);
+    const RANK high = (RANK)((NUMBER)scale.high ^ SIGN);
     uint32_t addend = 0;
     for (ptrdiff_t i = 0; i < count; i++) {
-        NUMBER number = TYPED(number_of)(keys[i], scale.order);
-        if (FLOAT) {
-            number -= TYPED(lesser)(TYPED(greater)(number, SIGN - gap), SIGN + gap) - SIGN;
-        }
+        const NUMBER bits = keys[i];
+        const RANK closed = TYPED(greater)(TYPED(magnitude)(bits) - (RANK)scale.gap, 0);
+        RANK rank =
+            FLOAT ? TYPED(with_sign)(closed, bits, scale.order) : TYPED(rank)(bits, scale.order);
         if (clamps) {
-            number = TYPED(lesser)(TYPED(greater)(number, low), (NUMBER)scale.high);
+            rank = TYPED(lesser)(TYPED(greater)(TYPED(nan_last)(rank, bits), low), high);
         }
-        const NUMBER offset = (number - low) >> scale.shift;
+        const NUMBER offset = ((NUMBER)rank - (NUMBER)low) >> scale.shift;
         const uint32_t cell = logarithmic ? lwi_logarithmic_cell(offset) : (uint32_t)offset;
         words[i] = (cell * scale.multiplier + addend) >> scale.fraction_bits;
         addend += scale.step;
@@ -94,23 +129,22 @@ static void TYPED(restore)(const uint32_t *restrict words, int count, uint64_t l
     TYPED(key) *keys = untyped;
     for (ptrdiff_t i = 0; i < count; i++) {
         const NUMBER number = (NUMBER)low + words[i];
-        const NUMBER flipped = number ^ (NUMBER)order.flip;
-        const NUMBER from_below = (SIGN - number) | (SIGN & ~flipped);
-        const NUMBER from_above = (number - SIGN) | (SIGN & ~flipped);
-        keys[i] = (KEY)(!FLOAT          ? flipped
-                        : number < SIGN ? from_below
-                        : number > SIGN ? from_above
-                                        : 0);
+        const RANK rank = (RANK)(number ^ SIGN);
+        const NUMBER magnitude = rank < 0 ? -(NUMBER)rank : (NUMBER)rank;
+        const NUMBER sign = ((NUMBER)rank ^ (NUMBER)order.flip) & -magnitude & SIGN;
+        keys[i] = (KEY)(FLOAT ? sign | magnitude : number ^ (NUMBER)order.flip);
     }
 }
 
-static const lwi_key_kernels TYPED(kernels) = {TYPED(number), TYPED(survey), TYPED(mark_descents),
+static const lwi_key_kernels TYPED(kernels) = {TYPED(ranks), TYPED(survey), TYPED(mark_descents),
                                                TYPED(scale), TYPED(restore)};
 
-#undef INFINITE
+#undef HIGHEST
 #undef SIGN
+#undef TOP_BIT
 #undef TYPED
 #undef FLOAT
+#undef RANK
 #undef NUMBER
 #undef KEY
 #undef KIND

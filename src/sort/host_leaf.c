@@ -7,6 +7,8 @@
 #include "sort/host_sort.h"
 #include "sort/host_split.h"
 
+_Static_assert(LWI_SORT_LARGE_LEAF <= 1 << (32 - LWI_LOGARITHM_BITS), "a word must hold both");
+
 /* A room holds the sorted words, and then first the unsorted ones and later gathered items. */
 size_t lwi_leaf_bytes(const lwi_sorter *sorter, int count) {
     const int64_t item =
@@ -95,18 +97,22 @@ static void gather_items(const lwi_sorter *sorter, const lwi_sort_range *range,
 
 static void sort_few(const lwi_sorter *sorter, const lwi_sort_range *range) {
     const int count = (int)range->count;
-    uint64_t numbers[LWI_SORT_FEW];
-    for (int i = 0; i < count; i++) {
-        numbers[i] = lwi_kernels_for(sorter, range)
-                         ->number(lwi_keys_at(sorter, range->side, range->begin + i), range->order);
+    int64_t ranks[LWI_SORT_FEW];
+    lwi_kernels_for(sorter, range)
+        ->ranks(lwi_keys_at(sorter, range->side, range->begin), count, range->order, ranks);
+    int places[LWI_SORT_FEW] = {0};
+    for (int i = 1; i < count; i++) {
+        int place = i;
+        for (int earlier = 0; earlier < i; earlier++) {
+            const int overtakes = ranks[i] < ranks[earlier];
+            places[earlier] += overtakes;
+            place -= overtakes;
+        }
+        places[i] = place;
     }
     uint32_t positions[LWI_SORT_FEW] = {0};
     for (int i = 0; i < count; i++) {
-        int place = 0;
-        for (int other = 0; other < count; other++) {
-            place += (numbers[other] < numbers[i]) | ((numbers[other] == numbers[i]) & (other < i));
-        }
-        positions[place] = (uint32_t)i;
+        positions[places[i]] = (uint32_t)i;
     }
     _Alignas(uint64_t) char spare[LWI_SORT_FEW * LW_MAX_VALUE_SIZE];
     const permutation order = {positions, UINT32_MAX, (size_t)count, spare};
@@ -181,12 +187,16 @@ void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room) {
     }
     const int position_bits = lwi_bit_length((uint64_t)count - 1);
     lwi_key_scale scale = lwi_fit_scale(sorter, &range, &survey, 32 - position_bits);
+    const bool may_tie = scale.shift > lwi_idle_bits(range.order);
+    if (may_tie && count >= LWI_SORT_SMALL_LEAF / 4) {
+        lwi_allow_for_tail(sorter, &range, &scale);
+    }
     scale.multiplier = (uint32_t)1 << position_bits;
     scale.step = 1;
     kernels->scale(keys, count, &scale, words);
     sorter->kernels->sort_words(words, count, sorted);
     const permutation order = {sorted, scale.multiplier - 1, (size_t)count, (char *)words};
-    const bool may_tie = scale.shift > lwi_idle_bits(range.order);
+
     gather_items(sorter, &range, &order, may_tie || !sorter->argsort);
     if (may_tie) {
         break_ties(sorter, &range, &order, room);

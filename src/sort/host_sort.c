@@ -14,8 +14,9 @@ typedef struct split {
     lwi_sort_range range;
     lwi_key_scale scale; /* its words are the bucket numbers */
     int buckets;
-    int64_t leaf;  /* the size aimed at, up to which neighbouring buckets are sorted as one */
-    bool finishes; /* the keys in each bucket are equal */
+    int refinement; /* keys are counted in this many times the buckets that even ones need */
+    int64_t leaf;   /* the size aimed at, up to which neighbouring buckets are sorted as one */
+    bool finishes;  /* the keys in each bucket are equal */
     lwi_sort_side target;
     char *target_keys; /* NULL if the keys are not moved */
     int64_t *table;    /* each piece's counts, and then its starts */
@@ -60,24 +61,29 @@ static void choose_buckets(split *work) {
     work->buckets = (int)lwi_min(most, lwi_max(LWI_SORT_LEAST_BUCKETS, buckets) | 1);
 }
 
-/* Only the first split trusts a sample or takes logarithms: neither promises to narrow the range.
- */
+/* A logarithmic split does not promise to narrow the range, so only the first few may be. */
 static void choose_scale(split *work, const lwi_key_survey *survey, bool sampled) {
+    enum { LOGARITHMIC_DEPTH = 3 };
     const lwi_sorter *sorter = work->crew->sorter;
     const lwi_sort_range *range = &work->range;
+    const int most = most_buckets(work);
     lwi_key_scale scale = lwi_fit_scale(sorter, range, survey, CELL_BITS);
-    uint64_t cells = ((scale.high - scale.low) >> scale.shift) + 1;
-    if (cells <= (uint64_t)most_buckets(work)) {
-        work->buckets = (int)cells;
+    if (lwi_last_cell(&scale) < (uint32_t)most) {
+        work->buckets = (int)lwi_last_cell(&scale) + 1;
         work->finishes = !sampled;
-    } else if (range->side == LWI_IN_INPUT && lwi_has_long_tail(sorter, range, survey)) {
-        scale = lwi_fit_scale(sorter, range, survey, LWI_LOGARITHM_INPUT_BITS);
-        scale.logarithmic = true;
-        cells = lwi_logarithmic_cell((scale.high - scale.low) >> scale.shift) + 1;
+        work->refinement = 1;
+    } else {
+        if (range->depth < LOGARITHMIC_DEPTH) {
+            lwi_allow_for_tail(sorter, range, &scale);
+        }
+        const int64_t room = lwi_min(most, range->count / LWI_SORT_LEAST_FILL) / work->buckets;
+        work->refinement = (int)lwi_max(1, lwi_min(LWI_SORT_MOST_REFINEMENT, room));
     }
     scale.clamps |= sampled;
-    scale.multiplier = (uint32_t)(((uint64_t)work->buckets << FRACTION_BITS) / cells);
+    scale.multiplier = (((uint32_t)work->buckets << FRACTION_BITS) / (lwi_last_cell(&scale) + 1)) *
+                       (uint32_t)work->refinement;
     scale.fraction_bits = FRACTION_BITS;
+    work->buckets *= work->refinement;
     work->scale = scale;
 }
 
@@ -122,6 +128,38 @@ static void count_piece(void *shared, int64_t task, int worker) {
             counts[bucket] += tallies[tally * pitch + bucket];
         }
     }
+}
+
+static int64_t sum_of(const int64_t *counts, int terms) {
+    int64_t sum = 0;
+    for (int term = 0; term < terms; term++) {
+        sum += counts[term];
+    }
+    return sum;
+}
+
+/* Moving to fewer buckets is faster, so the extra ones go if the first piece's keys are even. */
+static void drop_extra_buckets(split *work) {
+    const int refinement = work->refinement;
+    const int buckets = work->buckets / refinement;
+    const int64_t items = lwi_crew_piece(work->crew, work->range, 0).count;
+    const int64_t crowd = items * 5 / 4 / buckets;
+    int64_t crowded = 0;
+    for (ptrdiff_t bucket = 0; bucket < buckets; bucket++) {
+        const int64_t count = sum_of(work->table + bucket * refinement, refinement);
+        crowded += count > crowd ? count : 0;
+    }
+    if (crowded > items / 4) {
+        return;
+    }
+    for (int64_t piece = 0; piece < lwi_crew_pieces(work->crew, work->range.count); piece++) {
+        int64_t *counts = work->table + piece * LWI_SORT_MOST_BUCKETS;
+        for (ptrdiff_t bucket = 0; bucket < buckets; bucket++) {
+            counts[bucket] = sum_of(counts + bucket * refinement, refinement);
+        }
+    }
+    work->buckets = buckets;
+    work->scale.multiplier /= (uint32_t)refinement;
 }
 
 /* A lone piece's row of the table may be `starts` itself. */
@@ -192,9 +230,13 @@ static lw_status move_to_buckets(split *work) {
     const lwi_sort_crew *crew = work->crew;
     work->table = crew->context != NULL ? crew->table : work->starts;
     LWI_TRY(lwi_crew_pass(crew, &work->range, count_piece, work));
+    if (work->refinement > 1) {
+        drop_extra_buckets(work);
+    }
     find_starts(work);
     LWI_TRY(lwi_crew_pass(crew, &work->range, move_piece, work));
     work->range.side = work->target;
+    work->range.depth++;
     char *keys = lwi_keys_at(crew->sorter, work->target, work->range.begin);
     if (work->finishes || work->target_keys == keys) {
         return LW_OK;
@@ -275,9 +317,12 @@ static bool sample_suffices(const split *work, lwi_key_survey *survey) {
     if (work->range.side != LWI_IN_INPUT || work->range.count < LWI_SORT_SAMPLED_FROM) {
         return false;
     }
-    *survey = lwi_survey_sample(sorter, &work->range);
+    uint64_t *keys = (uint64_t *)work->crew->rooms;
+    lwi_take_sample(sorter, &work->range, LWI_SORT_SAMPLE, keys);
+    *survey =
+        lwi_kernels_for(sorter, &work->range)->survey(keys, LWI_SORT_SAMPLE, work->range.order);
     const lwi_key_scale scale = lwi_fit_scale(sorter, &work->range, survey, CELL_BITS);
-    return (scale.high - scale.low) >> scale.shift >= (uint64_t)most_buckets(work) &&
+    return lwi_last_cell(&scale) >= (uint32_t)most_buckets(work) &&
            !lwi_worth_counting(sorter, &work->range, survey);
 }
 

@@ -20,6 +20,8 @@ enum {
     LWI_SORT_CHEAP_BUCKETS = 256,   /* beyond this, doubling the leaves costs less */
     LWI_SORT_MOST_BUCKETS = 1024,   /* their blocks fill a second-level cache */
     LWI_SORT_CACHED_BUCKET = 60000, /* the aim of a split that another will follow */
+    LWI_SORT_LEAST_FILL = 128,      /* extra buckets for skewed keys stop at this mean size */
+    LWI_SORT_MOST_REFINEMENT = 4,
     LWI_SORT_BATCH = 512, /* keys that pass from a vector loop to a scalar one at a time */
     LWI_SORT_PER_THREAD = 1 << 15,
     LWI_SORT_LONGEST_TASK = 1 << 21, /* bounds the wait after lw_cancel */
@@ -55,6 +57,7 @@ typedef struct lwi_sort_range {
     int64_t begin;
     int64_t count;
     lwi_sort_side side;
+    int depth;   /* splits so far */
     bool floats; /* floats of one sign, with no zero or NaN, go on as integers */
     lwi_key_order order;
 } lwi_sort_range;
@@ -94,15 +97,23 @@ lw_status lwi_check_order(const lwi_sort_crew *crew, const lwi_sort_range *range
 /* Surveys every key, and turns a range of floats into one of integers if it can. */
 lw_status lwi_survey_range(const lwi_sort_crew *crew, lwi_sort_range *range,
                            lwi_key_survey *survey);
-lwi_key_survey lwi_survey_sample(const lwi_sorter *sorter, const lwi_sort_range *range);
 
-/* Whether most keys seem to lie at the very bottom of the surveyed range. */
-bool lwi_has_long_tail(const lwi_sorter *sorter, const lwi_sort_range *range,
-                       const lwi_key_survey *survey);
+/* Copies `samples` keys from all over a range that has at least as many. */
+void lwi_take_sample(const lwi_sorter *sorter, const lwi_sort_range *range, int samples,
+                     void *keys);
 
 /* The finest scale whose words are cells of up to `bits` bits. */
 lwi_key_scale lwi_fit_scale(const lwi_sorter *sorter, const lwi_sort_range *range,
                             const lwi_key_survey *survey, int bits);
+
+/* Makes such a scale logarithmic if most keys seem to lie at its very bottom. */
+void lwi_allow_for_tail(const lwi_sorter *sorter, const lwi_sort_range *range,
+                        lwi_key_scale *scale);
+
+static inline uint32_t lwi_last_cell(const lwi_key_scale *scale) {
+    const uint64_t offset = (scale->high - scale->low) >> scale->shift;
+    return scale->logarithmic ? lwi_logarithmic_cell(offset) : (uint32_t)offset;
+}
 
 /* The number's low bits that a bit range leaves out. Keys in a cell no wider are equal. */
 static inline int lwi_idle_bits(lwi_key_order order) {

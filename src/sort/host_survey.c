@@ -128,28 +128,12 @@ static const char *sampled_key(const lwi_sorter *sorter, const lwi_sort_range *r
                        range->begin + sample * stretch + (stretch * fraction >> 16));
 }
 
-lwi_key_survey lwi_survey_sample(const lwi_sorter *sorter, const lwi_sort_range *range) {
-    uint64_t keys[LWI_SORT_SAMPLE];
-    for (int sample = 0; sample < LWI_SORT_SAMPLE; sample++) {
+void lwi_take_sample(const lwi_sorter *sorter, const lwi_sort_range *range, int samples,
+                     void *keys) {
+    for (int sample = 0; sample < samples; sample++) {
         lwi_copy_item((char *)keys + (size_t)sample * sorter->key_size,
-                      sampled_key(sorter, range, sample, LWI_SORT_SAMPLE), sorter->key_size);
+                      sampled_key(sorter, range, sample, samples), sorter->key_size);
     }
-    return lwi_kernels_for(sorter, range)->survey(keys, LWI_SORT_SAMPLE, range->order);
-}
-
-bool lwi_has_long_tail(const lwi_sorter *sorter, const lwi_sort_range *range,
-                       const lwi_key_survey *survey) {
-    enum { SAMPLES = 32, BOTTOM_SHARE = 64 };
-    if (range->floats) {
-        return false;
-    }
-    const uint64_t bottom = survey->low + (survey->high - survey->low) / BOTTOM_SHARE;
-    int at_bottom = 0;
-    for (int sample = 0; sample < SAMPLES; sample++) {
-        const char *key = sampled_key(sorter, range, sample, SAMPLES);
-        at_bottom += lwi_kernels_for(sorter, range)->number(key, range->order) < bottom;
-    }
-    return at_bottom > SAMPLES / 2;
 }
 
 /* Floats' magnitudes seldom come near zero's, so closing that gap gains several bits. */
@@ -165,10 +149,28 @@ lwi_key_scale lwi_fit_scale(const lwi_sorter *sorter, const lwi_sort_range *rang
                            .low = close_gap(survey->low, survey->gap, sorter->key_size),
                            .clamps = survey->nan,
                            .multiplier = 1};
-    scale.high = survey->high < survey->low
-                     ? scale.low
-                     : close_gap(survey->high, survey->gap, sorter->key_size) + survey->nan;
+    scale.high = close_gap(survey->high, survey->gap, sorter->key_size) + survey->nan;
     scale.shift =
         (int)lwi_max(lwi_idle_bits(range->order), lwi_bit_length(scale.high - scale.low) - bits);
     return scale;
+}
+
+void lwi_allow_for_tail(const lwi_sorter *sorter, const lwi_sort_range *range,
+                        lwi_key_scale *scale) {
+    enum { SAMPLES = 16, BOTTOM_SHARE = 64 };
+    uint64_t keys[SAMPLES];
+    uint32_t cells[SAMPLES];
+    lwi_take_sample(sorter, range, SAMPLES, keys);
+    lwi_kernels_for(sorter, range)->scale(keys, SAMPLES, scale, cells);
+    const uint32_t bottom = lwi_last_cell(scale) / BOTTOM_SHARE;
+    int at_bottom = 0;
+    for (int sample = 0; sample < SAMPLES; sample++) {
+        at_bottom += cells[sample] < bottom;
+    }
+    if (at_bottom > SAMPLES / 2) {
+        scale->logarithmic = true;
+        scale->shift =
+            (int)lwi_max(lwi_idle_bits(range->order),
+                         lwi_bit_length(scale->high - scale->low) - LWI_LOGARITHM_INPUT_BITS);
+    }
 }

@@ -5,36 +5,42 @@
 #define KIND u8
 #define KEY uint8_t
 #define NUMBER uint32_t
+#define RANK int32_t
 #define FLOAT false
 #include "sort/host_keys_typed.h"
 
 #define KIND u16
 #define KEY uint16_t
 #define NUMBER uint32_t
+#define RANK int32_t
 #define FLOAT false
 #include "sort/host_keys_typed.h"
 
 #define KIND u32
 #define KEY uint32_t
 #define NUMBER uint32_t
+#define RANK int32_t
 #define FLOAT false
 #include "sort/host_keys_typed.h"
 
 #define KIND u64
 #define KEY uint64_t
 #define NUMBER uint64_t
+#define RANK int64_t
 #define FLOAT false
 #include "sort/host_keys_typed.h"
 
 #define KIND f32
 #define KEY uint32_t
 #define NUMBER uint32_t
+#define RANK int32_t
 #define FLOAT true
 #include "sort/host_keys_typed.h"
 
 #define KIND f64
 #define KEY uint64_t
 #define NUMBER uint64_t
+#define RANK int64_t
 #define FLOAT true
 #include "sort/host_keys_typed.h"
 
