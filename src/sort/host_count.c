@@ -83,10 +83,7 @@ static void write_piece(void *shared, int64_t task, int worker) {
                 next += pair;
             } while (next < run_end);
         } else {
-            for (; next + sizeof copies <= run_end; next += sizeof copies) {
-                lwi_store(keys + next, copies);
-            }
-            lwi_store_part(keys + next, copies, (int64_t)(run_end - next));
+            lwi_write_copies(keys + next, run_end - next, copies);
         }
         next = run_end;
     }

@@ -2,20 +2,20 @@
 #include "sort/host_sort.h"
 #include "sort/host_split.h"
 
+_Static_assert(LWI_TALLIES *LWI_SORT_MOST_BUCKETS <= LWI_SORT_LARGE_LEAF, "tallies fit a room");
+
 static size_t aligned(size_t bytes) {
     return (size_t)lwi_round_up((int64_t)bytes, LWI_ALIGNMENT);
 }
 
-/* Rooms grow with the input, from what one leaf needs to what the widest split or count does. */
+/* Rooms grow with the input, from what one leaf needs to what the widest count does. */
 static void size_rooms(lwi_sorter *sorter, int64_t count, int workers) {
     int64_t bytes = (int64_t)lwi_leaf_bytes(sorter, (int)lwi_min(count, LWI_SORT_LARGE_LEAF));
     if (count > LWI_SORT_LARGE_LEAF) {
         const int64_t share = count * (int64_t)(sorter->key_size + sorter->value_size) /
                               LWI_SORT_ROOM_SHARE / workers;
-        const int64_t bucket = (int64_t)lwi_split_bytes(sorter->key_size, sorter->value_size, true);
-        const int64_t useful =
-            lwi_max(bucket * LWI_SORT_MOST_BUCKETS, LWI_SORT_MOST_BINS * sizeof(uint32_t));
-        bytes = lwi_max(lwi_max(bytes, bucket * LWI_SORT_LEAST_BUCKETS), lwi_min(share, useful));
+        const int64_t bins = sorter->value_size == 0 ? LWI_SORT_MOST_BINS * sizeof(uint32_t) : 0;
+        bytes = lwi_max(bytes, lwi_min(share, bins));
         sorter->spare_keys =
             sorter->argsort ? lwi_min(share / (int64_t)sorter->key_size, LWI_SORT_LONGEST_TASK) : 0;
     }

@@ -19,7 +19,7 @@ typedef struct split {
     bool finishes;  /* the keys in each bucket are equal */
     lwi_sort_side target;
     char *target_keys; /* NULL if the keys are not moved */
-    int64_t *table;    /* each piece's counts, and then its starts */
+    int64_t *table;    /* each piece's counts, and then its places */
     int64_t starts[LWI_SORT_MOST_BUCKETS + 1];
 } split;
 
@@ -28,18 +28,9 @@ static int64_t leaf_fill(int64_t leaf) {
     return leaf - (leaf <= LWI_SORT_SMALL_LEAF ? leaf / 12 : leaf / 20);
 }
 
-static bool streams(const split *work) {
-    const lwi_sorter *sorter = work->crew->sorter;
-    return (size_t)work->range.count * (sorter->key_size + sorter->value_size) >=
-           LWI_SORT_STREAMED_BYTES;
-}
-
+/* Each bucket has a cost of its own, so few keys get few. */
 static int most_buckets(const split *work) {
-    const lwi_sorter *sorter = work->crew->sorter;
-    return (int)lwi_min(
-        LWI_SORT_MOST_BUCKETS,
-        (int64_t)(sorter->room_bytes /
-                  lwi_split_bytes(sorter->key_size, sorter->value_size, streams(work))));
+    return (int)lwi_min(LWI_SORT_MOST_BUCKETS, work->range.count / LWI_SORT_FEW);
 }
 
 static void choose_buckets(split *work) {
@@ -80,8 +71,8 @@ static void choose_scale(split *work, const lwi_key_survey *survey, bool sampled
         work->refinement = (int)lwi_max(1, lwi_min(LWI_SORT_MOST_REFINEMENT, room));
     }
     scale.clamps |= sampled;
-    scale.multiplier = (((uint32_t)work->buckets << FRACTION_BITS) / (lwi_last_cell(&scale) + 1)) *
-                       (uint32_t)work->refinement;
+    const int64_t slope = ((int64_t)work->buckets << FRACTION_BITS) / (lwi_last_cell(&scale) + 1);
+    scale.multiplier = (uint32_t)(slope * work->refinement);
     scale.fraction_bits = FRACTION_BITS;
     work->buckets *= work->refinement;
     work->scale = scale;
@@ -121,13 +112,7 @@ static void count_piece(void *shared, int64_t task, int worker) {
         lwi_kernels_for(sorter, &piece)->scale(keys, count, &work->scale, buckets);
         lwi_tally(buckets, count, tallies, pitch, keys, sorter->key_size);
     }
-    int64_t *counts = work->table + task * LWI_SORT_MOST_BUCKETS;
-    for (size_t bucket = 0; bucket < pitch; bucket++) {
-        counts[bucket] = 0;
-        for (size_t tally = 0; tally < LWI_TALLIES; tally++) {
-            counts[bucket] += tallies[tally * pitch + bucket];
-        }
-    }
+    lwi_sum_tallies(tallies, pitch, work->table + task * LWI_SORT_MOST_BUCKETS);
 }
 
 static int64_t sum_of(const int64_t *counts, int terms) {
@@ -162,8 +147,7 @@ static void drop_extra_buckets(split *work) {
     work->scale.multiplier /= (uint32_t)refinement;
 }
 
-/* A lone piece's row of the table may be `starts` itself. */
-static void find_starts(split *work) {
+static void find_places(split *work) {
     const int64_t pieces = lwi_crew_pieces(work->crew, work->range.count);
     int64_t start = 0;
     for (int bucket = 0; bucket < work->buckets; bucket++) {
@@ -173,28 +157,24 @@ static void find_starts(split *work) {
             *entry = start;
             start += count;
         }
-        work->starts[bucket] = work->table[bucket];
     }
-    work->starts[work->buckets] = start;
 }
 
 static void move_piece(void *shared, int64_t task, int worker) {
+    (void)worker;
     const split *work = shared;
     const lwi_sorter *sorter = work->crew->sorter;
     const lwi_sort_range piece = lwi_crew_piece(work->crew, work->range, task);
     char *target_values = lwi_values_at(sorter, work->target, work->range.begin);
-    /* Positions that move alone take the keys' place in the splitter. */
+    /* Positions that move alone take the keys' place. */
     const bool with_keys = work->target_keys != NULL;
-    lwi_splitter splitter = {
-        .buckets = work->buckets,
+    const lwi_split_target target = {
         .key_size = with_keys ? sorter->key_size : sorter->value_size,
         .value_size = with_keys ? sorter->value_size : 0,
         .keys = with_keys ? work->target_keys : target_values,
         .values = target_values,
-        .starts = work->table + task * LWI_SORT_MOST_BUCKETS,
-        .streams = streams(work),
+        .places = work->table + task * LWI_SORT_MOST_BUCKETS,
     };
-    lwi_split_begin(&splitter, lwi_crew_room(work->crew, worker));
     _Alignas(LWI_ALIGNMENT) uint32_t buckets[LWI_SORT_BATCH];
     uint64_t positions[LWI_SORT_BATCH];
     for (int64_t done = 0; done < piece.count; done += LWI_SORT_BATCH) {
@@ -206,9 +186,8 @@ static void move_piece(void *shared, int64_t task, int worker) {
             values = positions;
         }
         lwi_kernels_for(sorter, &piece)->scale(keys, count, &work->scale, buckets);
-        lwi_split_items(&splitter, buckets, with_keys ? keys : values, values, count);
+        lwi_split_items(&target, buckets, with_keys ? keys : values, values, count);
     }
-    lwi_split_end(&splitter);
 }
 
 static void fetch_keys(void *shared, int64_t task, int worker) {
@@ -228,13 +207,18 @@ static void fetch_keys(void *shared, int64_t task, int worker) {
 
 static lw_status move_to_buckets(split *work) {
     const lwi_sort_crew *crew = work->crew;
-    work->table = crew->context != NULL ? crew->table : work->starts;
+    work->table = crew->context != NULL ? crew->table : work->starts + 1;
     LWI_TRY(lwi_crew_pass(crew, &work->range, count_piece, work));
     if (work->refinement > 1) {
         drop_extra_buckets(work);
     }
-    find_starts(work);
+    find_places(work);
     LWI_TRY(lwi_crew_pass(crew, &work->range, move_piece, work));
+    /* The last piece stopped where the buckets end. */
+    const int64_t *ends =
+        work->table + (lwi_crew_pieces(crew, work->range.count) - 1) * LWI_SORT_MOST_BUCKETS;
+    memmove(work->starts + 1, ends, (size_t)work->buckets * sizeof *ends);
+    work->starts[0] = 0;
     work->range.side = work->target;
     work->range.depth++;
     char *keys = lwi_keys_at(crew->sorter, work->target, work->range.begin);
@@ -326,30 +310,44 @@ static bool sample_suffices(const split *work, lwi_key_survey *survey) {
            !lwi_worth_counting(sorter, &work->range, survey);
 }
 
+static lw_status sort_by_splitting(split *work) {
+    const lwi_sort_crew *crew = work->crew;
+    lwi_key_survey survey;
+    const bool sampled = sample_suffices(work, &survey);
+    if (!sampled) {
+        LWI_TRY(lwi_survey_range(crew, &work->range, &survey));
+        if (lwi_worth_counting(crew->sorter, &work->range, &survey)) {
+            return lwi_sort_by_counting(crew, &work->range, &survey);
+        }
+    }
+    if (work->range.side == LWI_IN_INPUT &&
+        lwi_numbers_suffice(crew->sorter, &work->range, &survey)) {
+        bool sorted = false;
+        LWI_TRY(lwi_sort_by_common_keys(crew, &work->range, &sorted));
+        if (sorted) {
+            return LW_OK;
+        }
+    }
+    choose_buckets(work);
+    choose_scale(work, &survey, sampled);
+    choose_target(work);
+    LWI_TRY(move_to_buckets(work));
+    return work->finishes ? lwi_crew_pass(crew, &work->range, settle_piece, work)
+                          : sort_buckets(work);
+}
+
 lw_status lwi_sort_range_with(lwi_sort_crew crew, lwi_sort_range range) {
     crew.workers = (int)lwi_max(1, lwi_min(crew.workers, range.count / LWI_SORT_PER_THREAD));
     split work;
     work.crew = &crew;
     work.range = range;
     LWI_TRY(lwi_check_order(&crew, &range, &work.finishes));
-    if (!work.finishes) {
-        if (range.count <= LWI_SORT_LARGE_LEAF) {
-            lwi_sort_leaf(crew.sorter, range, crew.rooms);
-            return LW_OK;
-        }
-        lwi_key_survey survey;
-        const bool sampled = sample_suffices(&work, &survey);
-        if (!sampled) {
-            LWI_TRY(lwi_survey_range(&crew, &work.range, &survey));
-            if (lwi_worth_counting(crew.sorter, &work.range, &survey)) {
-                return lwi_sort_by_counting(&crew, &work.range, &survey);
-            }
-        }
-        choose_buckets(&work);
-        choose_scale(&work, &survey, sampled);
-        choose_target(&work);
-        LWI_TRY(move_to_buckets(&work));
+    if (work.finishes) {
+        return lwi_crew_pass(&crew, &range, settle_piece, &work);
     }
-    return work.finishes ? lwi_crew_pass(&crew, &work.range, settle_piece, &work)
-                         : sort_buckets(&work);
+    if (range.count > LWI_SORT_LARGE_LEAF) {
+        return sort_by_splitting(&work);
+    }
+    lwi_sort_leaf(crew.sorter, range, crew.rooms);
+    return LW_OK;
 }

@@ -2,8 +2,9 @@
  *
  * Stable splits by the leading part of each key's range (host_sort.c) cut the input into leaves
  * that fit in cache, and a network sorts each leaf as 32-bit words (host_leaf.c). Keys with a
- * narrow range and no values are counted instead (host_count.c). Every step looks afresh at the
- * range of its own keys (host_survey.c), so bits that do not vary cost nothing. */
+ * narrow range and no values are counted instead (host_count.c), and so are very common keys
+ * (host_common.c). Every step looks afresh at the range of its own keys (host_survey.c), so bits
+ * that do not vary cost nothing. */
 #ifndef LWI_SORT_HOST_SORT_H
 #define LWI_SORT_HOST_SORT_H
 
@@ -18,7 +19,7 @@ enum {
     LWI_SORT_LARGE_LEAF = 8192,     /* beyond this, another split beats the network */
     LWI_SORT_LEAST_BUCKETS = 64,    /* so each split settles six bits, which bounds the depth */
     LWI_SORT_CHEAP_BUCKETS = 256,   /* beyond this, doubling the leaves costs less */
-    LWI_SORT_MOST_BUCKETS = 1024,   /* their blocks fill a second-level cache */
+    LWI_SORT_MOST_BUCKETS = 2048,   /* beyond this, two splits cost less than one */
     LWI_SORT_CACHED_BUCKET = 60000, /* the aim of a split that another will follow */
     LWI_SORT_LEAST_FILL = 128,      /* extra buckets for skewed keys stop at this mean size */
     LWI_SORT_MOST_REFINEMENT = 4,
@@ -28,10 +29,13 @@ enum {
     LWI_SORT_SAMPLE = 1024,
     LWI_SORT_SAMPLED_FROM = 1 << 18,
     LWI_SORT_MOST_BINS = 1 << 16,
-    LWI_SORT_KEYS_PER_BIN = 2, /* fewer are not worth counting */
-    LWI_SORT_STREAMED_BYTES = 8 << 20,
-    LWI_SORT_ROOM_SHARE = 24 /* the threads' rooms may take the input's size over this */
+    LWI_SORT_KEYS_PER_BIN = 2,    /* fewer are not worth counting */
+    LWI_SORT_COMMON_PERCENT = 60, /* of a sample must repeat, for common keys to be counted apart */
+    LWI_SORT_ROOM_SHARE = 16      /* the threads' rooms may take the input's size over this */
 };
+
+/* 2^64 over it: a multiplier that mixes bits well. */
+#define LWI_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 /* A split moves items from the input or the output to scratch memory, and from there to the output.
  * They keep their range of positions. */
@@ -46,7 +50,7 @@ typedef struct lwi_sorter {
     bool argsort;
     char *keys[LWI_SIDES];
     char *values[LWI_SIDES];
-    size_t room_bytes;  /* each thread's memory for a leaf, a splitter or bins */
+    size_t room_bytes;  /* each thread's memory for a leaf or for tallies */
     int64_t spare_keys; /* an argsort's threads have space for these after their rooms */
     size_t room_pitch;
 } lwi_sorter;
@@ -91,6 +95,10 @@ bool lwi_worth_counting(const lwi_sorter *sorter, const lwi_sort_range *range,
                         const lwi_key_survey *survey);
 lw_status lwi_sort_by_counting(const lwi_sort_crew *crew, const lwi_sort_range *range,
                                const lwi_key_survey *survey);
+
+/* Sorts the whole input if it is mostly copies of a few keys. Otherwise it changes only scratch. */
+lw_status lwi_sort_by_common_keys(const lwi_sort_crew *crew, const lwi_sort_range *range,
+                                  bool *sorted);
 
 lw_status lwi_check_order(const lwi_sort_crew *crew, const lwi_sort_range *range, bool *ordered);
 

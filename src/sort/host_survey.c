@@ -121,9 +121,10 @@ lw_status lwi_survey_range(const lwi_sort_crew *crew, lwi_sort_range *range,
 /* One key from each of `samples` stretches, at places that no period in the data follows. */
 static const char *sampled_key(const lwi_sorter *sorter, const lwi_sort_range *range, int sample,
                                int samples) {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+
     const int64_t stretch = range->count / samples;
-    const int64_t fraction = (int64_t)((uint64_t)sample * (uint64_t)sample * golden_ratio >> 48);
+    const int64_t fraction =
+        (int64_t)((uint64_t)sample * (uint64_t)sample * LWI_GOLDEN_RATIO >> 48);
     return lwi_keys_at(sorter, range->side,
                        range->begin + sample * stretch + (stretch * fraction >> 16));
 }
