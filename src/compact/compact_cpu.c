@@ -12,6 +12,7 @@ enum {
     BYTES_PER_THREAD = 256 << 10,
     COUNTED_BYTES_PER_THREAD = 512 << 10,
     WORD = 64,
+    STREAMS = 4,
     PREFETCH_BYTES = 2 << 10,
     /* With fewer kept elements than one in this many vectors, moving them singly is faster. */
     SPARSE_VECTORS = 4,
@@ -23,9 +24,6 @@ LWI_INLINE uint64_t nonzero_word(lw_type type, const char *input) {
     uint64_t zeros = 0;
 #pragma GCC unroll 16
     for (int64_t at = 0; at < WORD; at += LWI_VECTOR_BYTES / size) {
-        if (at * size % LWI_CACHE_LINE == 0) {
-            lwi_prefetch(input + at * size, PREFETCH_BYTES);
-        }
         zeros |= lwi_equal_bits(lwi_load(input + at * size), (lwi_vector){0}, type) << at;
     }
     return ~zeros;
@@ -34,10 +32,16 @@ LWI_INLINE uint64_t nonzero_word(lw_type type, const char *input) {
 LWI_INLINE int64_t mark_typed(lw_type type, const char *input, int64_t count, uint64_t *marks) {
     const int size = lwi_lane_size(type);
     int64_t marked = 0;
-    for (int64_t word = 0; word < count / WORD; word++) {
-        const uint64_t bits = nonzero_word(type, input + word * WORD * size);
-        marks[word] = bits;
-        marked += __builtin_popcountll(bits);
+    /* A core fetches several streams from memory faster than one. */
+    const int64_t words = count / WORD;
+    const int64_t apart = lwi_divide_up(words, STREAMS);
+    for (int64_t first = 0; first < apart; first++) {
+#pragma GCC unroll 1
+        for (int64_t word = first; word < words; word += apart) {
+            const uint64_t bits = nonzero_word(type, input + word * WORD * size);
+            marks[word] = bits;
+            marked += __builtin_popcountll(bits);
+        }
     }
     if (count % WORD != 0) {
         char padded[WORD * sizeof(lwi_value)];

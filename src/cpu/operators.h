@@ -29,9 +29,14 @@ LWI_INLINE uint64_t lwi_order_flip(lw_op op, lw_type type) {
     return op == LW_MAX ? ~to_signed : to_signed;
 }
 
+/* Whether the order of operations can change the result. */
+LWI_INLINE bool lwi_rounds(lw_op op, lw_type type) {
+    return lwi_is_float(type) && lwi_kernel_op(op) != LW_MIN;
+}
+
 /* Long sums and products of floats are carried in doubles. */
 LWI_INLINE lw_type lwi_total_type(lw_op op, lw_type result_type) {
-    return result_type == LW_F32 && lwi_kernel_op(op) != LW_MIN ? LW_F64 : result_type;
+    return lwi_rounds(op, result_type) ? LW_F64 : result_type;
 }
 
 LWI_INLINE lwi_value lwi_as_total(lw_op op, lw_type result_type, lwi_value result) {

@@ -120,8 +120,8 @@ LWI_INLINE lwi_vector lwi_lesser(lwi_vector a, lwi_vector b, lw_type type);
 /* Bit i says whether the lanes i are equal. */
 LWI_INLINE uint64_t lwi_equal_bits(lwi_vector a, lwi_vector b, lw_type type);
 
-/* A mask of the lanes whose flag is 0, from one byte for each lane. */
-LWI_INLINE lwi_vector lwi_unflagged(const uint8_t *flags, int size);
+/* Unsigned numbers of `from` bytes, one for each lane. Either `from` is 1 or `size` is 8. */
+LWI_INLINE lwi_vector lwi_load_extended(const void *source, int from, int size);
 
 /* Bit i says whether lane i of the mask is set. */
 LWI_INLINE uint64_t lwi_mask_bits(lwi_vector mask, int size);

@@ -62,18 +62,17 @@ LWI_INLINE uint64_t lwi_equal_bits(lwi_vector a, lwi_vector b, lw_type type) {
     }
 }
 
-LWI_INLINE lwi_vector lwi_unflagged(const uint8_t *flags, int size) {
-    const void *bytes = flags;
-    switch (size) {
-    case 1:
-        return lwi_equal(lwi_load(bytes), (lwi_vector){0}, LW_I8);
-    case 2:
-        return lwi_equal(_mm512_cvtepu8_epi16(_mm256_loadu_si256(bytes)), (lwi_vector){0}, LW_I16);
-    case 4:
-        return lwi_equal(_mm512_cvtepu8_epi32(_mm_loadu_si128(bytes)), (lwi_vector){0}, LW_I32);
-    default:
-        return lwi_equal(_mm512_cvtepu8_epi64(_mm_loadu_si64(bytes)), (lwi_vector){0}, LW_I64);
+LWI_INLINE lwi_vector lwi_load_extended(const void *source, int from, int size) {
+    if (from == size) {
+        return lwi_load(source);
     }
+    if (from > 1) {
+        return from == 2 ? _mm512_cvtepu16_epi64(_mm_loadu_si128(source))
+                         : _mm512_cvtepu32_epi64(_mm256_loadu_si256(source));
+    }
+    return size == 2   ? _mm512_cvtepu8_epi16(_mm256_loadu_si256(source))
+           : size == 4 ? _mm512_cvtepu8_epi32(_mm_loadu_si128(source))
+                       : _mm512_cvtepu8_epi64(_mm_loadu_si64(source));
 }
 
 LWI_INLINE uint64_t lwi_mask_bits(lwi_vector mask, int size) {

@@ -53,20 +53,25 @@ LWI_INLINE lwi_vector lwi_lesser(lwi_vector a, lwi_vector b, lw_type type) {
     }
 }
 
-LWI_INLINE lwi_vector lwi_unflagged(const uint8_t *flags, int size) {
-    lwi_vector spread = lwi_load_part(flags, LWI_VECTOR_BYTES / size);
+LWI_INLINE lwi_vector lwi_load_extended(const void *source, int from, int size) {
+    if (from == size) {
+        return lwi_load(source);
+    }
 #if LWI_SSE2
-    for (int bytes = 1; bytes < size; bytes *= 2) {
-        spread = _mm_unpacklo_epi8(spread, spread);
-    }
+    const __m128i zero = _mm_setzero_si128();
+    long long packed = 0;
+    memcpy(&packed, source, (size_t)LWI_VECTOR_BYTES / size * from);
+    lwi_vector extended = {packed, 0};
+    extended = from == 1 ? _mm_unpacklo_epi8(extended, zero) : extended;
+    extended = from <= 2 && size > 2 ? _mm_unpacklo_epi16(extended, zero) : extended;
+    return size > 4 ? _mm_unpacklo_epi32(extended, zero) : extended;
 #else
-    lwi_u8s repeated = {0};
-    for (int byte = 0; byte < LWI_VECTOR_BYTES; byte++) {
-        repeated[byte] = ((lwi_u8s)spread)[byte / size];
+    lwi_vector extended = {0};
+    for (ptrdiff_t lane = 0; lane < LWI_VECTOR_BYTES / size; lane++) {
+        memcpy((char *)&extended + lane * size, (const char *)source + lane * from, (size_t)from);
     }
-    spread = (lwi_vector)repeated;
+    return extended;
 #endif
-    return lwi_equal(spread, (lwi_vector){0}, LW_I8);
 }
 
 LWI_INLINE uint64_t lwi_mask_bits(lwi_vector mask, int size) {

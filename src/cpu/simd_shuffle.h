@@ -5,6 +5,12 @@
 
 #include "cpu/simd.h"
 
+#if defined(__AVX2__) && LWI_VECTOR_BYTES == 32
+#define LWI_TWO_CELLS 1 /* shuffles within a cell are much cheaper than those across */
+#else
+#define LWI_TWO_CELLS 0
+#endif
+
 /* Lane i holds i. */
 LWI_INLINE lwi_vector lwi_lane_numbers(int size) {
 #if LWI_VECTOR_BYTES == 64
@@ -60,27 +66,41 @@ LWI_INLINE lwi_vector lwi_reverse(lwi_vector vector, int size) {
     return lwi_shuffle(vector, vector, last ^ lwi_lane_numbers(size), size);
 }
 
+#if LWI_TWO_CELLS
+LWI_INLINE lwi_vector lwi_splat_last_in_cells(lwi_vector vector, int size) {
+    return _mm256_shuffle_epi8(vector, lwi_splat(0x0f0e0d0c0b0a0908 >> (64 - 8 * size), size));
+}
+
+LWI_INLINE lwi_vector lwi_shift_up_in_cells(lwi_vector vector, lwi_vector below, int bytes) {
+    switch (bytes) {
+    case 1:
+        return _mm256_alignr_epi8(vector, below, 15);
+    case 2:
+        return _mm256_alignr_epi8(vector, below, 14);
+    case 4:
+        return _mm256_alignr_epi8(vector, below, 12);
+    case 8:
+        return _mm256_alignr_epi8(vector, below, 8);
+    default:
+        return below;
+    }
+}
+#endif
+
 LWI_INLINE lwi_vector lwi_splat_last(lwi_vector vector, int size) {
+#if LWI_TWO_CELLS
+    const __m256i lasts = lwi_splat_last_in_cells(vector, size);
+    return _mm256_permute2x128_si256(lasts, lasts, 0x11);
+#else
     return lwi_shuffle(vector, vector, lwi_splat(LWI_VECTOR_BYTES / size - 1, size), size);
+#endif
 }
 
 /* Moves everything up by `bytes`, a power of two below the vector's size. The top of `below` comes
  * in at the bottom. */
 LWI_INLINE lwi_vector lwi_shift_up(lwi_vector vector, lwi_vector below, int bytes) {
-#if defined(__AVX2__) && LWI_VECTOR_BYTES == 32
-    const __m256i cells = _mm256_permute2x128_si256(below, vector, 0x21);
-    switch (bytes) {
-    case 1:
-        return _mm256_alignr_epi8(vector, cells, 15);
-    case 2:
-        return _mm256_alignr_epi8(vector, cells, 14);
-    case 4:
-        return _mm256_alignr_epi8(vector, cells, 12);
-    case 8:
-        return _mm256_alignr_epi8(vector, cells, 8);
-    default:
-        return cells;
-    }
+#if LWI_TWO_CELLS
+    return lwi_shift_up_in_cells(vector, _mm256_permute2x128_si256(below, vector, 0x21), bytes);
 #else
     const int size = bytes < 8 ? bytes : 8;
     if (LWI_VECTOR_BYTES == LWI_CELL_BYTES && bytes < 8) {
@@ -92,10 +112,26 @@ LWI_INLINE lwi_vector lwi_shift_up(lwi_vector vector, lwi_vector below, int byte
 #endif
 }
 
+/* One step of a scan within a vector. If each lane is joined to the lane that this brings it, for
+ * `bytes` = size, 2 * size and so on up to half a vector, it has then taken in every lower lane
+ * once. A lane that needs nothing gets `fill`, which is the same in all lanes. */
+LWI_INLINE lwi_vector lwi_scan_partners(lwi_vector vector, lwi_vector fill, int bytes, int size) {
+#if LWI_TWO_CELLS
+    if (bytes < LWI_CELL_BYTES) {
+        return lwi_shift_up_in_cells(vector, fill, bytes);
+    }
+    const __m128i lasts = _mm256_castsi256_si128(lwi_splat_last_in_cells(vector, size));
+    return _mm256_inserti128_si256(fill, lasts, 1);
+#else
+    (void)size;
+    return lwi_shift_up(vector, fill, bytes);
+#endif
+}
+
 /* The even or the odd lanes of `low` followed by `high`, in an order that lwi_unzipped puts right.
  * Lane-wise work can come in between, so that one correction serves both. */
 LWI_INLINE lwi_vector lwi_unzip(lwi_vector low, lwi_vector high, bool odd, int size) {
-#if defined(__AVX2__) && LWI_VECTOR_BYTES == 32
+#if LWI_TWO_CELLS
     switch (size) {
     case 1:
         return odd ? _mm256_packus_epi16(_mm256_srli_epi16(low, 8), _mm256_srli_epi16(high, 8))
@@ -115,7 +151,7 @@ LWI_INLINE lwi_vector lwi_unzip(lwi_vector low, lwi_vector high, bool odd, int s
 }
 
 LWI_INLINE lwi_vector lwi_unzipped(lwi_vector vector) {
-#if defined(__AVX2__) && LWI_VECTOR_BYTES == 32
+#if LWI_TWO_CELLS
     return _mm256_permute4x64_epi64(vector, 0xd8);
 #else
     return vector;

@@ -57,31 +57,39 @@ LWI_INLINE int64_t position_at(kernel k, positions span, int64_t i) {
     return span.begin + (k.selected ? span.selection[i] : i);
 }
 
+/* Says whether the index was in range. */
+LWI_INLINE bool move_item(kernel k, const lwi_indexed_job *job, int64_t position) {
+    const size_t size = k.item_size != 0 ? k.item_size : job->item_size;
+    const uint64_t index = index_at(k, job->indices, position);
+    if (__builtin_expect(index >= job->index_limit, 0)) {
+        return false;
+    }
+    char *target = (char *)job->output + (k.scatter ? index : (uint64_t)position) * size;
+    const char *source = (const char *)job->input + (k.scatter ? (uint64_t)position : index) * size;
+    if (k.item_size != 0) {
+        memcpy(target, source, size);
+    } else {
+        lwi_copy_item(target, source, size);
+    }
+    return true;
+}
+
 /* Stops at a bad index. */
 LWI_INLINE void move_items(kernel k, move_work *work, positions span) {
     const lwi_indexed_job job = *work->job;
     const size_t size = k.item_size != 0 ? k.item_size : job.item_size;
     const void *indexed = k.scatter ? job.output : job.input;
     const int64_t prefetched = work->prefetch ? span.count - PREFETCH_ITEMS : 0;
-#pragma GCC unroll 2
-    for (int64_t i = 0; i < span.count; i++) {
-        if (i < prefetched) {
-            const int64_t later = position_at(k, span, i + PREFETCH_ITEMS);
-            lwi_prefetch(indexed, index_at(k, job.indices, later) * size);
-        }
-        const int64_t position = position_at(k, span, i);
-        const uint64_t index = index_at(k, job.indices, position);
-        if (__builtin_expect(index >= job.index_limit, 0)) {
-            lwi_note_bad(&work->first_bad, position);
+    int64_t i = 0;
+    for (; i < prefetched && move_item(k, &job, position_at(k, span, i)); i++) {
+        const int64_t later = position_at(k, span, i + PREFETCH_ITEMS);
+        lwi_prefetch(indexed, index_at(k, job.indices, later) * size);
+    }
+#pragma GCC unroll 4
+    for (; i < span.count; i++) {
+        if (!move_item(k, &job, position_at(k, span, i))) {
+            lwi_note_bad(&work->first_bad, position_at(k, span, i));
             return;
-        }
-        char *target = (char *)job.output + (k.scatter ? index : (uint64_t)position) * size;
-        const char *source =
-            (const char *)job.input + (k.scatter ? (uint64_t)position : index) * size;
-        if (k.item_size != 0) {
-            memcpy(target, source, size);
-        } else {
-            lwi_copy_item(target, source, size);
         }
     }
 }

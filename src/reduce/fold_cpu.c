@@ -1,20 +1,26 @@
 #include "reduce/fold.h"
 
 /* A leaf adds 16 vectors in each chain, as many terms as pairwise summation adds in sequence. The
- * 16-bit lanes of a widening sum of bytes hold a leaf and no more. */
+ * 16-bit lanes of a widening sum of bytes hold a leaf and no more. Where nothing rounds or
+ * overflows, a leaf may have any length. */
 enum {
     CHAINS = 4,
     STEP_BYTES = CHAINS * LWI_VECTOR_BYTES,
-    LEAF_BYTES = 16 * STEP_BYTES,
-    PREFETCH_BYTES = 2048,
+    LEAF_STEPS = LWI_SHORT_BYTES / STEP_BYTES,
+    STREAMS_BYTES = 32 << 10,
+    ONE_CHAIN_BYTES = 12 * LWI_VECTOR_BYTES,
+    PREFETCH_BYTES = 8 << 10,
     TREE_DEPTH = 40,
 };
+
+typedef lwi_vector leaf_function(uint64_t flip, const char *input, int64_t bytes, const char *end);
 
 /* All but `flip` is constant. A widening kernel's flip is 1 for signed elements and otherwise 0. */
 typedef struct kernel {
     lw_op op;
     lw_type type;
     bool widening;
+    leaf_function *leaf; /* fold_leaf, compiled once */
     uint64_t flip;
 } kernel;
 
@@ -95,25 +101,25 @@ LWI_INLINE lwi_vector fold_short(kernel k, const char *input, int64_t bytes, con
     lwi_vector folded = to_leaf(k, lwi_select(lwi_first_bytes(bytes - whole), last, padding));
 #pragma GCC unroll 1
     for (int64_t at = 0; at < whole; at += LWI_VECTOR_BYTES) {
+        lwi_prefetch(input + at, PREFETCH_BYTES + LWI_VECTOR_BYTES);
         folded = lwi_combine(k.op, leaf_type(k), folded, to_leaf(k, lwi_load(input + at)));
     }
     return folded;
 }
 
-LWI_INLINE lwi_vector fold_leaf(kernel k, const char *input, int64_t bytes, const char *end) {
+/* Each chain folds `steps` vectors that are `advance` bytes apart, and starts `apart` bytes after
+ * the one before. */
+LWI_INLINE lwi_vector fold_chains(kernel k, const char *input, int64_t steps, int64_t advance,
+                                  int64_t apart) {
     const lw_type type = leaf_type(k);
-    const int64_t stepped = bytes & -STEP_BYTES;
     const lwi_vector neutral = lwi_neutral(k.op, type);
     lwi_vector chains[CHAINS] = {neutral, neutral, neutral, neutral};
-    if (stepped != bytes) {
-        chains[0] = fold_short(k, input + stepped, bytes - stepped, end);
-    }
 #pragma GCC unroll 1
-    for (int64_t at = 0; at < stepped; at += STEP_BYTES) {
+    for (const char *stop = input + steps * advance; input != stop; input += advance) {
 #pragma GCC unroll 4
         for (int64_t chain = 0; chain < CHAINS; chain++) {
-            const char *next = input + at + chain * LWI_VECTOR_BYTES;
-            if (chain * LWI_VECTOR_BYTES % LWI_CACHE_LINE == 0) {
+            const char *next = input + chain * apart;
+            if (advance == STEP_BYTES && chain * LWI_VECTOR_BYTES % LWI_CACHE_LINE == 0) {
                 lwi_prefetch(next, PREFETCH_BYTES);
             }
             chains[chain] = lwi_combine(k.op, type, chains[chain], to_leaf(k, lwi_load(next)));
@@ -123,25 +129,58 @@ LWI_INLINE lwi_vector fold_leaf(kernel k, const char *input, int64_t bytes, cons
                        lwi_combine(k.op, type, chains[2], chains[3]));
 }
 
-/* Leaves are joined pairwise: `pending` holds a subtree for each set bit of the leaves so far. */
-LWI_INLINE lwi_value fold_total(kernel k, const char *input, int64_t count, const char *end) {
+LWI_INLINE lwi_vector fold_leaf(kernel k, const char *input, int64_t bytes, const char *end) {
+    const int64_t stepped = bytes & -STEP_BYTES;
+    const lwi_vector folded =
+        fold_chains(k, input, stepped / STEP_BYTES, STEP_BYTES, LWI_VECTOR_BYTES);
+    if (stepped == bytes) {
+        return folded;
+    }
+    return lwi_combine(k.op, leaf_type(k), folded,
+                       fold_short(k, input + stepped, bytes - stepped, end));
+}
+
+LWI_INLINE bool has_leaf_limit(kernel k) {
+    return lwi_rounds(k.op, k.type) || leaf_type(k) != result_type(k);
+}
+
+/* In a long run each chain reads a quarter of its own, because a core fetches several streams from
+ * memory faster than one. Leaves are joined pairwise: `pending` holds a subtree for each set bit of
+ * the number of leaves so far. */
+LWI_INLINE lwi_vector fold_tree(kernel k, const char *input, int64_t bytes, const char *end) {
     const lw_type type = lwi_total_type(k.op, result_type(k));
-    const int64_t bytes = count * lwi_lane_size(k.type);
+    const int64_t steps = bytes / STEP_BYTES;
+    const int64_t leaf_steps = has_leaf_limit(k) ? LEAF_STEPS : steps;
     lwi_vector pending[TREE_DEPTH];
     int depth = 0;
-    for (int64_t at = 0; at < bytes; at += LEAF_BYTES) {
-        lwi_vector tree =
-            leaf_to_total(k, fold_leaf(k, input + at, lwi_min(LEAF_BYTES, bytes - at), end));
-        for (int64_t earlier = at / LEAF_BYTES; depth > 0 && (earlier & 1); earlier >>= 1) {
+    for (int64_t leaf = 0; leaf * leaf_steps < steps; leaf++) {
+        const int64_t first = leaf * leaf_steps;
+        const int64_t count = lwi_min(leaf_steps, steps - first);
+        lwi_vector tree = leaf_to_total(
+            k, bytes >= STREAMS_BYTES
+                   ? fold_chains(k, input + first * LWI_VECTOR_BYTES, count, LWI_VECTOR_BYTES,
+                                 steps * LWI_VECTOR_BYTES)
+                   : k.leaf(k.flip, input + first * STEP_BYTES, count * STEP_BYTES, end));
+        for (int64_t earlier = leaf; depth > 0 && (earlier & 1); earlier >>= 1) {
             tree = lwi_combine(k.op, type, pending[--depth], tree);
         }
         pending[depth++] = tree;
     }
     lwi_vector total = lwi_neutral(k.op, type);
+    if (bytes % STEP_BYTES != 0) {
+        total =
+            leaf_to_total(k, k.leaf(k.flip, input + steps * STEP_BYTES, bytes % STEP_BYTES, end));
+    }
 #pragma GCC unroll 1
     while (depth > 0) {
         total = lwi_combine(k.op, type, pending[--depth], total);
     }
+    return total;
+}
+
+LWI_INLINE lwi_value fold_total(kernel k, const char *input, int64_t count, const char *end) {
+    const lw_type type = lwi_total_type(k.op, result_type(k));
+    lwi_vector total = fold_tree(k, input, count * lwi_lane_size(k.type), end);
 #pragma GCC unroll 6
     for (int level = __builtin_ctz(lwi_lane_size(type)); level < __builtin_ctz(LWI_VECTOR_BYTES);
          level++) {
@@ -155,6 +194,14 @@ LWI_INLINE lwi_value join_totals(kernel k, lwi_value a, lwi_value b) {
     return lwi_last_result(k.op, type, k.flip,
                            lwi_combine(k.op, type, lwi_value_to_operands(k.op, type, k.flip, a),
                                        lwi_value_to_operands(k.op, type, k.flip, b)));
+}
+
+LWI_INLINE lwi_vector fold_group(kernel k, const char *input, int64_t bytes, const char *end) {
+    if (__builtin_expect(bytes > ONE_CHAIN_BYTES, 0)) {
+        return leaf_to_result(k, k.leaf(k.flip, input, bytes, end));
+    }
+    lwi_prefetch(input, PREFETCH_BYTES);
+    return leaf_to_result(k, fold_short(k, input, bytes, end));
 }
 
 /* Folds each row into a slot, and returns the bytes in one: the least power of two that holds a
@@ -176,9 +223,7 @@ LWI_INLINE int64_t rows_to_slots(kernel k, lwi_batch batch, char *slots) {
         return slot;
     }
     for (int64_t row = 0; row < batch.count; row++) {
-        const char *input = batch.input + row * pitch;
-        lwi_prefetch(input, PREFETCH_BYTES);
-        lwi_store(slots + row * slot, leaf_to_result(k, fold_short(k, input, bytes, batch.end)));
+        lwi_store(slots + row * slot, fold_group(k, batch.input + row * pitch, bytes, batch.end));
     }
     return slot;
 }
@@ -191,8 +236,7 @@ LWI_INLINE bool segments_to_slots(kernel k, lwi_batch batch, lwi_vector *slots) 
         const int64_t bytes = (batch.offsets[segment + 1] - batch.offsets[segment]) * size;
         const bool is_long = bytes > LWI_SHORT_BYTES;
         any_long |= is_long;
-        lwi_prefetch(input, PREFETCH_BYTES);
-        slots[segment] = leaf_to_result(k, fold_short(k, input, is_long ? 0 : bytes, batch.end));
+        slots[segment] = fold_group(k, input, is_long ? 0 : bytes, batch.end);
     }
     return any_long;
 }
@@ -234,16 +278,21 @@ LWI_INLINE bool fold_batch(kernel k, const lwi_batch *batch, lwi_value initial, 
 }
 
 #define DEFINE_KERNELS(name, op, type, widening)                                                   \
+    static __attribute__((noinline))                                                               \
+    lwi_vector name##_leaf(uint64_t flip, const char *input, int64_t bytes, const char *end) {     \
+        return fold_leaf((kernel){op, type, widening, NULL, flip}, input, bytes, end);             \
+    }                                                                                              \
     static lwi_value name##_total(uint64_t flip, const char *input, int64_t count,                 \
                                   const char *end) {                                               \
-        return fold_total((kernel){op, type, widening, flip}, input, count, end);                  \
+        return fold_total((kernel){op, type, widening, name##_leaf, flip}, input, count, end);     \
     }                                                                                              \
     static lwi_value name##_join(uint64_t flip, lwi_value a, lwi_value b) {                        \
-        return join_totals((kernel){op, type, widening, flip}, a, b);                              \
+        return join_totals((kernel){op, type, widening, name##_leaf, flip}, a, b);                 \
     }                                                                                              \
     static bool name##_batch(uint64_t flip, const lwi_batch *batch, lwi_value initial,             \
                              char *results) {                                                      \
-        return fold_batch((kernel){op, type, widening, flip}, batch, initial, results);            \
+        return fold_batch((kernel){op, type, widening, name##_leaf, flip}, batch, initial,         \
+                          results);                                                                \
     }
 #define DEFINE_PLAIN(name, op, type) DEFINE_KERNELS(name, op, type, false)
 #define DEFINE_WIDENING(name, op, type) DEFINE_KERNELS(name, op, type, true)

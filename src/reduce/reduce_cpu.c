@@ -15,10 +15,11 @@
 
 enum {
     PIECE_BYTES = 128 << 10,
-    BATCH_BYTES = 16 << 10,
+    BATCH_BYTES = 8 << 10,
     BYTES_PER_THREAD = 512 << 10,
     GROUP_COST = 4,
-    SEARCH_BYTES = 4 << 10, /* a search reads only one such part of a run again */
+    SEARCH_BYTES = 4 << 10,   /* a search reads only one such part of a run again */
+    PIECES_SEARCHED_LATE = 8, /* with so many, only the winning piece is searched, at the end */
     OFFSETS_PER_TASK = PIECE_BYTES / sizeof(int64_t),
 };
 
@@ -91,27 +92,36 @@ static outcome find_winner(const reduction *r, const char *keys, int64_t count, 
     return (outcome){best, r->search->run(keys, count, end, best, r->key->ties == LW_TIES_LAST)};
 }
 
+static int64_t search_from(const reduction *r, int64_t begin, int64_t count, lwi_value wanted) {
+    return r->search->run(r->input + begin * r->size, count, r->end, wanted,
+                          r->key->ties == LW_TIES_LAST);
+}
+
+static outcome total_of(const reduction *r, int64_t begin, int64_t count) {
+    const char *input = r->input + begin * r->size;
+    return (outcome){r->fold.kernels->total(r->fold.flip, input, count, r->end), 0};
+}
+
 /* Reduces 1 element to a piece of them. */
 static outcome reduce_run(const reduction *r, int64_t begin, int64_t count) {
     const char *input = r->input + begin * r->size;
     if (r->key == NULL) {
-        return (outcome){r->fold.kernels->total(r->fold.flip, input, count, r->end), 0};
+        return total_of(r, begin, count);
     }
     if (count * r->size <= SEARCH_BYTES) {
         return find_winner(r, input, count, r->end);
     }
     const int64_t part = SEARCH_BYTES / r->size;
-    char bests[(PIECE_BYTES / SEARCH_BYTES + 1) * sizeof(lwi_value) + LWI_VECTOR_BYTES] = {0};
-    int64_t parts = 0;
-    for (int64_t at = 0; at < count; at += part) {
-        const lwi_value best = r->fold.kernels->total(r->fold.flip, input + at * r->size,
-                                                      lwi_min(part, count - at), r->end);
-        memcpy(bests + parts++ * r->size, &best, sizeof best);
-    }
-    outcome winner = find_winner(r, bests, parts, bests + sizeof bests);
+    const lwi_batch parts = {input, r->end, NULL, count / part, part, part};
+    const int64_t rest = parts.count * part;
+    lwi_value bests[PIECE_BYTES / SEARCH_BYTES + 1] = {{0}};
+    (void)r->fold.kernels->batch(r->fold.flip, &parts, r->initial, (char *)bests);
+    const lwi_value best_of_rest = total_of(r, begin + rest, count - rest).total;
+    memcpy((char *)bests + parts.count * r->size, &best_of_rest, sizeof best_of_rest);
+    outcome winner = find_winner(r, (const char *)bests, parts.count + (rest < count),
+                                 (const char *)bests + sizeof bests);
     const int64_t at = winner.place * part;
-    winner.place = at + r->search->run(input + at * r->size, lwi_min(part, count - at), r->end,
-                                       winner.total, r->key->ties == LW_TIES_LAST);
+    winner.place = at + search_from(r, begin + at, lwi_min(part, count - at), winner.total);
     return winner;
 }
 
@@ -212,6 +222,10 @@ static int64_t first_slot(int64_t starting_task) {
     return 2 * starting_task;
 }
 
+static bool searched_late(const reduce_work *work, int64_t length) {
+    return length >= PIECES_SEARCHED_LATE * work->piece;
+}
+
 /* Reduces the group's piece that starts in this task, and says whether there is one. */
 static bool reduce_piece(const reduce_work *work, int64_t group, int64_t task) {
     const int64_t length = group_length(&work->shape, group);
@@ -221,11 +235,13 @@ static bool reduce_piece(const reduce_work *work, int64_t group, int64_t task) {
         return false;
     }
     const int64_t slot = first_slot(starting_task) + task - starting_task;
+    const int64_t begin = group_begin(&work->shape, group) + at;
+    const int64_t count = lwi_min(work->piece, length - at);
     for (int i = 0; i < work->reduction_count; i++) {
         const reduction *r = &work->reductions[i];
         const int64_t size = lwi_lane_size(lwi_total_type(r->op, r->result_type));
         const outcome reduced =
-            reduce_run(r, group_begin(&work->shape, group) + at, lwi_min(work->piece, length - at));
+            searched_late(work, length) ? total_of(r, begin, count) : reduce_run(r, begin, count);
         memcpy(r->piece_totals + slot * size, &reduced.total, (size_t)size);
         r->piece_places[slot] = at + reduced.place;
     }
@@ -249,7 +265,8 @@ static void reduce_task(void *shared, int64_t task, int worker) {
 
 static void join_pieces(const reduce_work *work, const reduction *r, int64_t starting_task) {
     const int64_t group = work->last_cut[starting_task];
-    const int64_t pieces = lwi_divide_up(group_length(&work->shape, group), work->piece);
+    const int64_t length = group_length(&work->shape, group);
+    const int64_t pieces = lwi_divide_up(length, work->piece);
     const lw_type type = lwi_total_type(r->op, r->result_type);
     const char *totals = r->piece_totals + first_slot(starting_task) * lwi_lane_size(type);
     const char *end = totals + pieces * lwi_lane_size(type);
@@ -257,11 +274,24 @@ static void join_pieces(const reduce_work *work, const reduction *r, int64_t sta
     if (r->key != NULL) {
         joined = find_winner(r, totals, pieces, end);
         joined.place = r->piece_places[first_slot(starting_task) + joined.place];
+        if (searched_late(work, length)) {
+            const int64_t begin = group_begin(&work->shape, group) + joined.place;
+            joined.place +=
+                search_from(r, begin, lwi_min(work->piece, length - joined.place), joined.total);
+        }
     } else {
         const lwi_fold fold = LWI_CPU(lwi_choose_fold)(r->op, type, type);
         joined.total = fold.kernels->total(fold.flip, totals, pieces, end);
     }
     write_outcome(work, r, group, joined);
+}
+
+static void join_task(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const reduce_work *work = shared;
+    for (int i = 0; work->last_cut[task] >= 0 && i < work->reduction_count; i++) {
+        join_pieces(work, &work->reductions[i], task);
+    }
 }
 
 static lw_status make_room_for_pieces(lw_context *context, reduce_work *work, int64_t tasks) {
@@ -341,12 +371,12 @@ static lw_status run_reductions(lw_context *context, lw_shape shape, reduction *
     }
     const int workers = lwi_workers(context, line * size * reduction_count, BYTES_PER_THREAD);
     LWI_TRY(lwi_parallel(context, workers, tasks, reduce_task, &work));
+    int64_t cut = 0;
     for (int64_t task = 0; work.last_cut != NULL && task < tasks; task++) {
-        for (int i = 0; work.last_cut[task] >= 0 && i < reduction_count; i++) {
-            join_pieces(&work, &reductions[i], task);
-        }
+        cut += work.last_cut[task] >= 0;
     }
-    return LW_OK;
+    return cut > 0 ? lwi_parallel(context, (int)lwi_min(workers, cut), tasks, join_task, &work)
+                   : LW_OK;
 }
 
 static reduction plan_reduction(lw_op op, lw_type type, lw_type result_type, const void *input,

@@ -5,7 +5,8 @@
 
 #include "reduce/fold.h"
 
-/* Both give the place of the first or the last match, or -1 if there is none. */
+/* Both give the place of the first or the last match. Only an empty group has none, and gives -1.
+ */
 typedef struct lwi_search {
     int64_t (*run)(const char *input, int64_t count, const char *end, lwi_value wanted, bool last);
     /* Long segments count as empty, as they do in a fold. */

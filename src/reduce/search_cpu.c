@@ -1,46 +1,85 @@
 #include "reduce/search.h"
 
-/* Matches are gathered a word at a time, so a short group takes no branch that depends on data. */
-enum { WORD = 64 };
+/* A window's matches are gathered in one word, with no branch that depends on data. A longer run is
+ * first narrowed down to a window, a step at a time. */
+enum { WORD = 64, STEP_VECTORS = 4 };
 
-LWI_INLINE bool is_nan(lw_type type, lwi_value value) {
-    return type == LW_F32 ? __builtin_isnan(value.f32)
-                          : type == LW_F64 && __builtin_isnan(value.f64);
-}
+/* The first two are constants. */
+typedef struct query {
+    lw_type type;
+    bool nan;
+    bool last;
+    lwi_vector wanted;
+} query;
 
-/* Bit i says whether element i of up to WORD matches. Bits past `count` are anything. */
-LWI_INLINE uint64_t match_word(lw_type type, const char *input, int64_t count, const char *end,
-                               lwi_value wanted) {
-    const int size = lwi_lane_size(type);
-    const lwi_vector pattern = lwi_splat(wanted.u64, size);
-    const bool nan = __builtin_expect(is_nan(type, wanted), 0);
-    uint64_t equal = 0;
-#pragma GCC unroll 1
-    for (int64_t at = 0; at < count; at += LWI_VECTOR_BYTES / size) {
-        const lwi_vector elements = lwi_load_before(input + at * size, end);
-        equal |= lwi_equal_bits(elements, nan ? elements : pattern, type) << at;
-    }
-    return nan ? ~equal : equal;
+LWI_INLINE uint64_t matches_in(query q, lwi_vector elements) {
+    const int lanes = LWI_VECTOR_BYTES / lwi_lane_size(q.type);
+    return q.nan ? lwi_equal_bits(elements, elements, q.type) ^ lwi_low_bits(lanes)
+                 : lwi_equal_bits(elements, q.wanted, q.type);
 }
 
 LWI_INLINE int64_t place_in_word(uint64_t matches, bool last) {
     return last ? WORD - 1 - __builtin_clzll(matches) : __builtin_ctzll(matches);
 }
 
+/* A window is a vector to a WORD long and holds a match. Its last vector may overlap the others. */
+LWI_INLINE int64_t search_window(query q, const char *input, int64_t count) {
+    const int size = lwi_lane_size(q.type);
+    const int64_t last = count - LWI_VECTOR_BYTES / size;
+    uint64_t matches = matches_in(q, lwi_load(input + last * size)) << last;
+#pragma GCC unroll 1
+    for (int64_t at = 0; at < last; at += LWI_VECTOR_BYTES / size) {
+        matches |= matches_in(q, lwi_load(input + at * size)) << at;
+    }
+    return place_in_word(matches, q.last);
+}
+
+LWI_INLINE bool step_matches(query q, const char *input, int64_t bytes) {
+    uint64_t matches = 0;
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < bytes; at += LWI_VECTOR_BYTES) {
+        matches |= matches_in(q, lwi_load(input + at));
+    }
+    return matches != 0;
+}
+
+LWI_INLINE int64_t search(query q, const char *input, int64_t count, const char *end) {
+    const int size = lwi_lane_size(q.type);
+    if (count * size <= LWI_VECTOR_BYTES) {
+        const uint64_t matches = matches_in(q, lwi_load_before(input, end)) & lwi_low_bits(count);
+        return count != 0 ? place_in_word(matches, q.last) : -1;
+    }
+    int64_t begin = 0;
+    if (count > WORD) {
+        const int64_t step = lwi_min(WORD, STEP_VECTORS * LWI_VECTOR_BYTES / size);
+        const int64_t top = count - step;
+        const int64_t stride = q.last ? -step : step;
+        begin = q.last ? top : 0;
+        for (int64_t left = top; left > 0; left -= step, begin += stride) {
+            if (step_matches(q, input + begin * size, step * size)) {
+                break;
+            }
+        }
+        begin = lwi_max(0, lwi_min(begin, top));
+        count = step;
+    }
+    return begin + search_window(q, input + begin * size, count);
+}
+
+static __attribute__((noinline)) int64_t search_nan(lw_type type, const char *input, int64_t count,
+                                                    const char *end, bool last) {
+    return type == LW_F32 ? search((query){LW_F32, true, last, {0}}, input, count, end)
+                          : search((query){LW_F64, true, last, {0}}, input, count, end);
+}
+
 LWI_INLINE int64_t search_run(lw_type type, const char *input, int64_t count, const char *end,
                               lwi_value wanted, bool last) {
-    const int64_t words = lwi_divide_up(count, WORD);
-    for (int64_t word = 0; word < words; word++) {
-        const int64_t begin = (last ? words - 1 - word : word) * WORD;
-        const int64_t length = lwi_min(WORD, count - begin);
-        const uint64_t matches =
-            match_word(type, input + begin * lwi_lane_size(type), length, end, wanted) &
-            lwi_low_bits(length);
-        if (matches != 0) {
-            return begin + place_in_word(matches, last);
-        }
+    const bool nan = type == LW_F32 ? __builtin_isnan(wanted.f32) : __builtin_isnan(wanted.f64);
+    if (lwi_is_float(type) && __builtin_expect(nan, 0)) {
+        return search_nan(type, input, count, end, last);
     }
-    return -1;
+    const query q = {type, false, last, lwi_splat(wanted.u64, lwi_lane_size(type))};
+    return search(q, input, count, end);
 }
 
 LWI_INLINE lwi_value value_at(lw_type type, const char *values, int64_t index) {

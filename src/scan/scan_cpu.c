@@ -5,7 +5,6 @@
  * for totals. Shorter rows go several to a task, and the shortest are scanned as the segments of
  * one run. None of this depends on the number of threads. */
 #include "cpu/chain.h"
-#include "cpu/convert.h"
 #include "cpu/items.h"
 #include "reduce/fold.h"
 #include "scan/scan.h"
@@ -56,26 +55,8 @@ static lwi_run_to_scan row_of(const scan_work *work, int64_t row) {
                              job->length};
 }
 
-/* The `step`th of a run's parts in the scan's order. */
-static lwi_run_to_scan nth_part(const scan_work *work, lwi_run_to_scan run, int64_t part_length,
-                                int64_t step) {
-    const int64_t part = work->job->reverse ? (run.count - 1) / part_length - step : step;
-    const int64_t begin = part * part_length;
-    return part_of(work, run, begin, lwi_min(part_length, run.count - begin));
-}
-
 static lwi_value scan_run(const scan_work *work, lwi_run_to_scan run, lwi_value carry) {
-    if (work->size == work->result_size) {
-        return work->sweep(&work->options, &run, carry);
-    }
-    _Alignas(LWI_ALIGNMENT) int64_t widened[BUFFER_BYTES / sizeof(int64_t)];
-    for (int64_t step = 0; step * LWI_COUNT_OF(widened) < run.count; step++) {
-        lwi_run_to_scan part = nth_part(work, run, LWI_COUNT_OF(widened), step);
-        part.input =
-            (const char *)LWI_CPU(lwi_to_int64)(work->job->type, part.input, part.count, widened);
-        carry = work->sweep(&work->options, &part, carry);
-    }
-    return carry;
+    return work->sweep(&work->options, &run, carry);
 }
 
 static void copy_rows(void *target, int64_t target_pitch, const void *source, int64_t source_pitch,
@@ -162,8 +143,9 @@ static void scan_block_task(void *shared, int64_t task, int worker) {
     const scan_work *work = shared;
     const bool reverse = work->job->reverse;
     const int64_t step = task % work->blocks_per_row;
-    lwi_run_to_scan block =
-        nth_part(work, row_of(work, task / work->blocks_per_row), work->block, step);
+    const int64_t begin = (reverse ? work->blocks_per_row - 1 - step : step) * work->block;
+    lwi_run_to_scan block = part_of(work, row_of(work, task / work->blocks_per_row), begin,
+                                    lwi_min(work->block, work->job->length - begin));
     /* The part that the next block's carry takes in: all, or the segment that is still open. */
     lwi_run_to_scan open = block;
     const int64_t head =
@@ -197,7 +179,7 @@ static lw_status scan_long_rows(lw_context *context, int workers, scan_work *wor
     work->fold = LWI_CPU(lwi_choose_fold)(job->op, job->type, job->result_type);
     work->blocks_per_row = lwi_divide_up(job->length, work->block);
     /* One thread can take its carries from the scan itself, unless they would round differently. */
-    const bool rounds = lwi_is_float(job->type) && lwi_kernel_op(job->op) != LW_MIN;
+    const bool rounds = lwi_rounds(job->op, job->type);
     work->totals_first = workers > 1 || rounds;
     if (workers == 1 && rounds) {
         work->options.prefetch = BLOCK_BYTES;
@@ -242,6 +224,8 @@ lw_status LWI_CPU(lwi_scan)(lw_context *context, const void *untyped) {
         .result_size = result_size,
         .sweep = LWI_CPU(lwi_choose_sweep)(job->op, job->result_type),
         .options = {.flip = lwi_order_flip(job->op, job->type),
+                    .input_size = lwi_lane_size(job->type),
+                    .input_sign = lwi_is_signed_integer(job->type) ? lwi_sign_bit(job->type) : 0,
                     .initial = job->initial,
                     .exclusive = job->exclusive,
                     .reverse = job->reverse,

@@ -8,14 +8,17 @@
 
 typedef struct lwi_sweep_options {
     uint64_t flip;
-    lwi_value initial; /* from which each segment starts */
+    /* A sum or product of 64-bit integers may read narrower ones, which it extends. */
+    int input_size;
+    uint64_t input_sign; /* their sign bit, or 0 if they have none */
+    lwi_value initial;   /* from which each segment starts */
     bool exclusive;
     bool reverse;
     bool stream;      /* bypass the cache where alignment allows; the caller fences */
     int64_t prefetch; /* bytes from the input being read, in the scan's direction */
 } lwi_sweep_options;
 
-/* Input and output have the same type and may be the same array. */
+/* The output may be the input. */
 typedef struct lwi_run_to_scan {
     const char *input;
     const uint8_t *heads; /* may be NULL */
