@@ -61,7 +61,7 @@ LWI_INLINE lwi_vector lwi_load_extended(const void *source, int from, int size) 
     const __m128i zero = _mm_setzero_si128();
     long long packed = 0;
     memcpy(&packed, source, (size_t)LWI_VECTOR_BYTES / size * from);
-    lwi_vector extended = {packed, 0};
+    __m128i extended = {packed, 0};
     extended = from == 1 ? _mm_unpacklo_epi8(extended, zero) : extended;
     extended = from <= 2 && size > 2 ? _mm_unpacklo_epi16(extended, zero) : extended;
     return size > 4 ? _mm_unpacklo_epi32(extended, zero) : extended;
