@@ -84,6 +84,9 @@ static lw_status take_array_column(const char *name, lwi_ndarray *array) {
 static lw_status read_input(cli_job *job, const char *path, const cli_operation *operation) {
     lwi_table_options options;
     LWI_TRY(parse_table_options(&options));
+    if (strcmp(path, "-") != 0) {
+        (void)cli_begin_stage("reading"); /* standard input may be someone typing */
+    }
     LWI_TRY(lwi_open_input(path, &job->file));
     const char *name = job->file.name;
     job->input = &job->column.values;
