@@ -59,6 +59,6 @@ lw_status lwi_count_nonzero_cuda(lw_context *context, const void *untyped) {
         const word significant = word(~word(0)) >> (lwi_is_float(job->type) ? 1 : 0);
         const nonzero_counter<word> counter = {static_cast<const word *>(job->input), significant,
                                                job->kept};
-        return lwi_reduce_rows(context, counter, lw_whole(job->count));
+        return lwi_reduce_long_rows(context, counter, lw_whole(job->count));
     });
 }

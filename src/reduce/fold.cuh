@@ -7,7 +7,7 @@
  *     input                     the array
  *     start()                   the tally of nothing
  *     padding(member)           an element that changes nothing in a range that holds *member
- *     add(tally, packet, place) counts a packet, in any order; places count elements
+ *     add(tally, packet, n)     counts the span's nth packet, in any order
  *     close(tally, span)        the tally as a partial
  *     nothing(), merge(a, b)    the identity and the commutative operator of partials
  *     write(group, partial)     stores a group's result */
@@ -27,12 +27,15 @@ constexpr int THREAD_BYTES = IN_FLIGHT * LWI_PACKET_BYTES;
 constexpr int LONGEST_RANGE = 1 << 30; /* elements; keeps the inner loop in 32 bits */
 
 constexpr int WARP_ROW_BYTES = 32 << 10; /* the longest row for a warp, if rows are many */
-constexpr int SHORT_ROW_WAVES = 4;       /* blocks launched for each that can be resident */
-constexpr int LONG_ROW_WAVES = 4;
+constexpr int SHORT_ROW_WAVES = 32;      /* blocks launched for each that can be resident */
+constexpr int LONG_ROW_WAVES = 16;
+constexpr int FULL_WAVE_PERCENT = 85;
+constexpr int UNDIVIDED_ROW_BYTES = 48 << 10; /* one block reads it sooner than parts can merge */
+constexpr int SHORT_ROW_THREAD_BYTES = 64;
 
-constexpr int SEGMENT_BYTES = 32; /* a segment costs as much as this much input */
+constexpr int SEGMENT_BYTES = 64; /* a segment costs as much as this much input */
 constexpr int LEAST_SHARE_BYTES = 4 << 10;
-constexpr int SEGMENT_WAVES = 2;
+
 constexpr int THREAD_SEGMENT_BYTES = 128; /* the longest segment for one thread */
 constexpr int TEAM_SEGMENT_BYTES = 1024;  /* and for SEGMENT_TEAM threads */
 constexpr int SEGMENT_TEAM = 4;
@@ -69,102 +72,120 @@ LWI_DEVICE lwi_slot lwi_to_slot(const Partial &partial) {
     return slot;
 }
 
-/* The packet at `place`, of which only a part is in the span. What is outside the span is junk, and
- * what is outside the array is not read. */
-template <typename T>
-LWI_DEVICE uint4 lwi_load_edge(const T *input, int64_t extent, lwi_span span, int place) {
-    constexpr int items = LWI_PACKET_BYTES / sizeof(T);
-    const int64_t first = span.origin + place;
-    if (first >= 0 && first + items <= extent) {
-        return lwi_read_bits(input + first);
+/* A packet of which only the items from `begin` up to `end` are in a range. */
+struct lwi_edge {
+    int packet;
+    int begin;
+    int end;
+};
+
+/* The aligned packet at `address`, which may reach outside the array. That part is not read. */
+LWI_DEVICE uint4 lwi_read_clipped(uintptr_t address, uintptr_t array_begin, uintptr_t array_end) {
+    if (address >= array_begin && address + LWI_PACKET_BYTES <= array_end) {
+        return lwi_read_bits(reinterpret_cast<const void *>(address));
     }
-    lwi_packet<uint64_t> halves = {};
+    uint4 bits = {};
 #pragma unroll 1
-    for (int i = max(span.begin - place, 0); i < min(span.end - place, items); i++) {
-        const uint64_t bits = lwi_bit_cast<lwi_word<sizeof(T)>>(input[first + i]);
-        const uint64_t placed = bits << (i * 8 * sizeof(T) % 64);
-        halves.items[0] |= i < items / 2 ? placed : 0;
-        halves.items[1] |= i < items / 2 ? 0 : placed;
+    for (uintptr_t byte = address; byte < address + LWI_PACKET_BYTES; byte++) {
+        const bool inside = byte >= array_begin && byte < array_end;
+        const uint32_t next = inside ? __ldg(reinterpret_cast<const uint8_t *>(byte)) : 0;
+        bits = {__funnelshift_r(bits.x, bits.y, 8), __funnelshift_r(bits.y, bits.z, 8),
+                __funnelshift_r(bits.z, bits.w, 8), __funnelshift_r(bits.w, next, 8)};
     }
-    return lwi_bit_cast<uint4>(halves);
+    return bits;
 }
 
-/* Replaces the items outside `begin` up to `end`. */
+/* An edge's items, and padding in the other places. Wide items are read one by one. */
 template <typename T>
-LWI_DEVICE lwi_packet<T> lwi_pad(uint4 loaded, int begin, int end, T padding) {
+LWI_DEVICE uint4 lwi_read_edge(const T *input, int64_t extent, uintptr_t packets, lwi_edge edge,
+                               T padding) {
+    const uintptr_t address = packets + uintptr_t(edge.packet) * LWI_PACKET_BYTES;
     if constexpr (sizeof(T) >= 4) {
-        auto packet = lwi_bit_cast<lwi_packet<T>>(loaded);
+        lwi_packet<T> packet;
 #pragma unroll
         for (int i = 0; i < LWI_COUNT_OF(packet.items); i++) {
-            packet.items[i] = i >= begin && i < end ? packet.items[i] : padding;
+            const T *item = reinterpret_cast<const T *>(address) + i;
+            packet.items[i] = i >= edge.begin && i < edge.end ? __ldg(item) : padding;
         }
-        return packet;
+        return lwi_bit_cast<uint4>(packet);
     } else {
         constexpr int bits = 8 * sizeof(T);
         const auto ones = [](int count) { return __funnelshift_lc(~0U, 0U, max(count, 0)); };
-        auto words = lwi_bit_cast<lwi_packet<uint32_t>>(loaded);
+        auto words = lwi_bit_cast<lwi_packet<uint32_t>>(
+            lwi_read_clipped(address, uintptr_t(input), uintptr_t(input + extent)));
 #pragma unroll
         for (int i = 0; i < LWI_COUNT_OF(words.items); i++) {
-            const uint32_t kept = ones(end * bits - 32 * i) & ~ones(begin * bits - 32 * i);
+            const uint32_t kept =
+                ones(edge.end * bits - 32 * i) & ~ones(edge.begin * bits - 32 * i);
             words.items[i] = (words.items[i] & kept) | (lwi_repeat(padding) & ~kept);
         }
-        return lwi_bit_cast<lwi_packet<T>>(words);
+        return lwi_bit_cast<uint4>(words);
     }
 }
 
-/* Thread `rank`'s part of a range that `threads` share. Every load is an aligned packet, so the
- * range's first and last packets may be padded. They are loaded first and used last, which hides
- * their latency in a short range. */
+/* Adds every `stride`th packet from `first` up to `end`. */
+template <typename Reducer>
+LWI_DEVICE void lwi_add_packets(const Reducer &reducer, typename Reducer::tally &tally,
+                                const uint4 *packets, unsigned first, unsigned end, int stride) {
+    using namespace lwi_reduce_tuning;
+    using packet = lwi_packet<typename Reducer::element>;
+#pragma unroll 1
+    for (; first < end; first += IN_FLIGHT * stride) {
+        uint4 loaded[IN_FLIGHT] = {};
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            if (i == 0 || first + i * stride < end) {
+                loaded[i] = lwi_read_bits(packets + (first + i * stride));
+            }
+        }
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            if (i != 0 && first + i * stride >= end) {
+                break;
+            }
+            reducer.add(tally, lwi_bit_cast<packet>(loaded[i]), int(first + i * stride));
+        }
+    }
+}
+
+/* Thread `rank`'s part of a range that `threads` share. The range is aligned packets between a head
+ * and a tail. Those two are read first and used last, which hides their latency, and by the same
+ * instructions unless one thread has both. */
 template <typename Reducer>
 LWI_DEVICE typename Reducer::partial lwi_fold(const Reducer &reducer, int64_t extent,
                                               lwi_range range, int rank, int threads) {
-    using namespace lwi_reduce_tuning;
     using T = typename Reducer::element;
-    constexpr int items = LWI_PACKET_BYTES / sizeof(T);
+    constexpr unsigned items = LWI_PACKET_BYTES / sizeof(T);
     if (range.count == 0) {
         return reducer.nothing();
     }
     const T *first = reducer.input + range.begin;
-    const int skipped = int(reinterpret_cast<uintptr_t>(first) % LWI_PACKET_BYTES / sizeof(T));
+    const bool only_a_tail = sizeof(T) >= 4 && range.count < int(items);
+    const int skipped = only_a_tail ? 0 : int(uintptr_t(first) % LWI_PACKET_BYTES / sizeof(T));
+    const uintptr_t packets = uintptr_t(first) - skipped * sizeof(T);
     const lwi_span span = {range.begin - skipped, skipped, skipped + range.count};
-    const int whole_begin = skipped != 0 ? items : 0;
-    const int whole_end = span.end & -items;
+    const lwi_edge head = {0, skipped, span.end};
+    const lwi_edge tail = {int(span.end / items), 0, int(span.end % items)};
+    const int first_whole = skipped != 0 ? 1 : 0;
     const bool has_head = rank == 0 && skipped != 0;
-    const bool has_tail = rank == threads - 1 && whole_end < span.end && whole_end >= whole_begin;
-    uint4 head = {};
-    uint4 tail = {};
-    if (has_head) {
-        head = lwi_load_edge(reducer.input, extent, span, 0);
+    const bool has_tail = rank == threads - 1 && tail.end != 0 && tail.packet >= first_whole;
+    const lwi_edge edge = has_head ? head : tail;
+    uint4 loaded[2] = {};
+    if (has_head || has_tail) {
+        const T padding = reducer.padding(first);
+        loaded[0] = lwi_read_edge(reducer.input, extent, packets, edge, padding);
+        if (has_head && has_tail) {
+            loaded[1] = lwi_read_edge(reducer.input, extent, packets, tail, padding);
+        }
     }
-    if (has_tail) {
-        tail = lwi_load_edge(reducer.input, extent, span, whole_end);
-    }
-
     typename Reducer::tally tally = reducer.start();
-    const int stride = threads * items;
-#pragma unroll 1
-    for (int place = whole_begin + rank * items; place < whole_end; place += IN_FLIGHT * stride) {
-        const T *source = first + (place - skipped);
-        uint4 packets[IN_FLIGHT] = {};
-#pragma unroll
-        for (int i = 0; i < IN_FLIGHT; i++) {
-            if (place + i * stride < whole_end) {
-                packets[i] = lwi_read_bits(source + i * stride);
-            }
+    lwi_add_packets(reducer, tally, reinterpret_cast<const uint4 *>(packets), first_whole + rank,
+                    tail.packet, threads);
+    if (has_head || has_tail) {
+        reducer.add(tally, lwi_bit_cast<lwi_packet<T>>(loaded[0]), edge.packet);
+        if (has_head && has_tail) {
+            reducer.add(tally, lwi_bit_cast<lwi_packet<T>>(loaded[1]), tail.packet);
         }
-#pragma unroll
-        for (int i = 0; i < IN_FLIGHT; i++) {
-            if (place + i * stride < whole_end) {
-                reducer.add(tally, lwi_bit_cast<lwi_packet<T>>(packets[i]), place + i * stride);
-            }
-        }
-    }
-    if (has_head) {
-        reducer.add(tally, lwi_pad(head, skipped, span.end, reducer.padding(first)), 0);
-    }
-    if (has_tail) {
-        reducer.add(tally, lwi_pad(tail, 0, span.end - whole_end, reducer.padding(first)),
-                    whole_end);
     }
     return reducer.close(tally, span);
 }
@@ -181,10 +202,20 @@ template <typename Reducer>
 LWI_DEVICE typename Reducer::partial lwi_merge_slots(const lwi_slot *slots, int count, int rank,
                                                      int threads) {
     typename Reducer::partial merged = Reducer::nothing();
-#pragma unroll 4
-    for (int i = rank; i < count; i += threads) {
-        const lwi_slot slot = slots[i];
-        merged = Reducer::merge(merged, lwi_bit_cast<typename Reducer::partial>(slot));
+    constexpr int batch = 8;
+#pragma unroll 1
+    for (int first = rank; first < count; first += batch * threads) {
+        lwi_slot loaded[batch];
+#pragma unroll
+        for (int i = 0; i < batch; i++) {
+            loaded[i] = __ldcg(&slots[min(first + i * threads, count - 1)]);
+        }
+#pragma unroll
+        for (int i = 0; i < batch; i++) {
+            if (first + i * threads < count) {
+                merged = Reducer::merge(merged, lwi_bit_cast<typename Reducer::partial>(loaded[i]));
+            }
+        }
     }
     return merged;
 }

@@ -73,8 +73,8 @@ struct winner_finder {
     using partial = entrant;
     struct tally {
         score best;
-        uint32_t order; /* as an entrant's, for the packet's place, in 31 bits */
-        lwi_packet<uint32_t> packet;
+        uint32_t order; /* as an entrant's, for the packet's number, in 31 bits */
+        uint4 flipped;
     };
 
     const T *input;
@@ -95,31 +95,33 @@ struct winner_finder {
     LWI_METHOD T padding(const T *) const {
         return lwi_bit_cast<T>(plan.identity);
     }
-    LWI_METHOD void add(tally &seen, lwi_packet<T> packet, int place) const {
-        const score least = score_of(lwi_least(packet, flip));
-        const uint32_t order = uint32_t(place) ^ order_flip;
+    LWI_METHOD void add(tally &seen, lwi_packet<T> packet, int number) const {
+        const lwi_packet<T> flipped = lwi_flip_packet(packet, flip);
+        const score least = score_of(lwi_least(flipped));
+        const uint32_t order = uint32_t(number) ^ order_flip;
         if (least < seen.best || (least == seen.best && order < seen.order)) {
-            seen = {least, order, lwi_bit_cast<lwi_packet<uint32_t>>(packet)};
+            seen = {least, order, lwi_bit_cast<uint4>(flipped)};
         }
     }
     LWI_METHOD uint64_t flip_order(uint64_t order) const {
-        return order_flip != 0 ? order ^ INT64_MAX : order;
+        return order ^ (uint64_t(order_flip) << 32 | (order_flip << 1 | order_flip));
     }
     LWI_METHOD partial close(const tally &seen, lwi_span span) const {
         if (seen.order == UINT32_MAX) {
             return nothing();
         }
-        const auto packet = lwi_bit_cast<lwi_packet<T>>(seen.packet);
-        const T best = lwi_flip(T(lwi_least(packet, flip)), flip);
+        const auto packet = lwi_bit_cast<lwi_packet<T>>(seen.flipped);
+        const T best = T(lwi_least(packet));
         uint32_t ties = 0;
 #pragma unroll
         for (int i = 0; i < LWI_COUNT_OF(packet.items); i++) {
             const T item = packet.items[i];
-            ties |= item == best || (lwi_floating<T> && isnan(double(item))) ? 1U << i : 0;
+            ties |= uint32_t((item == best) | (item != item)) << i;
         }
         const int item = order_flip != 0 ? 31 - __clz(int(ties)) : __ffs(int(ties)) - 1;
         /* Padding wins only by a tie with its neighbour in the span. */
-        const int place = min(max(int(seen.order ^ order_flip) + item, span.begin), span.end - 1);
+        const int first = int(seen.order ^ order_flip) * LWI_COUNT_OF(packet.items);
+        const int place = min(max(first + item, span.begin), span.end - 1);
         return {seen.best, flip_order(uint64_t(span.origin + place))};
     }
     LWI_METHOD void write(lwi_group group, partial best) const {

@@ -9,14 +9,24 @@
 template <typename T>
 using lwi_promoted = decltype(T() + 0U);
 
-/* The least of a packet's items, each with the bits of `flip` inverted. */
 template <typename T>
-LWI_DEVICE lwi_promoted<T> lwi_least(lwi_packet<T> packet, lwi_word<sizeof(T)> flip) {
+LWI_DEVICE lwi_packet<T> lwi_flip_packet(lwi_packet<T> packet, lwi_word<sizeof(T)> flip) {
+    using word = lwi_word<sizeof(lwi_promoted<T>)>;
+    auto words = lwi_bit_cast<lwi_packet<word>>(packet);
+#pragma unroll
+    for (word &bits : words.items) {
+        bits ^= sizeof(T) < 4 ? lwi_repeat(flip) : flip;
+    }
+    return lwi_bit_cast<lwi_packet<T>>(words);
+}
+
+template <typename T>
+LWI_DEVICE lwi_promoted<T> lwi_least(lwi_packet<T> packet) {
     if constexpr (sizeof(T) >= 4) {
-        T least = lwi_flip(packet.items[0], flip);
+        T least = packet.items[0];
 #pragma unroll
         for (int i = 1; i < LWI_COUNT_OF(packet.items); i++) {
-            least = lwi_combine<LW_MIN>(least, lwi_flip(packet.items[i], flip));
+            least = lwi_combine<LW_MIN>(least, packet.items[i]);
         }
         return least;
     } else {
@@ -25,8 +35,8 @@ LWI_DEVICE lwi_promoted<T> lwi_least(lwi_packet<T> packet, lwi_word<sizeof(T)> f
         uint32_t halves = ~0U;
 #pragma unroll
         for (const uint32_t word : words.items) {
-            const uint32_t flipped = word ^ lwi_repeat(flip);
-            halves = __vminu2(halves, sizeof(T) == 1 ? __vminu2(flipped, flipped << 8) : flipped);
+
+            halves = __vminu2(halves, sizeof(T) == 1 ? __vminu2(word, word << 8) : word);
         }
         return min(halves, halves << 16) >> (32 - 8 * sizeof(T));
     }

@@ -36,7 +36,8 @@ struct extremes {
         return *member;
     }
     LWI_METHOD void add(tally &seen, lwi_packet<T> packet, int) const {
-        seen = merge(seen, {lwi_least(packet, low_flip), lwi_least(packet, high_flip)});
+        seen = merge(seen, {lwi_least(lwi_flip_packet(packet, low_flip)),
+                            lwi_least(lwi_flip_packet(packet, high_flip))});
     }
     LWI_DEVICE partial close(tally seen, lwi_span) {
         return seen;

@@ -1,8 +1,8 @@
 /* Reducing rows in one launch.
  *
- * A piece is a row, or a part of one if rows are long and few. A team folds each piece: 1 to 32
- * lanes if rows are short, or else a block. The block that finishes a row's last part merges the
- * parts in a fixed order, so results do not depend on timing. */
+ * A short row gets 1 to 32 lanes of a warp. A long one gets a block, or a block for each of several
+ * parts if rows are few. The block that finishes a row's last part merges the parts in a fixed
+ * order, so results do not depend on timing. */
 #ifndef LWI_ROWS_CUH
 #define LWI_ROWS_CUH
 
@@ -13,12 +13,14 @@ struct lwi_row_plan {
     int64_t length;
     int64_t pitch;
     int64_t extent;
-    int64_t pieces;
-    int blocks;     /* for each reducer */
-    int team_shift; /* log2 of the threads in a team */
-    int parts;      /* of a row */
+    /* Short rows: */
+    int team_shift; /* log2 of the threads for a row */
+    int teams;      /* for each reducer */
+    int64_t stride; /* teams times pitch */
+    /* Long rows: */
+    int parts;
     int part_length;
-    lwi_slot *partials; /* for each reducer and piece, if rows have several parts */
+    lwi_slot *partials; /* for each reducer, row and part, if there are several parts */
     uint32_t *arrivals; /* for each reducer and row, likewise */
 };
 
@@ -33,134 +35,155 @@ struct lwi_row_shared {
     bool arrived_last;
 };
 
-/* Merges the block's partials of one piece. True if `partial` is then the whole row's. */
 template <typename Reducer>
-LWI_DEVICE bool lwi_merge_piece(const lwi_row_plan &plan, int which, int64_t row, int part,
-                                typename Reducer::partial &partial, lwi_row_shared &shared) {
+LWI_DEVICE void lwi_fold_short_rows(const Reducer &reducer, const lwi_row_plan &plan, int block) {
     using namespace lwi_reduce_tuning;
-    auto block = lw_block(shared.storage);
-    block.size = THREADS; /* as a constant, it removes the code for other sizes */
-    partial = lwi_merge_team<Reducer>(block, partial);
-    if (plan.parts == 1) {
-        return true;
+
+    const int length = int(plan.length);
+    const lw_lanes team = lw_warp_part_in_step(1 << plan.team_shift);
+    const int64_t warp_end = plan.rows + (lwi_lane() >> plan.team_shift);
+    int64_t row = (block * THREADS + threadIdx.x) >> plan.team_shift;
+    int64_t begin = row * plan.pitch;
+#pragma unroll 1
+    for (; row < warp_end; row += plan.teams, begin += plan.stride) {
+        const bool present = row < plan.rows;
+        const auto partial = lwi_merge_team<Reducer>(
+            team,
+            lwi_fold(reducer, plan.extent, {begin, present ? length : 0}, team.rank, team.size));
+        if (present && team.rank == 0) {
+            reducer.write({row, begin, length}, partial);
+        }
     }
-    const int64_t first_piece = which * plan.pieces + row * plan.parts;
-    if (threadIdx.x == 0) {
-        plan.partials[first_piece + part] = lwi_to_slot(partial);
-        uint32_t *arrivals = &plan.arrivals[which * plan.rows + row];
-        shared.arrived_last = lwi_arrive(arrivals, plan.parts);
-    }
-    __syncthreads();
-    if (!shared.arrived_last) {
-        return false;
-    }
-    partial =
-        lwi_merge_slots<Reducer>(plan.partials + first_piece, plan.parts, block.rank, THREADS);
-    partial = lwi_merge_team<Reducer>(block, partial);
-    return true;
 }
 
 template <typename Reducer>
-LWI_DEVICE void lwi_fold_rows(const Reducer &reducer, const lwi_row_plan &plan, lwi_turn turn,
-                              lwi_row_shared &shared) {
+LWI_DEVICE void lwi_fold_long_row(const Reducer &reducer, const lwi_row_plan &plan, lwi_turn turn,
+                                  lwi_row_shared &shared) {
     using namespace lwi_reduce_tuning;
-    constexpr int thread_items = THREAD_BYTES / sizeof(typename Reducer::element);
-    const int threads = 1 << plan.team_shift;
-    const int teams = THREADS >> plan.team_shift;
-    const int team = int(threadIdx.x) >> plan.team_shift;
-    const int rank = int(threadIdx.x) & (threads - 1);
-    const int stride = plan.blocks * teams;
-#pragma unroll 1
-    for (int64_t first = turn.block * teams; first < plan.pieces; first += stride) {
-        const int64_t piece = first + team;
-        const bool present = piece < plan.pieces;
-        int64_t row = piece;
-        int part = 0;
-        lwi_range range = {row * plan.pitch, present ? plan.part_length : 0};
-        if (plan.parts > 1) {
-            row = unsigned(piece) / unsigned(plan.parts);
-            part = int(piece - row * plan.parts);
-            const int64_t before = int64_t(part) * plan.part_length;
-            range = {row * plan.pitch + before, int(lwi_min(range.count, plan.length - before))};
-        } else if (piece + stride < plan.pieces && rank * thread_items < range.count) {
-            /* A short row gives a thread too few loads to keep memory busy. */
-            lwi_prefetch(reducer.input + (range.begin + stride * plan.pitch + rank * thread_items));
+    const int rank = int(threadIdx.x);
+    const lw_block_team<sizeof(lwi_slot) / 4> block = {&shared.storage, rank, THREADS};
+    const int row = plan.rows == 1 ? 0 : turn.block / plan.parts;
+    const int part = turn.block - row * plan.parts;
+    const int64_t before = int64_t(part) * plan.part_length;
+    const lwi_range range = {row * plan.pitch + before,
+                             int(lwi_min(plan.part_length, plan.length - before))};
+    auto partial =
+        lwi_merge_team<Reducer>(block, lwi_fold(reducer, plan.extent, range, rank, THREADS));
+    if (plan.parts > 1) {
+        const int64_t slot = turn.reducer * plan.rows + row;
+        lwi_slot *partials = plan.partials + slot * plan.parts;
+        if (rank == 0) {
+            partials[part] = lwi_to_slot(partial);
+            shared.arrived_last = lwi_arrive(&plan.arrivals[slot], plan.parts);
         }
-        auto partial = lwi_fold(reducer, plan.extent, range, rank, threads);
-        bool complete = present;
-        if (threads <= LWI_WARP) {
-            partial = lwi_merge_team<Reducer>(lw_warp_part_in_step(threads), partial);
-        } else {
-            complete = lwi_merge_piece<Reducer>(plan, turn.reducer, row, part, partial, shared);
+        __syncthreads();
+        if (!shared.arrived_last) {
+            return;
         }
-        if (complete && rank == 0) {
-            reducer.write({row, row * plan.pitch, plan.length}, partial);
-        }
+        partial = lwi_merge_team<Reducer>(
+            block, lwi_merge_slots<Reducer>(partials, plan.parts, rank, THREADS));
+    }
+    if (rank == 0) {
+        reducer.write({row, row * plan.pitch, plan.length}, partial);
     }
 }
 
 template <typename Task>
-LWI_DEVICE void lwi_rows_kernel(const lwi_row_arguments<Task> &arguments, lwi_row_shared &shared) {
+LWI_DEVICE void lwi_short_rows_kernel(const lwi_row_arguments<Task> &arguments, lwi_no_shared &) {
     const lwi_turn turn = lwi_take_turn(arguments.task);
     lwi_reducers_of<Task>::visit(arguments.task, turn.reducer, [&](const auto &reducer) {
-        lwi_fold_rows(reducer, arguments.plan, turn, shared);
+        lwi_fold_short_rows(reducer, arguments.plan, turn.block);
     });
 }
 
-static inline lw_status lwi_plan_rows(lw_context *context, lw_shape shape, int element_size,
-                                      int reducers, lwi_row_plan *plan) {
+template <typename Task>
+LWI_DEVICE void lwi_long_rows_kernel(const lwi_row_arguments<Task> &arguments,
+                                     lwi_row_shared &shared) {
+    const lwi_turn turn = lwi_take_turn(arguments.task);
+    lwi_reducers_of<Task>::visit(arguments.task, turn.reducer, [&](const auto &reducer) {
+        lwi_fold_long_row(reducer, arguments.plan, turn, shared);
+    });
+}
+
+static inline lwi_row_plan lwi_plan_rows(lw_shape shape) {
+    lwi_row_plan plan = {};
+    plan.rows = shape.groups;
+    plan.length = shape.length;
+    plan.pitch = shape.pitch;
+    plan.extent = lwi_extent(shape);
+    return plan;
+}
+
+/* One wave of blocks is fastest if it nearly fills the GPU. Otherwise many even out the load. */
+static inline int64_t lwi_parts_wanted(const lw_context *context, int64_t rows, int64_t row_bytes) {
     using namespace lwi_reduce_tuning;
     const int64_t resident = int64_t(context->gpu->multiprocessors) * RESIDENT;
-    const int64_t row_bytes = shape.length * element_size;
-    const bool rows_are_many = shape.groups >= resident * (THREADS / LWI_WARP);
-    plan->rows = shape.groups;
-    plan->length = shape.length;
-    plan->pitch = shape.pitch;
-    plan->extent = lwi_extent(shape);
-    plan->pieces = shape.groups;
-    plan->team_shift = 0;
-    plan->parts = 1;
-    if (row_bytes <= (rows_are_many ? WARP_ROW_BYTES : 2 * LWI_WARP * THREAD_BYTES)) {
-        while ((1 << plan->team_shift) < LWI_WARP &&
-               (THREAD_BYTES << plan->team_shift) < row_bytes) {
-            plan->team_shift++;
-        }
-        const int64_t blocks = lwi_divide_up(shape.groups, THREADS >> plan->team_shift);
-        plan->blocks = int(lwi_min(blocks, resident * SHORT_ROW_WAVES));
-        plan->part_length = int(shape.length);
-        return LW_OK;
+    if (row_bytes <= UNDIVIDED_ROW_BYTES) {
+        return 1;
     }
-    const int64_t parts_wanted = lwi_divide_up(resident * LONG_ROW_WAVES, shape.groups);
-    const int64_t part_length = lwi_round_up(lwi_divide_up(shape.length, parts_wanted),
-                                             THREADS * THREAD_BYTES / element_size);
-    plan->team_shift = __builtin_ctz(THREADS);
-    plan->part_length = int(lwi_min(lwi_min(part_length, shape.length), LONGEST_RANGE));
-    plan->parts = int(lwi_divide_up(shape.length, plan->part_length));
-    plan->pieces = shape.groups * plan->parts;
-    plan->blocks = int(lwi_min(plan->pieces, 4 * resident * LONG_ROW_WAVES));
+    if (resident / rows * rows * 100 >= resident * FULL_WAVE_PERCENT) {
+        return resident / rows;
+    }
+    return lwi_min(lwi_divide_up(resident * LONG_ROW_WAVES, rows),
+                   lwi_divide_up(row_bytes, UNDIVIDED_ROW_BYTES));
+}
+
+static inline lw_status lwi_plan_parts(lw_context *context, int element_size, int reducers,
+                                       lwi_row_plan *plan) {
+    using namespace lwi_reduce_tuning;
+    const int64_t parts_wanted =
+        lwi_parts_wanted(context, reducers * plan->rows, plan->length * element_size);
+    const int64_t even_length = lwi_max(1, lwi_divide_up(plan->length, parts_wanted));
+    plan->part_length = int(
+        lwi_min(lwi_round_up(even_length, THREADS * THREAD_BYTES / element_size), LONGEST_RANGE));
+    plan->parts = int(lwi_max(1, lwi_divide_up(plan->length, plan->part_length)));
     if (plan->parts == 1) {
         return LW_OK;
     }
+    const size_t rows = size_t(reducers) * plan->rows;
     void *partials = NULL;
     void *arrivals = NULL;
-    LWI_TRY(lwi_gpu_scratch(context, reducers * plan->pieces * sizeof(lwi_slot), &partials));
-    LWI_TRY(lwi_gpu_persistent(context, LWI_COUNTERS, reducers * shape.groups * sizeof(uint32_t),
-                               &arrivals));
+    LWI_TRY(lwi_gpu_scratch(context, rows * plan->parts * sizeof(lwi_slot), &partials));
+    LWI_TRY(lwi_gpu_persistent(context, LWI_COUNTERS, rows * sizeof(uint32_t), &arrivals));
     plan->partials = static_cast<lwi_slot *>(partials);
     plan->arrivals = static_cast<uint32_t *>(arrivals);
     return LW_OK;
 }
 
-/* The shape has at least one row. */
+/* Right for one or more rows of any length. */
+template <typename Task>
+static lw_status lwi_reduce_long_rows(lw_context *context, const Task &task, lw_shape shape) {
+    using namespace lwi_reduce_tuning;
+    const int reducers = lwi_reducers_of<Task>::count(task);
+    lwi_row_arguments<Task> arguments = {lwi_plan_rows(shape), task};
+    LWI_TRY(lwi_plan_parts(context, lwi_reducers_of<Task>::widest_element(task), reducers,
+                           &arguments.plan));
+    return lwi_launch<lwi_long_rows_kernel<Task>, THREADS, RESIDENT>(
+        context, reducers * shape.groups * arguments.plan.parts, arguments);
+}
+
 template <typename Task>
 static lw_status lwi_reduce_rows(lw_context *context, const Task &task, lw_shape shape) {
     using namespace lwi_reduce_tuning;
-    const int reducers = lwi_reducers_of<Task>::count(task);
-    lwi_row_arguments<Task> arguments = {{}, task};
-    LWI_TRY(lwi_plan_rows(context, shape, lwi_reducers_of<Task>::widest_element(task), reducers,
-                          &arguments.plan));
-    return lwi_launch<lwi_rows_kernel<Task>, THREADS, RESIDENT>(
-        context, int64_t(reducers) * arguments.plan.blocks, arguments);
+    const int64_t resident = int64_t(context->gpu->multiprocessors) * RESIDENT;
+    const int64_t row_bytes = shape.length * lwi_reducers_of<Task>::widest_element(task);
+    const bool rows_are_many = shape.groups >= resident * (THREADS / LWI_WARP);
+    if (row_bytes > (rows_are_many ? WARP_ROW_BYTES : LWI_WARP * THREAD_BYTES)) {
+        return lwi_reduce_long_rows(context, task, shape);
+    }
+    lwi_row_arguments<Task> arguments = {lwi_plan_rows(shape), task};
+    lwi_row_plan &plan = arguments.plan;
+    while (1 << plan.team_shift < LWI_WARP &&
+           SHORT_ROW_THREAD_BYTES << plan.team_shift < row_bytes) {
+        plan.team_shift++;
+    }
+    const int block_teams = THREADS >> plan.team_shift;
+    const int64_t blocks =
+        lwi_min(lwi_divide_up(shape.groups, block_teams), resident * SHORT_ROW_WAVES);
+    plan.teams = int(blocks * block_teams);
+    plan.stride = plan.teams * plan.pitch;
+    return lwi_launch<lwi_short_rows_kernel<Task>, THREADS, RESIDENT>(
+        context, lwi_reducers_of<Task>::count(task) * blocks, arguments);
 }
 
 #endif

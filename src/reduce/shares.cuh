@@ -74,6 +74,9 @@ LWI_DEVICE typename Reducer::partial lwi_fold_ranges(const Reducer &reducer, int
     const int wanted = mine.count <= THREAD_SEGMENT_BYTES / size ? 1
                        : mine.count <= TEAM_SEGMENT_BYTES / size ? SEGMENT_TEAM
                                                                  : LWI_WARP;
+    if (__all_sync(LWI_ALL_LANES, wanted == 1)) {
+        return lwi_fold(reducer, extent, mine, 0, 1);
+    }
     partial result = reducer.nothing();
     unsigned waiting = __ballot_sync(LWI_ALL_LANES, mine.count > 0);
 #pragma unroll 1
@@ -114,7 +117,7 @@ LWI_DEVICE typename Reducer::partial lwi_fold_ranges(const Reducer &reducer, int
 template <typename T>
 LWI_DEVICE void lwi_prefetch_ranges(const T *input, lwi_range mine) {
     using namespace lwi_reduce_tuning;
-    constexpr int line_items = 128 / sizeof(T);
+
     const unsigned present = __ballot_sync(LWI_ALL_LANES, mine.count > 0);
     if (__all_sync(LWI_ALL_LANES, mine.count <= int(THREAD_BYTES / sizeof(T)))) {
         return;
@@ -122,10 +125,10 @@ LWI_DEVICE void lwi_prefetch_ranges(const T *input, lwi_range mine) {
     const int64_t begin = __shfl_sync(LWI_ALL_LANES, mine.begin, __ffs(int(present)) - 1);
     const int64_t end =
         __shfl_sync(LWI_ALL_LANES, mine.begin + mine.count, 31 - __clz(int(present)));
-    const int count = int(lwi_max(0, lwi_min(end - begin, SEGMENT_PREFETCH_BYTES / sizeof(T))));
-#pragma unroll 1
-    for (int i = lwi_lane() * line_items; i < count; i += LWI_WARP * line_items) {
-        lwi_prefetch(input + begin + i);
+    if (lwi_lane() == 0) {
+        constexpr int64_t size = sizeof(T);
+        lwi_prefetch_range(input, begin * size,
+                           lwi_min(end * size, begin * size + SEGMENT_PREFETCH_BYTES));
     }
 }
 
@@ -233,7 +236,7 @@ static inline lw_status lwi_plan_segments(lw_context *context, lw_shape shape, i
     plan->problem = context->gpu->problem;
     const int64_t line = shape.length + shape.groups * plan->weight;
     const int64_t warps = int64_t(context->gpu->multiprocessors) * RESIDENT * (THREADS / LWI_WARP);
-    const int64_t even_length = lwi_divide_up(line, warps * SEGMENT_WAVES);
+    const int64_t even_length = lwi_divide_up(line * reducers, warps);
     plan->share_length =
         int(lwi_min(lwi_round_up(even_length, LEAST_SHARE_BYTES / element_size), LONGEST_RANGE));
     plan->shares = int(lwi_divide_up(line, plan->share_length));

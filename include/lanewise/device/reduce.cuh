@@ -50,15 +50,21 @@ LW_DEVICE lw_lanes lanes_from(int first, int size, int lane) {
     return {~0U >> (WARP - size) << first, first, lane - first, size};
 }
 
-template <typename T>
-LW_DEVICE T from_lane(const lw_lanes &team, T value, int rank) {
+template <typename T, typename Shuffle>
+LW_DEVICE T shuffled(T value, const Shuffle &shuffle) {
     unsigned words[words_in<T>] = {};
     memcpy(words, &value, sizeof value);
     for (unsigned &word : words) {
-        word = __shfl_sync(team.callers, word, team.first + rank);
+        word = shuffle(word);
     }
     memcpy(static_cast<void *>(&value), words, sizeof value);
     return value;
+}
+
+template <typename T>
+LW_DEVICE T from_lane(const lw_lanes &team, T value, int rank) {
+    return shuffled(
+        value, [&](unsigned word) { return __shfl_sync(team.callers, word, team.first + rank); });
 }
 
 /* After the step of each distance, a thread holds the result of twice that many threads from
@@ -66,9 +72,9 @@ LW_DEVICE T from_lane(const lw_lanes &team, T value, int rank) {
 template <typename T, typename Combine>
 LW_DEVICE T fold_into_first(const lw_lanes &team, T value, const Combine &combine) {
     for (int distance = 1; distance < team.size; distance *= 2) {
-        const bool paired = team.rank + distance < team.size;
-        const T other = from_lane(team, value, paired ? team.rank + distance : team.rank);
-        if (paired) {
+        const T other = shuffled(
+            value, [&](unsigned word) { return __shfl_down_sync(team.callers, word, distance); });
+        if (team.rank + distance < team.size) {
             value = combine(value, other);
         }
     }
