@@ -32,25 +32,25 @@ struct histogram_arguments {
     uint64_t sign;  /* the sign bit of a signed integer, or 0 */
     uint64_t limit; /* counting by value, elements read as unsigned must be below it */
     lwi_bins bins;
-    bool bins_are_wide; /* beside the rounding of their edges */
-    int head;           /* elements before the first aligned packet */
+
+    int head; /* elements before the first aligned packet */
     int64_t packets;
     int windows;
     int window_bins;
     int copy_shift; /* log2 of the counters that a bin has */
 };
 
-__device__ __noinline__ int32_t find_narrow_bin(const lwi_bins &bins, double value) {
-    return lwi_find_bin(bins, value);
+/* How an element finds its bin. Bins are wide if the rounding of their edges is small beside them.
+ */
+enum rule { BY_VALUE, WIDE_BINS, ANY_BINS };
+
+__device__ __noinline__ uint32_t find_any_bin(const lwi_bins &bins, double value) {
+    return uint32_t(lwi_find_bin(bins, value));
 }
 
-/* As lwi_find_bin. If bins are wide, one comparison with the nearest edge settles it. Adding 2^52
- * rounds to that edge's number without the slow conversion instructions. */
-LWI_DEVICE uint32_t bin_of_double(const histogram_arguments &arguments, double value) {
-    const lwi_bins &bins = arguments.bins;
-    if (!arguments.bins_are_wide) {
-        return uint32_t(find_narrow_bin(bins, value));
-    }
+/* As lwi_find_bin, by one comparison with the nearest edge. Adding 2^52 rounds to that edge's
+ * number without the slow conversion instructions. */
+LWI_DEVICE uint32_t find_wide_bin(const lwi_bins &bins, double value) {
     constexpr double rounder = 0x1p52;
     const double nearest = fma(value - bins.lower, bins.per_unit, rounder);
     const double edge = bins.lower + (nearest - rounder) * bins.width;
@@ -58,18 +58,25 @@ LWI_DEVICE uint32_t bin_of_double(const histogram_arguments &arguments, double v
     return value >= bins.lower && value <= bins.upper ? min(bin, uint32_t(bins.last)) : NO_BIN;
 }
 
-template <bool ByValue, typename T>
-LWI_DEVICE uint32_t bin_of(const histogram_arguments &arguments, T element) {
-    if constexpr (ByValue) {
-        return element <= T(arguments.limit - 1) ? uint32_t(element) : NO_BIN;
-    } else if constexpr (lwi_floating<T>) {
-        return bin_of_double(arguments, element);
+template <typename T>
+LWI_DEVICE double as_double(T element, uint64_t sign) {
+    if constexpr (lwi_floating<T>) {
+        return element;
     } else if constexpr (sizeof(T) == 8) {
-        return bin_of_double(arguments,
-                             arguments.sign != 0 ? double(int64_t(element)) : double(element));
+        return sign != 0 ? double(int64_t(element)) : double(element);
     } else {
-        const auto sign = uint32_t(arguments.sign);
-        return bin_of_double(arguments, double(element ^ sign) - double(sign));
+        return double(element ^ uint32_t(sign)) - double(uint32_t(sign));
+    }
+}
+
+template <rule Rule, typename T>
+LWI_DEVICE uint32_t bin_of(const histogram_arguments &arguments, T element) {
+    if constexpr (Rule == BY_VALUE) {
+        return element <= T(arguments.limit - 1) ? uint32_t(element) : NO_BIN;
+    } else {
+        const double value = as_double(element, arguments.sign);
+        return Rule == WIDE_BINS ? find_wide_bin(arguments.bins, value)
+                                 : find_any_bin(arguments.bins, value);
     }
 }
 
@@ -84,20 +91,25 @@ struct reader {
 };
 
 /* Calls `count` with the block's elements, and `after_tile` in all threads after each tile. */
-template <typename T, bool ByValue, typename Count, typename AfterTile>
+template <typename T, rule Rule, typename Count, typename AfterTile>
 LWI_DEVICE void read_elements(const histogram_arguments &arguments, reader place,
                               const Count &count, const AfterTile &after_tile) {
     constexpr int items = LWI_PACKET_BYTES / sizeof(T);
     const T *input = static_cast<const T *>(arguments.job.input);
     int64_t suspect = -1; /* an element at most a packet before one that has no bin */
     const auto take = [&](const auto &packet, int64_t position) {
-        bool bad = false;
 #pragma unroll
         for (const T element : packet.items) {
             count(element);
-            bad |= ByValue && bin_of<ByValue>(arguments, element) == NO_BIN;
         }
-        suspect = bad ? position : suspect;
+        if (Rule == BY_VALUE && T(arguments.limit) == arguments.limit) {
+            T highest = 0;
+#pragma unroll
+            for (const T element : packet.items) {
+                highest = element > highest ? element : highest;
+            }
+            suspect = highest >= T(arguments.limit) ? position : suspect;
+        }
     };
 #pragma unroll 1
     for (int64_t tile = place.block; tile * TILE_PACKETS < arguments.packets;
@@ -125,8 +137,8 @@ LWI_DEVICE void read_elements(const histogram_arguments &arguments, reader place
     if (place.block == 0 && loose < arguments.job.count) {
         take(lwi_packet<T, 1>{{input[loose]}}, loose);
     }
-    if (ByValue && suspect >= 0) {
-        while (bin_of<ByValue>(arguments, input[suspect]) != NO_BIN) {
+    if (Rule == BY_VALUE && suspect >= 0) {
+        while (bin_of<Rule>(arguments, input[suspect]) != NO_BIN) {
             suspect++;
         }
         lwi_report(arguments.problem, LWI_BAD_BIN, suspect);
@@ -137,10 +149,10 @@ struct window_shared {
     uint32_t counters[COUNTERS];
 };
 
-template <typename T, bool ByValue>
+template <typename T, rule Rule>
 LWI_DEVICE void window_kernel(const histogram_arguments &arguments, window_shared &shared) {
     constexpr bool bytes = sizeof(T) == 1;
-    const int copies = 1 << arguments.copy_shift;
+    const int copies = bytes ? LWI_WARP : 1 << arguments.copy_shift;
     const uint32_t window_bins = arguments.window_bins;
     for (uint32_t i = threadIdx.x; i < window_bins * copies; i += THREADS) {
         shared.counters[i] = 0;
@@ -152,19 +164,19 @@ LWI_DEVICE void window_kernel(const histogram_arguments &arguments, window_share
     uint32_t *mine = &shared.counters[threadIdx.x & (copies - 1)];
     const auto count = [&](T element) {
         const uint32_t bin =
-            bytes ? uint32_t(element) : bin_of<ByValue>(arguments, element) - first_bin;
+            bytes ? uint32_t(element) : bin_of<Rule>(arguments, element) - first_bin;
         if (bytes || bin < window_bins) {
             atomicAdd(&mine[bin * copies], 1);
         }
     };
-    read_elements<T, ByValue>(arguments, place, count, [] {});
+    read_elements<T, Rule>(arguments, place, count, [] {});
     __syncthreads();
     for (uint32_t i = threadIdx.x; i < window_bins; i += THREADS) {
         uint32_t total = 0;
         for (int copy = 0; copy < copies; copy++) {
             total += shared.counters[i * copies + ((i + copy) & (copies - 1))];
         }
-        const uint32_t bin = bytes ? bin_of<ByValue>(arguments, T(i)) : first_bin + i;
+        const uint32_t bin = bytes ? bin_of<Rule>(arguments, T(i)) : first_bin + i;
         if (total != 0 && bin != NO_BIN) {
             add_to_output(arguments, bin, total);
         }
@@ -188,10 +200,10 @@ LWI_DEVICE void empty_cache(const histogram_arguments &arguments, cache_shared &
     __syncthreads();
 }
 
-template <typename T, bool ByValue>
+template <typename T, rule Rule>
 LWI_DEVICE void cache_kernel(const histogram_arguments &arguments, cache_shared &cache) {
     const auto count = [&](T element) {
-        const uint32_t bin = bin_of<ByValue>(arguments, element);
+        const uint32_t bin = bin_of<Rule>(arguments, element);
         if (bin == NO_BIN) {
             return;
         }
@@ -214,27 +226,13 @@ LWI_DEVICE void cache_kernel(const histogram_arguments &arguments, cache_shared 
         }
     };
     empty_cache(arguments, cache, false);
-    read_elements<T, ByValue>(arguments, {int(blockIdx.x), int(gridDim.x)}, count, after_tile);
+    read_elements<T, Rule>(arguments, {int(blockIdx.x), int(gridDim.x)}, count, after_tile);
     empty_cache(arguments, cache, true);
 }
 
-template <typename T, bool ByValue>
-lw_status count_elements(lw_context *context, histogram_arguments arguments) {
-    const lwi_histogram_job &job = arguments.job;
-    arguments.head =
-        int(lwi_min(job.count, lwi_items_before_packet(static_cast<const T *>(job.input))));
-    arguments.packets = (job.count - arguments.head) / int64_t(LWI_PACKET_BYTES / sizeof(T));
-    const int64_t tiles = lwi_max(1, lwi_divide_up(arguments.packets, TILE_PACKETS));
-    const int64_t blocks = lwi_resident_blocks(context, tiles, RESIDENT);
-    const int64_t bins = sizeof(T) == 1 ? BYTE_VALUES
-                         : ByValue      ? int64_t(arguments.limit)
-                                        : job.bins;
-    if constexpr (sizeof(T) > 1) {
-        if (bins > MOST_WINDOWS * COUNTERS) {
-            return lwi_launch<cache_kernel<T, ByValue>, THREADS, RESIDENT>(context, blocks,
-                                                                           arguments);
-        }
-    }
+template <typename T, rule Rule>
+lw_status count_in_windows(lw_context *context, histogram_arguments arguments, int64_t bins,
+                           int64_t tiles) {
     arguments.windows = int(lwi_divide_up(bins, COUNTERS));
     arguments.window_bins = int(lwi_divide_up(bins, arguments.windows));
     while (1 << arguments.copy_shift < LWI_WARP &&
@@ -244,8 +242,30 @@ lw_status count_elements(lw_context *context, histogram_arguments arguments) {
     const int64_t resident = lwi_resident_blocks(context, tiles * arguments.windows, RESIDENT);
     const int64_t readers =
         lwi_max(resident / arguments.windows, lwi_divide_up(tiles, MOST_BLOCK_TILES));
-    return lwi_launch<window_kernel<T, ByValue>, THREADS, RESIDENT>(
+    return lwi_launch<window_kernel<T, Rule>, THREADS, RESIDENT>(
         context, readers * arguments.windows, arguments);
+}
+
+template <typename T, rule Rule>
+lw_status count_elements(lw_context *context, histogram_arguments arguments) {
+    const lwi_histogram_job &job = arguments.job;
+    arguments.head =
+        int(lwi_min(job.count, lwi_items_before_packet(static_cast<const T *>(job.input))));
+    arguments.packets = (job.count - arguments.head) / int64_t(LWI_PACKET_BYTES / sizeof(T));
+    const int64_t tiles = lwi_max(1, lwi_divide_up(arguments.packets, TILE_PACKETS));
+    if constexpr (sizeof(T) == 1) {
+        return count_in_windows<T, Rule>(context, arguments, BYTE_VALUES, tiles);
+    } else {
+        /* Narrow bins are too rare for a window kernel of their own. */
+        if constexpr (Rule != ANY_BINS) {
+            const int64_t bins = Rule == BY_VALUE ? int64_t(arguments.limit) : job.bins;
+            if (bins <= MOST_WINDOWS * COUNTERS) {
+                return count_in_windows<T, Rule>(context, arguments, bins, tiles);
+            }
+        }
+        const int64_t blocks = lwi_resident_blocks(context, tiles, RESIDENT);
+        return lwi_launch<cache_kernel<T, Rule>, THREADS, RESIDENT>(context, blocks, arguments);
+    }
 }
 
 } // namespace
@@ -266,17 +286,22 @@ lw_status lwi_histogram_cuda(lw_context *context, const void *untyped) {
         arguments.limit = uint64_t(lwi_min(job->bins, int64_t(1) << lwi_min(value_bits, 32)));
     } else {
         arguments.bins = lwi_equal_bins(job->lower, job->upper, job->bins);
-        /* An edge is then within an eighth of a bin of its exact place. */
-        const double largest = fmax(fabs(job->lower), fabs(job->upper));
-        arguments.bins_are_wide = arguments.bins.width >= 16 * DBL_EPSILON * largest;
     }
+    /* An edge is then within an eighth of a bin of its exact place. */
+    const bool wide =
+        arguments.bins.width >= 16 * DBL_EPSILON * fmax(fabs(job->lower), fabs(job->upper));
     return lwi_with_element(job->type, [&](auto element) {
         using T = decltype(element);
         if constexpr (!lwi_floating<T>) {
             if (job->by_value) {
-                return count_elements<T, true>(context, arguments);
+                return count_elements<T, BY_VALUE>(context, arguments);
             }
         }
-        return count_elements<T, false>(context, arguments);
+        if constexpr (sizeof(T) > 1) {
+            if (wide) {
+                return count_elements<T, WIDE_BINS>(context, arguments);
+            }
+        }
+        return count_elements<T, ANY_BINS>(context, arguments);
     });
 }

@@ -12,7 +12,9 @@
 namespace {
 
 constexpr int THREADS = 256;
-constexpr int WORDS_PER_THREAD = 4;
+constexpr int RESIDENT = 6;
+template <typename Word, bool OneWord>
+constexpr int WORDS_PER_THREAD = OneWord && sizeof(Word) <= 4 ? 8 : 4;
 constexpr int CLAIMS_PER_THREAD = 4;
 constexpr int MOST_SLOT_BITS = 21;
 constexpr int SLOTS_PER_CLAIM = 2;
@@ -42,21 +44,22 @@ LWI_DEVICE uint64_t read_index(const lwi_indexed_job &job, int64_t position) {
                                : __ldg(static_cast<const uint64_t *>(job.indices) + position);
 }
 
-template <typename Word, route Route>
+template <typename Word, route Route, bool OneWord>
 LWI_DEVICE void move_kernel(const move_arguments &move, lwi_no_shared &) {
+    constexpr int count = WORDS_PER_THREAD<Word, OneWord>;
     const lwi_indexed_job &job = move.job;
-    const uint32_t words = move.item_words;
-    const int64_t tile = int64_t(blockIdx.x) * (THREADS * WORDS_PER_THREAD);
-    const int64_t first_item = words == 1 ? tile : tile / words;
+    const uint32_t words = OneWord ? 1 : move.item_words;
+    const int64_t tile = int64_t(blockIdx.x) * (THREADS * count);
+    const int64_t first_item = tile / words;
     const auto first_word = uint32_t(tile - first_item * words) + threadIdx.x;
 
-    int64_t items[WORDS_PER_THREAD];
-    uint32_t offsets[WORDS_PER_THREAD];
-    uint64_t entries[WORDS_PER_THREAD]; /* indices, or claims */
+    int64_t items[count];
+    uint32_t offsets[count];
+    uint64_t entries[count]; /* indices, or claims */
 #pragma unroll
-    for (int i = 0; i < WORDS_PER_THREAD; i++) {
+    for (int i = 0; i < count; i++) {
         const uint32_t word = first_word + i * THREADS;
-        const uint32_t later = words == 1 ? word : word / words;
+        const uint32_t later = word / words;
         items[i] = first_item + later;
         offsets[i] = word - later * words;
         if (items[i] < move.items) {
@@ -64,11 +67,11 @@ LWI_DEVICE void move_kernel(const move_arguments &move, lwi_no_shared &) {
         }
     }
 
-    Word values[WORDS_PER_THREAD];
-    int64_t targets[WORDS_PER_THREAD];
+    Word values[count];
+    int64_t targets[count];
     int64_t bad = -1;
 #pragma unroll
-    for (int i = 0; i < WORDS_PER_THREAD; i++) {
+    for (int i = 0; i < count; i++) {
         targets[i] = -1;
         if (items[i] >= move.items || (Route == CLAIMED && entries[i] == 0)) {
             continue;
@@ -86,7 +89,7 @@ LWI_DEVICE void move_kernel(const move_arguments &move, lwi_no_shared &) {
         targets[i] = (Route == GATHER ? position : int64_t(index)) * words + offsets[i];
     }
 #pragma unroll
-    for (int i = 0; i < WORDS_PER_THREAD; i++) {
+    for (int i = 0; i < count; i++) {
         if (targets[i] >= 0) {
             static_cast<Word *>(job.output)[targets[i]] = values[i];
         }
@@ -138,7 +141,11 @@ LWI_DEVICE void claim_kernel(const move_arguments &move, lwi_no_shared &) {
         if (position >= 0 && !in_range) {
             lwi_report(move.problem, LWI_BAD_INDEX, move.batch_begin + position);
         }
-        mine[i] = position >= 0 && in_range ? indices[i] << POSITION_BITS | claim(position + 1) : 0;
+        const bool repeats = __shfl_up_sync(LWI_ALL_LANES, indices[i], 1) == indices[i];
+        const bool beaten = repeats && lwi_lane() != 0;
+        mine[i] = position >= 0 && in_range && !beaten
+                      ? indices[i] << POSITION_BITS | claim(position + 1)
+                      : 0;
         homes[i] = home_slot(indices[i], move.slot_bits);
         seen[i] = __ldcg(&move.slots[homes[i]]);
     }
@@ -156,11 +163,22 @@ LWI_DEVICE void claim_kernel(const move_arguments &move, lwi_no_shared &) {
     }
 }
 
+template <typename Word, route Route, bool OneWord>
+lw_status launch_move(lw_context *context, const move_arguments &move) {
+    const int64_t blocks =
+        lwi_divide_up(move.items * move.item_words, THREADS * WORDS_PER_THREAD<Word, OneWord>);
+    return lwi_launch<move_kernel<Word, Route, OneWord>, THREADS, RESIDENT>(context, blocks, move);
+}
+
 template <typename Word, route Route>
 lw_status move_words(lw_context *context, move_arguments move) {
     move.item_words = uint32_t(move.job.item_size / sizeof(Word));
-    const int64_t blocks = lwi_divide_up(move.items * move.item_words, THREADS * WORDS_PER_THREAD);
-    return lwi_launch<move_kernel<Word, Route>, THREADS>(context, blocks, move);
+    if constexpr (Route != CLAIMED) {
+        if (move.item_words == 1) {
+            return launch_move<Word, Route, true>(context, move);
+        }
+    }
+    return launch_move<Word, Route, false>(context, move);
 }
 
 template <route Route>
