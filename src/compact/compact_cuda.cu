@@ -7,23 +7,13 @@
 #include "cuda/look_back.cuh"
 #include "cuda/warp_scan.cuh"
 
-#ifndef COMPACT_T
-#define COMPACT_T 512
-#endif
-#ifndef COMPACT_R
-#define COMPACT_R 4
-#endif
-#ifndef COMPACT_F
-#define COMPACT_F 8
-#endif
-#ifndef COMPACT_PF
-#define COMPACT_PF 0
-#endif
 struct compact_tuning {
-    static constexpr int threads = COMPACT_T;
-    static constexpr int warps = threads / LWI_WARP;
-    static constexpr int resident = COMPACT_R;
-    static constexpr int bytes_in_flight = COMPACT_F * 4; /* for each thread */
+    static constexpr int threads_resident = 2048;
+    static constexpr int bytes_in_flight = 32; /* for each thread */
+    /* Large blocks look back less often, and small ones spread a small input more widely. */
+    static constexpr int small_block = 256;
+    static constexpr int large_block = 1024;
+    static constexpr int64_t large_from = 1 << 22;
 };
 
 enum { WARP_ELEMENTS = LWI_WARP * LWI_WARP };
@@ -37,7 +27,7 @@ struct compact_arguments {
 
 struct compact_shared {
     lwi_look_back_shared<uint64_t> look_back;
-    uint32_t warp_counts[compact_tuning::warps];
+    uint32_t warp_counts[LWI_WARP];
     uint64_t kept_before;
     lwi_ticket ticket;
 };
@@ -92,7 +82,7 @@ LWI_DEVICE void move_kept(const T *input, T *output, uint32_t own_row, uint32_t 
 
 /* The number kept by earlier tiles. The last tile also reports the total. */
 LWI_DEVICE uint64_t count_earlier(const compact_arguments &compact, compact_shared &shared) {
-    const uint64_t own = lwi_sum_before(shared.warp_counts, compact_tuning::warps);
+    const uint64_t own = lwi_sum_before(shared.warp_counts, int(blockDim.x / LWI_WARP));
     const uint64_t earlier = lwi_look_back<LW_SUM>(compact.chain, shared.ticket, uint64_t(0), own,
                                                    false, shared.look_back);
     if (shared.ticket.tile == gridDim.x - 1 && lwi_lane() == 0) {
@@ -114,19 +104,12 @@ LWI_DEVICE void compact_tile(const compact_arguments &compact, compact_shared &s
     __syncthreads();
 
     const int64_t begin =
-        (int64_t(shared.ticket.tile) * compact_tuning::warps + lwi_warp()) * WARP_ELEMENTS;
+        int64_t(shared.ticket.tile) * blockDim.x * LWI_WARP + lwi_warp() * WARP_ELEMENTS;
     const int64_t row_begin = begin + lwi_lane() * LWI_WARP;
     uint32_t own_row =
         job.flags != nullptr
             ? uint32_t(lwi_flag_bits<LWI_WARP>(job.flags, job.count, row_begin, LWI_WARP))
             : find_nonzero<T>(compact, begin);
-    if (COMPACT_PF == 1 && lwi_lane() == 0) {
-        lwi_prefetch_range(job.input, begin * sizeof(T), lwi_min(job.count, begin + WARP_ELEMENTS) * sizeof(T));
-    }
-    if (COMPACT_PF > 1 && threadIdx.x == 0 && job.flags) {
-        constexpr int64_t tile = compact_tuning::warps * WARP_ELEMENTS;
-        lwi_prefetch_range(job.flags, begin + COMPACT_PF * tile, lwi_min(job.count, begin + (COMPACT_PF + 1) * tile));
-    }
     const uint32_t row_end = lwi_warp_scan<LW_SUM>(uint32_t(__popc(own_row)));
     const uint32_t row_start = row_end - __popc(own_row);
     if (lwi_lane() == LWI_WARP - 1) {
@@ -152,19 +135,26 @@ LWI_DEVICE void compact_tile(const compact_arguments &compact, compact_shared &s
     }
 }
 
-template <typename T>
-static lw_status launch_compact(lw_context *context, const lwi_compact_job &job) {
+template <typename T, int Threads>
+static lw_status launch_blocks(lw_context *context, const lwi_compact_job &job) {
     compact_arguments compact = {};
     compact.job = job;
     compact.value_bits = T(~T(0)) >> (lwi_is_float(job.type) ? 1 : 0);
     compact.problem = context->gpu->problem;
     const int64_t tiles =
-        lwi_max(1, lwi_divide_up(job.count, int64_t(compact_tuning::warps) * WARP_ELEMENTS));
+        lwi_max(1, lwi_divide_up(job.count, Threads * LWI_WARP));
     if (tiles > 1) {
         LWI_TRY(lwi_open_chain(context, tiles, &compact.chain));
     }
-    return lwi_launch<compact_tile<T>, compact_tuning::threads, compact_tuning::resident>(
+    return lwi_launch<compact_tile<T>, Threads, compact_tuning::threads_resident / Threads>(
         context, tiles, compact);
+}
+
+template <typename T>
+static lw_status launch_compact(lw_context *context, const lwi_compact_job &job) {
+    return job.count < compact_tuning::large_from
+               ? launch_blocks<T, compact_tuning::small_block>(context, job)
+               : launch_blocks<T, compact_tuning::large_block>(context, job);
 }
 
 lw_status lwi_compact_cuda(lw_context *context, const void *untyped) {

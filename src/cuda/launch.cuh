@@ -36,8 +36,15 @@ static void lwi_entry(const void *arguments, void *shared) {
            *static_cast<lwi_shared_of<Kernel> *>(shared));
 }
 #else
+/* Only the data-centre architectures hold 2,048 threads on a multiprocessor. */
+#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ % 100 != 0 || __CUDA_ARCH__ > 1000)
+enum { LWI_MOST_RESIDENT_THREADS = 1536 };
+#else
+enum { LWI_MOST_RESIDENT_THREADS = 2048 };
+#endif
+
 template <auto Kernel, int Threads, int Resident>
-static __global__ void __launch_bounds__(Threads, Resident)
+static __global__ void __launch_bounds__(Threads, Threads * Resident <= LWI_MOST_RESIDENT_THREADS ? Resident : LWI_MOST_RESIDENT_THREADS / Threads)
     lwi_entry(const __grid_constant__ lwi_arguments_of<Kernel> arguments) {
     extern __shared__ __align__(128) char lwi_shared_memory[];
     Kernel(arguments, *reinterpret_cast<lwi_shared_of<Kernel> *>(lwi_shared_memory));

@@ -11,11 +11,8 @@
 
 #include "cuda/operators.cuh"
 
-#ifndef LOOKS
-#define LOOKS 2
-#endif
 /* A window must span the tiles that finish during one round trip to memory, or it caps the rate. */
-enum { LWI_LOOKS_PER_LANE = LOOKS, LWI_LOOK_WINDOW = LWI_LOOKS_PER_LANE * LWI_WARP };
+enum { LWI_LOOKS_PER_LANE = 2, LWI_LOOK_WINDOW = LWI_LOOKS_PER_LANE * LWI_WARP };
 
 enum lwi_tile_state : uint32_t { LWI_TILE_AGGREGATE = 1, LWI_TILE_PREFIX = 2, LWI_TILE_STATES = 4 };
 
@@ -119,9 +116,6 @@ LWI_DEVICE int lwi_await_window(const lwi_chain &chain, lwi_ticket ticket,
             return int(stop / 2);
         }
         lwi_spin();
-#ifdef NAP
-        __nanosleep(NAP);
-#endif
     }
 }
 

@@ -9,17 +9,13 @@
 #include "scan/scan.h"
 #include "scan/scan_tile.cuh"
 
-#ifndef SCAN_T
-#define SCAN_T 256
-#define SCAN_R 4
-#define SCAN_P 11
-#endif
 /* A run is an odd number of packets, so that threads' accesses fall in different banks. */
 struct scan_tuning {
-    static constexpr int threads = SCAN_T;
+    static constexpr int threads = 256;
     static constexpr int warps = threads / LWI_WARP;
-    static constexpr int resident = SCAN_R;
-    static constexpr int most_packets = SCAN_P;
+    static constexpr int resident = 4;
+    static constexpr int most_packets = 11;
+    static constexpr int tiles_ahead = 144; /* prefetched; further, and the cache drops them */
     static constexpr int tiles_wanted = 128; /* a small input takes shorter runs to make so many */
 };
 
@@ -168,6 +164,13 @@ LWI_DEVICE T find_prefix(const scan_arguments &scan, scan_total<T> run, T initia
     return append<Op>({shared.tile_prefix, false}, before).value;
 }
 
+/* Every tile waits for the slowest load before it, so loads that hit the cache speed them all. */
+LWI_DEVICE void prefetch_ahead(const scan_arguments &scan, int64_t tile, int64_t tile_size) {
+    const int64_t begin = (tile + (scan.job.reverse ? -1 : 1) * scan_tuning::tiles_ahead) * tile_size;
+    lwi_prefetch_range(scan.job.input, lwi_max(0, begin) * scan.input.element_size,
+                       lwi_min(scan.count, begin + tile_size) * scan.input.element_size);
+}
+
 template <lw_op Op, typename T>
 LWI_DEVICE void scan_tile(const scan_arguments &scan, scan_shared<T> &shared) {
     using word = lwi_word<sizeof(T)>;
@@ -194,13 +197,9 @@ LWI_DEVICE void scan_tile(const scan_arguments &scan, scan_shared<T> &shared) {
     load_span<narrow>(scan.job.input, scan.input, span, word(scan.sign),
                       lwi_bit_cast<word>(flipped<Op>(scan, neutral)),
                       reinterpret_cast<word *>(packets));
-#ifdef SCAN_AHEAD
     if (threadIdx.x == 0 && scan.input.gap == 0) {
-        const int64_t size = scan_tuning::warps * span.size;
-        const int64_t ahead = (reverse ? tile - SCAN_AHEAD : tile + SCAN_AHEAD) * size;
-        lwi_prefetch_range(scan.job.input, lwi_max(0, ahead) * scan.input.element_size, lwi_min(scan.count, ahead + size) * scan.input.element_size);
+        prefetch_ahead(scan, tile, scan_tuning::warps * span.size);
     }
-#endif
     const uint64_t restarts = find_restarts(scan, span.begin + lane * run_length, run_length);
     lwi_await_copies();
     __syncwarp();

@@ -51,7 +51,7 @@ LWI_DEVICE void finish_tile(const sort_arguments &sort, uint32_t tile,
                                   int(lwi_min(Tuning::tile + LONGEST_RUN, sort.count - begin))};
     const int thread = int(threadIdx.x);
     if (Tuning::pairs && thread == 0) {
-        prefetch_tile<Tuning>(sort, stage.source.values, sort.value_size, tile);
+        prefetch_values<Tuning>(sort, stage, tile);
     }
     uint64_t keys[Tuning::rows];
 #pragma unroll
@@ -67,26 +67,26 @@ LWI_DEVICE void finish_tile(const sort_arguments &sort, uint32_t tile,
         window.numbers[row * Tuning::threads + thread] = number_of<Key>(keys[row], sort.order);
     }
     __syncthreads();
-    if (thread == 0) {
-        draw_ticket(sort, shared);
-    }
     bool failed = false;
-#pragma unroll
-    for (int row = 0; row < Tuning::rows; row++) {
-        const int place = row * Tuning::threads + thread;
-        if (place < present) {
-            const int64_t index = begin + place + find_move(window, place, stage.shift, failed);
-            if (target != nullptr) {
-                lwi_global(target)[index] = keys[row];
-            }
-            if (Tuning::pairs) {
-                move_value(sort, stage, begin + place, index);
-            }
+#pragma unroll 1
+    for (int place = thread; place < present; place += Tuning::threads) {
+        /* A float's bits cannot be had back from its number. */
+        const uint64_t key = lwi_floating<Key> || sort.order.mask != UINT64_MAX ? source[place] : window.numbers[place] ^ sort.order.flip;
+        const int64_t index = begin + place + find_move(window, place, stage.shift, failed);
+        if (target != nullptr) {
+            lwi_global(target)[index] = key;
+        }
+        if (Tuning::pairs && stage.widens) {
+            static_cast<uint64_t *>(stage.target.values)[index] =
+                static_cast<const uint32_t *>(stage.source.values)[begin + place];
+        } else if (Tuning::pairs) {
+            copy_value(sort.values, stage.source.values, begin + place, stage.target.values, index);
         }
     }
     if (failed) {
         lwi_store_relaxed(&sort.plan->finish_failed, 1U);
     }
+    draw_ticket(sort, shared);
     __syncthreads();
 }
 

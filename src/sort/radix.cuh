@@ -36,6 +36,11 @@ struct sort_arrays {
     void *values; /* NULL for an argsort's input, whose values are the positions */
 };
 
+struct value_format {
+    int size;
+    int unit; /* the widest access that the size and the arrays' addresses allow */
+};
+
 struct alignas(8) sort_step {
     bool finishes; /* orders the runs of keys that agree from `shift` upwards, instead of splitting */
     sort_buffer source;
@@ -62,8 +67,7 @@ struct sort_arguments {
     int64_t count;
     lwi_key_order order;
     int first_bit;      /* the lowest that is compared; digits are counted from it */
-    int value_size;     /* in the spare buffers */
-    int value_unit;     /* the widest access that the values' size and addresses allow */
+    value_format values; /* in the spare buffers */
     bool widens;        /* an argsort that holds 32-bit positions and writes 64-bit ones */
     bool any_in_place;  /* so the first step cannot write the output */
     bool all_in_place;  /* so sorted input needs no step */

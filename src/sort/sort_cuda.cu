@@ -8,54 +8,49 @@
 #ifndef SORT_GROUP
 #define SORT_GROUP 16
 #endif
-#ifndef SORT_ATOMIC
-#define SORT_ATOMIC 0
-#endif
-#ifndef SORT_AHEAD
-#define SORT_AHEAD 1
-#endif
 #ifndef SORT_EARLY
 #define SORT_EARLY 6
 #endif
-#ifndef SORT_PV
-#define SORT_PV 1
+#ifndef SORT_LATE
+#define SORT_LATE 0
 #endif
-#ifndef NARROW
-#define NARROW 0
+#ifndef SORT_VLATE
+#define SORT_VLATE 0
 #endif
 #ifndef K32
-#define K32 256,64,2
+#define K32 256,63,2
 #endif
 #ifndef K64
-#define K64 256,36,2
+#define K64 256,37,2
 #endif
 #ifndef P32
-#define P32 256,32,2
+#define P32 256,39,2
 #endif
 #ifndef P64
-#define P64 256,24,2
+#define P64 256,27,2
 #endif
 #ifndef SMALL
-#define SMALL 256,12,2
+#define SMALL 256,13,2
 #endif
 #include "sort/finish.cuh"
+#include "sort/rank.cuh"
 #include "sort/survey.cuh"
 
-template <typename Key, bool Pairs>
+template <typename Key, typename Word>
 static constexpr auto large_tuning() {
-    if constexpr (sizeof(Key) == 8 && Pairs) {
-        return split_tuning<Key, Pairs, P64>();
+    if constexpr (sizeof(Word) >= 4 && (sizeof(Key) == 8 || sizeof(Word) == 8)) {
+        return split_tuning<Key, Word, P64>();
+    } else if constexpr (sizeof(Word) >= 4) {
+        return split_tuning<Key, Word, P32>();
     } else if constexpr (sizeof(Key) == 8) {
-        return split_tuning<Key, Pairs, K64>();
-    } else if constexpr (Pairs) {
-        return split_tuning<Key, Pairs, P32>();
+        return split_tuning<Key, Word, K64>();
     } else {
-        return split_tuning<Key, Pairs, K32>();
+        return split_tuning<Key, Word, K32>();
     }
 }
 
-template <typename Key, bool Pairs>
-using small_tuning = split_tuning<Key, Pairs, SMALL>;
+template <typename Key, typename Word>
+using small_tuning = split_tuning<Key, Word, SMALL>;
 
 LWI_DEVICE void await_tiles(const sort_plan &plan, uint32_t tiles) {
     while (lwi_load_relaxed(&plan.tiles_done) < tiles) {
@@ -149,7 +144,7 @@ static lw_status allocate_buffers(lw_context *context, const lwi_sort_job &job,
     const size_t plan = reserve(bytes, sizeof(sort_plan));
     const size_t chain = reserve(bytes, sort.chain_bytes);
     const size_t keys = reserve(bytes, needs_spare ? count * key_size : 0);
-    const size_t values = reserve(bytes, needs_spare ? count * sort.value_size : 0);
+    const size_t values = reserve(bytes, needs_spare ? count * sort.values.size : 0);
     const size_t more_keys = reserve(bytes, needs_more_keys ? count * key_size : 0);
     void *memory = nullptr;
     LWI_TRY(lwi_gpu_scratch(context, bytes, &memory));
@@ -163,10 +158,20 @@ static lw_status allocate_buffers(lw_context *context, const lwi_sort_job &job,
     sort.buffers[SECOND_SPARE] = sort.buffers[OUTPUT];
     if (argsort) {
         sort.buffers[SECOND_SPARE].keys =
-            keys_fit_output ? static_cast<char *>(job.sorted_values) + count * sort.value_size
+            keys_fit_output ? static_cast<char *>(job.sorted_values) + count * sort.values.size
                             : scratch + more_keys;
     }
     return LW_OK;
+}
+
+static bool widens(const lwi_sort_job &job) {
+    return job.sorted_keys == nullptr && job.value_size == 8 && job.count <= lwi_index_reach(LW_U32);
+}
+
+static value_format format_of(const lwi_sort_job &job) {
+    const size_t size = widens(job) ? 4 : job.value_size;
+    const uintptr_t all = uintptr_t(job.values) | uintptr_t(job.sorted_values) | size;
+    return {int(size), int(lwi_common_alignment(all, LWI_PACKET_BYTES))};
 }
 
 static sort_arguments describe(const lwi_sort_job &job, int tile) {
@@ -174,11 +179,8 @@ static sort_arguments describe(const lwi_sort_job &job, int tile) {
     sort.count = job.count;
     sort.order = job.order;
     sort.first_bit = job.order.mask == 0 ? 0 : __builtin_ctzll(job.order.mask);
-    sort.widens =
-        job.sorted_keys == nullptr && job.value_size == 8 && job.count <= lwi_index_reach(LW_U32);
-    sort.value_size = sort.widens ? 4 : int(job.value_size);
-    sort.value_unit = int(lwi_common_alignment(
-        uintptr_t(job.values) | uintptr_t(job.sorted_values) | uintptr_t(sort.value_size), LWI_PACKET_BYTES));
+    sort.widens = widens(job);
+    sort.values = format_of(job);
     const bool keys_in_place = job.keys == job.sorted_keys;
     const bool values_in_place = job.values == job.sorted_values;
     sort.any_in_place = keys_in_place || (job.value_size != 0 && values_in_place);
@@ -206,19 +208,53 @@ static lw_status launch_sort(lw_context *context, const lwi_sort_job &job) {
 }
 
 /* Large tiles write longer runs, but only pay once every multiprocessor has one. */
-template <typename Key, bool Pairs>
+template <typename Key, typename Word>
 static lw_status sort_by_size(lw_context *context, const lwi_sort_job &job) {
-    using large = decltype(large_tuning<Key, Pairs>());
-    if (job.count < int64_t(context->gpu->multiprocessors) * large::tile / 2) {
-        return launch_sort<small_tuning<Key, Pairs>>(context, job);
+    using large = decltype(large_tuning<Key, Word>());
+    if constexpr (sizeof(Key) >= 4) {
+        if (job.count < int64_t(context->gpu->multiprocessors) * large::tile / 2) {
+            return launch_sort<small_tuning<Key, Word>>(context, job);
+        }
     }
     return launch_sort<large>(context, job);
 }
 
+/* Points `input` at a copy if it is also the output. */
+static lw_status set_aside(lw_context *context, const void *&input, const void *output,
+                           size_t bytes) {
+    if (input != output || bytes == 0) {
+        return LW_OK;
+    }
+    void *copy = nullptr;
+    LWI_TRY(lwi_gpu_scratch(context, bytes, &copy));
+    LWI_TRY(lwi_gpu_copy(context, copy, input, bytes));
+    input = copy;
+    return LW_OK;
+}
+
+template <typename Key>
+static lw_status sort_by_rank(lw_context *context, lwi_sort_job job) {
+    LWI_TRY(set_aside(context, job.keys, job.sorted_keys, job.count * sizeof(Key)));
+    LWI_TRY(set_aside(context, job.values, job.sorted_values, job.count * job.value_size));
+    return lwi_launch<rank_keys<Key>, rank_tuning::threads>(
+        context, lwi_divide_up(job.count, LWI_WARP), {job, format_of(job)});
+}
+
 template <typename Key>
 static lw_status sort_as(lw_context *context, const lwi_sort_job &job) {
-    return job.value_size == 0 ? sort_by_size<Key, false>(context, job)
-                               : sort_by_size<Key, true>(context, job);
+    if (job.count <= lwi_min(rank_tuning::most_keys, int64_t(rank_tuning::keys_per_multiprocessor) * context->gpu->multiprocessors)) {
+        return sort_by_rank<Key>(context, job);
+    }
+    const value_format values = format_of(job);
+    if (values.size == 0) {
+        return sort_by_size<Key, no_values>(context, job);
+    }
+#ifndef FEW
+    if (values.size == 8 && values.unit == 8) {
+        return sort_by_size<Key, uint64_t>(context, job);
+    }
+#endif
+    return sort_by_size<Key, uint32_t>(context, job);
 }
 
 lw_status lwi_sort_cuda(lw_context *context, const void *untyped) {
@@ -240,7 +276,7 @@ lw_status lwi_sort_cuda(lw_context *context, const void *untyped) {
     case 4:
         return sort_as<uint32_t>(context, job);
     default:
-        return sort_by_size<uint64_t, false>(context, job);
+        return job.count <= 12288 ? sort_by_rank<uint64_t>(context, job) : sort_by_size<uint64_t, no_values>(context, job);
 #endif
     }
 }

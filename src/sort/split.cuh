@@ -7,6 +7,7 @@
 #define LWI_SORT_SPLIT_CUH
 
 #include "sort/bin_chain.cuh"
+#include "sort/values.cuh"
 
 /* What a block knows about the step that it is working on. */
 struct split_stage {
@@ -23,10 +24,16 @@ struct split_stage {
     bool stops;
 };
 
-template <typename Key, bool Pairs, int Threads, int Rows, int Resident>
+/* Word is the unit in which values go through shared memory: of 4 or 8 bytes, or none. The 4-byte
+ * kernels also take the values that are not one word. */
+struct no_values {};
+
+template <typename Key, typename Word, int Threads, int Rows, int Resident>
 struct split_tuning {
     using key = Key;
-    static constexpr bool pairs = Pairs;
+    using word = Word;
+    static constexpr bool pairs = sizeof(Word) >= 4;
+    static constexpr int item_bytes = sizeof(Key) > sizeof(Word) ? sizeof(Key) : sizeof(Word);
     static constexpr int threads = Threads;
     static constexpr int warps = Threads / LWI_WARP;
     static constexpr int rows = Rows; /* keys for each thread */
@@ -37,8 +44,7 @@ struct split_tuning {
 
 template <typename Tuning>
 struct split_shared {
-    static constexpr int item_bytes = Tuning::pairs && !NARROW ? 8 : sizeof(typename Tuning::key);
-    alignas(LWI_PACKET_BYTES) unsigned char grouped[(Tuning::tile + 2 * LONGEST_RUN) * item_bytes];
+    alignas(LWI_PACKET_BYTES) unsigned char grouped[(Tuning::tile + 2 * LONGEST_RUN) * Tuning::item_bytes];
     /* Zero between tiles; then each warp's counts; then where its next key of each bin goes. */
     alignas(LWI_PACKET_BYTES) uint32_t warp_bins[Tuning::warps][BINS];
     int64_t bin_offsets[BINS]; /* from a place in `grouped` to its place in the target */
@@ -87,20 +93,19 @@ LWI_DEVICE void load_rows(const T *tile, int present, T padding, Held (&held)[Tu
 }
 
 template <typename Tuning>
-LWI_DEVICE void prefetch_tile(const sort_arguments &sort, const void *array, int item_size,
-                              uint32_t tile) {
+LWI_DEVICE void prefetch_values(const sort_arguments &sort, const split_stage &stage, uint32_t tile) {
     const int64_t begin = int64_t(tile) * Tuning::tile;
-    lwi_prefetch_range(array, begin * item_size, lwi_min(begin + Tuning::tile, sort.count) * item_size);
+    lwi_prefetch_range(stage.source.values, begin * sort.values.size,
+                       lwi_min(begin + Tuning::tile, sort.count) * sort.values.size);
 }
 
-/* One thread draws the block's next tile, and has its keys fetched meanwhile. */
+/* Blocks draw their next tile as late as they can without waiting for the answer, because every
+ * later tile will wait for its counts. */
 template <typename Tuning>
 LWI_DEVICE void draw_ticket(const sort_arguments &sort, split_shared<Tuning> &shared) {
-    shared.next_ticket = atomicAdd(&sort.plan->next_ticket, 1U);
-#if SORT_AHEAD
-    prefetch_tile<Tuning>(sort, shared.stage.source.keys, sizeof(typename Tuning::key),
-                          shared.next_ticket - shared.stage.first_ticket);
-#endif
+    if (threadIdx.x == 0) {
+        shared.next_ticket = atomicAdd(&sort.plan->next_ticket, 1U);
+    }
 }
 
 LWI_DEVICE void clear_bins(uint32_t *bins) {
@@ -148,18 +153,6 @@ LWI_DEVICE bin_span place_bins(const sort_arguments &sort, uint32_t tile,
 
 /* The place of each key in a row: its warp's next for that bin, in lane order. */
 LWI_DEVICE uint32_t take_place(uint32_t *bins, unsigned bin) {
-#if SORT_ATOMIC == 1
-    return atomicAdd(&bins[bin], 1U);
-#elif SORT_ATOMIC == 2
-    const unsigned peers = lwi_lanes_with_byte(bin);
-    const int last = LWI_WARP - 1 - __clz(int(peers));
-    const uint32_t earlier = __popc(peers & lwi_lanes_below());
-    uint32_t first = 0;
-    if (last == lwi_lane()) {
-        first = atomicAdd(&bins[bin], earlier + 1);
-    }
-    return __shfl_sync(LWI_ALL_LANES, first, last) + earlier;
-#else
     const unsigned peers = lwi_lanes_with_byte(bin);
     const uint32_t place = bins[bin] + __popc(peers & lwi_lanes_below());
     __syncwarp();
@@ -168,163 +161,46 @@ LWI_DEVICE uint32_t take_place(uint32_t *bins, unsigned bin) {
     }
     __syncwarp();
     return place;
-#endif
 }
 
-/* For each row, the place that this thread's key went to and the bin of the key it wrote out. */
+/* For each row, the place that this thread's key went to, below the bin of the key it wrote out. */
 enum { PLACE_BITS = 16, PLACE_MASK = (1 << PLACE_BITS) - 1 };
 
-/* Values of one word go through shared memory, as their keys did. */
-template <typename Tuning, typename Word, typename Written = Word>
-LWI_DEVICE void move_words(int64_t begin, int present, const uint32_t (&routes)[Tuning::rows],
-                           split_shared<Tuning> &shared) {
-    const auto *source = static_cast<const Word *>(shared.stage.source.values);
-    Word words[Tuning::rows];
-    const Word position = Word(begin + first_place<Tuning>());
-    if (source != nullptr) {
-        load_rows<Tuning>(lwi_global(source) + begin, present, Word(0), words);
-    } else {
-#pragma unroll
-        for (int row = 0; row < Tuning::rows; row++) {
-            words[row] = position + row * LWI_WARP;
-        }
-    }
-    __syncthreads();
-    auto *grouped = reinterpret_cast<Word *>(shared.grouped);
-#pragma unroll
-    for (int row = 0; row < Tuning::rows; row++) {
-        grouped[routes[row] & PLACE_MASK] = words[row];
-    }
-    __syncthreads();
-    Written *target = lwi_global(static_cast<Written *>(shared.stage.target.values)) + threadIdx.x;
-#pragma unroll
-    for (int row = 0; row < Tuning::rows; row++) {
-        const int64_t offset = shared.bin_offsets[routes[row] >> PLACE_BITS];
-        const Word word = grouped[row * Tuning::threads + threadIdx.x];
-        if (row * Tuning::threads < present - int(threadIdx.x)) {
-            target[offset + row * Tuning::threads] = word;
-        }
-    }
+LWI_DEVICE bin_selector selector_of(const sort_arguments &sort, const split_stage &stage) {
+    return {sort.order, stage.shift, stage.bin_flip, stage.bin_mask};
 }
 
-template <typename Unit>
-LWI_DEVICE void copy_units(const split_stage &stage, int value_size, int64_t from, int64_t to) {
-    const int units = value_size / int(sizeof(Unit));
-    const Unit *source = lwi_global(static_cast<const Unit *>(stage.source.values)) + from * units;
-    Unit *target = lwi_global(static_cast<Unit *>(stage.target.values)) + to * units;
-#pragma unroll 1
-    for (int i = 0; i < units; i++) {
-        target[i] = source[i];
-    }
-}
-
-LWI_DEVICE void move_value(const sort_arguments &sort, const split_stage &stage, int64_t from,
-                           int64_t to) {
-    if (stage.widens) {
-        static_cast<uint64_t *>(stage.target.values)[to] =
-            static_cast<const uint32_t *>(stage.source.values)[from];
-    } else if (sort.value_unit == 16) {
-        copy_units<uint4>(stage, sizeof(uint4), from, to);
-    } else if (sort.value_unit == 8) {
-        copy_units<uint64_t>(stage, sort.value_size, from, to);
-    } else if (sort.value_unit == 4) {
-        copy_units<uint32_t>(stage, sort.value_size, from, to);
-    } else {
-        copy_units<uint8_t>(stage, sort.value_size, from, to);
-    }
-}
-
-/* Other values are fetched from the cache, by a table of where each place's key came from. */
+/* Leaves the tile's keys grouped by bin, and bin_offsets set once the block has synchronised. */
 template <typename Tuning>
-LWI_DEVICE void fetch_values(const sort_arguments &sort, int64_t begin, int present,
-                             const uint32_t (&routes)[Tuning::rows], split_shared<Tuning> &shared) {
-    auto *origins = reinterpret_cast<uint16_t *>(shared.grouped);
-    uint16_t *bins = origins + Tuning::tile;
-    const int first = first_place<Tuning>();
-    __syncthreads();
-#pragma unroll
-    for (int row = 0; row < Tuning::rows; row++) {
-        origins[routes[row] & PLACE_MASK] = uint16_t(first + row * LWI_WARP);
-        bins[row * Tuning::threads + threadIdx.x] = uint16_t(routes[row] >> PLACE_BITS);
-    }
-    __syncthreads();
-#pragma unroll 1
-    for (int place = int(threadIdx.x); place < present; place += Tuning::threads) {
-        move_value(sort, shared.stage, begin + origins[place],
-                   shared.bin_offsets[bins[place]] + place);
-    }
-}
-
-template <typename Tuning>
-LWI_DEVICE void move_values(const sort_arguments &sort, int64_t begin, int present,
-                            const uint32_t (&routes)[Tuning::rows], split_shared<Tuning> &shared) {
-    const int word_size = sort.value_unit == sort.value_size ? sort.value_size : 0;
-    if (shared.stage.widens) {
-        move_words<Tuning, uint32_t, uint64_t>(begin, present, routes, shared);
-    } else if (word_size == 4) {
-        move_words<Tuning, uint32_t>(begin, present, routes, shared);
-    } else if (word_size == 8 && !NARROW) {
-        move_words<Tuning, uint64_t>(begin, present, routes, shared);
-    } else {
-        fetch_values(sort, begin, present, routes, shared);
-    }
-}
-
-template <typename Tuning, bool Full>
-LWI_DEVICE void write_keys(const bin_selector &selector, int present,
+LWI_DEVICE void group_keys(const sort_arguments &sort, uint32_t tile, int present,
                            uint32_t (&routes)[Tuning::rows], split_shared<Tuning> &shared) {
-    using bits = key_bits<typename Tuning::key>;
-    auto *target = static_cast<bits *>(shared.stage.target.keys);
-#pragma unroll
-    for (int row = 0; row < Tuning::rows; row++) {
-        const int place = row * Tuning::threads + int(threadIdx.x);
-        const bits key = reinterpret_cast<const bits *>(shared.grouped)[place];
-        const unsigned bin = bin_of<typename Tuning::key>(key, selector);
-        if constexpr (Tuning::pairs) {
- routes[row] = lwi_opaque(routes[row] | bin << PLACE_BITS);
-}
-        if (Full || (row * Tuning::threads < present - int(threadIdx.x) && target != nullptr)) {
-            (lwi_global(target) + threadIdx.x)[shared.bin_offsets[bin] + row * Tuning::threads] = key;
-        }
-    }
-}
-
-/* Also takes the block's next ticket, while it would wait for the look-back anyway. */
-template <typename Tuning>
-LWI_DEVICE void split_tile(const sort_arguments &sort, uint32_t tile,
-                           split_shared<Tuning> &shared) {
     using Key = typename Tuning::key;
     using bits = key_bits<Key>;
     const split_stage &stage = shared.stage;
-    const bin_selector selector = {sort.order, stage.shift, stage.bin_flip, stage.bin_mask};
-    const int64_t begin = int64_t(tile) * Tuning::tile;
-    const int present = int(lwi_min(Tuning::tile, sort.count - begin));
     uint32_t *own_bins = shared.warp_bins[lwi_warp()];
 
     /* Padding is in the highest bin for every digit, so it stays at the end of the tile. */
     const auto padding = bits(lwi_floating<Key> ? ~uint64_t(0) : ~sort.order.flip);
     key_number<Key> keys[Tuning::rows];
-    load_rows<Tuning>(lwi_global(static_cast<const bits *>(stage.source.keys)) + begin, present, padding, keys);
+    load_rows<Tuning>(lwi_global(static_cast<const bits *>(stage.source.keys)) + int64_t(tile) * Tuning::tile,
+                      present, padding, keys);
+    bin_selector selector = selector_of(sort, stage);
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
         atomicAdd(&own_bins[bin_of<Key>(bits(keys[row]), selector)], 1U);
     }
     __syncthreads();
-    const bin_span span = place_bins(sort, tile, shared);
+    const uint32_t own_start = place_bins(sort, tile, shared).start;
     __syncthreads();
 
     /* Read again, so that the compiler recomputes the bins rather than holding them all. */
-    const bin_selector again = {sort.order, stage.shift, stage.bin_flip, stage.bin_mask};
-    uint32_t routes[Tuning::rows];
-    if (threadIdx.x == Tuning::threads - 1 && Tuning::pairs && stage.source.values != nullptr && SORT_PV) {
-        prefetch_tile<Tuning>(sort, stage.source.values, sort.value_size, tile);
-    }
+    selector = selector_of(sort, stage);
     bin_chain chain;
     chain_view view;
     int64_t bin_start = 0;
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
-        routes[row] = take_place(own_bins, bin_of<Key>(bits(keys[row]), again));
+        routes[row] = take_place(own_bins, bin_of<Key>(bits(keys[row]), selector));
         reinterpret_cast<bits *>(shared.grouped)[routes[row]] = bits(keys[row]);
         if (row == (Tuning::rows - 1) * SORT_EARLY / 8 && threadIdx.x < BINS) {
             chain = open_bin_chain(sort, tile, stage.splits_before);
@@ -333,24 +209,159 @@ LWI_DEVICE void split_tile(const sort_arguments &sort, uint32_t tile,
             bin_start = sort.plan->bin_starts[stage.digit][threadIdx.x];
         }
     }
-    __syncwarp();
     clear_bins(own_bins);
-    if (threadIdx.x == Tuning::threads - 1) {
+    if (!Tuning::pairs && !SORT_LATE) {
         draw_ticket(sort, shared);
     }
     if (threadIdx.x < BINS) {
-        shared.bin_offsets[threadIdx.x] =
-            bin_start + int64_t(count_earlier(chain, view)) - span.start;
+        shared.bin_offsets[threadIdx.x] = bin_start + int64_t(count_earlier(chain, view)) - own_start;
+    }
+}
+
+template <typename Tuning, bool Full>
+LWI_DEVICE void write_keys_as(const sort_arguments &sort, int present,
+                              uint32_t (&routes)[Tuning::rows], split_shared<Tuning> &shared) {
+    using bits = key_bits<typename Tuning::key>;
+    const bin_selector selector = selector_of(sort, shared.stage);
+    auto *target = static_cast<bits *>(shared.stage.target.keys);
+    const int written = target != nullptr ? present - int(threadIdx.x) : 0;
+    uint32_t ticket = 0;
+#pragma unroll
+    for (int row = 0; row < Tuning::rows; row++) {
+        const int first = row * Tuning::threads;
+        const bits key = reinterpret_cast<const bits *>(shared.grouped)[first + threadIdx.x];
+        const unsigned bin = bin_of<typename Tuning::key>(key, selector);
+        if constexpr (Tuning::pairs) {
+            routes[row] = lwi_opaque(routes[row] | bin << PLACE_BITS);
+        }
+        if (Full || first < written) {
+            (lwi_global(target) + threadIdx.x)[shared.bin_offsets[bin] + first] = key;
+        }
+        if (!Tuning::pairs && SORT_LATE && row == Tuning::rows / 2 && threadIdx.x == 0) {
+            ticket = atomicAdd(&sort.plan->next_ticket, 1U);
+        }
+    }
+    if (!Tuning::pairs && SORT_LATE) {
+        if (threadIdx.x == 0) {
+            shared.next_ticket = ticket;
+        }
+        __syncthreads();
+    }
+}
+
+template <typename Tuning>
+LWI_DEVICE void write_keys(const sort_arguments &sort, int present, uint32_t (&routes)[Tuning::rows],
+                           split_shared<Tuning> &shared) {
+    if (present == Tuning::tile && shared.stage.target.keys != nullptr) {
+        write_keys_as<Tuning, true>(sort, present, routes, shared);
+    } else {
+        write_keys_as<Tuning, false>(sort, present, routes, shared);
+    }
+}
+
+template <typename Tuning>
+LWI_DEVICE void load_words(const void *values, int64_t begin, int present,
+                           typename Tuning::word (&words)[Tuning::rows]) {
+    using word = typename Tuning::word;
+    const auto *source = static_cast<const word *>(values);
+    if (source != nullptr) {
+        load_rows<Tuning>(lwi_global(source) + begin, present, word(0), words);
+        return;
+    }
+    const auto position = word(begin + first_place<Tuning>());
+#pragma unroll
+    for (int row = 0; row < Tuning::rows; row++) {
+        words[row] = position + row * LWI_WARP;
+    }
+}
+
+template <typename Tuning, typename Written>
+LWI_DEVICE void write_words(int present, const uint32_t (&routes)[Tuning::rows],
+                            split_shared<Tuning> &shared) {
+    const auto *grouped = reinterpret_cast<const typename Tuning::word *>(shared.grouped);
+    Written *target = lwi_global(static_cast<Written *>(shared.stage.target.values)) + threadIdx.x;
+#pragma unroll
+    for (int row = 0; row < Tuning::rows; row++) {
+        const int first = row * Tuning::threads;
+        const int64_t offset = shared.bin_offsets[routes[row] >> PLACE_BITS];
+        const Written word = grouped[first + threadIdx.x];
+        if (first < present - int(threadIdx.x)) {
+            target[offset + first] = word;
+        }
+    }
+}
+
+/* Values that are not one word send their positions through shared memory instead, and are then
+ * fetched from the cache. */
+template <typename Tuning>
+LWI_DEVICE void fetch_values(const sort_arguments &sort, int64_t begin, int present,
+                             const uint32_t (&routes)[Tuning::rows], split_shared<Tuning> &shared) {
+    auto *origins = reinterpret_cast<uint32_t *>(shared.grouped);
+#pragma unroll
+    for (int row = 0; row < Tuning::rows; row++) {
+        uint32_t &origin = origins[row * Tuning::threads + threadIdx.x];
+        origin |= routes[row] & ~PLACE_MASK;
+    }
+#pragma unroll 1
+    for (int place = int(threadIdx.x); place < present; place += Tuning::threads) {
+        const uint32_t origin = origins[place];
+        copy_value(sort.values, shared.stage.source.values, begin + (origin & PLACE_MASK),
+                   shared.stage.target.values, shared.bin_offsets[origin >> PLACE_BITS] + place);
+    }
+}
+
+template <typename Tuning>
+LWI_DEVICE void write_pairs(const sort_arguments &sort, uint32_t tile, int present,
+                            uint32_t (&routes)[Tuning::rows], split_shared<Tuning> &shared) {
+    using word = typename Tuning::word;
+    const split_stage &stage = shared.stage;
+    const int64_t begin = int64_t(tile) * Tuning::tile;
+    const bool fetches = sizeof(word) == 4 && (sort.values.size != 4 || sort.values.unit != 4);
+    word words[Tuning::rows];
+    if (fetches && threadIdx.x == 0) {
+        prefetch_values<Tuning>(sort, stage, tile);
+    }
+#if !SORT_VLATE
+    load_words<Tuning>(fetches ? nullptr : stage.source.values, fetches ? 0 : begin, present, words);
+#endif
+    __syncthreads();
+    write_keys(sort, present, routes, shared);
+#if SORT_VLATE
+    load_words<Tuning>(fetches ? nullptr : stage.source.values, fetches ? 0 : begin, present, words);
+#endif
+    __syncthreads();
+#pragma unroll
+    for (int row = 0; row < Tuning::rows; row++) {
+        reinterpret_cast<word *>(shared.grouped)[routes[row] & PLACE_MASK] = words[row];
+    }
+    if (!SORT_LATE) {
+        draw_ticket(sort, shared);
     }
     __syncthreads();
-
-    if (present == Tuning::tile && stage.target.keys != nullptr) {
-        write_keys<Tuning, true>(again, present, routes, shared);
+    if (fetches) {
+        fetch_values(sort, begin, present, routes, shared);
+    } else if (sizeof(word) == 4 && stage.widens) {
+        write_words<Tuning, uint64_t>(present, routes, shared);
     } else {
-        write_keys<Tuning, false>(again, present, routes, shared);
+        write_words<Tuning, word>(present, routes, shared);
     }
+    if (SORT_LATE) {
+        draw_ticket(sort, shared);
+        __syncthreads();
+    }
+}
+
+/* Also draws the block's next ticket. */
+template <typename Tuning>
+LWI_DEVICE void split_tile(const sort_arguments &sort, uint32_t tile, split_shared<Tuning> &shared) {
+    const int present = int(lwi_min(Tuning::tile, sort.count - int64_t(tile) * Tuning::tile));
+    uint32_t routes[Tuning::rows];
+    group_keys(sort, tile, present, routes, shared);
     if constexpr (Tuning::pairs) {
-        move_values(sort, begin, present, routes, shared);
+        write_pairs(sort, tile, present, routes, shared);
+    } else {
+        __syncthreads();
+        write_keys(sort, present, routes, shared);
     }
 }
 
