@@ -15,20 +15,38 @@ static inline bool is_digit(char character) {
     return (unsigned char)(character - '0') < 10;
 }
 
-/* Appends a run of digits to *value, which may wrap, and returns the end of the run. */
-static inline const char *take_digits(const char *at, const char *end, uint64_t *value) {
+/* Eight characters, in which digits have become their values. */
+static inline uint64_t load_eight(const char *at) {
+    uint64_t word = 0;
+    memcpy(&word, at, sizeof word);
+    return word ^ 0x3030303030303030U;
+}
+
+static inline bool all_digits(uint64_t word) {
+    return (((word + 0x7676767676767676U) | word) & 0x8080808080808080U) == 0;
+}
+
+static inline uint32_t value_of_eight(uint64_t word) {
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffU;
+    return (uint32_t)(word * 10000 + (word >> 32));
+}
+
+/* Appends the run of digits at `at` to *value, which may wrap, and returns the end of the run. */
+static inline const char *take_digits(const char *begin, const char *at, const char *end,
+                                      uint64_t *value) {
+    static const uint32_t scales[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
     uint64_t total = *value;
-    while (end - at >= 8) {
-        uint64_t word = 0;
-        memcpy(&word, at, sizeof word);
-        word ^= 0x3030303030303030U;
-        if (((word + 0x7676767676767676U) | word) & 0x8080808080808080U) {
-            break;
+    for (; end - at >= 8 && all_digits(load_eight(at)); at += 8) {
+        total = total * 100000000 + value_of_eight(load_eight(at));
+    }
+    /* The text's last eight bytes give the rest at once, without a branch on how many there are. */
+    if (end - begin >= 8 && end - at < 8) {
+        const uint64_t rest = load_eight(end - 8) & ~(UINT64_MAX >> (8 * (end - at)));
+        if (all_digits(rest)) {
+            *value = total * scales[end - at] + value_of_eight(rest);
+            return end;
         }
-        word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
-        word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffU;
-        total = total * 100000000 + (uint32_t)(word * 10000 + (word >> 32));
-        at += 8;
     }
     for (; at < end && is_digit(*at); at++) {
         total = total * 10 + (uint64_t)(*at - '0');
@@ -79,11 +97,11 @@ bool lwi_parse_decimal(const char *begin, const char *end, lwi_decimal *number) 
     }
     *number = (lwi_decimal){.negative = *begin == '-', .integer = true};
     const char *first = begin + (*begin == '-' || *begin == '+');
-    const char *at = take_digits(first, end, &number->digits);
+    const char *at = take_digits(begin, first, end, &number->digits);
     int64_t digit_count = at - first;
     if (at < end && (*at == '.' || *at == ',')) {
         const char *mark = at;
-        at = take_digits(mark + 1, end, &number->digits);
+        at = take_digits(begin, mark + 1, end, &number->digits);
         number->mark = *mark;
         number->integer = false;
         number->exponent = mark + 1 - at;

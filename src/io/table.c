@@ -5,12 +5,15 @@
 
 #include "core/types.h"
 #include "cpu/pool.h"
-#include "io/layout.h"
+#include "io/plain_row.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { CHUNK_BYTES = 1 << 18 };
+enum {
+    CHUNK_BYTES = 1 << 18,
+    MOST_UNUSUAL_ROWS = 256 /* after these, a chunk stops trying the quick way */
+};
 
 typedef enum row_fault { FINE, NOT_INTEGER, OPEN_QUOTE, RAGGED, MISSING, NOT_NUMBER } row_fault;
 
@@ -102,8 +105,13 @@ static void parse_chunk(void *shared, int64_t index, int worker) {
     const lwi_layout *layout = &reader.layout;
     const text_chunk *given = &reader.chunks[index];
     text_chunk chunk = {given->begin, given->limit, given->begin, .place = given->place};
+    int quick_tries = MOST_UNUSUAL_ROWS;
     for (const char *at = chunk.begin; at < chunk.limit; chunk.end = at) {
-        const lwi_row row = lwi_take_row(&at, layout->data.end, layout->separator, layout->column);
+        lwi_row row;
+        if (quick_tries == 0 || !lwi_take_plain_row(&at, layout, &row)) {
+            quick_tries -= quick_tries > 0;
+            row = lwi_take_row(&at, layout->data.end, layout->separator, layout->column);
+        }
         if (row.filled == 0 || row.comment) {
             continue;
         }
