@@ -10,6 +10,8 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/lanewise)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 add_library(lanewise_python MODULE ${sources})
 target_compile_definitions(lanewise_python PRIVATE Py_LIMITED_API=0x030B0000)
+# GCC would clear a struct with `rep stos`, which takes longer to start than memset takes in all.
+target_compile_options(lanewise_python PRIVATE -fno-builtin-memset -fno-plt)
 target_include_directories(lanewise_python PRIVATE src)
 target_link_libraries(lanewise_python PRIVATE lanewise_static Python::Module Python::NumPy)
 # Hiding the CUDA runtime keeps it apart from the copies that PyTorch, CuPy and JAX load.

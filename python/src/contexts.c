@@ -43,6 +43,12 @@ typedef struct py_thread {
 static PyObject *thread_key;
 static int chosen_threads;
 
+/* The thread that called last, which spares most calls a look-up. The GIL guards it. */
+static struct {
+    const PyThreadState *state;
+    py_thread *thread;
+} latest;
+
 bool lwi_py_prepare_contexts(void) {
     lwi_py_watch_forks();
     thread_key = PyUnicode_InternFromString("lanewise.contexts");
@@ -167,6 +173,7 @@ static void give_back(void *user, void *memory) {
  * exit. A context that was then in use, or that belongs to a parent's CUDA, is left alone. */
 static void free_thread(PyObject *capsule) {
     py_thread *thread = PyCapsule_GetPointer(capsule, NULL);
+    latest.state = NULL;
     if (thread->running != NULL) {
         return;
     }
@@ -195,13 +202,22 @@ static py_thread *add_thread(PyObject *state) {
     return stored ? thread : NULL;
 }
 
+static py_thread *find_thread(void) {
+    if (latest.state != PyThreadState_Get()) {
+        PyObject *state = PyThreadState_GetDict();
+        if (state == NULL) {
+            return NULL;
+        }
+        PyObject *capsule = PyDict_GetItemWithError(state, thread_key);
+        latest.thread = capsule != NULL ? PyCapsule_GetPointer(capsule, NULL) : add_thread(state);
+        latest.state = latest.thread != NULL ? PyThreadState_Get() : NULL;
+    }
+    return latest.thread;
+}
+
 static py_thread *thread_of(py_call *call) {
     if (call->thread == NULL && !call->failed) {
-        PyObject *state = PyThreadState_GetDict();
-        PyObject *capsule = state != NULL ? PyDict_GetItemWithError(state, thread_key) : NULL;
-        call->thread = capsule != NULL ? PyCapsule_GetPointer(capsule, NULL)
-                       : state != NULL ? add_thread(state)
-                                       : NULL;
+        call->thread = find_thread();
         if (call->thread == NULL) {
             call->failed = true;
             PyErr_NoMemory();

@@ -3,6 +3,8 @@
 #include "functions.h"
 #include "internal.h"
 
+#include <string.h>
+
 #define PLACE(name) PLACE_##name,
 enum { EACH_FUNCTION(PLACE) FUNCTION_COUNT };
 
@@ -11,7 +13,10 @@ static py_signature signatures[FUNCTION_COUNT];
 static PyObject *run(int place, py_binding *binding, PyObject *const *arguments, Py_ssize_t count,
                      PyObject *keywords) {
     py_array arrays[MAX_CALL_ARRAYS];
-    py_call call = {.gpu = ON_HOST, .arrays = arrays};
+    py_call call;
+    memset(&call, 0, sizeof call);
+    call.gpu = ON_HOST;
+    call.arrays = arrays;
     if (!lwi_py_match(&signatures[place], arguments, count, keywords, call.given)) {
         return NULL;
     }
