@@ -1,0 +1,52 @@
+"""The benchmark scripts run, and their tables say what was measured. No time is judged."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parents[2] / "bench"
+HEADER = "interface device hardware threads case distribution count seconds peer peer_seconds"
+
+
+def script(name, *arguments):
+    return subprocess.run(
+        [sys.executable, BENCH / name, *arguments], capture_output=True, text=True
+    )
+
+
+def write_tsv(path, *lines):
+    path.write_text("".join(line.replace(" ", "\t") + "\n" for line in lines))
+    return path
+
+
+def test_every_case_agrees_with_numpy_and_makes_a_table(tmp_path):
+    tsv, page = tmp_path / "python.tsv", tmp_path / "page.md"
+    done = script("python_bench.py", "--device=cpu", "-n1500", "-dskewed", f"--tsv={tsv}")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert script("tables.py", tsv, "-o", page).returncode == 0
+    assert "| sort-u32 | 1,500 | " in page.read_text()
+
+
+def test_only_the_measured_sections_are_replaced(tmp_path):
+    page = tmp_path / "page.md"
+    header = HEADER + " copy_seconds"
+    both = write_tsv(
+        tmp_path / "both.tsv",
+        header,
+        "c cpu Chip 2 sum uniform 1024 1e-6 loop 4e-6 2e-6",
+        "c cuda Card 2 sum uniform 1024 5e-3   1e-3",
+    )
+    script("tables.py", both, "-o", page)
+    assert "| sum | loop | 1 µs, 4.0x | 0.5 |" in page.read_text()
+    page.write_text(page.read_text() + "\n## Notes\n\nKept.\n")
+    before = page.read_text()
+    one = write_tsv(
+        tmp_path / "one.tsv", header, "c cpu Chip 2 sum uniform 1024 8e-6 loop 4e-6 2e-6"
+    )
+    script("tables.py", one, "-o", page)
+    assert "| sum |  | 5 ms | 5.0 |" in before
+    assert page.read_text() == before.replace("1 µs, 4.0x | 0.5", "8 µs, 0.50x | 4.0")
+
+    cut_short = write_tsv(tmp_path / "cut.tsv", header, "c cpu Chip 2 sum")
+    assert "cut.tsv" in script("tables.py", cut_short, "-o", page).stderr
+    assert "8 µs" in page.read_text()
