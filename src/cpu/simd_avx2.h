@@ -83,8 +83,9 @@ LWI_INLINE void lwi_store_kept(void *target, lwi_vector vector, uint64_t bits, i
     }
     const __m128i halves[] = {_mm256_castsi256_si128(vector), _mm256_extracti128_si256(vector, 1)};
     char *next = target;
+    const int eights = 4 / size;
 #pragma GCC unroll 4
-    for (int eight = 0; eight < 4 / size; eight++) {
+    for (int eight = 0; eight < eights; eight++) {
         const uint8_t kept = (uint8_t)(bits >> (8 * eight));
         const __m128i places = _mm_loadu_si64(&lwi_set_places[kept]);
         if (size == 1) {
