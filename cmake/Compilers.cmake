@@ -39,7 +39,9 @@ if(LANEWISE_WERROR)
 endif()
 if(LANEWISE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  list(APPEND host_flags ${sanitizers} -fno-omit-frame-pointer)
+  # Checking scopes keeps inlined kernels' constants in memory: six times the compile time.
+  list(APPEND host_flags ${sanitizers} -fno-sanitize-address-use-after-scope
+       -fno-omit-frame-pointer -O1 -g1 -UNDEBUG)
   add_link_options(${sanitizers})
 endif()
 add_compile_definitions(_GNU_SOURCE)
