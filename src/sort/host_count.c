@@ -32,7 +32,7 @@ static void count_piece(void *shared, int64_t task, int worker) {
     for (int64_t done = 0; done < piece.count; done += LWI_SORT_BATCH) {
         const int count = (int)lwi_min(LWI_SORT_BATCH, piece.count - done);
         const char *keys = lwi_keys_at(sorter, piece.side, piece.begin + done);
-        lwi_kernels_for(sorter, &piece)->scale(keys, count, &work->scale, bins);
+        lwi_kernels_for(sorter, &piece)->find_cells(keys, count, &work->scale, bins);
         lwi_tally(bins, count, tallies_of(work, worker), work->tallies == 1 ? 0 : work->bins, keys,
                   sorter->key_size);
     }
@@ -93,7 +93,7 @@ lw_status lwi_sort_by_counting(const lwi_sort_crew *crew, const lwi_sort_range *
                                const lwi_key_survey *survey) {
     counting work = {.crew = crew,
                      .range = range,
-                     .scale = {.order = range->order, .low = survey->low, .multiplier = 1},
+                     .scale = {.order = range->order, .low = survey->low},
                      .bins = (size_t)(survey->high - survey->low) + 1};
     const size_t bytes = work.bins * sizeof(uint32_t);
     work.tallies =

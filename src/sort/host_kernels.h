@@ -15,9 +15,8 @@ typedef struct lwi_key_survey {
     bool negative_zero;
 } lwi_key_survey;
 
-/* Turns keys into words that never fall as the numbers rise. A key's cell is
- * (number - low) >> shift, or the logarithm of that, and the word of key i is
- * (cell * multiplier + i * step) >> fraction_bits. */
+/* A key's cell is (number - low) >> shift, or the logarithm of that. It never falls as keys rise.
+ */
 typedef struct lwi_key_scale {
     lwi_key_order order;
     uint64_t gap; /* floats: first taken off every magnitude; low and high allow for it */
@@ -26,16 +25,15 @@ typedef struct lwi_key_scale {
     bool clamps; /* numbers may lie outside low to high */
     bool logarithmic;
     int shift;
-    uint32_t multiplier;
-    uint32_t step;
-    int fraction_bits;
+    int position_bits;
+    uint32_t multiplier; /* buckets a cell, with LWI_SCALE_FRACTION_BITS after the point */
 } lwi_key_scale;
 
 static inline uint64_t lwi_infinity_bits(size_t size) {
     return size == 4 ? 0x7f800000 : 0x7ff0000000000000;
 }
 
-enum { LWI_LOGARITHM_INPUT_BITS = 52, LWI_LOGARITHM_BITS = 18 };
+enum { LWI_SCALE_FRACTION_BITS = 21, LWI_LOGARITHM_INPUT_BITS = 52, LWI_LOGARITHM_BITS = 18 };
 
 /* 4,096 times the binary logarithm of offset + 1, straight between powers of two. It is read from
  * the bits of a double, and no step rounds. */
@@ -54,7 +52,10 @@ typedef struct lwi_key_kernels {
     lwi_key_survey (*survey)(const void *keys, int64_t count, lwi_key_order order);
     /* marks[i] says whether key i + 1 sorts before key i, for i below `count`. */
     void (*mark_descents)(const void *keys, int count, lwi_key_order order, uint8_t *marks);
-    void (*scale)(const void *keys, int count, const lwi_key_scale *scale, uint32_t *words);
+    /* Word i is the cell of key i, followed by the scale's position_bits of i. */
+    void (*find_cells)(const void *keys, int count, const lwi_key_scale *scale, uint32_t *words);
+    void (*find_buckets)(const void *keys, int count, const lwi_key_scale *scale,
+                         uint32_t *buckets);
     /* Writes the keys whose numbers are low + words[i]. */
     void (*restore)(const uint32_t *words, int count, uint64_t low, lwi_key_order order,
                     void *keys);

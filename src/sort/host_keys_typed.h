@@ -95,11 +95,13 @@ static void TYPED(mark_descents)(const void *untyped, int count, lwi_key_order o
 }
 
 LWI_INLINE void TYPED(scale_as)(const TYPED(key) * keys, int count, lwi_key_scale scale,
-                                uint32_t *restrict words, bool clamps, bool logarithmic) {
+                                uint32_t *restrict words, bool clamps, bool logarithmic,
+                                bool numbered) {
     const RANK low = (RANK)((NUMBER)scale.low ^ SIGN);
+    const uint32_t position_mask = ((uint32_t)1 << scale.position_bits) - 1;
     const RANK high = (RANK)((NUMBER)scale.high ^ SIGN);
-    uint32_t addend = 0;
-    for (ptrdiff_t i = 0; i < count; i++) {
+#pragma GCC unroll 2
+    for (int i = 0; i < count; i++) {
         const NUMBER bits = keys[i];
         const RANK closed = TYPED(greater)(TYPED(magnitude)(bits) - (RANK)scale.gap, 0);
         RANK rank =
@@ -109,19 +111,30 @@ LWI_INLINE void TYPED(scale_as)(const TYPED(key) * keys, int count, lwi_key_scal
         }
         const NUMBER offset = ((NUMBER)rank - (NUMBER)low) >> scale.shift;
         const uint32_t cell = logarithmic ? lwi_logarithmic_cell(offset) : (uint32_t)offset;
-        words[i] = (cell * scale.multiplier + addend) >> scale.fraction_bits;
-        addend += scale.step;
+        words[i] = numbered ? cell << scale.position_bits | ((uint32_t)i & position_mask)
+                            : cell * scale.multiplier >> LWI_SCALE_FRACTION_BITS;
     }
 }
 
-static void TYPED(scale)(const void *keys, int count, const lwi_key_scale *scale, uint32_t *words) {
+LWI_INLINE void TYPED(scale)(const void *keys, int count, const lwi_key_scale *scale,
+                             uint32_t *words, bool numbered) {
     if (scale->logarithmic) {
-        TYPED(scale_as)(keys, count, *scale, words, true, true);
+        TYPED(scale_as)(keys, count, *scale, words, true, true, numbered);
     } else if (scale->clamps) {
-        TYPED(scale_as)(keys, count, *scale, words, true, false);
+        TYPED(scale_as)(keys, count, *scale, words, true, false, numbered);
     } else {
-        TYPED(scale_as)(keys, count, *scale, words, false, false);
+        TYPED(scale_as)(keys, count, *scale, words, false, false, numbered);
     }
+}
+
+static void TYPED(find_cells)(const void *keys, int count, const lwi_key_scale *scale,
+                              uint32_t *words) {
+    TYPED(scale)(keys, count, scale, words, true);
+}
+
+static void TYPED(find_buckets)(const void *keys, int count, const lwi_key_scale *scale,
+                                uint32_t *words) {
+    TYPED(scale)(keys, count, scale, words, false);
 }
 
 static void TYPED(restore)(const uint32_t *restrict words, int count, uint64_t low,
@@ -136,8 +149,9 @@ static void TYPED(restore)(const uint32_t *restrict words, int count, uint64_t l
     }
 }
 
-static const lwi_key_kernels TYPED(kernels) = {TYPED(ranks), TYPED(survey), TYPED(mark_descents),
-                                               TYPED(scale), TYPED(restore)};
+static const lwi_key_kernels TYPED(kernels) = {TYPED(ranks),         TYPED(survey),
+                                               TYPED(mark_descents), TYPED(find_cells),
+                                               TYPED(find_buckets),  TYPED(restore)};
 
 #undef HIGHEST
 #undef SIGN

@@ -170,16 +170,18 @@ void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room) {
         return;
     }
     const lwi_sort_crew alone = {.sorter = sorter, .workers = 1};
-    lwi_key_survey survey;
-    (void)lwi_survey_range(&alone, &range, &survey);
+    lwi_key_survey survey = {.high = range.order.mask};
+    if (range.floats || survey.high > UINT32_MAX || !lwi_numbers_suffice(sorter, &range, &survey)) {
+        (void)lwi_survey_range(&alone, &range, &survey);
+    }
     const lwi_key_kernels *kernels = lwi_kernels_for(sorter, &range);
     const char *keys = lwi_keys_at(sorter, range.side, range.begin);
     const int count = (int)range.count;
     uint32_t *sorted = room;
     uint32_t *words = sorted + lwi_network_room(count);
     if (lwi_numbers_suffice(sorter, &range, &survey) && survey.high - survey.low <= UINT32_MAX) {
-        const lwi_key_scale whole = {.order = range.order, .low = survey.low, .multiplier = 1};
-        kernels->scale(keys, count, &whole, words);
+        const lwi_key_scale whole = {.order = range.order, .low = survey.low};
+        kernels->find_cells(keys, count, &whole, words);
         sorter->kernels->sort_words(words, count, sorted);
         kernels->restore(sorted, count, survey.low, range.order,
                          lwi_keys_at(sorter, LWI_IN_OUTPUT, range.begin));
@@ -191,11 +193,11 @@ void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room) {
     if (may_tie && count >= LWI_SORT_SMALL_LEAF / 4) {
         lwi_allow_for_tail(sorter, &range, &scale);
     }
-    scale.multiplier = (uint32_t)1 << position_bits;
-    scale.step = 1;
-    kernels->scale(keys, count, &scale, words);
+    scale.position_bits = position_bits;
+    kernels->find_cells(keys, count, &scale, words);
     sorter->kernels->sort_words(words, count, sorted);
-    const permutation order = {sorted, scale.multiplier - 1, (size_t)count, (char *)words};
+    const permutation order = {sorted, ((uint32_t)1 << position_bits) - 1, (size_t)count,
+                               (char *)words};
 
     gather_items(sorter, &range, &order, may_tie || !sorter->argsort);
     if (may_tie) {

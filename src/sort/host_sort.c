@@ -6,8 +6,9 @@
 
 #include "sort/host_split.h"
 
-enum { CELL_BITS = 16, FRACTION_BITS = 21 };
-_Static_assert(LWI_SORT_MOST_BUCKETS <= 1 << (32 - FRACTION_BITS), "scaled cells must fit a word");
+enum { CELL_BITS = 16 };
+_Static_assert(LWI_SORT_MOST_BUCKETS <= 1 << (32 - LWI_SCALE_FRACTION_BITS),
+               "scaled cells must fit a word");
 
 typedef struct split {
     const lwi_sort_crew *crew;
@@ -71,9 +72,10 @@ static void choose_scale(split *work, const lwi_key_survey *survey, bool sampled
         work->refinement = (int)lwi_max(1, lwi_min(LWI_SORT_MOST_REFINEMENT, room));
     }
     scale.clamps |= sampled;
-    const int64_t slope = ((int64_t)work->buckets << FRACTION_BITS) / (lwi_last_cell(&scale) + 1);
+    const int64_t slope =
+        ((int64_t)work->buckets << LWI_SCALE_FRACTION_BITS) / (lwi_last_cell(&scale) + 1);
     scale.multiplier = (uint32_t)(slope * work->refinement);
-    scale.fraction_bits = FRACTION_BITS;
+
     work->buckets *= work->refinement;
     work->scale = scale;
 }
@@ -109,7 +111,7 @@ static void count_piece(void *shared, int64_t task, int worker) {
     for (int64_t done = 0; done < piece.count; done += LWI_SORT_BATCH) {
         const int count = (int)lwi_min(LWI_SORT_BATCH, piece.count - done);
         const char *keys = lwi_keys_at(sorter, piece.side, piece.begin + done);
-        lwi_kernels_for(sorter, &piece)->scale(keys, count, &work->scale, buckets);
+        lwi_kernels_for(sorter, &piece)->find_buckets(keys, count, &work->scale, buckets);
         lwi_tally(buckets, count, tallies, pitch, keys, sorter->key_size);
     }
     lwi_sum_tallies(tallies, pitch, work->table + task * LWI_SORT_MOST_BUCKETS);
@@ -185,7 +187,7 @@ static void move_piece(void *shared, int64_t task, int worker) {
             lwi_write_positions(positions, sorter->value_size, piece.begin + done, count);
             values = positions;
         }
-        lwi_kernels_for(sorter, &piece)->scale(keys, count, &work->scale, buckets);
+        lwi_kernels_for(sorter, &piece)->find_buckets(keys, count, &work->scale, buckets);
         lwi_split_items(&target, buckets, with_keys ? keys : values, values, count);
     }
 }

@@ -110,7 +110,7 @@ lw_status lwi_survey_range(const lwi_sort_crew *crew, lwi_sort_range *range,
 void lwi_take_sample(const lwi_sorter *sorter, const lwi_sort_range *range, int samples,
                      void *keys);
 
-/* The finest scale whose words are cells of up to `bits` bits. */
+/* The finest scale whose cells have up to `bits` bits. */
 lwi_key_scale lwi_fit_scale(const lwi_sorter *sorter, const lwi_sort_range *range,
                             const lwi_key_survey *survey, int bits);
 

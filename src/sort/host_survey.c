@@ -148,8 +148,7 @@ lwi_key_scale lwi_fit_scale(const lwi_sorter *sorter, const lwi_sort_range *rang
     lwi_key_scale scale = {.order = range->order,
                            .gap = survey->gap,
                            .low = close_gap(survey->low, survey->gap, sorter->key_size),
-                           .clamps = survey->nan,
-                           .multiplier = 1};
+                           .clamps = survey->nan};
     scale.high = close_gap(survey->high, survey->gap, sorter->key_size) + survey->nan;
     scale.shift =
         (int)lwi_max(lwi_idle_bits(range->order), lwi_bit_length(scale.high - scale.low) - bits);
@@ -162,7 +161,7 @@ void lwi_allow_for_tail(const lwi_sorter *sorter, const lwi_sort_range *range,
     uint64_t keys[SAMPLES];
     uint32_t cells[SAMPLES];
     lwi_take_sample(sorter, range, SAMPLES, keys);
-    lwi_kernels_for(sorter, range)->scale(keys, SAMPLES, scale, cells);
+    lwi_kernels_for(sorter, range)->find_cells(keys, SAMPLES, scale, cells);
     const uint32_t bottom = lwi_last_cell(scale) / BOTTOM_SHARE;
     int at_bottom = 0;
     for (int sample = 0; sample < SAMPLES; sample++) {
