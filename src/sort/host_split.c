@@ -2,17 +2,11 @@
 
 enum { GROUP = 8, READ_AHEAD = 1024 };
 
-/* The address may lie past the end of the array. */
-LWI_INLINE void prefetch_after(const char *item, size_t bytes) {
-    __builtin_prefetch(
-        (const void *)((uintptr_t)item + bytes)); /* NOLINT(performance-no-int-to-ptr) */
-}
-
 void lwi_tally(const uint32_t *buckets, int count, uint32_t *tallies, size_t pitch,
                const void *keys, size_t key_size) {
     ptrdiff_t i = 0;
     for (; i + GROUP <= count; i += GROUP) {
-        prefetch_after((const char *)keys + (size_t)i * key_size, READ_AHEAD * key_size);
+        lwi_prefetch((const char *)keys + (size_t)i * key_size, READ_AHEAD * key_size);
 #pragma GCC unroll 8
         for (int turn = 0; turn < GROUP; turn++) {
             uint32_t *tally = tallies + (size_t)(turn % LWI_TALLIES) * pitch;
@@ -49,11 +43,11 @@ LWI_INLINE void split_group(lwi_split_target target, const uint32_t *buckets, co
     for (size_t i = 0; i < count; i++) {
         char *key = target.keys + places[i] * target.key_size;
         lwi_copy_item(key, keys + i * target.key_size, target.key_size);
-        prefetch_after(key, LWI_CACHE_LINE);
+        lwi_prefetch(key, LWI_CACHE_LINE);
         if (target.value_size != 0) {
             char *value = target.values + places[i] * target.value_size;
             lwi_copy_item(value, values + i * target.value_size, target.value_size);
-            prefetch_after(value, LWI_CACHE_LINE);
+            lwi_prefetch(value, LWI_CACHE_LINE);
         }
     }
 }
@@ -62,7 +56,7 @@ LWI_INLINE void split_groups(lwi_split_target target, size_t value_size, const u
                              const char *keys, const char *values, size_t count) {
     target.value_size = value_size;
     for (size_t i = 0; i < count; i += GROUP) {
-        prefetch_after(keys + i * target.key_size, READ_AHEAD * target.key_size);
+        lwi_prefetch(keys + i * target.key_size, READ_AHEAD * target.key_size);
         split_group(target, buckets + i, keys + i * target.key_size, values + i * value_size,
                     GROUP);
     }

@@ -51,8 +51,8 @@ typedef struct test {
     target_kind where;
 } test;
 
-extern const test known_answer_tests[], float_tests[], huge_tests[], argument_tests[],
-    memory_tests[], context_tests[], thread_tests[];
+extern const test known_answer_tests[], float_tests[], sort_pattern_tests[], huge_tests[],
+    argument_tests[], memory_tests[], context_tests[], thread_tests[];
 
 /* The gpu_*.c files, which differ between the programs, define these. */
 extern const test gpu_tests[], pinned_tests[];

@@ -1,0 +1,131 @@
+/* Keys made to send a sort down its rarer paths. The calls and the oracle are those of sort.c. */
+#include "draw.h"
+
+extern const operation sort, sort_pairs, argsort;
+
+typedef struct key_source {
+    lw_type type;
+    int width;
+    uint64_t sign;
+    uint64_t seed; /* the same for all of a case's keys */
+    uint64_t state;
+    int64_t position;
+    int64_t count;
+} key_source;
+
+/* Gives the bits of the next key. */
+typedef uint64_t pattern(key_source *from);
+
+static uint64_t one_of_few(key_source *from, int64_t few) {
+    return scramble(from->seed + random_below(&from->state, few));
+}
+
+/* A sample of the keys is unlikely to meet any of these. */
+static bool rarely(key_source *from) {
+    return random_below(&from->state, from->count / 4 + 1) == 0;
+}
+
+static uint64_t clusters_in_clusters(key_source *from) {
+    const int quarter = from->width / 4;
+    const int64_t clusters = 1 << from->seed % 10;
+    return one_of_few(from, clusters) ^ (one_of_few(from, 5) & low_bits(2 * quarter)) ^
+           (random_bits(&from->state) & low_bits(quarter));
+}
+
+static uint64_t every_magnitude(key_source *from) {
+    const uint64_t bits = random_bits(&from->state) & low_bits(from->width);
+    return bits >> random_below(&from->state, from->width);
+}
+
+static uint64_t common_among_rare(key_source *from) {
+    const bool common = random_below(&from->state, 8) != 0;
+    return common ? one_of_few(from, 1 << from->seed % 7) : random_bits(&from->state);
+}
+
+/* For floats, the rare key with only its sign set equals the common zero. */
+static uint64_t zeros_and_a_rare_sign(key_source *from) {
+    if (rarely(from)) {
+        return from->sign;
+    }
+    return random_below(&from->state, 2) == 0 ? 0 : one_of_few(from, 3) & low_bits(from->width - 2);
+}
+
+static uint64_t narrow_with_outliers(key_source *from) {
+    const uint64_t base = from->seed & low_bits(from->width - 2);
+    return rarely(from) ? random_bits(&from->state)
+                        : base + random_below(&from->state, 2 << from->seed % 14);
+}
+
+/* One descent, on a boundary between threads' pieces if the count allows. */
+static uint64_t two_rising_halves(key_source *from) {
+    const int64_t half = (from->count + 1) / 2;
+    const uint64_t highest = low_bits(from->width - 2);
+    return (uint64_t)((__uint128_t)(from->position % half) * highest / (uint64_t)half);
+}
+
+static void run_case(const session *on, const operation *call, pattern *next, int64_t index,
+                     int64_t count) {
+    trial *t = trial_draw(on, call, VARIED, index, count);
+    array *keys = &t->arrays[0];
+    key_source from = {.type = keys->type,
+                       .width = width_of(keys->type),
+                       .seed = t->data,
+                       .state = t->choices,
+                       .count = count};
+    from.sign = (uint64_t)1 << (from.width - 1);
+    for (; from.position < count; from.position++) {
+        store_bits(from.type, keys->values, from.position, next(&from));
+    }
+    note(t, ", with the test's own keys");
+    trial_reset(t);
+    trial_run(t, on->context);
+    trial_free(t);
+}
+
+/* Each type is sorted within one leaf, after one split, and then, in turns, by many threads. */
+static void run_pattern(const session *on, pattern *next) {
+    const operation *const with_values[] = {&sort_pairs, &argsort};
+    uint64_t state = on->seed;
+    for (int index = 0; index < on->rounds * TYPE_COUNT; index++) {
+        const bool threaded =
+            on->kind == THREADED && on->tier != SMALL && random_below(&state, 3) == 0;
+        const int64_t counts[] = {size_in_octave(&state, 9 + index % 5),
+                                  size_in_octave(&state, threaded ? 19 : 15)};
+        for (int size = 0; size < COUNT_OF(counts); size++) {
+            run_case(on, &sort, next, index, counts[size]);
+            run_case(on, with_values[random_below(&state, 2)], next, index, counts[size]);
+        }
+    }
+}
+
+static void clusters(const session *on) {
+    run_pattern(on, clusters_in_clusters);
+}
+
+static void magnitudes(const session *on) {
+    run_pattern(on, every_magnitude);
+}
+
+static void common_keys(const session *on) {
+    run_pattern(on, common_among_rare);
+}
+
+static void common_zeros(const session *on) {
+    run_pattern(on, zeros_and_a_rare_sign);
+}
+
+static void outliers(const session *on) {
+    run_pattern(on, narrow_with_outliers);
+}
+
+static void halves(const session *on) {
+    run_pattern(on, two_rising_halves);
+}
+
+const test sort_pattern_tests[] = {{"sort.clusters", clusters, CPU},
+                                   {"sort.magnitudes", magnitudes, CPU},
+                                   {"sort.common_keys", common_keys, CPU},
+                                   {"sort.common_zeros", common_zeros, CPU},
+                                   {"sort.outliers", outliers, CPU},
+                                   {"sort.halves", halves, CPU},
+                                   {0}};
