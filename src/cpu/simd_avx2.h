@@ -82,7 +82,6 @@ LWI_INLINE void lwi_store_kept(void *target, lwi_vector vector, uint64_t bits, i
         return;
     }
     const __m128i halves[] = {_mm256_castsi256_si128(vector), _mm256_extracti128_si256(vector, 1)};
-    const int eights = 4 / size;
     char *next = target;
     const int eights = 4 / size;
 #pragma GCC unroll 4
