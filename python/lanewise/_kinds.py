@@ -93,8 +93,10 @@ class Kind:
         """Return a row-major, aligned, native-endian copy of x with an axis moved."""
         if not isinstance(x, np.ndarray):
             raise ValueError("must be contiguous along the axis of the call")
-        native = x.dtype if x.dtype.names else x.dtype.newbyteorder("=")
-        return self.move(x, source, destination).astype(native, order="C")
+        moved = self.move(x, source, destination)
+        if x.dtype == bool:  # every true byte becomes 1
+            return moved.view(np.uint8).astype(bool, order="C")
+        return moved.astype(x.dtype if x.dtype.names else x.dtype.newbyteorder("="), order="C")
 
     def unpack(self, x: Any, packed: Any, source: int, destination: int) -> None:
         """Copy back what pack returned."""

@@ -52,7 +52,14 @@ enum {
 enum { ELEMENT_BOOL = LW_F64 + 1, ELEMENT_OTHER };
 
 /* What an input must hold. The last three are converted if they are other integers. */
-typedef enum py_contents { ITEMS, NUMBERS, FLAGS, INDICES, OFFSETS } py_contents;
+typedef enum py_contents {
+    ITEMS,   /* anything, which is only moved */
+    NUMBERS, /* booleans count as 0 and 1 */
+    TRUTHS,  /* numbers that are only compared with zero */
+    FLAGS,
+    INDICES,
+    OFFSETS
+} py_contents;
 
 /* Which layouts can be used without a copy. */
 typedef enum py_layout {
@@ -96,7 +103,8 @@ typedef struct py_array {
     bool is_numpy;
     bool swapped;
     bool read_only;
-    bool packed; /* `object` is a copy, with `move` applied */
+    bool counts_booleans; /* so their bytes must be 0 and 1 */
+    bool packed;          /* `object` is a copy, with `move` applied */
     py_move move;
     int64_t count;
     int64_t pitch; /* in elements, between rows along the last axis */

@@ -24,7 +24,7 @@ static void cast(py_call *call, py_array *array, int element) {
 static void check_contents(py_call *call, py_array *array, py_contents contents) {
     /* NumPy reads an empty list as floats. */
     const bool integers = array->element < LW_F32 || array->count == 0;
-    if (contents == NUMBERS && array->element == ELEMENT_OTHER) {
+    if ((contents == NUMBERS || contents == TRUTHS) && array->element == ELEMENT_OTHER) {
         refuse_element(call, array, "booleans, integers, float32 or float64");
     } else if (contents == FLAGS && !integers && array->element != ELEMENT_BOOL) {
         refuse_element(call, array, "booleans or integers");
@@ -65,6 +65,7 @@ static py_array *read_array(py_call *call, py_parameter parameter, py_contents c
     }
     if (!call->failed) {
         check_contents(call, array, contents);
+        array->counts_booleans = contents == NUMBERS && array->element == ELEMENT_BOOL && !written;
     }
     return array;
 }
@@ -144,6 +145,21 @@ static bool find_pitch(const py_call *call, py_array *array) {
     return true;
 }
 
+/* NumPy takes any byte but 0 as true, and Pillow's images, for one, use 255. */
+static bool has_stray_booleans(const py_array *array) {
+    if (!array->is_numpy || !array->counts_booleans) {
+        return false;
+    }
+    const uint8_t *bytes = array->data;
+    const lw_shape rows = rows_of(array);
+    const int64_t extent = (rows.groups - 1) * rows.pitch + rows.length;
+    uint8_t bits = 0;
+    for (int64_t i = 0; i < extent; i++) {
+        bits |= bytes[i];
+    }
+    return bits > 1;
+}
+
 static bool is_usable(const py_call *call, py_array *array, py_layout layout) {
     const size_t size = array->item_size;
     const bool word_sized = size == 2 || size == 4 || size == 8;
@@ -154,8 +170,9 @@ static bool is_usable(const py_call *call, py_array *array, py_layout layout) {
     if (array->swapped || (word_sized && ((uintptr_t)array->data & (size - 1)) != 0)) {
         return false;
     }
-    return is_dense(array) || (layout == PITCHED && find_pitch(call, array)) ||
-           (layout == ANY_ORDER && is_dense_in_some_order(array));
+    const bool laid_out = is_dense(array) || (layout == PITCHED && find_pitch(call, array)) ||
+                          (layout == ANY_ORDER && is_dense_in_some_order(array));
+    return laid_out && !has_stray_booleans(array);
 }
 
 void lwi_py_arrange(py_call *call, py_array *array, py_move move, py_layout layout) {

@@ -120,6 +120,8 @@ def run_script():
     """Run Python source in a new process, and return what it printed."""
 
     def run(source, **environment):
+        # AddressSanitizer's quarantine would look like a leak.
+        environment["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
         done = subprocess.run(
             [
                 sys.executable,

@@ -79,6 +79,15 @@ def test_other_containers():
     assert lw.fill(bytearray(2), 65) == b"AA"
 
 
+def test_any_byte_but_zero_is_true():
+    x = np.uint8([255, 0, 2, 1]).view(bool)
+    same(lw.reduce(x), 3)
+    same(lw.scan(x.reshape(2, 2)[:, :1]), [[1], [1]])
+    same(lw.argsort(x), [1, 0, 2, 3])
+    same(lw.bincount(x), [1, 3])
+    same(lw.count_nonzero(x), 3)
+
+
 def test_whole_reductions_are_numpy_scalars():
     assert type(lw.reduce(X)) is np.int64
     assert type(lw.reduce(X > 0, "max")) is np.bool

@@ -252,13 +252,16 @@ def test_nothing_leaks(kind, rng):
         for _ in range(rounds):
             work()
         gc.collect()
+        # The attribute cache keeps the names that C code looks up, up to a limit.
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
         return [sys.getrefcount(value) for value in watched], tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
     try:
         references, memory = measure(20)
-        later_references, later_memory = measure(100)
+        later_references, later_memory = measure(300)
     finally:
         tracemalloc.stop()
     assert max(np.subtract(later_references, references)) < 20
-    assert later_memory - memory < 100 * 200
+    # One small object a round would show, except among JAX's own caches.
+    assert later_memory - memory < 300 * (200 if kind.name.startswith("jax") else 30)

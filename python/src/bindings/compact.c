@@ -19,7 +19,7 @@ const char lwi_py_compact_doc[] =
 
 PyObject *lwi_py_compact(py_call *call) {
     const bool masked = call->given[ARG_MASK] != NULL;
-    const py_array *x = lwi_py_input(call, ARG_X, masked ? ITEMS : NUMBERS);
+    const py_array *x = lwi_py_input(call, ARG_X, masked ? ITEMS : TRUTHS);
     const py_array *mask = masked ? lwi_py_companion(call, ARG_MASK, FLAGS, x) : x;
     const lw_type type = masked ? carrier_of(call, x) : x->type;
     lw_compact_options options;
@@ -45,7 +45,7 @@ const char lwi_py_count_nonzero_doc[] =
     "Count the elements that are not zero, as an int64. -0.0 is zero, and NaN is not.";
 
 PyObject *lwi_py_count_nonzero(py_call *call) {
-    py_array *x = lwi_py_read(call, ARG_X, NUMBERS);
+    py_array *x = lwi_py_read(call, ARG_X, TRUTHS);
     lwi_py_arrange(call, x, (py_move){0}, ANY_ORDER);
     py_array *count = lwi_py_output(call, (py_output){.model = x, .element = LW_I64});
     if (lwi_py_begin(call)) {

@@ -20,7 +20,8 @@ static py_array *shaped_like(py_call *call, const py_array *model, int element) 
 }
 
 static void *row_of(const py_array *array, const py_array *keys, int64_t row) {
-    return (char *)array->data + (size_t)row * bytes_from(array, keys->ndim - 1);
+    return array != NULL ? (char *)array->data + (size_t)row * bytes_from(array, keys->ndim - 1)
+                         : NULL;
 }
 
 /* Without values, `carried` is NULL or receives the indices. */
