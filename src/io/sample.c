@@ -22,6 +22,7 @@ static void describe_row(lwi_sample *sample, lwi_sample_row *entry, const char *
         const bool is_number = lwi_parse_decimal(cell.begin, cell.end, &number);
         entry->has_number |= is_number && !entry->row.comment;
         entry->only_numbers &= is_number;
+        entry->has_text |= !is_number && cell.end > cell.begin;
         entry->has_name |= name != NULL && lwi_cell_is_named(cell, name);
         sample->decimal_commas |= is_number ? number.mark == ',' : is_grouped_with_comma(cell);
     }
@@ -49,12 +50,11 @@ static void find_width(lwi_sample *sample) {
         }
     }
     sample->first_data = sample->count;
-    sample->only_numbers = sample->support > 0;
+
     for (int i = sample->count - 1; i >= 0; i--) {
         if (is_usual(sample, &sample->rows[i])) {
             sample->first_data = i;
             sample->filled = lwi_max(sample->filled, sample->rows[i].row.filled);
-            sample->only_numbers &= sample->rows[i].only_numbers;
         }
     }
 }
@@ -120,18 +120,26 @@ static void take_sample(lwi_span text, char separator, const lwi_table_options *
     find_named_row(sample, options);
 }
 
-/* Higher is likelier. Ties go to the separator that was tried first. */
+/* Higher is likelier, and ties go to the separator that was tried first. Only the later half of the
+ * rows count, since a title may split into anything. */
 static int likelihood(const lwi_sample *sample) {
-    if (sample->width == 1 && sample->separator != LWI_NO_SEPARATOR) {
+    const bool splits = sample->separator != LWI_NO_SEPARATOR;
+    if (splits && sample->width == 1) {
         return -1;
     }
-    int rows = sample->support;
-    if (sample->separator != LWI_NO_SEPARATOR && sample->first_data > 0 && rows > 0) {
-        rows += lwi_row_fits(sample, &sample->rows[sample->first_data - 1].row);
+    int rows = sample->named_row >= 0 ? LWI_SAMPLE_ROWS : 0;
+    bool has_text = false;
+    for (int i = sample->count / 2; i < sample->count; i++) {
+        rows += is_usual(sample, &sample->rows[i]);
+        has_text |= sample->rows[i].has_text && sample->rows[i].has_number;
     }
-    rows += sample->named_row >= 0 ? 2 * LWI_SAMPLE_ROWS : 0;
-    /* The cells of "1,5 2,5" are all numbers only when it is split at the space. */
-    return 2 * rows + (sample->only_numbers && sample->separator != LWI_NO_SEPARATOR);
+    const int first = sample->first_data;
+    if (splits && first > 0 && first < sample->count && !sample->rows[first].after_blank) {
+        rows += lwi_row_fits(sample, &sample->rows[first - 1].row);
+    }
+    /* The cells of "1,5 2,5" are all numbers only when it is split at the space. Tabs need no such
+     * sign, being rare in text. */
+    return 2 * rows + (splits && rows > 0 && (!has_text || sample->separator == '\t'));
 }
 
 static void choose_separator(lwi_span text, const lwi_table_options *options, lwi_sample *sample) {

@@ -10,6 +10,7 @@ typedef struct lwi_sample_row {
     lwi_row row;
     bool after_blank;
     bool has_number;
+    bool has_text;
     bool only_numbers;
     bool has_name; /* the one that the user asked for */
 } lwi_sample_row;
@@ -23,7 +24,6 @@ typedef struct lwi_sample {
     int support;    /* rows of that width with numbers */
     int first_data; /* the first of them, or `count` */
     int named_row;  /* the last that fits and holds the name, before data follows; or -1 */
-    bool only_numbers;
     bool decimal_commas;
     int votes[LWI_PROFILED_COLUMNS]; /* numbers less words, in the rows after the first data */
 } lwi_sample;
