@@ -1,5 +1,5 @@
-/* One thread's reduction of one run, or of a batch of short groups, on the CPU. The order of
- * operations depends only on lengths, never on addresses. */
+/* One thread's reduction of one run, or of a batch of short groups, on the CPU. Where the order of
+ * operations matters, it depends only on lengths, never on addresses. */
 #ifndef LWI_FOLD_H
 #define LWI_FOLD_H
 

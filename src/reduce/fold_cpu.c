@@ -129,15 +129,29 @@ LWI_INLINE lwi_vector fold_chains(kernel k, const char *input, int64_t steps, in
                        lwi_combine(k.op, type, chains[2], chains[3]));
 }
 
+/* A minimum may take an element twice. So its loads can be aligned, none straddling two cache
+ * lines, with unaligned ones overlapping them at each end. */
+LWI_INLINE lwi_vector fold_overlapping(kernel k, const char *input, int64_t bytes) {
+    const int64_t skipped = (int64_t)(-(uintptr_t)input % LWI_VECTOR_BYTES);
+    const int64_t steps = (bytes - skipped - 1) / STEP_BYTES;
+    const lwi_vector ends =
+        lwi_combine(k.op, k.type, to_leaf(k, lwi_load(input)),
+                    fold_chains(k, input + bytes - STEP_BYTES, 1, STEP_BYTES, LWI_VECTOR_BYTES));
+    return lwi_combine(k.op, k.type, ends,
+                       fold_chains(k, input + skipped, steps, STEP_BYTES, LWI_VECTOR_BYTES));
+}
+
 LWI_INLINE lwi_vector fold_leaf(kernel k, const char *input, int64_t bytes, const char *end) {
-    const int64_t stepped = bytes & -STEP_BYTES;
-    const lwi_vector folded =
-        fold_chains(k, input, stepped / STEP_BYTES, STEP_BYTES, LWI_VECTOR_BYTES);
-    if (stepped == bytes) {
+    const int64_t steps = bytes / STEP_BYTES;
+    if (k.op == LW_MIN) {
+        return steps > 0 ? fold_overlapping(k, input, bytes) : fold_short(k, input, bytes, end);
+    }
+    const lwi_vector folded = fold_chains(k, input, steps, STEP_BYTES, LWI_VECTOR_BYTES);
+    if (bytes % STEP_BYTES == 0) {
         return folded;
     }
     return lwi_combine(k.op, leaf_type(k), folded,
-                       fold_short(k, input + stepped, bytes - stepped, end));
+                       fold_short(k, input + steps * STEP_BYTES, bytes % STEP_BYTES, end));
 }
 
 LWI_INLINE bool has_leaf_limit(kernel k) {
@@ -180,7 +194,10 @@ LWI_INLINE lwi_vector fold_tree(kernel k, const char *input, int64_t bytes, cons
 
 LWI_INLINE lwi_value fold_total(kernel k, const char *input, int64_t count, const char *end) {
     const lw_type type = lwi_total_type(k.op, result_type(k));
-    lwi_vector total = fold_tree(k, input, count * lwi_lane_size(k.type), end);
+    const int64_t bytes = count * lwi_lane_size(k.type);
+    const bool one_leaf = bytes < (has_leaf_limit(k) ? LWI_SHORT_BYTES : STREAMS_BYTES);
+    lwi_vector total = one_leaf ? leaf_to_total(k, k.leaf(k.flip, input, bytes, end))
+                                : fold_tree(k, input, bytes, end);
 #pragma GCC unroll 6
     for (int level = __builtin_ctz(lwi_lane_size(type)); level < __builtin_ctz(LWI_VECTOR_BYTES);
          level++) {

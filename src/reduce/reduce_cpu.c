@@ -114,12 +114,13 @@ static outcome reduce_run(const reduction *r, int64_t begin, int64_t count) {
     const int64_t part = SEARCH_BYTES / r->size;
     const lwi_batch parts = {input, r->end, NULL, count / part, part, part};
     const int64_t rest = parts.count * part;
-    lwi_value bests[PIECE_BYTES / SEARCH_BYTES + 1] = {{0}};
-    (void)r->fold.kernels->batch(r->fold.flip, &parts, r->initial, (char *)bests);
-    const lwi_value best_of_rest = total_of(r, begin + rest, count - rest).total;
-    memcpy((char *)bests + parts.count * r->size, &best_of_rest, sizeof best_of_rest);
-    outcome winner = find_winner(r, (const char *)bests, parts.count + (rest < count),
-                                 (const char *)bests + sizeof bests);
+    char bests[(PIECE_BYTES / SEARCH_BYTES + 1) * sizeof(lwi_value)];
+    (void)r->fold.kernels->batch(r->fold.flip, &parts, r->initial, bests);
+    if (rest < count) {
+        const lwi_value best = total_of(r, begin + rest, count - rest).total;
+        memcpy(bests + parts.count * r->size, &best, sizeof best);
+    }
+    outcome winner = find_winner(r, bests, parts.count + (rest < count), bests + sizeof bests);
     const int64_t at = winner.place * part;
     winner.place = at + search_from(r, begin + at, lwi_min(part, count - at), winner.total);
     return winner;
@@ -379,33 +380,34 @@ static lw_status run_reductions(lw_context *context, lw_shape shape, reduction *
                    : LW_OK;
 }
 
-static reduction plan_reduction(lw_op op, lw_type type, lw_type result_type, const void *input,
-                                lw_shape shape, void *output) {
-    const char *elements = input != NULL ? input : "";
-    return (reduction){.op = op,
-                       .result_type = result_type,
-                       .fold = LWI_CPU(lwi_choose_fold)(op, type, result_type),
-                       .size = lwi_lane_size(type),
-                       .input = elements,
-                       .end = elements + lwi_extent(shape) * lwi_lane_size(type),
-                       .initial = lwi_identity(op, result_type),
-                       .output = output};
+/* Field by field, because building the struct and copying it would show in a small call. */
+static void plan_reduction(reduction *r, lw_op op, lw_type type, lw_type result_type,
+                           const void *input, const lw_shape *shape, void *output) {
+    r->op = op;
+    r->result_type = result_type;
+    r->fold = LWI_CPU(lwi_choose_fold)(op, type, result_type);
+    r->size = lwi_lane_size(type);
+    r->input = input != NULL ? input : "";
+    r->end = r->input + lwi_extent(*shape) * r->size;
+    r->initial = lwi_identity(op, result_type);
+    r->output = output;
+    r->key = NULL;
 }
 
 lw_status LWI_CPU(lwi_reduce)(lw_context *context, const void *untyped) {
     const lwi_reduce_job *job = untyped;
-    reduction only =
-        plan_reduction(job->op, job->type, job->result_type, job->input, job->shape, job->output);
+    reduction only;
+    plan_reduction(&only, job->op, job->type, job->result_type, job->input, &job->shape,
+                   job->output);
     only.initial = job->initial;
     return run_reductions(context, job->shape, &only, 1);
 }
 
 lw_status LWI_CPU(lwi_minmax)(lw_context *context, const void *untyped) {
     const lwi_minmax_job *job = untyped;
-    reduction both[] = {
-        plan_reduction(LW_MIN, job->type, job->type, job->input, job->shape, job->minima),
-        plan_reduction(LW_MAX, job->type, job->type, job->input, job->shape, job->maxima),
-    };
+    reduction both[2];
+    plan_reduction(&both[0], LW_MIN, job->type, job->type, job->input, &job->shape, job->minima);
+    plan_reduction(&both[1], LW_MAX, job->type, job->type, job->input, &job->shape, job->maxima);
     return run_reductions(context, job->shape, both, LWI_COUNT_OF(both));
 }
 
@@ -414,7 +416,7 @@ lw_status LWI_CPU(lwi_key_value)(lw_context *context, const void *untyped) {
     reduction reductions[LW_MAX_KEYS];
     for (int i = 0; i < job->key_count; i++) {
         const lwi_key *key = &job->keys[i];
-        reductions[i] = plan_reduction(key->op, key->type, key->type, key->keys, job->shape, NULL);
+        plan_reduction(&reductions[i], key->op, key->type, key->type, key->keys, &job->shape, NULL);
         reductions[i].key = key;
         reductions[i].columns = job->columns + key->first_column;
         reductions[i].search = LWI_CPU(lwi_choose_search)(key->type);
