@@ -13,7 +13,8 @@ target_compile_definitions(lanewise_python PRIVATE Py_LIMITED_API=0x030B0000)
 # GCC would clear a struct with `rep stos`, which takes longer to start than memset takes in all.
 target_compile_options(lanewise_python PRIVATE -fno-builtin-memset -fno-plt)
 target_include_directories(lanewise_python PRIVATE src)
-target_link_libraries(lanewise_python PRIVATE lanewise_static Python::Module Python::NumPy)
+target_link_libraries(lanewise_python PRIVATE -Wl,--whole-archive lanewise_static
+                      -Wl,--no-whole-archive Python::Module Python::NumPy)
 # Hiding the CUDA runtime keeps it apart from the copies that PyTorch, CuPy and JAX load.
 target_link_options(lanewise_python PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 set_target_properties(lanewise_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
