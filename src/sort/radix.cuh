@@ -21,9 +21,24 @@ LWI_DEVICE key_number<Key> number_of(key_bits<Key> bits, lwi_key_order order) {
     if constexpr (!lwi_floating<Key>) {
         return key_number<Key>(lwi_order_integer(bits, order));
     } else if constexpr (sizeof(Key) == 4) {
+#ifdef __CUDA_ARCH__
+        /* The same number in three instructions: the multiply-add turns -0.0 into +0.0, and on a
+         * GPU every NaN into 0x7fffffff. */
+        const float direction = __uint_as_float(__float_as_uint(1.0F) | uint32_t(order.flip));
+        const int plain = __float_as_int(__fmaf_rn(__uint_as_float(bits), direction, 0.0F));
+        return uint32_t(abs(plain)) | (~uint32_t(plain) & 0x80000000);
+#else
         return lwi_order_f32(bits, order);
+#endif
     } else {
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 /* those with fast arithmetic on doubles */
+        const double direction = __longlong_as_double(__double_as_longlong(1.0) | order.flip);
+        const double canonical = __fma_rn(__longlong_as_double(bits), direction, 0.0);
+        const int64_t plain = __double_as_longlong(canonical);
+        return isnan(canonical) ? UINT64_MAX : plain < 0 ? 0 - uint64_t(plain) : uint64_t(plain) | uint64_t(1) << 63;
+#else
         return lwi_order_f64(bits, order);
+#endif
     }
 }
 

@@ -27,7 +27,7 @@
 #define P32 256,39,2
 #endif
 #ifndef P64
-#define P64 256,27,2
+#define P64 256,25,2
 #endif
 #ifndef SMALL
 #define SMALL 256,13,2
@@ -73,6 +73,7 @@ LWI_DEVICE void enter_stage(const sort_arguments &sort, uint32_t ticket, split_s
     stage.source = sort.buffers[step.source];
     stage.target = sort.buffers[step.target];
     stage.splits_before = step.splits_before;
+    stage.order = sort.order;
     stage.digit = step.digit;
     stage.shift = step.shift;
     stage.bin_flip = uint32_t(sort.order.flip >> step.shift);

@@ -13,6 +13,7 @@
 struct split_stage {
     sort_arrays source;
     sort_arrays target;
+    lwi_key_order order;
     uint32_t first_ticket;
     uint32_t splits_before;
     uint32_t digit;
@@ -61,7 +62,7 @@ struct bin_selector {
 };
 
 template <typename Key>
-LWI_DEVICE unsigned bin_of(key_bits<Key> key, const bin_selector &selector) {
+LWI_DEVICE unsigned bin_of(key_number<Key> key, const bin_selector &selector) {
     if constexpr (lwi_floating<Key>) {
         return unsigned(number_of<Key>(key, selector.order) >> selector.shift) & selector.mask;
     } else {
@@ -166,8 +167,8 @@ LWI_DEVICE uint32_t take_place(uint32_t *bins, unsigned bin) {
 /* For each row, the place that this thread's key went to, below the bin of the key it wrote out. */
 enum { PLACE_BITS = 16, PLACE_MASK = (1 << PLACE_BITS) - 1 };
 
-LWI_DEVICE bin_selector selector_of(const sort_arguments &sort, const split_stage &stage) {
-    return {sort.order, stage.shift, stage.bin_flip, stage.bin_mask};
+LWI_DEVICE bin_selector selector_of(const split_stage &stage) {
+    return {stage.order, stage.shift, stage.bin_flip, stage.bin_mask};
 }
 
 /* Leaves the tile's keys grouped by bin, and bin_offsets set once the block has synchronised. */
@@ -184,23 +185,26 @@ LWI_DEVICE void group_keys(const sort_arguments &sort, uint32_t tile, int presen
     key_number<Key> keys[Tuning::rows];
     load_rows<Tuning>(lwi_global(static_cast<const bits *>(stage.source.keys)) + int64_t(tile) * Tuning::tile,
                       present, padding, keys);
-    bin_selector selector = selector_of(sort, stage);
+    bin_selector selector = selector_of(stage);
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
-        atomicAdd(&own_bins[bin_of<Key>(bits(keys[row]), selector)], 1U);
+        if constexpr (sizeof(Key) < 4) {
+            keys[row] = lwi_opaque(keys[row]); /* or it keeps a narrow and a wide copy */
+        }
+        atomicAdd(&own_bins[bin_of<Key>(keys[row], selector)], 1U);
     }
     __syncthreads();
     const uint32_t own_start = place_bins(sort, tile, shared).start;
     __syncthreads();
 
     /* Read again, so that the compiler recomputes the bins rather than holding them all. */
-    selector = selector_of(sort, stage);
+    selector = selector_of(stage);
     bin_chain chain;
     chain_view view;
     int64_t bin_start = 0;
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
-        routes[row] = take_place(own_bins, bin_of<Key>(bits(keys[row]), selector));
+        routes[row] = take_place(own_bins, bin_of<Key>(keys[row], selector));
         reinterpret_cast<bits *>(shared.grouped)[routes[row]] = bits(keys[row]);
         if (row == (Tuning::rows - 1) * SORT_EARLY / 8 && threadIdx.x < BINS) {
             chain = open_bin_chain(sort, tile, stage.splits_before);
@@ -210,7 +214,7 @@ LWI_DEVICE void group_keys(const sort_arguments &sort, uint32_t tile, int presen
         }
     }
     clear_bins(own_bins);
-    if (!Tuning::pairs && !SORT_LATE) {
+    if (!Tuning::pairs) {
         draw_ticket(sort, shared);
     }
     if (threadIdx.x < BINS) {
@@ -219,13 +223,12 @@ LWI_DEVICE void group_keys(const sort_arguments &sort, uint32_t tile, int presen
 }
 
 template <typename Tuning, bool Full>
-LWI_DEVICE void write_keys_as(const sort_arguments &sort, int present,
+LWI_DEVICE void write_keys_as(int present,
                               uint32_t (&routes)[Tuning::rows], split_shared<Tuning> &shared) {
     using bits = key_bits<typename Tuning::key>;
-    const bin_selector selector = selector_of(sort, shared.stage);
+    const bin_selector selector = selector_of(shared.stage);
     auto *target = static_cast<bits *>(shared.stage.target.keys);
     const int written = target != nullptr ? present - int(threadIdx.x) : 0;
-    uint32_t ticket = 0;
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
         const int first = row * Tuning::threads;
@@ -237,25 +240,16 @@ LWI_DEVICE void write_keys_as(const sort_arguments &sort, int present,
         if (Full || first < written) {
             (lwi_global(target) + threadIdx.x)[shared.bin_offsets[bin] + first] = key;
         }
-        if (!Tuning::pairs && SORT_LATE && row == Tuning::rows / 2 && threadIdx.x == 0) {
-            ticket = atomicAdd(&sort.plan->next_ticket, 1U);
-        }
-    }
-    if (!Tuning::pairs && SORT_LATE) {
-        if (threadIdx.x == 0) {
-            shared.next_ticket = ticket;
-        }
-        __syncthreads();
     }
 }
 
 template <typename Tuning>
-LWI_DEVICE void write_keys(const sort_arguments &sort, int present, uint32_t (&routes)[Tuning::rows],
+LWI_DEVICE void write_keys(int present, uint32_t (&routes)[Tuning::rows],
                            split_shared<Tuning> &shared) {
     if (present == Tuning::tile && shared.stage.target.keys != nullptr) {
-        write_keys_as<Tuning, true>(sort, present, routes, shared);
+        write_keys_as<Tuning, true>(present, routes, shared);
     } else {
-        write_keys_as<Tuning, false>(sort, present, routes, shared);
+        write_keys_as<Tuning, false>(present, routes, shared);
     }
 }
 
@@ -321,21 +315,13 @@ LWI_DEVICE void write_pairs(const sort_arguments &sort, uint32_t tile, int prese
     if (fetches && threadIdx.x == 0) {
         prefetch_values<Tuning>(sort, stage, tile);
     }
-#if !SORT_VLATE
     load_words<Tuning>(fetches ? nullptr : stage.source.values, fetches ? 0 : begin, present, words);
-#endif
     __syncthreads();
-    write_keys(sort, present, routes, shared);
-#if SORT_VLATE
-    load_words<Tuning>(fetches ? nullptr : stage.source.values, fetches ? 0 : begin, present, words);
-#endif
+    write_keys(present, routes, shared);
     __syncthreads();
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
         reinterpret_cast<word *>(shared.grouped)[routes[row] & PLACE_MASK] = words[row];
-    }
-    if (!SORT_LATE) {
-        draw_ticket(sort, shared);
     }
     __syncthreads();
     if (fetches) {
@@ -345,10 +331,8 @@ LWI_DEVICE void write_pairs(const sort_arguments &sort, uint32_t tile, int prese
     } else {
         write_words<Tuning, word>(present, routes, shared);
     }
-    if (SORT_LATE) {
-        draw_ticket(sort, shared);
-        __syncthreads();
-    }
+    draw_ticket(sort, shared);
+    __syncthreads();
 }
 
 /* Also draws the block's next ticket. */
@@ -361,7 +345,7 @@ LWI_DEVICE void split_tile(const sort_arguments &sort, uint32_t tile, split_shar
         write_pairs(sort, tile, present, routes, shared);
     } else {
         __syncthreads();
-        write_keys(sort, present, routes, shared);
+        write_keys(present, routes, shared);
     }
 }
 
