@@ -1,3 +1,5 @@
+# Without extensions CMake names the standard, which clang-tidy needs to be told.
+set(CMAKE_CXX_EXTENSIONS OFF)
 enable_language(CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)

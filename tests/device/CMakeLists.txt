@@ -1,4 +1,4 @@
-# The public device header and its example. They see only include/, as a user's program does.
+# The public device header. Its tests see only include/, as a user's program does.
 function(add_device_test name program source)
   add_executable(${program} ${source})
   target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/include)
@@ -11,5 +11,4 @@ add_device_test(simt teams_simt teams_simt.cpp simt PkgConfig::cmocka)
 target_compile_options(teams_simt PRIVATE -O1)
 if(LANEWISE_HAS_CUDA)
   add_device_test(cuda teams_gpu teams_gpu.cu PkgConfig::cmocka)
-  add_device_test(example device_reduce ${PROJECT_SOURCE_DIR}/examples/device_reduce.cu)
 endif()

@@ -22,8 +22,6 @@ add_library(lanewise_simt STATIC ${LANEWISE_HOST_SOURCES} ${LANEWISE_GPU_SOURCES
             ${LANEWISE_CPU_OBJECTS})
 lanewise_simt_sources(lanewise_simt ${LANEWISE_KERNEL_SOURCES})
 target_compile_definitions(lanewise_simt PRIVATE LWI_WITH_CUDA)
-target_link_options(lanewise_simt INTERFACE
-                    LINKER:--whole-archive,$<TARGET_FILE:lanewise_simt>,--no-whole-archive)
 target_include_directories(lanewise_simt PUBLIC ${PROJECT_SOURCE_DIR}/include
                            ${PROJECT_SOURCE_DIR}/src)
 
