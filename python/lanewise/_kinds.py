@@ -152,10 +152,14 @@ class _Torch(Kind):
             return x.__dlpack__(stream=chosen or _LEGACY_STREAM), chosen, current
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str | None) -> Any:
+        # PyTorch takes half a microsecond longer to parse new_empty(shape) than any of these.
         try:
             if dtype is None:
-                return like.new_empty(shape)
-            return like.new_empty(shape, dtype=getattr(self._torch, dtype))
+                return like.new_empty(*shape) if shape else like.new_empty_strided((), ())
+            chosen = getattr(self._torch, dtype)
+            if shape:
+                return like.new_empty(*shape, dtype=chosen)
+            return like.new_empty_strided((), (), dtype=chosen)
         except self._torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from None
 
