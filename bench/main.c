@@ -18,7 +18,8 @@ static const char usage[] =
 
 typedef struct choices {
     bench_request request;
-    const char *device;
+    bool cpu;
+    bool cuda; /* if there is a GPU, unless it is the only choice */
     const char *tsv_path;
     int threads;
     bool peers;
@@ -46,16 +47,14 @@ static lw_status run_on(lw_device device, const choices *settings) {
 }
 
 static lw_status run(const choices *settings) {
-    const bool all = strcmp(settings->device, "all") == 0;
-    const bool cuda = strcmp(settings->device, "cuda") == 0;
-    if (!all && !cuda && strcmp(settings->device, "cpu") != 0) {
+    if (!settings->cpu && !settings->cuda) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "--device takes cpu, cuda or all");
     }
     int gpus = 0;
-    if (cuda || (all && lw_gpu_count(&gpus) == LW_OK)) {
+    if (settings->cuda && (!settings->cpu || lw_gpu_count(&gpus) == LW_OK)) {
         LWI_TRY(run_on(LW_DEVICE_CUDA, settings));
     }
-    return cuda ? LW_OK : run_on(LW_DEVICE_CPU, settings);
+    return settings->cpu ? run_on(LW_DEVICE_CPU, settings) : LW_OK;
 }
 
 static void parse(int argc, char **argv, choices *settings) {
@@ -82,7 +81,8 @@ static void parse(int argc, char **argv, choices *settings) {
             settings->request.distributions = optarg;
             break;
         case 'D':
-            settings->device = optarg;
+            settings->cpu = strcmp(optarg, "all") == 0 || strcmp(optarg, "cpu") == 0;
+            settings->cuda = strcmp(optarg, "all") == 0 || strcmp(optarg, "cuda") == 0;
             break;
         case 't':
             settings->threads = (int)strtol(optarg, NULL, 10);
@@ -105,8 +105,10 @@ static void parse(int argc, char **argv, choices *settings) {
 }
 
 int main(int argc, char **argv) {
-    choices settings = {
-        {.sizes = "2^10,2^16,2^20,2^24,2^28", .text = stdout}, .device = "all", .peers = true};
+    choices settings = {{.sizes = "2^10,2^16,2^20,2^24,2^28", .text = stdout},
+                        .cpu = true,
+                        .cuda = true,
+                        .peers = true};
     parse(argc, argv, &settings);
     if (settings.tsv_path != NULL) {
         settings.request.tsv = fopen(settings.tsv_path, "w");
