@@ -185,8 +185,8 @@ static lw_status run(demo_state *demo, const char *path, const char *column) {
         if (!steps[step].check(values, demo->result)) {
             return LWI_FAIL(LW_ERROR_DATA, "the result of %s is wrong", name);
         }
-        (void)printf("%-7s %9.3f ms %10.1f million values/s %8.2f GB/s  checked\n", name,
-                     seconds * 1e3, (double)count / seconds * 1e-6, (double)bytes / seconds * 1e-9);
+        (void)printf("%-7s %10.1f us %10.1f million values/s %8.2f GB/s  checked\n", name,
+                     seconds * 1e6, (double)count / seconds * 1e-6, (double)bytes / seconds * 1e-9);
     }
     return LW_OK;
 }
