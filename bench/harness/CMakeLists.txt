@@ -3,5 +3,3 @@ add_library(lanewise_harness STATIC cases.c measure.c plan.c report.c)
 target_include_directories(lanewise_harness PUBLIC ${PROJECT_SOURCE_DIR}/bench
                                                    ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(lanewise_harness PUBLIC lanewise_static m)
-target_link_options(lanewise_harness INTERFACE
-                    LINKER:--whole-archive,$<TARGET_FILE:lanewise_static>,--no-whole-archive)
