@@ -18,10 +18,12 @@ enum {
     BATCH_BYTES = 8 << 10,
     BYTES_PER_THREAD = 512 << 10,
     GROUP_COST = 4,
-    SEARCH_BYTES = 4 << 10,   /* a search reads only one such part of a run again */
+    SHORT_KEY_ROW_BYTES = 12 * LWI_VECTOR_BYTES, /* a longer row is better read only once */
     PIECES_SEARCHED_LATE = 8, /* with so many, only the winning piece is searched, at the end */
     OFFSETS_PER_TASK = PIECE_BYTES / sizeof(int64_t),
 };
+
+_Static_assert(PIECE_BYTES <= (int)LWI_MOST_LOCATED_BYTES, "a piece is located in one call");
 
 typedef struct reduction {
     lw_op op;
@@ -102,28 +104,17 @@ static outcome total_of(const reduction *r, int64_t begin, int64_t count) {
     return (outcome){r->fold.kernels->total(r->fold.flip, input, count, r->end), 0};
 }
 
-/* Reduces 1 element to a piece of them. */
+/* Reduces 1 element to a piece of them. A key's outcome is sure to have only its place. */
 static outcome reduce_run(const reduction *r, int64_t begin, int64_t count) {
-    const char *input = r->input + begin * r->size;
     if (r->key == NULL) {
         return total_of(r, begin, count);
     }
-    if (count * r->size <= SEARCH_BYTES) {
-        return find_winner(r, input, count, r->end);
+    const char *input = r->input + begin * r->size;
+    outcome winner = {{.u64 = 0}, -1};
+    if (count * r->size >= LWI_LOCATE_BYTES) {
+        winner.place = r->search->locate(r->fold.flip, input, count, r->key->ties == LW_TIES_LAST);
     }
-    const int64_t part = SEARCH_BYTES / r->size;
-    const lwi_batch parts = {input, r->end, NULL, count / part, part, part};
-    const int64_t rest = parts.count * part;
-    char bests[(PIECE_BYTES / SEARCH_BYTES + 1) * sizeof(lwi_value)];
-    (void)r->fold.kernels->batch(r->fold.flip, &parts, r->initial, bests);
-    if (rest < count) {
-        const lwi_value best = total_of(r, begin + rest, count - rest).total;
-        memcpy(bests + parts.count * r->size, &best, sizeof best);
-    }
-    outcome winner = find_winner(r, bests, parts.count + (rest < count), bests + sizeof bests);
-    const int64_t at = winner.place * part;
-    winner.place = at + search_from(r, begin + at, lwi_min(part, count - at), winner.total);
-    return winner;
+    return winner.place >= 0 ? winner : find_winner(r, input, count, r->end);
 }
 
 /* An empty group gets `empty`, or zero bytes if that is NULL. */
@@ -179,7 +170,8 @@ static bool reduce_short_groups(const reduce_work *work, const reduction *r, int
     lwi_batch batch = {r->input, r->end, NULL, count, shape->length, shape->pitch};
     if (shape->kind == LW_SEGMENTS) {
         batch.offsets = shape->offsets + first;
-    } else if (shape->length * r->size <= LWI_SHORT_BYTES) {
+    } else if (shape->length * r->size <=
+               (r->key != NULL ? SHORT_KEY_ROW_BYTES : LWI_SHORT_BYTES)) {
         batch.input += first * shape->pitch * r->size;
     } else {
         return true;
@@ -208,7 +200,9 @@ static void reduce_groups(const reduce_work *work, int64_t first, int64_t end) {
             }
             for (int64_t group = first; group < first + count; group++) {
                 const int64_t length = group_length(&work->shape, group);
-                if (length * r->size > LWI_SHORT_BYTES && length <= work->piece) {
+                const bool is_long =
+                    work->shape.kind == LW_ROWS || length * r->size > LWI_SHORT_BYTES;
+                if (is_long && length <= work->piece) {
                     const int64_t begin = group_begin(&work->shape, group);
                     write_outcome(work, r, group, reduce_run(r, begin, length));
                 }
@@ -241,9 +235,11 @@ static bool reduce_piece(const reduce_work *work, int64_t group, int64_t task) {
     for (int i = 0; i < work->reduction_count; i++) {
         const reduction *r = &work->reductions[i];
         const int64_t size = lwi_lane_size(lwi_total_type(r->op, r->result_type));
-        const outcome reduced =
-            searched_late(work, length) ? total_of(r, begin, count) : reduce_run(r, begin, count);
-        memcpy(r->piece_totals + slot * size, &reduced.total, (size_t)size);
+        const bool placed = r->key != NULL && !searched_late(work, length);
+        const outcome reduced = placed ? reduce_run(r, begin, count) : total_of(r, begin, count);
+        const void *total =
+            placed ? r->input + (begin + reduced.place) * size : (const char *)&reduced.total;
+        memcpy(r->piece_totals + slot * size, total, (size_t)size);
         r->piece_places[slot] = at + reduced.place;
     }
     return true;

@@ -1,16 +1,20 @@
-/* Finding where a group's minimum or maximum is, once its value is known and the group is in the
- * cache. -0.0 matches +0.0, and NaN matches NaN. */
+/* Finding where a group's minimum or maximum is. -0.0 matches +0.0, and NaN matches NaN. */
 #ifndef LWI_SEARCH_H
 #define LWI_SEARCH_H
 
 #include "reduce/fold.h"
 
-/* Both give the place of the first or the last match. Only an empty group has none, and gives -1.
- */
+enum { LWI_LOCATE_BYTES = 4 * LWI_VECTOR_BYTES, LWI_MOST_LOCATED_BYTES = 256 << 10 };
+
+/* Each gives the place of the first or the last match. */
 typedef struct lwi_search {
+    /* These look for a winner that a fold has found. Only an empty group has none, and gives -1. So
+     * do long segments, which count as empty as they do in a fold. */
     int64_t (*run)(const char *input, int64_t count, const char *end, lwi_value wanted, bool last);
-    /* Long segments count as empty, as they do in a fold. */
     void (*batch)(const lwi_batch *batch, const char *wanted, bool last, int64_t *places);
+    /* Needs no fold, for LWI_LOCATE_BYTES to LWI_MOST_LOCATED_BYTES. Gives -1 for floats whose sum
+     * is NaN, and so for any run that holds one. */
+    int64_t (*locate)(uint64_t flip, const char *input, int64_t count, bool last);
 } lwi_search;
 
 const lwi_search *LWI_CPU(lwi_choose_search)(lw_type type);

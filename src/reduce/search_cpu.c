@@ -2,7 +2,11 @@
 
 /* A window's matches are gathered in one word, with no branch that depends on data. A longer run is
  * first narrowed down to a window, a step at a time. */
-enum { WORD = 64, STEP_VECTORS = 4 };
+enum {
+    WORD = 64,
+    STEP_VECTORS = LWI_LOCATE_BYTES / LWI_VECTOR_BYTES,
+    WINDOWS_AHEAD = (4 << 10) / LWI_LOCATE_BYTES
+};
 
 /* The first two are constants. */
 typedef struct query {
@@ -123,16 +127,115 @@ LWI_INLINE void search_batch(lw_type type, lwi_batch batch, const char *wanted, 
     }
 }
 
+LWI_INLINE lwi_vector least_in_every_lane(lw_type type, lwi_vector vector) {
+    const int size = lwi_lane_size(type);
+#pragma GCC unroll 6
+    for (int level = __builtin_ctz(size); level < __builtin_ctz(LWI_VECTOR_BYTES); level++) {
+        vector = lwi_lesser(lwi_scan_partners(vector, vector, 1 << level, size), vector, type);
+    }
+    return lwi_splat_last(vector, size);
+}
+
+/* Windows of LWI_LOCATE_BYTES that cover a run, numbered in the order of searching. All are aligned
+ * but the outer two, which overlap their neighbours. */
+typedef struct windows {
+    int64_t count;
+    int64_t first; /* where window 0 would start if it could lie outside the run */
+    int64_t stride;
+    int64_t top;
+} windows;
+
+LWI_INLINE windows cover(const char *input, int64_t bytes, bool last) {
+    const int64_t before = (int64_t)((uintptr_t)input % LWI_VECTOR_BYTES);
+    const int64_t count = lwi_divide_up(before + bytes, LWI_LOCATE_BYTES);
+    return (windows){count, (last ? (count - 1) * LWI_LOCATE_BYTES : 0) - before,
+                     last ? -LWI_LOCATE_BYTES : LWI_LOCATE_BYTES, bytes - LWI_LOCATE_BYTES};
+}
+
+LWI_INLINE int64_t window_start(windows w, int64_t number) {
+    return lwi_max(0, lwi_min(w.first + number * w.stride, w.top));
+}
+
+/* For each lane: its least value, and the number of the first window that had it. Numbers are
+ * negated, so that a minimum updates them. */
+typedef struct leaders {
+    lwi_vector least;
+    lwi_vector numbers;
+    lwi_vector sum; /* of floats, to show a NaN */
+} leaders;
+
+LWI_INLINE lw_type number_type(lw_type type) {
+    return lwi_lane_size(type) < 4 ? type : LW_I32;
+}
+
+LWI_INLINE leaders take_window(lw_type type, uint64_t flip, leaders old, const char *window,
+                               lwi_vector negated) {
+    lwi_vector v[STEP_VECTORS];
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < STEP_VECTORS; i++) {
+        v[i] = lwi_to_operands(LW_MIN, type, flip, lwi_load(window + i * LWI_VECTOR_BYTES));
+    }
+    const lwi_vector sum = lwi_combine(LW_SUM, type, lwi_combine(LW_SUM, type, v[0], v[1]),
+                                       lwi_combine(LW_SUM, type, v[2], v[3]));
+    const lwi_vector own =
+        lwi_lesser(lwi_lesser(v[0], v[1], type), lwi_lesser(v[2], v[3], type), type);
+    const lwi_vector least = lwi_lesser(own, old.least, type);
+    const lwi_vector improved = ~lwi_equal(least, old.least, type);
+    return (leaders){least, lwi_lesser(old.numbers, improved & negated, number_type(type)),
+                     lwi_combine(LW_SUM, type, old.sum, sum)};
+}
+
+/* Only the winning window is read again. Lanes of one byte cannot number many windows, so 2^shared
+ * of them then share a number. */
+LWI_INLINE int64_t locate(lw_type type, uint64_t flip, const char *input, int64_t count,
+                          bool last) {
+    const int size = lwi_lane_size(type);
+    const int number_size = lwi_lane_size(number_type(type));
+    const windows w = cover(input, count * size, last);
+    const int shared = size == 1 ? WORD - 1 - __builtin_clzll((uint64_t)w.count >> 6 | 1) : 0;
+    lwi_vector negated = {0};
+    leaders lead = {.least = lwi_neutral(LW_MIN, type)};
+    lead = take_window(type, flip, lead, input + window_start(w, 0), negated);
+    for (int64_t number = 1; number < w.count - 1; number++) {
+        const char *window = input + (w.first + number * w.stride);
+        for (int64_t line = 0; line < LWI_LOCATE_BYTES; line += LWI_CACHE_LINE) {
+            lwi_prefetch(window + line, (uint64_t)(w.stride * WINDOWS_AHEAD));
+        }
+        negated = size == 1 ? lwi_splat((uint64_t) - (number >> shared), 1)
+                            : lwi_combine(LW_SUM, number_type(type), negated, ~(lwi_vector){0});
+        lead = take_window(type, flip, lead, window, negated);
+    }
+    negated = lwi_splat((uint64_t) - ((w.count - 1) >> shared), number_size);
+    lead = take_window(type, flip, lead, input + window_start(w, w.count - 1), negated);
+    if (lwi_is_float(type) && matches_in((query){type, true, last, {0}}, lead.sum) != 0) {
+        return -1;
+    }
+    const lwi_vector best = least_in_every_lane(type, lead.least);
+    const lwi_vector candidates = lwi_select(lwi_equal(lead.least, best, type), ~lead.numbers,
+                                             lwi_neutral(LW_MIN, number_type(type)));
+    const lwi_vector earliest = least_in_every_lane(number_type(type), candidates);
+    const int64_t number = 1 + (size == 1 ? ((lwi_i8s)earliest)[0] : ((lwi_i16s)earliest)[0]);
+    const int64_t one_end = window_start(w, number << shared);
+    const int64_t other_end = window_start(w, ((number + 1) << shared) - 1);
+    const int64_t begin = lwi_min(one_end, other_end);
+    const int64_t bytes = LWI_LOCATE_BYTES + (size == 1 ? lwi_max(one_end, other_end) - begin : 0);
+    const query q = {type, false, last, lwi_to_operands(LW_MIN, type, flip, best)};
+    return begin / size + search(q, input + begin, bytes / size, input + count * size);
+}
+
 #define DEFINE_KERNELS(name, op, type)                                                             \
     static int64_t name##_run(const char *input, int64_t count, const char *end, lwi_value wanted, \
                               bool last) {                                                         \
         return search_run(type, input, count, end, wanted, last);                                  \
     }                                                                                              \
+    static int64_t name##_locate(uint64_t flip, const char *input, int64_t count, bool last) {     \
+        return locate(type, flip, input, count, last);                                             \
+    }                                                                                              \
     static void name##_batch(const lwi_batch *batch, const char *wanted, bool last,                \
                              int64_t *places) {                                                    \
         search_batch(type, *batch, wanted, last, places);                                          \
     }
-#define ENTRY(name, op, type) [type] = {name##_run, name##_batch},
+#define ENTRY(name, op, type) [type] = {name##_run, name##_batch, name##_locate},
 
 LWI_FOR_KERNEL_TYPES(DEFINE_KERNELS, search, LW_MIN)
 
