@@ -34,7 +34,8 @@ typedef struct grid {
     int yields; /* since a block last finished */
 } grid;
 
-static pthread_mutex_t one_launch = PTHREAD_MUTEX_INITIALIZER;
+/* cmocka jumps out of a kernel that crashes, and the next launch must not wait for that one. */
+static pthread_mutex_t one_launch = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static uint64_t random_state;
 
 static int random_below(int limit) {

@@ -194,6 +194,7 @@ static void lane_main(void) {
 
 simt_turn simt_warp_run(simt_warp *warp, int sweeps, uint64_t *random) {
     turn.warp = warp;
+    turn.queued = 0;
     turn.sweeps_left = sweeps;
     turn.outcome = SIMT_RAN;
     turn.random = random;
