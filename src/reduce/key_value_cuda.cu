@@ -168,6 +168,7 @@ lw_status lwi_key_value_cuda(lw_context *context, const void *untyped) {
     const auto *job = static_cast<const lwi_key_value_job *>(untyped);
     key_task task = {};
     task.key_count = job->key_count;
+    task.widest_key = 1;
     for (int i = 0; i < job->key_count; i++) {
         const lwi_key &key = job->keys[i];
         task.keys[i] = {key, lwi_order_flip(key.op, key.type), lwi_identity(key.op, key.type).u64};
