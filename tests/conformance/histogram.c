@@ -12,9 +12,11 @@ typedef struct parameters {
 } parameters;
 
 static void draw_bins(trial *t, lw_type type) {
-    enum { MOST_BINS = 1 << 18 };
+    enum { MOST_BINS_OCTAVE = 18 };
     parameters *p = t->parameters;
-    p->bins = draw_size(t, one_in(t, 4) ? MOST_BINS : least(MOST_BINS, t->count + 300));
+    /* Bins that outgrow a cache or shared memory take other paths, whatever the count. */
+    p->bins = one_in(t, 5) ? size_in_octave(&t->choices, MOST_BINS_OCTAVE - (int)draw_below(t, 5))
+                           : draw_size(t, least(1 << MOST_BINS_OCTAVE, t->count + 300));
     note(t, " count=%" PRId64 " bins=%" PRId64, t->count, p->bins);
     p->input = add_input(t, "input", type, t->count);
     p->counts = add_output(t, "counts", LW_I64, p->bins);
