@@ -169,7 +169,7 @@ def race_count_nonzero(data: Input) -> Race:
 def race_fill(data: Input) -> Race:
     x, y = data.floats * 1, data.floats * 1
     fill = y.fill_ if data.on_gpu else y.fill
-    return Race(x, lambda: lw.fill(x, 1.5), lambda: fill(1.5), lambda: y)
+    return Race(x, lambda: lw.fill(x, 1.5), lambda: fill(1.5), lambda: x * 0 + 1.5)
 
 
 def race_copy(data: Input) -> Race:
@@ -282,30 +282,30 @@ def run_batch(call: Call, wait: Call | None, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def seconds(call: Call, wait: Call | None) -> float:
-    """Return the median time of one warm call."""
-    batch_seconds, budget_seconds = 0.0005, 0.02
+def median_seconds(calls: list[Call], wait: Call | None) -> list[float]:
+    """Time warm calls in turns, so that a change in the machine's speed affects them alike."""
+    batch_seconds, budget_seconds = 0.0005, 0.05
     if wait is not None:
         wait()
-    first = run_batch(call, wait, 1)
-    if first > 1:
-        return run_batch(call, wait, 1)
-    calls = 1 + int(batch_seconds / run_batch(call, wait, 1))
+    estimates = [run_batch(call, wait, 1) for call in calls]
+    times: list[list[float]] = [[] for _ in calls]
     deadline = time.perf_counter() + budget_seconds
-    times: list[float] = []
-    while len(times) < 3 or (len(times) < 15 and time.perf_counter() < deadline):
-        times.append(run_batch(call, wait, calls))
-    return statistics.median(times)
+    for turn in range(31):
+        if turn >= 3 and time.perf_counter() > deadline:
+            break
+        for call, estimate, measured in zip(calls, estimates, times, strict=True):
+            if estimate < 1 or not measured:
+                warm = run_batch(call, wait, 1) if estimate < 0.1 else estimate
+                measured.append(run_batch(call, wait, 1 + int(batch_seconds / warm)))
+    return [statistics.median(measured) for measured in times]
 
 
-def time_race(peer: NumPy, race: Race) -> tuple[float, float, float] | None:
+def time_race(peer: NumPy, race: Race) -> list[float] | None:
     """Return our seconds, the peer's and a copy's, or None if our result is wrong."""
-    theirs = seconds(race.theirs, peer.wait)
     if not agree(race.ours(), (race.expected or race.theirs)(), race.tolerance):
         return None
     target = peer.xp.empty_like(race.x)
-    copy = seconds(lambda: lw.copy(race.x, target), peer.wait)
-    return seconds(race.ours, peer.wait), theirs, copy
+    return median_seconds([race.ours, race.theirs, lambda: lw.copy(race.x, target)], peer.wait)
 
 
 def parse_sizes(text: str) -> list[int]:
