@@ -127,6 +127,12 @@ class _Torch(Kind):
         self._torch = torch
         self._tensor = torch.Tensor
         self.exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+        # Code from torch.compile allocates through this, in half the time of any public call.
+        try:
+            self._current_gpu = torch._C._cuda_getDevice
+            self._empty_here = torch._C._dynamo.guards._empty_strided_cuda
+        except AttributeError:
+            self._empty_here = None
 
     def accept(self, x: Any, written: bool) -> Any:
         if x.requires_grad:
@@ -152,14 +158,14 @@ class _Torch(Kind):
             return x.__dlpack__(stream=chosen or _LEGACY_STREAM), chosen, current
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str | None) -> Any:
-        # PyTorch takes half a microsecond longer to parse new_empty(shape) than any of these.
+        chosen = like.dtype if dtype is None else getattr(self._torch, dtype)
         try:
-            if dtype is None:
-                return like.new_empty(*shape) if shape else like.new_empty_strided((), ())
-            chosen = getattr(self._torch, dtype)
-            if shape:
-                return like.new_empty(*shape, dtype=chosen)
-            return like.new_empty_strided((), (), dtype=chosen)
+            if len(shape) > 1:
+                return like.new_empty(*shape, dtype=chosen)  # parsed faster than a tuple
+            strides = (1,) if shape else ()
+            if like.is_cuda and self._empty_here and like.get_device() == self._current_gpu():
+                return self._empty_here(shape, strides, chosen)
+            return like.new_empty_strided(shape, strides, dtype=chosen)
         except self._torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from None
 
@@ -174,7 +180,7 @@ class _Torch(Kind):
 
     def pack(self, x: Any, source: int, destination: int) -> Any:
         moved = self.move(x, source, destination)
-        return self.empty(x, moved.shape, None).copy_(moved)
+        return self.empty(x, tuple(moved.shape), None).copy_(moved)
 
     def capturing(self, gpu: int) -> bool:
         with self._torch.cuda.device(gpu):

@@ -56,9 +56,7 @@ static py_array *read_array(py_call *call, py_parameter parameter, py_contents c
     } else {
         array->kind = lwi_py_kind_of(given);
         lwi_py_describe(call, array,
-                        array->kind != NULL ? lwi_py_ask(array->kind, KIND_ACCEPT, "(OO)", given,
-                                                         written ? Py_True : Py_False)
-                                            : NULL);
+                        array->kind != NULL ? lwi_py_accept(array->kind, given, written) : NULL);
     }
     if (array->count > LW_MAX_COUNT) {
         lwi_py_fail(call, PyExc_ValueError, parameter, "has more than 2^40 elements");

@@ -41,6 +41,10 @@ PyObject *lwi_py_kind_of(PyObject *object);
 /* Calls an adapter's method with arguments as for Py_BuildValue, in parentheses. */
 PyObject *lwi_py_ask(PyObject *kind, py_method method, const char *format, ...);
 
+/* The same for the two methods that every call needs, without building a tuple. */
+PyObject *lwi_py_accept(PyObject *kind, PyObject *given, bool written);
+PyObject *lwi_py_empty(const py_array *model, py_dims shape, int element);
+
 /* NumPy's name for an element; NULL for ELEMENT_OTHER. */
 const char *lwi_py_element_name(int element);
 

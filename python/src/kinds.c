@@ -13,6 +13,7 @@ static const char *const method_names[KIND_METHOD_COUNT] = {
 };
 
 static PyObject *methods[KIND_METHOD_COUNT];
+static PyObject *element_names[ELEMENT_OTHER];
 static PyObject *kinds_by_type;
 PyObject *lwi_py_numpy_kind;
 
@@ -20,6 +21,12 @@ bool lwi_py_prepare_kinds(void) {
     for (int method = 0; method < KIND_METHOD_COUNT; method++) {
         methods[method] = PyUnicode_InternFromString(method_names[method]);
         if (methods[method] == NULL) {
+            return false;
+        }
+    }
+    for (int element = 0; element < ELEMENT_OTHER; element++) {
+        element_names[element] = PyUnicode_InternFromString(lwi_py_element_name(element));
+        if (element_names[element] == NULL) {
             return false;
         }
     }
@@ -46,6 +53,22 @@ PyObject *lwi_py_ask(PyObject *kind, py_method method, const char *format, ...) 
     Py_XDECREF(function);
     Py_XDECREF(arguments);
     return answer;
+}
+
+PyObject *lwi_py_accept(PyObject *kind, PyObject *given, bool written) {
+    return PyObject_CallMethodObjArgs(kind, methods[KIND_ACCEPT], given,
+                                      written ? Py_True : Py_False, NULL);
+}
+
+PyObject *lwi_py_empty(const py_array *model, py_dims shape, int element) {
+    PyObject *lengths = lwi_py_shape_tuple(shape, (py_dims){0});
+    PyObject *dtype = element == model->element ? Py_None : element_names[element];
+    PyObject *array = lengths != NULL
+                          ? PyObject_CallMethodObjArgs(model->kind, methods[KIND_EMPTY],
+                                                       model->object, lengths, dtype, NULL)
+                          : NULL;
+    Py_XDECREF(lengths);
+    return array;
 }
 
 static const dl_type exchanged_types[ELEMENT_OTHER] = {

@@ -138,10 +138,7 @@ static void allocate_own(py_call *call, py_array *array, size_t bytes) {
 
 static void allocate_foreign(py_call *call, py_array *array, const py_array *model, size_t bytes) {
     if (model->gpu != ON_HOST || bytes < LARGE_BYTES) {
-        const bool alike = array->element == model->element;
-        PyObject *object = lwi_py_ask(model->kind, KIND_EMPTY, "(ONz)", model->object,
-                                      lwi_py_shape_tuple(dims_of(array), (py_dims){0}),
-                                      alike ? NULL : lwi_py_element_name(array->element));
+        PyObject *object = lwi_py_empty(model, dims_of(array), array->element);
         if (object != Py_None) {
             lwi_py_describe(call, array, object);
             return;
