@@ -1,7 +1,8 @@
 /* Compaction in one launch.
  *
  * A warp takes 32 rows of 32 elements, and lane r holds row r's flags as the bits of a word. The
- * block looks back with the count alone. Only then are the elements read, and only the kept ones. */
+ * block looks back with the count alone. Only then are the elements read, and only the kept ones.
+ */
 #include "compact/compact.h"
 #include "cuda/flags.cuh"
 #include "cuda/look_back.cuh"
@@ -141,8 +142,7 @@ static lw_status launch_blocks(lw_context *context, const lwi_compact_job &job) 
     compact.job = job;
     compact.value_bits = T(~T(0)) >> (lwi_is_float(job.type) ? 1 : 0);
     compact.problem = context->gpu->problem;
-    const int64_t tiles =
-        lwi_max(1, lwi_divide_up(job.count, Threads * LWI_WARP));
+    const int64_t tiles = lwi_max(1, lwi_divide_up(job.count, Threads * LWI_WARP));
     if (tiles > 1) {
         LWI_TRY(lwi_open_chain(context, tiles, &compact.chain));
     }

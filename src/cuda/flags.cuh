@@ -36,9 +36,9 @@ LWI_DEVICE uint64_t lwi_flag_bits(const uint8_t *flags, int64_t count, int64_t b
     }
 #pragma unroll
     for (int i = 0; i < most_packets; i++) {
-        const uint32_t sixteen = lwi_nonzero_bytes(words[i].x) | lwi_nonzero_bytes(words[i].y) << 4 |
-                                 lwi_nonzero_bytes(words[i].z) << 8 |
-                                 lwi_nonzero_bytes(words[i].w) << 12;
+        const uint32_t sixteen =
+            lwi_nonzero_bytes(words[i].x) | lwi_nonzero_bytes(words[i].y) << 4 |
+            lwi_nonzero_bytes(words[i].z) << 8 | lwi_nonzero_bytes(words[i].w) << 12;
         bits |= uint64_t(sixteen) << (i * LWI_PACKET_BYTES);
     }
     return bits >> skew & ((uint64_t(1) << wanted) - 1);

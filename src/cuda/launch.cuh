@@ -44,7 +44,9 @@ enum { LWI_MOST_RESIDENT_THREADS = 2048 };
 #endif
 
 template <auto Kernel, int Threads, int Resident>
-static __global__ void __launch_bounds__(Threads, Threads * Resident <= LWI_MOST_RESIDENT_THREADS ? Resident : LWI_MOST_RESIDENT_THREADS / Threads)
+static __global__ void __launch_bounds__(Threads, Threads *Resident <= LWI_MOST_RESIDENT_THREADS
+                                                      ? Resident
+                                                      : LWI_MOST_RESIDENT_THREADS / Threads)
     lwi_entry(const __grid_constant__ lwi_arguments_of<Kernel> arguments) {
     extern __shared__ __align__(128) char lwi_shared_memory[];
     Kernel(arguments, *reinterpret_cast<lwi_shared_of<Kernel> *>(lwi_shared_memory));

@@ -100,7 +100,8 @@ template <typename T>
 LWI_DEVICE int lwi_await_window(const lwi_chain &chain, lwi_ticket ticket,
                                 T (&values)[LWI_LOOKS_PER_LANE]) {
     for (;;) {
-        /* Twice the distance of the first tile that is no aggregate, plus 1 unless it is a prefix. */
+        /* Twice the distance of the first tile that is no aggregate, plus 1 unless it is a prefix.
+         */
         unsigned stop = 2 * LWI_LOOK_WINDOW + 1;
 #pragma unroll
         for (int look = LWI_LOOKS_PER_LANE - 1; look >= 0; look--) {

@@ -123,7 +123,8 @@ LWI_DEVICE unsigned lwi_lanes_with_byte(unsigned byte) {
 #endif
 }
 
-/* Stops the compiler from seeing how a value was made, where that knowledge would cost registers. */
+/* Stops the compiler from seeing how a value was made, where that knowledge would cost registers.
+ */
 template <typename Word>
 LWI_DEVICE Word lwi_opaque(Word word) {
 #ifndef LWI_SIMT
@@ -141,13 +142,15 @@ LWI_DEVICE void lwi_prefetch([[maybe_unused]] const void *memory) {
 
 /* Starts bringing bytes begin..end of an array into the L2 cache, on GPUs that have one instruction
  * for it. Call it from one thread. */
-LWI_DEVICE void lwi_prefetch_range([[maybe_unused]] const void *array, [[maybe_unused]] int64_t begin,
-                             [[maybe_unused]] int64_t end) {
+LWI_DEVICE void lwi_prefetch_range([[maybe_unused]] const void *array,
+                                   [[maybe_unused]] int64_t begin, [[maybe_unused]] int64_t end) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
     const auto first = (reinterpret_cast<int64_t>(array) + begin + 15) & ~int64_t(15);
     const auto last = (reinterpret_cast<int64_t>(array) + end) & ~int64_t(15);
     if (first < last) {
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(first), "r"(uint32_t(last - first)));
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;"
+                     :
+                     : "l"(first), "r"(uint32_t(last - first)));
     }
 #endif
 }

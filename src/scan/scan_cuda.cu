@@ -1,8 +1,8 @@
 /* Scan in one launch that reads and writes each element once.
  *
  * A block holds a tile in shared memory, and each thread owns a run of consecutive elements in it.
- * Threads total their runs, the block looks back for the tile's prefix, and threads scan their runs.
- * Rows and segments are the same thing here: places where the running value restarts. */
+ * Threads total their runs, the block looks back for the tile's prefix, and threads scan their
+ * runs. Rows and segments are the same thing here: places where the running value restarts. */
 #include "cuda/flags.cuh"
 #include "cuda/look_back.cuh"
 #include "cuda/warp_scan.cuh"
@@ -15,7 +15,7 @@ struct scan_tuning {
     static constexpr int warps = threads / LWI_WARP;
     static constexpr int resident = 4;
     static constexpr int most_packets = 11;
-    static constexpr int tiles_ahead = 144; /* prefetched; further, and the cache drops them */
+    static constexpr int tiles_ahead = 144;  /* prefetched; further, and the cache drops them */
     static constexpr int tiles_wanted = 128; /* a small input takes shorter runs to make so many */
 };
 
@@ -64,7 +64,8 @@ LWI_DEVICE uint64_t find_starts(const scan_arguments &scan, int64_t begin, int w
     const lwi_scan_job &job = scan.job;
     uint64_t starts = 0;
     if (job.heads != nullptr && scan.input.gap == 0) {
-        starts = lwi_flag_bits<scan_tuning::most_packets * 4 + 1>(job.heads, scan.count, begin, wanted);
+        starts =
+            lwi_flag_bits<scan_tuning::most_packets * 4 + 1>(job.heads, scan.count, begin, wanted);
     } else if (job.heads != nullptr) {
         scan_walk walk = start_walk(scan.input, begin, 1);
         for (int i = 0; i < wanted && begin + i < scan.count; i++) {
@@ -124,8 +125,9 @@ template <lw_op Op, bool Write, typename T>
 LWI_DEVICE T sweep_run(const scan_arguments &scan, lwi_packet<T> *run, uint64_t restarts, T initial,
                        T prefix) {
     if (scan.segmented) {
-        return scan.job.reverse ? sweep<Op, Write, true, true>(scan, run, restarts, initial, prefix)
-                                : sweep<Op, Write, false, true>(scan, run, restarts, initial, prefix);
+        return scan.job.reverse
+                   ? sweep<Op, Write, true, true>(scan, run, restarts, initial, prefix)
+                   : sweep<Op, Write, false, true>(scan, run, restarts, initial, prefix);
     }
     return scan.job.reverse ? sweep<Op, Write, true, false>(scan, run, 0, initial, prefix)
                             : sweep<Op, Write, false, false>(scan, run, 0, initial, prefix);
@@ -166,7 +168,8 @@ LWI_DEVICE T find_prefix(const scan_arguments &scan, scan_total<T> run, T initia
 
 /* Every tile waits for the slowest load before it, so loads that hit the cache speed them all. */
 LWI_DEVICE void prefetch_ahead(const scan_arguments &scan, int64_t tile, int64_t tile_size) {
-    const int64_t begin = (tile + (scan.job.reverse ? -1 : 1) * scan_tuning::tiles_ahead) * tile_size;
+    const int64_t begin =
+        (tile + (scan.job.reverse ? -1 : 1) * scan_tuning::tiles_ahead) * tile_size;
     lwi_prefetch_range(scan.job.input, lwi_max(0, begin) * scan.input.element_size,
                        lwi_min(scan.count, begin + tile_size) * scan.input.element_size);
 }

@@ -15,7 +15,8 @@ struct scan_layout {
     bool by_packets; /* no gaps, aligned, and elements of the size that shared memory holds */
 };
 
-/* Follows element `index + k * stride` of the sequence through memory, without dividing each time. */
+/* Follows element `index + k * stride` of the sequence through memory, without dividing each time.
+ */
 struct scan_walk {
     int64_t offset;
     int64_t column;

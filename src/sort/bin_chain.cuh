@@ -9,7 +9,7 @@
 
 #include "sort/radix.cuh"
 
-enum { GROUP_TILES = SORT_GROUP, GROUPS_READ = SORT_LOOKS };
+enum { GROUP_TILES = 16, GROUPS_READ = 4 };
 
 /* A tile's word is its count below a bit that alternates from split to split. */
 enum : uint32_t { TILE_COUNT_BITS = 15 };
@@ -22,7 +22,8 @@ constexpr uint64_t GROUP_HAS_PREFIX = uint64_t(1) << 63;
 
 /* Splits take turns with two sets of group words, each clearing the next one's. */
 static inline size_t chain_bytes(int64_t tiles) {
-    return size_t(tiles * sizeof(uint16_t) + 2 * lwi_divide_up(tiles, GROUP_TILES) * sizeof(uint64_t)) *
+    return size_t(tiles * sizeof(uint16_t) +
+                  2 * lwi_divide_up(tiles, GROUP_TILES) * sizeof(uint64_t)) *
            BINS;
 }
 

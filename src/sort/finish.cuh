@@ -71,7 +71,9 @@ LWI_DEVICE void finish_tile(const sort_arguments &sort, uint32_t tile,
 #pragma unroll 1
     for (int place = thread; place < present; place += Tuning::threads) {
         /* A float's bits cannot be had back from its number. */
-        const uint64_t key = lwi_floating<Key> || sort.order.mask != UINT64_MAX ? source[place] : window.numbers[place] ^ sort.order.flip;
+        const uint64_t key = lwi_floating<Key> || sort.order.mask != UINT64_MAX
+                                 ? source[place]
+                                 : window.numbers[place] ^ sort.order.flip;
         const int64_t index = begin + place + find_move(window, place, stage.shift, failed);
         if (target != nullptr) {
             lwi_global(target)[index] = key;

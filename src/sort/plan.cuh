@@ -165,7 +165,8 @@ LWI_DEVICE void make_plan(const sort_arguments &sort, survey_totals &totals, pla
         needed |= unsigned(shared.digits[i].varies) << i;
     }
     write_steps(sort, needed,
-                Digits == MAX_DIGITS ? choose_leading_digits(needed, sort.count, shared.digits) : 0);
+                Digits == MAX_DIGITS ? choose_leading_digits(needed, sort.count, shared.digits)
+                                     : 0);
 }
 
 #endif

@@ -35,7 +35,9 @@ LWI_DEVICE key_number<Key> number_of(key_bits<Key> bits, lwi_key_order order) {
         const double direction = __longlong_as_double(__double_as_longlong(1.0) | order.flip);
         const double canonical = __fma_rn(__longlong_as_double(bits), direction, 0.0);
         const int64_t plain = __double_as_longlong(canonical);
-        return isnan(canonical) ? UINT64_MAX : plain < 0 ? 0 - uint64_t(plain) : uint64_t(plain) | uint64_t(1) << 63;
+        return isnan(canonical) ? UINT64_MAX
+               : plain < 0      ? 0 - uint64_t(plain)
+                                : uint64_t(plain) | uint64_t(1) << 63;
 #else
         return lwi_order_f64(bits, order);
 #endif
@@ -57,7 +59,8 @@ struct value_format {
 };
 
 struct alignas(8) sort_step {
-    bool finishes; /* orders the runs of keys that agree from `shift` upwards, instead of splitting */
+    bool finishes; /* orders the runs of keys that agree from `shift` upwards, instead of splitting
+                    */
     sort_buffer source;
     sort_buffer target;
     uint8_t digit; /* MAX_DIGITS for a plain copy: a split with every key in bin 0 */
@@ -81,11 +84,11 @@ struct sort_arguments {
     sort_arrays buffers[SORT_BUFFERS];
     int64_t count;
     lwi_key_order order;
-    int first_bit;      /* the lowest that is compared; digits are counted from it */
+    int first_bit;       /* the lowest that is compared; digits are counted from it */
     value_format values; /* in the spare buffers */
-    bool widens;        /* an argsort that holds 32-bit positions and writes 64-bit ones */
-    bool any_in_place;  /* so the first step cannot write the output */
-    bool all_in_place;  /* so sorted input needs no step */
+    bool widens;         /* an argsort that holds 32-bit positions and writes 64-bit ones */
+    bool any_in_place;   /* so the first step cannot write the output */
+    bool all_in_place;   /* so sorted input needs no step */
     uint32_t tiles;
     sort_plan *plan;
     void *chain; /* see bin_chain.cuh */

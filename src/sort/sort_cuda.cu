@@ -2,55 +2,27 @@
  *
  * Blocks draw tickets that run through every tile of every step in order. A block waits only for
  * lower tickets, which running blocks hold, so the grid need not be resident all at once. */
-#ifndef SORT_LOOKS
-#define SORT_LOOKS 4
-#endif
-#ifndef SORT_GROUP
-#define SORT_GROUP 16
-#endif
-#ifndef SORT_EARLY
-#define SORT_EARLY 6
-#endif
-#ifndef SORT_LATE
-#define SORT_LATE 0
-#endif
-#ifndef SORT_VLATE
-#define SORT_VLATE 0
-#endif
-#ifndef K32
-#define K32 256,63,2
-#endif
-#ifndef K64
-#define K64 256,37,2
-#endif
-#ifndef P32
-#define P32 256,39,2
-#endif
-#ifndef P64
-#define P64 256,25,2
-#endif
-#ifndef SMALL
-#define SMALL 256,13,2
-#endif
 #include "sort/finish.cuh"
 #include "sort/rank.cuh"
 #include "sort/survey.cuh"
 
+/* As many rows as registers allow, because the runs that a tile writes are as long as it has rows.
+ * An odd number, or keys spread evenly over the bins would all meet in one bank. */
 template <typename Key, typename Word>
 static constexpr auto large_tuning() {
     if constexpr (sizeof(Word) >= 4 && (sizeof(Key) == 8 || sizeof(Word) == 8)) {
-        return split_tuning<Key, Word, P64>();
+        return split_tuning<Key, Word, 25>();
     } else if constexpr (sizeof(Word) >= 4) {
-        return split_tuning<Key, Word, P32>();
+        return split_tuning<Key, Word, 39>();
     } else if constexpr (sizeof(Key) == 8) {
-        return split_tuning<Key, Word, K64>();
+        return split_tuning<Key, Word, 37>();
     } else {
-        return split_tuning<Key, Word, K32>();
+        return split_tuning<Key, Word, 63>();
     }
 }
 
 template <typename Key, typename Word>
-using small_tuning = split_tuning<Key, Word, SMALL>;
+using small_tuning = split_tuning<Key, Word, 13>;
 
 LWI_DEVICE void await_tiles(const sort_plan &plan, uint32_t tiles) {
     while (lwi_load_relaxed(&plan.tiles_done) < tiles) {
@@ -137,7 +109,8 @@ static lw_status allocate_buffers(lw_context *context, const lwi_sort_job &job,
     const auto count = size_t(job.count);
     const bool argsort = job.sorted_keys == nullptr;
     const bool needs_spare = key_size > 1 || sort.any_in_place;
-    /* An argsort has no output for keys, but 64-bit indices have room for them beside 32-bit ones. */
+    /* An argsort has no output for keys, but 64-bit indices have room for them beside 32-bit ones.
+     */
     const bool keys_fit_output = sort.widens && key_size <= 4;
     const bool needs_more_keys = argsort && key_size > 2 && !keys_fit_output;
 
@@ -166,7 +139,8 @@ static lw_status allocate_buffers(lw_context *context, const lwi_sort_job &job,
 }
 
 static bool widens(const lwi_sort_job &job) {
-    return job.sorted_keys == nullptr && job.value_size == 8 && job.count <= lwi_index_reach(LW_U32);
+    return job.sorted_keys == nullptr && job.value_size == 8 &&
+           job.count <= lwi_index_reach(LW_U32);
 }
 
 static value_format format_of(const lwi_sort_job &job) {
@@ -243,18 +217,17 @@ static lw_status sort_by_rank(lw_context *context, lwi_sort_job job) {
 
 template <typename Key>
 static lw_status sort_as(lw_context *context, const lwi_sort_job &job) {
-    if (job.count <= lwi_min(rank_tuning::most_keys, int64_t(rank_tuning::keys_per_multiprocessor) * context->gpu->multiprocessors)) {
+    if (job.count <= lwi_min(rank_tuning::most_keys, int64_t(rank_tuning::keys_per_multiprocessor) *
+                                                         context->gpu->multiprocessors)) {
         return sort_by_rank<Key>(context, job);
     }
     const value_format values = format_of(job);
     if (values.size == 0) {
         return sort_by_size<Key, no_values>(context, job);
     }
-#ifndef FEW
     if (values.size == 8 && values.unit == 8) {
         return sort_by_size<Key, uint64_t>(context, job);
     }
-#endif
     return sort_by_size<Key, uint32_t>(context, job);
 }
 
@@ -264,7 +237,6 @@ lw_status lwi_sort_cuda(lw_context *context, const void *untyped) {
         return LW_OK;
     }
     switch (lw_type_size(job.type)) {
-#ifndef FEW
     case 1:
         return sort_as<uint8_t>(context, job);
     case 2:
@@ -273,11 +245,5 @@ lw_status lwi_sort_cuda(lw_context *context, const void *untyped) {
         return job.type == LW_F32 ? sort_as<float>(context, job) : sort_as<uint32_t>(context, job);
     default:
         return job.type == LW_F64 ? sort_as<double>(context, job) : sort_as<uint64_t>(context, job);
-#else
-    case 4:
-        return sort_as<uint32_t>(context, job);
-    default:
-        return job.count <= 12288 ? sort_by_rank<uint64_t>(context, job) : sort_by_size<uint64_t, no_values>(context, job);
-#endif
     }
 }

@@ -29,23 +29,26 @@ struct split_stage {
  * kernels also take the values that are not one word. */
 struct no_values {};
 
-template <typename Key, typename Word, int Threads, int Rows, int Resident>
+template <typename Key, typename Word, int Rows>
 struct split_tuning {
     using key = Key;
     using word = Word;
     static constexpr bool pairs = sizeof(Word) >= 4;
     static constexpr int item_bytes = sizeof(Key) > sizeof(Word) ? sizeof(Key) : sizeof(Word);
-    static constexpr int threads = Threads;
-    static constexpr int warps = Threads / LWI_WARP;
+    static constexpr int threads = BINS; /* so that each follows a bin */
+    static constexpr int warps = threads / LWI_WARP;
     static constexpr int rows = Rows; /* keys for each thread */
-    static constexpr int tile = Threads * Rows;
-    static constexpr int resident = Resident;
-    static_assert(Threads >= BINS && tile < 1 << TILE_COUNT_BITS);
+    static constexpr int tile = threads * Rows;
+    static constexpr int resident = 2;
+    static constexpr int look_back_row =
+        (Rows - 1) * 3 / 4; /* after which the chain is first read */
+    static_assert(tile < 1 << TILE_COUNT_BITS);
 };
 
 template <typename Tuning>
 struct split_shared {
-    alignas(LWI_PACKET_BYTES) unsigned char grouped[(Tuning::tile + 2 * LONGEST_RUN) * Tuning::item_bytes];
+    alignas(LWI_PACKET_BYTES) unsigned char grouped[(Tuning::tile + 2 * LONGEST_RUN) *
+                                                    Tuning::item_bytes];
     /* Zero between tiles; then each warp's counts; then where its next key of each bin goes. */
     alignas(LWI_PACKET_BYTES) uint32_t warp_bins[Tuning::warps][BINS];
     int64_t bin_offsets[BINS]; /* from a place in `grouped` to its place in the target */
@@ -94,7 +97,8 @@ LWI_DEVICE void load_rows(const T *tile, int present, T padding, Held (&held)[Tu
 }
 
 template <typename Tuning>
-LWI_DEVICE void prefetch_values(const sort_arguments &sort, const split_stage &stage, uint32_t tile) {
+LWI_DEVICE void prefetch_values(const sort_arguments &sort, const split_stage &stage,
+                                uint32_t tile) {
     const int64_t begin = int64_t(tile) * Tuning::tile;
     lwi_prefetch_range(stage.source.values, begin * sort.values.size,
                        lwi_min(begin + Tuning::tile, sort.count) * sort.values.size);
@@ -115,41 +119,33 @@ LWI_DEVICE void clear_bins(uint32_t *bins) {
     }
 }
 
-/* One thread's bin in the tile. */
-struct bin_span {
-    uint32_t start;
-    uint32_t count;
-};
-
-/* Publishes the tile's counts, and turns the warps' counts into places. */
+/* Publishes the tile's counts, and turns the warps' counts into places. Returns where this
+ * thread's bin starts. */
 template <typename Tuning>
-LWI_DEVICE bin_span place_bins(const sort_arguments &sort, uint32_t tile,
+LWI_DEVICE uint32_t place_bins(const sort_arguments &sort, uint32_t tile,
                                split_shared<Tuning> &shared) {
     const unsigned bin = threadIdx.x;
-    bin_span span = {0, 0};
-    if (bin < BINS) {
+    uint32_t counts[Tuning::warps];
+    uint32_t total = 0;
 #pragma unroll
-        for (int warp = 0; warp < Tuning::warps; warp++) {
-            span.count += shared.warp_bins[warp][bin];
-        }
-        publish_count(open_bin_chain(sort, tile, shared.stage.splits_before), span.count);
-        span.start = lwi_warp_scan<LW_SUM>(span.count);
-        if (lwi_lane() == LWI_WARP - 1) {
-            shared.scan_totals[lwi_warp()] = span.start;
-        }
+    for (int warp = 0; warp < Tuning::warps; warp++) {
+        counts[warp] = shared.warp_bins[warp][bin];
+        total += counts[warp];
+    }
+    publish_count(open_bin_chain(sort, tile, shared.stage.splits_before), total);
+    const uint32_t end_in_warp = lwi_warp_scan<LW_SUM>(total);
+    if (lwi_lane() == LWI_WARP - 1) {
+        shared.scan_totals[lwi_warp()] = end_in_warp;
     }
     __syncthreads();
-    if (bin < BINS) {
-        span.start += lwi_sum_before(shared.scan_totals, lwi_warp()) - span.count;
-        uint32_t place = span.start;
+    const uint32_t start = lwi_sum_before(shared.scan_totals, lwi_warp()) + end_in_warp - total;
+    uint32_t place = start;
 #pragma unroll
-        for (int warp = 0; warp < Tuning::warps; warp++) {
-            const uint32_t count = shared.warp_bins[warp][bin];
-            shared.warp_bins[warp][bin] = place;
-            place += count;
-        }
+    for (int warp = 0; warp < Tuning::warps; warp++) {
+        shared.warp_bins[warp][bin] = place;
+        place += counts[warp];
     }
-    return span;
+    return start;
 }
 
 /* The place of each key in a row: its warp's next for that bin, in lane order. */
@@ -183,7 +179,8 @@ LWI_DEVICE void group_keys(const sort_arguments &sort, uint32_t tile, int presen
     /* Padding is in the highest bin for every digit, so it stays at the end of the tile. */
     const auto padding = bits(lwi_floating<Key> ? ~uint64_t(0) : ~sort.order.flip);
     key_number<Key> keys[Tuning::rows];
-    load_rows<Tuning>(lwi_global(static_cast<const bits *>(stage.source.keys)) + int64_t(tile) * Tuning::tile,
+    load_rows<Tuning>(lwi_global(static_cast<const bits *>(stage.source.keys)) +
+                          int64_t(tile) * Tuning::tile,
                       present, padding, keys);
     bin_selector selector = selector_of(stage);
 #pragma unroll
@@ -194,7 +191,7 @@ LWI_DEVICE void group_keys(const sort_arguments &sort, uint32_t tile, int presen
         atomicAdd(&own_bins[bin_of<Key>(keys[row], selector)], 1U);
     }
     __syncthreads();
-    const uint32_t own_start = place_bins(sort, tile, shared).start;
+    const uint32_t own_start = place_bins(sort, tile, shared);
     __syncthreads();
 
     /* Read again, so that the compiler recomputes the bins rather than holding them all. */
@@ -206,7 +203,7 @@ LWI_DEVICE void group_keys(const sort_arguments &sort, uint32_t tile, int presen
     for (int row = 0; row < Tuning::rows; row++) {
         routes[row] = take_place(own_bins, bin_of<Key>(keys[row], selector));
         reinterpret_cast<bits *>(shared.grouped)[routes[row]] = bits(keys[row]);
-        if (row == (Tuning::rows - 1) * SORT_EARLY / 8 && threadIdx.x < BINS) {
+        if (row == Tuning::look_back_row) {
             chain = open_bin_chain(sort, tile, stage.splits_before);
             read_groups(chain, 0, view);
             read_tiles(chain, view);
@@ -217,14 +214,12 @@ LWI_DEVICE void group_keys(const sort_arguments &sort, uint32_t tile, int presen
     if (!Tuning::pairs) {
         draw_ticket(sort, shared);
     }
-    if (threadIdx.x < BINS) {
-        shared.bin_offsets[threadIdx.x] = bin_start + int64_t(count_earlier(chain, view)) - own_start;
-    }
+    shared.bin_offsets[threadIdx.x] = bin_start + int64_t(count_earlier(chain, view)) - own_start;
 }
 
 template <typename Tuning, bool Full>
-LWI_DEVICE void write_keys_as(int present,
-                              uint32_t (&routes)[Tuning::rows], split_shared<Tuning> &shared) {
+LWI_DEVICE void write_keys_as(int present, uint32_t (&routes)[Tuning::rows],
+                              split_shared<Tuning> &shared) {
     using bits = key_bits<typename Tuning::key>;
     const bin_selector selector = selector_of(shared.stage);
     auto *target = static_cast<bits *>(shared.stage.target.keys);
@@ -315,7 +310,8 @@ LWI_DEVICE void write_pairs(const sort_arguments &sort, uint32_t tile, int prese
     if (fetches && threadIdx.x == 0) {
         prefetch_values<Tuning>(sort, stage, tile);
     }
-    load_words<Tuning>(fetches ? nullptr : stage.source.values, fetches ? 0 : begin, present, words);
+    load_words<Tuning>(fetches ? nullptr : stage.source.values, fetches ? 0 : begin, present,
+                       words);
     __syncthreads();
     write_keys(present, routes, shared);
     __syncthreads();
@@ -337,7 +333,8 @@ LWI_DEVICE void write_pairs(const sort_arguments &sort, uint32_t tile, int prese
 
 /* Also draws the block's next ticket. */
 template <typename Tuning>
-LWI_DEVICE void split_tile(const sort_arguments &sort, uint32_t tile, split_shared<Tuning> &shared) {
+LWI_DEVICE void split_tile(const sort_arguments &sort, uint32_t tile,
+                           split_shared<Tuning> &shared) {
     const int present = int(lwi_min(Tuning::tile, sort.count - int64_t(tile) * Tuning::tile));
     uint32_t routes[Tuning::rows];
     group_keys(sort, tile, present, routes, shared);

@@ -110,7 +110,8 @@ LWI_DEVICE void add_to_totals(const survey_findings<Key> &found, survey_totals &
         uint32_t halves[2] = {0, 0};
 #pragma unroll 8
         for (int i = 0; i < shared.copies; i++) {
-            const uint32_t both = shared.counts[word][(word * shared.copies / LWI_WARP + i) % shared.copies];
+            const uint32_t both =
+                shared.counts[word][(word * shared.copies / LWI_WARP + i) % shared.copies];
             halves[0] += both & 0xffff;
             halves[1] += both >> 16;
         }
