@@ -58,10 +58,11 @@ static lw_status find_winners(lw_context *context, lw_op op, lw_type type, const
                               lw_shape shape, lw_ties ties, int64_t *indices) {
     LWI_TRY(check_key(op, type, ties));
     LWI_TRY(lwi_check_shape(shape));
-    lwi_key_value_job job = {
-        .shape = shape,
-        .key_count = 1,
-        .keys = {{.op = op, .type = type, .ties = ties, .keys = input, .indices = indices}}};
+    lwi_key_value_job job; /* not cleared: it is large, and only the first key is read */
+    job.shape = shape;
+    job.key_count = 1;
+    job.keys[0] =
+        (lwi_key){.op = op, .type = type, .ties = ties, .keys = input, .indices = indices};
     const lwi_array arrays[] = {
         lwi_elements("input", &job.keys[0].keys, LWI_READ, lwi_extent(shape), type),
         lwi_offsets_array(&job.shape),
