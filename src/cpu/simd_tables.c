@@ -1,8 +1,10 @@
 #include "cpu/simd_tables.h"
 
+#define SET_BELOW(bits, place) __builtin_popcount((bits) & ((1 << (place)) - 1))
+#define CLEAR_BYTE(bits, place) (__builtin_popcount(bits) + (place)-SET_BELOW(bits, place))
 #define PLACE(bits, place)                                                                         \
-    ((uint64_t)((bits) >> (place)&1) * (place)                                                     \
-     << 8 * __builtin_popcount((bits) & ((1 << (place)) - 1)))
+    ((uint64_t)(place) << 8 * ((bits) >> (place)&1 ? SET_BELOW(bits, place)                        \
+                                                   : CLEAR_BYTE(bits, place)))
 #define ROW(bits)                                                                                  \
     (PLACE(bits, 1) | PLACE(bits, 2) | PLACE(bits, 3) | PLACE(bits, 4) | PLACE(bits, 5) |          \
      PLACE(bits, 6) | PLACE(bits, 7))

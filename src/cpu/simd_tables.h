@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Byte k of row `bits` is the place of the kth set bit. */
+/* Byte k of row `bits` is the place of the kth set bit. The clear bits' places follow. */
 extern const uint64_t lwi_set_places[256] __attribute__((visibility("hidden")));
 
 /* The same where each of four bits stands for two neighbouring places. */
