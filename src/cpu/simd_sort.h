@@ -91,4 +91,29 @@ LWI_INLINE lwi_u32s lwi_greater_words(lwi_u32s a, lwi_u32s b) {
 #endif
 }
 
+/* Moves the lanes of 4 or 8 bytes whose bits are set to the front, and the others to the back. */
+LWI_INLINE lwi_vector lwi_part_lanes(lwi_vector vector, uint64_t bits, int size) {
+#if defined(__AVX512F__)
+    if (size == 4) {
+        const __m512i rest = _mm512_mask_compress_epi32(vector, (__mmask16)~bits, vector);
+        const __m512i back = (__m512i)lwi_mirror_lanes((lwi_u32s)rest, LWI_WORD_LANES / 2);
+        return _mm512_mask_compress_epi32(back, (__mmask16)bits, vector);
+    }
+    const __m512i rest = _mm512_mask_compress_epi64(vector, (__mmask8)~bits, vector);
+    const __m512i back = __builtin_shufflevector(rest, rest, 7, 6, 5, 4, 3, 2, 1, 0);
+    return _mm512_mask_compress_epi64(back, (__mmask8)bits, vector);
+#elif defined(__AVX2__)
+    const uint64_t *row = size == 4 ? &lwi_set_places[bits] : &lwi_set_pair_places[bits];
+    return lwi_permute(vector, (lwi_u32s)_mm256_cvtepu8_epi32(_mm_loadu_si64(row)));
+#else
+    lwi_vector parted = vector;
+    int ends[] = {LWI_VECTOR_BYTES, 0};
+    for (int lane = 0; lane < LWI_VECTOR_BYTES / size; lane++) {
+        const int place = bits >> lane & 1 ? (ends[1] += size) - size : (ends[0] -= size);
+        memcpy((char *)&parted + place, (const char *)&vector + lane * size, (size_t)size);
+    }
+    return parted;
+#endif
+}
+
 #endif

@@ -10,6 +10,9 @@ enum { SLOT_BITS = 10, SLOTS = 1 << SLOT_BITS, RARE = SLOTS, PITCH = RARE + 1 };
 _Static_assert(PITCH <= (int)LWI_SORT_MOST_BUCKETS,
                "a piece's counts must fit its row of the table");
 
+/* Comparing with each common key beats hashing if they would fill no more vectors than this. */
+enum { COMPARED_VECTORS = 4, MOST_COMPARED = COMPARED_VECTORS * LWI_SORT_MOST_LANES };
+
 typedef struct common_run {
     uint64_t key;
     int64_t count;
@@ -20,6 +23,8 @@ typedef struct common_keys {
     const lwi_sort_crew *crew;
     const lwi_sort_range *range;
     uint64_t slots[SLOTS];
+    uint64_t listed[MOST_COMPARED]; /* the first keys to get slots */
+    int distinct;
     const common_run *runs; /* in order, and then an empty one after all the rare keys */
     int run_count;
 } common_keys;
@@ -43,6 +48,7 @@ static bool fill_slots(common_keys *work, int samples) {
     for (int slot = 0; slot < SLOTS; slot++) {
         work->slots[slot] = first;
     }
+    work->listed[work->distinct++] = first;
     int repeats = 0;
     for (int sample = 1; sample < samples; sample++) {
         const uint64_t key = key_at(keys, (size_t)sample, sorter->key_size);
@@ -50,6 +56,10 @@ static bool fill_slots(common_keys *work, int samples) {
         repeats += work->slots[slot] == key;
         if (slot != slot_of(work->slots[slot])) {
             work->slots[slot] = key;
+            if (work->distinct < MOST_COMPARED) {
+                work->listed[work->distinct] = key;
+            }
+            work->distinct++;
         }
     }
     /* Counting would lose the order among NaNs of different bits. */
@@ -81,6 +91,24 @@ LWI_INLINE char *look_up(const common_keys *work, const char *keys, size_t count
     return rare;
 }
 
+/* Tallies a batch if it has no rare keys, and says whether it did. */
+static bool compare_batch(const common_keys *work, const char *keys, size_t count,
+                          uint32_t *tallies) {
+    const lwi_sorter *sorter = work->crew->sorter;
+    uint32_t copies[MOST_COMPARED];
+    for (size_t line = 0; line < count * sorter->key_size; line += LWI_CACHE_LINE) {
+        lwi_prefetch(keys + line, 2 * count * sorter->key_size);
+    }
+    if (!sorter->kernels->integers[sorter->key_size]->count_copies(keys, (int)count, work->listed,
+                                                                   work->distinct, copies)) {
+        return false;
+    }
+    for (int i = 0; i < work->distinct; i++) {
+        tallies[slot_of(work->listed[i])] += copies[i];
+    }
+    return true;
+}
+
 static int64_t *counts_of(const common_keys *work, int64_t piece) {
     return work->crew->table + piece * LWI_SORT_MOST_BUCKETS;
 }
@@ -95,9 +123,18 @@ static void count_piece(void *shared, int64_t task, int worker) {
 
     memset(tallies, 0, sizeof *tallies * LWI_TALLIES * PITCH);
     char *rare = lwi_keys_at(sorter, LWI_IN_SCRATCH, piece.begin);
+    const bool few =
+        work->distinct <=
+        lwi_min(MOST_COMPARED, (int64_t)(COMPARED_VECTORS * sorter->kernels->vector_bytes / size));
+    const char *rare_before = rare;
     for (int64_t done = 0; done < piece.count; done += LWI_SORT_BATCH) {
         const size_t count = (size_t)lwi_min(LWI_SORT_BATCH, piece.count - done);
         const char *keys = lwi_keys_at(sorter, piece.side, piece.begin + done);
+        /* Comparing would be wasted on a batch with rare keys, so it waits for one without. */
+        if (few && rare == rare_before && compare_batch(work, keys, count, tallies)) {
+            continue;
+        }
+        rare_before = rare;
         rare = size == 2   ? look_up(work, keys, count, 2, tallies, rare)
                : size == 4 ? look_up(work, keys, count, 4, tallies, rare)
                            : look_up(work, keys, count, 8, tallies, rare);
@@ -172,28 +209,25 @@ static int64_t rare_keys_before(const common_keys *work, uint64_t key, int64_t l
 
 /* Lists the runs in the first room. `totals` is by slot. */
 static void list_runs(common_keys *work, const int64_t *totals) {
-    lwi_sorter sorter = *work->crew->sorter;
-    const size_t size = sorter.key_size;
+    const size_t size = work->crew->sorter->key_size;
     uint64_t keys[SLOTS];
-    lwi_sort_range range = *work->range;
-    range.count = 0;
+    int count = 0;
     for (int slot = 0; slot < SLOTS; slot++) {
         if (totals[slot] != 0) {
-            memcpy((char *)keys + (size_t)range.count++ * size, &work->slots[slot], size);
+            memcpy((char *)keys + (size_t)count++ * size, &work->slots[slot], size);
         }
     }
-    sorter.keys[LWI_IN_INPUT] = sorter.keys[LWI_IN_OUTPUT] = (char *)keys;
-    lwi_sort_leaf(&sorter, range, work->crew->rooms);
+    lwi_sort_loose_keys(work->crew, work->range, keys, count);
     common_run *runs = (common_run *)work->crew->rooms;
     int64_t before = 0;
-    for (int64_t run = 0; run < range.count; run++) {
+    for (int run = 0; run < count; run++) {
         const uint64_t key = key_at(keys, (size_t)run, size);
         before = rare_keys_before(work, key, before, totals[RARE]);
         runs[run] = (common_run){key, totals[slot_of(key)], before};
     }
-    runs[range.count] = (common_run){.rare_before = totals[RARE]};
+    runs[count] = (common_run){.rare_before = totals[RARE]};
     work->runs = runs;
-    work->run_count = (int)range.count + 1;
+    work->run_count = count + 1;
 }
 
 static void write_piece(void *shared, int64_t task, int worker) {

@@ -45,6 +45,8 @@ static inline uint32_t lwi_logarithmic_cell(uint64_t offset) {
     return (uint32_t)((value.u64 - one.u64) >> 40);
 }
 
+enum { LWI_COPIES_AT_ONCE = 4 };
+
 /* The loops for one kind of key. */
 typedef struct lwi_key_kernels {
     /* Ranks compare as the keys do. */
@@ -59,11 +61,20 @@ typedef struct lwi_key_kernels {
     /* Writes the keys whose numbers are low + words[i]. */
     void (*restore)(const uint32_t *words, int count, uint64_t low, lwi_key_order order,
                     void *keys);
+    /* Copies the keys that rank below `pivot` to the front of `parts` and the others to its back,
+     * in any order, and counts the former. Takes no bit range. NULL where it would not pay. */
+    int64_t (*partition)(const void *keys, int64_t count, lwi_key_order order, int64_t pivot,
+                         void *parts);
+    /* Counts the copies of each wanted key among a batch, and says whether there are no other keys.
+     * `wanted` is read in groups of LWI_COPIES_AT_ONCE. Only for integers of two bytes or more. */
+    bool (*count_copies)(const void *keys, int count, const uint64_t *wanted, int wanted_count,
+                         uint32_t *copies);
 } lwi_key_kernels;
 
 typedef struct lwi_sort_kernels {
     const lwi_key_kernels *integers[sizeof(uint64_t) + 1]; /* by size */
     const lwi_key_kernels *floats[sizeof(uint64_t) + 1];
+    size_t vector_bytes;
     void (*sort_words)(uint32_t *words, int count, uint32_t *sorted); /* see host_network.h */
 } lwi_sort_kernels;
 

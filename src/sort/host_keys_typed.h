@@ -103,9 +103,10 @@ LWI_INLINE void TYPED(scale_as)(const TYPED(key) * keys, int count, lwi_key_scal
 #pragma GCC unroll 2
     for (int i = 0; i < count; i++) {
         const NUMBER bits = keys[i];
-        const RANK closed = TYPED(greater)(TYPED(magnitude)(bits) - (RANK)scale.gap, 0);
         RANK rank =
-            FLOAT ? TYPED(with_sign)(closed, bits, scale.order) : TYPED(rank)(bits, scale.order);
+            FLOAT ? TYPED(with_sign)(TYPED(greater)(TYPED(magnitude)(bits) - (RANK)scale.gap, 0),
+                                     bits, scale.order)
+                  : TYPED(rank)(bits, scale.order);
         if (clamps) {
             rank = TYPED(lesser)(TYPED(greater)(TYPED(nan_last)(rank, bits), low), high);
         }
@@ -142,16 +143,72 @@ static void TYPED(restore)(const uint32_t *restrict words, int count, uint64_t l
     TYPED(key) *keys = untyped;
     for (ptrdiff_t i = 0; i < count; i++) {
         const NUMBER number = (NUMBER)low + words[i];
-        const RANK rank = (RANK)(number ^ SIGN);
-        const NUMBER magnitude = rank < 0 ? -(NUMBER)rank : (NUMBER)rank;
-        const NUMBER sign = ((NUMBER)rank ^ (NUMBER)order.flip) & -magnitude & SIGN;
-        keys[i] = (KEY)(FLOAT ? sign | magnitude : number ^ (NUMBER)order.flip);
+        if (FLOAT) {
+            const RANK rank = (RANK)(number ^ SIGN);
+            const NUMBER magnitude = rank < 0 ? -(NUMBER)rank : (NUMBER)rank;
+            keys[i] = (KEY)(magnitude | (((NUMBER)rank ^ (NUMBER)order.flip) & -magnitude & SIGN));
+        } else {
+            keys[i] = (KEY)(number ^ (NUMBER)order.flip);
+        }
     }
 }
 
-static const lwi_key_kernels TYPED(kernels) = {TYPED(ranks),         TYPED(survey),
-                                               TYPED(mark_descents), TYPED(find_cells),
-                                               TYPED(find_buckets),  TYPED(restore)};
+/* Each vector is written at both ends of the gap between the parts. The odd keys go first, so that
+ * the gap is always whole vectors, and no store reaches across it. */
+static int64_t TYPED(partition)(const void *untyped, int64_t count, lwi_key_order order,
+                                int64_t pivot, void *parts) {
+    typedef LWI_VECTOR_OF(RANK) ranks;
+    const int64_t lanes = LWI_VECTOR_BYTES / sizeof(KEY);
+    const TYPED(key) *keys = untyped;
+    TYPED(key) *target = parts;
+    int64_t lower = 0;
+    int64_t i = 0;
+    for (; i < count % lanes; i++) {
+        target[lower] = target[count - 1 - i + lower] = keys[i];
+        lower += TYPED(rank)(keys[i], order) < pivot;
+    }
+#pragma GCC unroll 4
+    for (; i < count; i += lanes) {
+        const lwi_vector vector = lwi_load(keys + i);
+        const ranks below = ((ranks)vector ^ TYPED(rank)(0, order)) < (RANK)pivot;
+        const uint64_t bits = lwi_mask_bits((lwi_vector)below, sizeof(KEY));
+        const lwi_vector parted = lwi_part_lanes(vector, bits, sizeof(KEY));
+        lwi_store(target + lower, parted);
+        lwi_store(target + (count - lanes - i + lower), parted);
+        lower += __builtin_popcountll(bits);
+    }
+    return lower;
+}
+
+static bool TYPED(count_copies)(const void *untyped, int count, const uint64_t *wanted,
+                                int wanted_count, uint32_t *copies) {
+    const TYPED(key) *keys = untyped;
+    int total = 0;
+    for (int first = 0; first < wanted_count; first += LWI_COPIES_AT_ONCE) {
+        KEY found[LWI_COPIES_AT_ONCE] = {0};
+        for (int i = 0; i < count; i++) {
+            for (int k = 0; k < LWI_COPIES_AT_ONCE; k++) {
+                found[k] += keys[i] == (KEY)wanted[first + k];
+            }
+        }
+        for (int k = 0; k < LWI_COPIES_AT_ONCE && first + k < wanted_count; k++) {
+            copies[first + k] = (uint32_t)found[k];
+            total += (int)found[k];
+        }
+    }
+    return total == count;
+}
+
+static const lwi_key_kernels TYPED(kernels) = {
+    .ranks = TYPED(ranks),
+    .survey = TYPED(survey),
+    .mark_descents = TYPED(mark_descents),
+    .find_cells = TYPED(find_cells),
+    .find_buckets = TYPED(find_buckets),
+    .restore = TYPED(restore),
+    .partition = !FLOAT && sizeof(KEY) >= 4 && LWI_VECTOR_BYTES > 16 ? TYPED(partition) : NULL,
+    .count_copies = !FLOAT && sizeof(KEY) >= 2 ? TYPED(count_copies) : NULL,
+};
 
 #undef HIGHEST
 #undef SIGN

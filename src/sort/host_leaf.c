@@ -204,3 +204,13 @@ void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room) {
         break_ties(sorter, &range, &order, room);
     }
 }
+
+void lwi_sort_loose_keys(const lwi_sort_crew *crew, const lwi_sort_range *like, void *keys,
+                         int count) {
+    const lwi_sorter sorter = {.kernels = crew->sorter->kernels,
+                               .key_size = crew->sorter->key_size,
+                               .keys = {[LWI_IN_OUTPUT] = keys}};
+    const lwi_sort_range range = {
+        .count = count, .side = LWI_IN_OUTPUT, .floats = like->floats, .order = like->order};
+    lwi_sort_leaf(&sorter, range, crew->rooms);
+}

@@ -322,13 +322,17 @@ static lw_status sort_by_splitting(split *work) {
             return lwi_sort_by_counting(crew, &work->range, &survey);
         }
     }
-    if (work->range.side == LWI_IN_INPUT &&
+    if (work->range.side == LWI_IN_INPUT && crew->table != NULL &&
         lwi_numbers_suffice(crew->sorter, &work->range, &survey)) {
         bool sorted = false;
         LWI_TRY(lwi_sort_by_common_keys(crew, &work->range, &sorted));
         if (sorted) {
             return LW_OK;
         }
+    }
+    if (!sampled && lwi_worth_halving(crew, &work->range, &survey)) {
+        lwi_sort_by_halving(crew, work->range);
+        return LW_OK;
     }
     choose_buckets(work);
     choose_scale(work, &survey, sampled);

@@ -3,7 +3,8 @@
  * Stable splits by the leading part of each key's range (host_sort.c) cut the input into leaves
  * that fit in cache, and a network sorts each leaf as 32-bit words (host_leaf.c). Keys with a
  * narrow range and no values are counted instead (host_count.c), and so are very common keys
- * (host_common.c). Every step looks afresh at the range of its own keys (host_survey.c), so bits
+ * (host_common.c). Other keys without values take vector partitions in place of the last split
+ * (host_halve.c). Every step looks afresh at the range of its own keys (host_survey.c), so bits
  * that do not vary cost nothing. */
 #ifndef LWI_SORT_HOST_SORT_H
 #define LWI_SORT_HOST_SORT_H
@@ -20,9 +21,11 @@ enum {
     LWI_SORT_LEAST_BUCKETS = 64,    /* so each split settles six bits, which bounds the depth */
     LWI_SORT_CHEAP_BUCKETS = 256,   /* beyond this, doubling the leaves costs less */
     LWI_SORT_MOST_BUCKETS = 2048,   /* beyond this, two splits cost less than one */
-    LWI_SORT_CACHED_BUCKET = 60000, /* the aim of a split that another will follow */
+    LWI_SORT_CACHED_BUCKET = 40000, /* the aim of a split that another will follow */
     LWI_SORT_LEAST_FILL = 128,      /* extra buckets for skewed keys stop at this mean size */
     LWI_SORT_MOST_REFINEMENT = 4,
+    LWI_SORT_HALVED_PER_LANE = 6144, /* up to this, vector partitions beat a split */
+    LWI_SORT_KEYS_PER_PIVOT = 128,
     LWI_SORT_BATCH = 512, /* keys that pass from a vector loop to a scalar one at a time */
     LWI_SORT_PER_THREAD = 1 << 15,
     LWI_SORT_LONGEST_TASK = 1 << 21, /* bounds the wait after lw_cancel */
@@ -33,6 +36,8 @@ enum {
     LWI_SORT_COMMON_PERCENT = 60, /* of a sample must repeat, for common keys to be counted apart */
     LWI_SORT_ROOM_SHARE = 16      /* the threads' rooms may take the input's size over this */
 };
+
+enum { LWI_SORT_MOST_LANES = 16 }; /* of 32 bits, in any instruction set */
 
 /* 2^64 over it: a multiplier that mixes bits well. */
 #define LWI_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
@@ -62,6 +67,7 @@ typedef struct lwi_sort_range {
     int64_t count;
     lwi_sort_side side;
     int depth;   /* splits so far */
+    bool halved; /* lwi_sort_by_halving has had its turn */
     bool floats; /* floats of one sign, with no zero or NaN, go on as integers */
     lwi_key_order order;
 } lwi_sort_range;
@@ -87,6 +93,11 @@ lw_status lwi_sort_range_with(lwi_sort_crew crew, lwi_sort_range range);
 void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room);
 size_t lwi_leaf_bytes(const lwi_sorter *sorter, int count);
 
+/* Sorts up to a leaf of keys, ordered as a range's are, in the caller's memory. Uses the first
+ * room. */
+void lwi_sort_loose_keys(const lwi_sort_crew *crew, const lwi_sort_range *like, void *keys,
+                         int count);
+
 /* Copies a sorted range to the output. */
 void lwi_settle(const lwi_sorter *sorter, lwi_sort_range range);
 void lwi_write_positions(void *target, size_t size, int64_t first, int64_t count);
@@ -99,6 +110,10 @@ lw_status lwi_sort_by_counting(const lwi_sort_crew *crew, const lwi_sort_range *
 /* Sorts the whole input if it is mostly copies of a few keys. Otherwise it changes only scratch. */
 lw_status lwi_sort_by_common_keys(const lwi_sort_crew *crew, const lwi_sort_range *range,
                                   bool *sorted);
+
+bool lwi_worth_halving(const lwi_sort_crew *crew, const lwi_sort_range *range,
+                       const lwi_key_survey *survey);
+void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range);
 
 lw_status lwi_check_order(const lwi_sort_crew *crew, const lwi_sort_range *range, bool *ordered);
 

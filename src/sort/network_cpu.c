@@ -239,7 +239,7 @@ static void merge_tail(row *rows, ptrdiff_t head, ptrdiff_t tail) {
 static void sort_rows(row *rows, ptrdiff_t count, row *sorted) {
     const ptrdiff_t padded = matrix_rows(count);
     const ptrdiff_t head = padded / 2;
-    if (head <= LEAST_ROWS || 4 * count > 3 * padded) {
+    if (head <= LEAST_ROWS || 16 * count > 13 * padded) {
         pad(rows, count, padded);
         sort_matrix(rows, padded, sorted);
         return;

@@ -1,4 +1,4 @@
-#include "cpu/simd.h"
+#include "cpu/simd_sort.h"
 #include "sort/host_network.h"
 #include "sort/host_sort.h"
 
@@ -48,6 +48,7 @@ lw_status LWI_CPU(lwi_sort)(lw_context *context, const void *job) {
     static const lwi_sort_kernels kernels = {
         .integers = {[1] = &kernels_u8, [2] = &kernels_u16, [4] = &kernels_u32, [8] = &kernels_u64},
         .floats = {[4] = &kernels_f32, [8] = &kernels_f64},
+        .vector_bytes = LWI_VECTOR_BYTES,
         .sort_words = LWI_CPU(lwi_sort_words),
     };
     return lwi_sort_on_host(context, job, &kernels);

@@ -42,6 +42,11 @@ static uint64_t common_among_rare(key_source *from) {
     return common ? one_of_few(from, 1 << from->seed % 7) : random_bits(&from->state);
 }
 
+/* Most stretches of these have no other key. */
+static uint64_t few_and_a_stranger(key_source *from) {
+    return rarely(from) ? random_bits(&from->state) : one_of_few(from, 2 + from->seed % 30);
+}
+
 /* For floats, the rare key with only its sign set equals the common zero. */
 static uint64_t zeros_and_a_rare_sign(key_source *from) {
     if (rarely(from)) {
@@ -110,6 +115,10 @@ static void common_keys(const session *on) {
     run_pattern(on, common_among_rare);
 }
 
+static void few_keys(const session *on) {
+    run_pattern(on, few_and_a_stranger);
+}
+
 static void common_zeros(const session *on) {
     run_pattern(on, zeros_and_a_rare_sign);
 }
@@ -125,6 +134,7 @@ static void halves(const session *on) {
 const test sort_pattern_tests[] = {{"sort.clusters", clusters, CPU},
                                    {"sort.magnitudes", magnitudes, CPU},
                                    {"sort.common_keys", common_keys, CPU},
+                                   {"sort.few_keys", few_keys, CPU},
                                    {"sort.common_zeros", common_zeros, CPU},
                                    {"sort.outliers", outliers, CPU},
                                    {"sort.halves", halves, CPU},
