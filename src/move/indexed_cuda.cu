@@ -32,6 +32,7 @@ struct move_arguments {
     uint64_t *problem;
     int64_t items; /* to move, or slots to look at */
     uint32_t item_words;
+    int turns; /* words for each thread; few if the input is small */
     /* Of a batch: */
     int64_t batch_begin;
     int batch_count;
@@ -49,7 +50,7 @@ LWI_DEVICE void move_kernel(const move_arguments &move, lwi_no_shared &) {
     constexpr int count = WORDS_PER_THREAD<Word, OneWord>;
     const lwi_indexed_job &job = move.job;
     const uint32_t words = OneWord ? 1 : move.item_words;
-    const int64_t tile = int64_t(blockIdx.x) * (THREADS * count);
+    const int64_t tile = int64_t(blockIdx.x) * (THREADS * move.turns);
     const int64_t first_item = tile / words;
     const auto first_word = uint32_t(tile - first_item * words) + threadIdx.x;
 
@@ -60,7 +61,7 @@ LWI_DEVICE void move_kernel(const move_arguments &move, lwi_no_shared &) {
     for (int i = 0; i < count; i++) {
         const uint32_t word = first_word + i * THREADS;
         const uint32_t later = word / words;
-        items[i] = first_item + later;
+        items[i] = i < move.turns ? first_item + later : move.items;
         offsets[i] = word - later * words;
         if (items[i] < move.items) {
             entries[i] = Route == CLAIMED ? move.slots[items[i]] : read_index(job, items[i]);
@@ -164,9 +165,11 @@ LWI_DEVICE void claim_kernel(const move_arguments &move, lwi_no_shared &) {
 }
 
 template <typename Word, route Route, bool OneWord>
-lw_status launch_move(lw_context *context, const move_arguments &move) {
-    const int64_t blocks =
-        lwi_divide_up(move.items * move.item_words, THREADS * WORDS_PER_THREAD<Word, OneWord>);
+lw_status launch_move(lw_context *context, move_arguments move) {
+    const int64_t block_turns = lwi_divide_up(move.items * move.item_words, THREADS);
+    const int64_t resident = int64_t(context->gpu->multiprocessors) * RESIDENT;
+    move.turns = int(lwi_min(block_turns / resident + 1, WORDS_PER_THREAD<Word, OneWord>));
+    const int64_t blocks = lwi_divide_up(block_turns, move.turns);
     return lwi_launch<move_kernel<Word, Route, OneWord>, THREADS, RESIDENT>(context, blocks, move);
 }
 

@@ -26,19 +26,24 @@ constexpr int IN_FLIGHT = 4; /* packets that a thread loads before it uses one *
 constexpr int THREAD_BYTES = IN_FLIGHT * LWI_PACKET_BYTES;
 constexpr int LONGEST_RANGE = 1 << 30; /* elements; keeps the inner loop in 32 bits */
 
-constexpr int WARP_ROW_BYTES = 32 << 10; /* the longest row for a warp, if rows are many */
-constexpr int SHORT_ROW_WAVES = 32;      /* blocks launched for each that can be resident */
+/* A short row gets the fewest threads that keep it within these lengths. Wider teams spend more on
+ * merging, and narrower ones touch more cache lines with each load. */
+constexpr int TEAM_ROW_BYTES[] = {112, 240, 1 << 10, 2 << 10, 4 << 10, 32 << 10};
+constexpr int SHORT_ROW_WAVES = 16; /* blocks launched for each that can be resident */
+/* With few rows, a block beats a warp from this many bytes a row for each row that there is. */
+constexpr int WARP_BYTES_PER_ROW = 8;
+
 constexpr int LONG_ROW_WAVES = 16;
 constexpr int FULL_WAVE_PERCENT = 85;
 constexpr int UNDIVIDED_ROW_BYTES = 48 << 10; /* one block reads it sooner than parts can merge */
-constexpr int SHORT_ROW_THREAD_BYTES = 64;
 
-constexpr int SEGMENT_BYTES = 64; /* a segment costs as much as this much input */
-constexpr int LEAST_SHARE_BYTES = 4 << 10;
-
-constexpr int THREAD_SEGMENT_BYTES = 128; /* the longest segment for one thread */
-constexpr int TEAM_SEGMENT_BYTES = 1024;  /* and for SEGMENT_TEAM threads */
+constexpr int BLOCK_SEGMENT_BYTES = 256 << 10; /* the most that unequal segments may give a block */
+constexpr int SEGMENT_BYTES = 64;              /* a segment costs as much as this much input */
+constexpr int LEAST_SHARE_BYTES = 2560;        /* keeps scratch under 2% of the input */
+constexpr int THREAD_SEGMENT_BYTES = 128;      /* the longest segment for one thread */
+constexpr int TEAM_SEGMENT_BYTES = 2 << 10;    /* and for SEGMENT_TEAM threads */
 constexpr int SEGMENT_TEAM = 4;
+constexpr int SEGMENT_RESIDENT = 4;
 constexpr int SEGMENT_PREFETCH_BYTES = 8 << 10;
 } // namespace lwi_reduce_tuning
 
@@ -123,29 +128,30 @@ LWI_DEVICE uint4 lwi_read_edge(const T *input, int64_t extent, uintptr_t packets
     }
 }
 
-/* Adds every `stride`th packet from `first` up to `end`. */
+/* Adds every `stride`th packet from `first` up to `end`. The loop tests at its foot: if ptxas knows
+ * that the first packet exists, it waits for that one before it loads the others. */
 template <typename Reducer>
 LWI_DEVICE void lwi_add_packets(const Reducer &reducer, typename Reducer::tally &tally,
                                 const uint4 *packets, unsigned first, unsigned end, int stride) {
     using namespace lwi_reduce_tuning;
     using packet = lwi_packet<typename Reducer::element>;
 #pragma unroll 1
-    for (; first < end; first += IN_FLIGHT * stride) {
+    do {
         uint4 loaded[IN_FLIGHT] = {};
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; i++) {
-            if (i == 0 || first + i * stride < end) {
+            if (first + i * stride < end) {
                 loaded[i] = lwi_read_bits(packets + (first + i * stride));
             }
         }
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; i++) {
-            if (i != 0 && first + i * stride >= end) {
-                break;
+            if (first + i * stride < end) {
+                reducer.add(tally, lwi_bit_cast<packet>(loaded[i]), int(first + i * stride));
             }
-            reducer.add(tally, lwi_bit_cast<packet>(loaded[i]), int(first + i * stride));
         }
-    }
+        first += IN_FLIGHT * stride;
+    } while (first < end);
 }
 
 /* Thread `rank`'s part of a range that `threads` share. The range is aligned packets between a head

@@ -60,17 +60,21 @@ LWI_DEVICE void fetch_value(const lw_column &column, int64_t group, int64_t winn
     }
 }
 
+/* Packed, or its padding would be shuffled too. */
+#pragma pack(push, 4)
+template <typename Score>
 struct entrant {
-    uint64_t score;
+    Score score;
     uint64_t order; /* the place in the array, with its 63 bits inverted if the last tie wins */
 };
+#pragma pack(pop)
 
 template <typename T>
 struct winner_finder {
     using element = T;
     using word = lwi_word<sizeof(T)>;
     using score = lwi_word<sizeof(lwi_promoted<T>)>;
-    using partial = entrant;
+    using partial = entrant<score>;
     struct tally {
         score best;
         uint32_t order; /* as an entrant's, for the packet's number, in 31 bits */
@@ -84,7 +88,7 @@ struct winner_finder {
     const lw_column *columns;
 
     LWI_DEVICE partial nothing() {
-        return {UINT64_MAX, UINT64_MAX};
+        return {~score(0), UINT64_MAX};
     }
     LWI_DEVICE partial merge(partial a, partial b) {
         return b.score < a.score || (b.score == a.score && b.order < a.order) ? b : a;

@@ -2,11 +2,12 @@
  *
  * A short row gets 1 to 32 lanes of a warp. A long one gets a block, or a block for each of several
  * parts if rows are few. The block that finishes a row's last part merges the parts in a fixed
- * order, so results do not depend on timing. */
+ * order, so results do not depend on timing. A few segments can be treated as long rows too. */
 #ifndef LWI_ROWS_CUH
 #define LWI_ROWS_CUH
 
 #include "reduce/fold.cuh"
+#include "reduce/segments.h"
 
 struct lwi_row_plan {
     int64_t rows;
@@ -15,14 +16,28 @@ struct lwi_row_plan {
     int64_t extent;
     /* Short rows: */
     int team_shift; /* log2 of the threads for a row */
-    int teams;      /* for each reducer */
-    int64_t stride; /* teams times pitch */
+    int turns;      /* rows for each team */
+
     /* Long rows: */
+    const int64_t *offsets; /* NULL, unless they are segments */
+    uint64_t *problem;
     int parts;
     int part_length;
     lwi_slot *partials; /* for each reducer, row and part, if there are several parts */
     uint32_t *arrivals; /* for each reducer and row, likewise */
 };
+
+/* A bad segment is reported, and counts as empty. */
+LWI_DEVICE lwi_group lwi_read_segment(const int64_t *offsets, int64_t segment, int64_t extent,
+                                      uint64_t *problem) {
+    const int64_t begin = __ldg(&offsets[segment]);
+    const int64_t end = __ldg(&offsets[segment + 1]);
+    if (!lwi_is_segment(begin, end, extent)) {
+        lwi_report(problem, LWI_BAD_OFFSET, segment);
+        return {segment, 0, 0};
+    }
+    return {segment, begin, end - begin};
+}
 
 template <typename Task>
 struct lwi_row_arguments {
@@ -41,11 +56,11 @@ LWI_DEVICE void lwi_fold_short_rows(const Reducer &reducer, const lwi_row_plan &
 
     const int length = int(plan.length);
     const lw_lanes team = lw_warp_part_in_step(1 << plan.team_shift);
-    const int64_t warp_end = plan.rows + (lwi_lane() >> plan.team_shift);
-    int64_t row = (block * THREADS + threadIdx.x) >> plan.team_shift;
+    const int teams = THREADS >> plan.team_shift;
+    int64_t row = int64_t(block) * teams * plan.turns + (threadIdx.x >> plan.team_shift);
     int64_t begin = row * plan.pitch;
 #pragma unroll 1
-    for (; row < warp_end; row += plan.teams, begin += plan.stride) {
+    for (int left = plan.turns; left > 0; left--, row += teams, begin += teams * plan.pitch) {
         const bool present = row < plan.rows;
         const auto partial = lwi_merge_team<Reducer>(
             team,
@@ -56,6 +71,13 @@ LWI_DEVICE void lwi_fold_short_rows(const Reducer &reducer, const lwi_row_plan &
     }
 }
 
+LWI_DEVICE lwi_group lwi_long_row(const lwi_row_plan &plan, int row) {
+    if (plan.offsets == NULL) {
+        return {row, row * plan.pitch, plan.length};
+    }
+    return lwi_read_segment(plan.offsets, row, plan.extent, plan.problem);
+}
+
 template <typename Reducer>
 LWI_DEVICE void lwi_fold_long_row(const Reducer &reducer, const lwi_row_plan &plan, lwi_turn turn,
                                   lwi_row_shared &shared) {
@@ -64,9 +86,10 @@ LWI_DEVICE void lwi_fold_long_row(const Reducer &reducer, const lwi_row_plan &pl
     const lw_block_team<sizeof(lwi_slot) / 4> block = {&shared.storage, rank, THREADS};
     const int row = plan.rows == 1 ? 0 : turn.block / plan.parts;
     const int part = turn.block - row * plan.parts;
+    const lwi_group group = lwi_long_row(plan, row);
     const int64_t before = int64_t(part) * plan.part_length;
-    const lwi_range range = {row * plan.pitch + before,
-                             int(lwi_min(plan.part_length, plan.length - before))};
+    const lwi_range range = {group.begin + before,
+                             int(lwi_max(0, lwi_min(plan.part_length, group.length - before)))};
     auto partial =
         lwi_merge_team<Reducer>(block, lwi_fold(reducer, plan.extent, range, rank, THREADS));
     if (plan.parts > 1) {
@@ -84,7 +107,7 @@ LWI_DEVICE void lwi_fold_long_row(const Reducer &reducer, const lwi_row_plan &pl
             block, lwi_merge_slots<Reducer>(partials, plan.parts, rank, THREADS));
     }
     if (rank == 0) {
-        reducer.write({row, row * plan.pitch, plan.length}, partial);
+        reducer.write(group, partial);
     }
 }
 
@@ -105,19 +128,28 @@ LWI_DEVICE void lwi_long_rows_kernel(const lwi_row_arguments<Task> &arguments,
     });
 }
 
-static inline lwi_row_plan lwi_plan_rows(lw_shape shape) {
+static inline lwi_row_plan lwi_plan_rows(const lw_context *context, lw_shape shape) {
     lwi_row_plan plan = {};
     plan.rows = shape.groups;
     plan.length = shape.length;
     plan.pitch = shape.pitch;
     plan.extent = lwi_extent(shape);
+    plan.offsets = shape.kind == LW_SEGMENTS ? shape.offsets : NULL;
+    plan.problem = context->gpu->problem;
     return plan;
 }
 
 /* One wave of blocks is fastest if it nearly fills the GPU. Otherwise many even out the load. */
-static inline int64_t lwi_parts_wanted(const lw_context *context, int64_t rows, int64_t row_bytes) {
+static inline int64_t lwi_parts_wanted(const lw_context *context, int64_t rows, int64_t row_bytes,
+                                       bool segments) {
     using namespace lwi_reduce_tuning;
     const int64_t resident = int64_t(context->gpu->multiprocessors) * RESIDENT;
+    if (segments && row_bytes <= BLOCK_SEGMENT_BYTES) {
+        return 1;
+    }
+    if (segments) {
+        return lwi_max(1, resident / rows);
+    }
     if (row_bytes <= UNDIVIDED_ROW_BYTES) {
         return 1;
     }
@@ -131,8 +163,8 @@ static inline int64_t lwi_parts_wanted(const lw_context *context, int64_t rows, 
 static inline lw_status lwi_plan_parts(lw_context *context, int element_size, int reducers,
                                        lwi_row_plan *plan) {
     using namespace lwi_reduce_tuning;
-    const int64_t parts_wanted =
-        lwi_parts_wanted(context, reducers * plan->rows, plan->length * element_size);
+    const int64_t parts_wanted = lwi_parts_wanted(
+        context, reducers * plan->rows, plan->length * element_size, plan->offsets != NULL);
     const int64_t even_length = lwi_max(1, lwi_divide_up(plan->length, parts_wanted));
     plan->part_length = int(
         lwi_min(lwi_round_up(even_length, THREADS * THREAD_BYTES / element_size), LONGEST_RANGE));
@@ -150,38 +182,49 @@ static inline lw_status lwi_plan_parts(lw_context *context, int element_size, in
     return LW_OK;
 }
 
-/* Right for one or more rows of any length. */
+/* Right for one or more rows of any length, or segments. */
 template <typename Task>
 static lw_status lwi_reduce_long_rows(lw_context *context, const Task &task, lw_shape shape) {
     using namespace lwi_reduce_tuning;
     const int reducers = lwi_reducers_of<Task>::count(task);
-    lwi_row_arguments<Task> arguments = {lwi_plan_rows(shape), task};
+    lwi_row_arguments<Task> arguments = {lwi_plan_rows(context, shape), task};
     LWI_TRY(lwi_plan_parts(context, lwi_reducers_of<Task>::widest_element(task), reducers,
                            &arguments.plan));
     return lwi_launch<lwi_long_rows_kernel<Task>, THREADS, RESIDENT>(
         context, reducers * shape.groups * arguments.plan.parts, arguments);
 }
 
+static inline int64_t lwi_plan_teams(const lw_context *context, int element_size,
+                                     lwi_row_plan *plan) {
+    using namespace lwi_reduce_tuning;
+    const int64_t resident = int64_t(context->gpu->multiprocessors) * RESIDENT;
+    const int64_t row_bytes = plan->length * element_size;
+    int shift = 0;
+    while (row_bytes > TEAM_ROW_BYTES[shift]) {
+        shift++;
+    }
+    /* Threads that would be idle cut the wait for a small input. */
+    while (1 << shift < LWI_WARP && LWI_PACKET_BYTES << shift < row_bytes &&
+           plan->rows << (shift + 1) <= resident * THREADS) {
+        shift++;
+    }
+    const int64_t block_turns = lwi_divide_up(plan->rows, THREADS >> shift);
+    plan->team_shift = shift;
+    plan->turns = int(lwi_divide_up(block_turns, resident * SHORT_ROW_WAVES));
+    return lwi_divide_up(block_turns, plan->turns);
+}
+
 template <typename Task>
 static lw_status lwi_reduce_rows(lw_context *context, const Task &task, lw_shape shape) {
     using namespace lwi_reduce_tuning;
-    const int64_t resident = int64_t(context->gpu->multiprocessors) * RESIDENT;
-    const int64_t row_bytes = shape.length * lwi_reducers_of<Task>::widest_element(task);
-    const bool rows_are_many = shape.groups >= resident * (THREADS / LWI_WARP);
-    if (row_bytes > (rows_are_many ? WARP_ROW_BYTES : LWI_WARP * THREAD_BYTES)) {
+    const int element_size = lwi_reducers_of<Task>::widest_element(task);
+    const int64_t for_a_warp = lwi_max(LWI_WARP * THREAD_BYTES, shape.groups * WARP_BYTES_PER_ROW);
+    if (shape.length * element_size >
+        lwi_min(for_a_warp, TEAM_ROW_BYTES[LWI_COUNT_OF(TEAM_ROW_BYTES) - 1])) {
         return lwi_reduce_long_rows(context, task, shape);
     }
-    lwi_row_arguments<Task> arguments = {lwi_plan_rows(shape), task};
-    lwi_row_plan &plan = arguments.plan;
-    while (1 << plan.team_shift < LWI_WARP &&
-           SHORT_ROW_THREAD_BYTES << plan.team_shift < row_bytes) {
-        plan.team_shift++;
-    }
-    const int block_teams = THREADS >> plan.team_shift;
-    const int64_t blocks =
-        lwi_min(lwi_divide_up(shape.groups, block_teams), resident * SHORT_ROW_WAVES);
-    plan.teams = int(blocks * block_teams);
-    plan.stride = plan.teams * plan.pitch;
+    lwi_row_arguments<Task> arguments = {lwi_plan_rows(context, shape), task};
+    const int64_t blocks = lwi_plan_teams(context, element_size, &arguments.plan);
     return lwi_launch<lwi_short_rows_kernel<Task>, THREADS, RESIDENT>(
         context, lwi_reducers_of<Task>::count(task) * blocks, arguments);
 }

@@ -11,7 +11,6 @@
 #define LWI_SHARES_CUH
 
 #include "reduce/rows.cuh"
-#include "reduce/segments.h"
 
 struct lwi_segment_plan {
     const int64_t *offsets;
@@ -71,14 +70,16 @@ LWI_DEVICE typename Reducer::partial lwi_fold_ranges(const Reducer &reducer, int
     using namespace lwi_reduce_tuning;
     using partial = typename Reducer::partial;
     constexpr int size = sizeof(typename Reducer::element);
-    const int wanted = mine.count <= THREAD_SEGMENT_BYTES / size ? 1
-                       : mine.count <= TEAM_SEGMENT_BYTES / size ? SEGMENT_TEAM
-                                                                 : LWI_WARP;
-    if (__all_sync(LWI_ALL_LANES, wanted == 1)) {
+    unsigned waiting = __ballot_sync(LWI_ALL_LANES, mine.count > 0);
+    if (__all_sync(LWI_ALL_LANES, mine.count <= THREAD_SEGMENT_BYTES / size)) {
         return lwi_fold(reducer, extent, mine, 0, 1);
     }
+    /* A few ranges divide the warp between them, and finish in one pass. */
+    const int spare = LWI_WARP >> (32 - __clz(__popc(waiting) - 1));
+    const int wanted = mine.count <= THREAD_SEGMENT_BYTES / size ? spare
+                       : mine.count <= TEAM_SEGMENT_BYTES / size ? max(spare, SEGMENT_TEAM)
+                                                                 : LWI_WARP;
     partial result = reducer.nothing();
-    unsigned waiting = __ballot_sync(LWI_ALL_LANES, mine.count > 0);
 #pragma unroll 1
     while (waiting != 0) {
         const int threads = __shfl_sync(LWI_ALL_LANES, wanted, __ffs(int(waiting)) - 1);
@@ -139,23 +140,21 @@ LWI_DEVICE void lwi_fold_share(const Reducer &reducer, const lwi_segment_plan &p
     for (int64_t first = lwi_max(first_owned - 1, 0); first < end_owned; first += LWI_WARP) {
         const int64_t segment = first + lwi_lane();
         const bool present = segment < end_owned;
-        int64_t begin = present ? plan.offsets[segment] : 0;
-        int64_t end = present ? plan.offsets[segment + 1] : 0;
         if (segment + 2 * LWI_WARP < end_owned) {
             lwi_prefetch(&plan.offsets[segment + 2 * LWI_WARP]);
         }
-        if (!lwi_is_segment(begin, end, plan.extent)) {
-            lwi_report(plan.problem, LWI_BAD_OFFSET, segment);
-            begin = end = 0;
-        }
+        const lwi_group group =
+            present ? lwi_read_segment(plan.offsets, segment, plan.extent, plan.problem)
+                    : lwi_group{};
+        const int64_t end = group.begin + group.length;
         const int64_t share_begin = lwi_share_start(plan, share) - segment * plan.weight;
         const int64_t share_end = share_begin + plan.share_length;
-        const int64_t from = lwi_max(begin, share_begin);
+        const int64_t from = lwi_max(group.begin, share_begin);
         const lwi_range range = {from, int(lwi_max(lwi_min(end, share_end) - from, 0))};
         lwi_prefetch_ranges(reducer.input, range);
         const auto partial = lwi_fold_ranges(reducer, plan.extent, range, queue);
         if (present && segment >= first_owned && end <= share_end) {
-            reducer.write({segment, begin, end - begin}, partial);
+            reducer.write(group, partial);
         } else if (present) {
             (segment < first_owned ? plan.continued : plan.opened)[slot] = lwi_to_slot(partial);
         }
@@ -211,18 +210,15 @@ LWI_DEVICE void lwi_join_kernel(const lwi_segment_arguments<Task> &arguments, lw
     if (segment < 0) {
         return;
     }
-    const int64_t begin = plan.offsets[segment];
-    const int64_t end = plan.offsets[segment + 1];
-    if (!lwi_is_segment(begin, end, plan.extent)) {
-        return;
-    }
-    const int64_t beyond = end + segment * plan.weight - lwi_share_start(plan, share + 1);
+    const lwi_group group = lwi_read_segment(plan.offsets, segment, plan.extent, plan.problem);
+    const int64_t beyond =
+        group.begin + group.length + segment * plan.weight - lwi_share_start(plan, share + 1);
     if (beyond <= 0) {
         return;
     }
     const int later_shares = int(lwi_divide_up(beyond, plan.share_length));
     lwi_reducers_of<Task>::visit(arguments.task, turn.reducer, [&](const auto &reducer) {
-        lwi_join_shares(reducer, plan, slot, later_shares, {segment, begin, end - begin});
+        lwi_join_shares(reducer, plan, slot, later_shares, group);
     });
 }
 
@@ -235,7 +231,8 @@ static inline lw_status lwi_plan_segments(lw_context *context, lw_shape shape, i
     plan->weight = SEGMENT_BYTES / element_size;
     plan->problem = context->gpu->problem;
     const int64_t line = shape.length + shape.groups * plan->weight;
-    const int64_t warps = int64_t(context->gpu->multiprocessors) * RESIDENT * (THREADS / LWI_WARP);
+    const int64_t warps =
+        int64_t(context->gpu->multiprocessors) * SEGMENT_RESIDENT * (THREADS / LWI_WARP);
     const int64_t even_length = lwi_divide_up(line * reducers, warps);
     plan->share_length =
         int(lwi_min(lwi_round_up(even_length, LEAST_SHARE_BYTES / element_size), LONGEST_RANGE));
@@ -260,11 +257,18 @@ static lw_status lwi_reduce_groups(lw_context *context, const Task &task, lw_sha
         return lwi_reduce_rows(context, task, shape);
     }
     const int reducers = lwi_reducers_of<Task>::count(task);
+    const int element_size = lwi_reducers_of<Task>::widest_element(task);
+    /* One launch will do if each segment can have enough blocks to be the whole array. */
+    const int64_t parts =
+        int64_t(context->gpu->multiprocessors) * RESIDENT / (reducers * shape.groups);
+    if (parts > 0 && shape.length * element_size <= parts * BLOCK_SEGMENT_BYTES) {
+        return lwi_reduce_long_rows(context, task, shape);
+    }
     lwi_segment_arguments<Task> arguments = {{}, task};
-    LWI_TRY(lwi_plan_segments(context, shape, lwi_reducers_of<Task>::widest_element(task), reducers,
-                              &arguments.plan));
+    LWI_TRY(lwi_plan_segments(context, shape, element_size, reducers, &arguments.plan));
     const int64_t blocks = reducers * lwi_divide_up(arguments.plan.shares, THREADS / LWI_WARP);
-    LWI_TRY((lwi_launch<lwi_shares_kernel<Task>, THREADS, RESIDENT>(context, blocks, arguments)));
+    LWI_TRY((lwi_launch<lwi_shares_kernel<Task>, THREADS, SEGMENT_RESIDENT>(context, blocks,
+                                                                            arguments)));
     return lwi_launch<lwi_join_kernel<Task>, THREADS>(
         context, arguments.plan.shares > 1 ? blocks : 0, arguments);
 }
