@@ -15,6 +15,7 @@ static const char usage[] =
     "                     normal on the CPU and large on a GPU\n"
     "  --seed N           draw other cases\n"
     "  --rounds N         draw N times as many\n"
+    "  --every N          run only every Nth, as under compute-sanitizer\n"
     "  --case N           run only this drawn case\n"
     "  --verbose          print each case before it runs\n"
     "  --list             print the tests' names\n";
@@ -56,7 +57,7 @@ static struct {
     int tier; /* -1 for each target's own */
     bool list;
     session common;
-} chosen = {"*", "*", -1, false, {.rounds = 1, .only_case = -1}};
+} chosen = {"*", "*", -1, false, {.rounds = 1, .every = 1, .only_case = -1}};
 
 static run runs[MAX_RUNS];
 static int run_count;
@@ -195,19 +196,16 @@ static bool choose_tier(const char *name) {
 }
 
 static bool parse(int argc, char **argv) {
-    static const struct option options[] = {{"target", required_argument, NULL, 'g'},
-                                            {"test", required_argument, NULL, 't'},
-                                            {"size", required_argument, NULL, 'z'},
-                                            {"seed", required_argument, NULL, 's'},
-                                            {"rounds", required_argument, NULL, 'r'},
-                                            {"case", required_argument, NULL, 'c'},
-                                            {"verbose", no_argument, NULL, 'v'},
-                                            {"list", no_argument, NULL, 'l'},
-                                            {0}};
+    static const struct option options[] = {
+        {"target", required_argument, NULL, 'g'}, {"test", required_argument, NULL, 't'},
+        {"size", required_argument, NULL, 'z'},   {"seed", required_argument, NULL, 's'},
+        {"rounds", required_argument, NULL, 'r'}, {"every", required_argument, NULL, 'e'},
+        {"case", required_argument, NULL, 'c'},   {"verbose", no_argument, NULL, 'v'},
+        {"list", no_argument, NULL, 'l'},         {0}};
     for (;;) {
         switch (getopt_long(argc, argv, "", options, NULL)) {
         case -1:
-            return optind == argc && chosen.common.rounds > 0;
+            return optind == argc && chosen.common.rounds > 0 && chosen.common.every > 0;
         case 'g':
             chosen.targets = optarg;
             break;
@@ -216,6 +214,9 @@ static bool parse(int argc, char **argv) {
             break;
         case 's':
             chosen.common.seed = strtoull(optarg, NULL, 0);
+            break;
+        case 'e':
+            chosen.common.every = (int)strtol(optarg, NULL, 0);
             break;
         case 'r':
             chosen.common.rounds = (int)strtol(optarg, NULL, 0);

@@ -29,7 +29,7 @@ static int64_t cases_in_octave(const session *on, const operation *drawn, int oc
 }
 
 static void run_case(const session *on, const operation *drawn, int64_t index, int64_t count) {
-    if (on->only_case == -1 || on->only_case == index) {
+    if (on->only_case == -1 ? index % on->every == 0 : on->only_case == index) {
         trial *t = trial_draw(on, drawn, VARIED, index, count);
         trial_run(t, on->context);
         trial_free(t);

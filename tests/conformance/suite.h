@@ -40,6 +40,7 @@ typedef struct session {
     lw_context *context; /* made with `options` */
     uint64_t seed;
     int rounds;        /* multiplies the number of drawn cases */
+    int every;         /* divides the index of each drawn case that runs */
     int64_t only_case; /* -1 for all */
     bool verbose;
 } session;
