@@ -34,9 +34,11 @@ struct lwi_look_back_shared {
 
 static inline lw_status lwi_open_chain(lw_context *context, int64_t tiles, lwi_chain *chain) {
     constexpr size_t ticket_bytes = 128; /* a cache line of its own */
+    constexpr size_t most_words = 4;     /* for a value of 16 bytes */
     void *memory = nullptr;
     LWI_TRY(lwi_gpu_persistent(context, LWI_LOOK_BACK,
-                               ticket_bytes + size_t(tiles) * 2 * sizeof(uint64_t), &memory));
+                               ticket_bytes + size_t(tiles) * most_words * sizeof(uint64_t),
+                               &memory));
     const size_t bytes = context->gpu->persistent[LWI_LOOK_BACK].bytes;
     chain->tickets = static_cast<unsigned long long *>(memory);
     chain->words = static_cast<uint64_t *>(memory) + ticket_bytes / sizeof(uint64_t);
@@ -87,11 +89,15 @@ LWI_DEVICE uint32_t lwi_read_tile(const lwi_chain &chain, uint32_t tile, uint32_
     lwi_packet<uint32_t, halves> bits;
     for (int half = 0; half < halves; half++) {
         words[half] = lwi_load_relaxed(&chain.words[size_t(tile) * halves + half]);
+    }
+    const auto found = uint32_t(words[0] >> 32);
+    bool whole = true;
+    for (int half = 0; half < halves; half++) {
         bits.items[half] = uint32_t(words[half]);
+        whole &= uint32_t(words[half] >> 32) == found;
     }
     value = lwi_bit_cast<T>(bits);
-    const auto found = uint32_t(words[0] >> 32);
-    return found == uint32_t(words[halves - 1] >> 32) ? found - tag : 0;
+    return whole ? found - tag : 0;
 }
 
 /* Waits until a prefix and every aggregate after it are in the window. Returns how far back the

@@ -8,12 +8,21 @@ LWI_DEVICE unsigned lwi_lanes_below() {
     return (1U << lwi_lane()) - 1;
 }
 
+template <typename T>
+LWI_DEVICE T lwi_shuffle_up(T value, int distance) {
+    auto words = lwi_bit_cast<lwi_packet<uint32_t, sizeof(T) / sizeof(uint32_t)>>(value);
+    for (uint32_t &word : words.items) {
+        word = __shfl_up_sync(LWI_ALL_LANES, word, distance);
+    }
+    return lwi_bit_cast<T>(words);
+}
+
 /* Combines the values of this lane and of up to `reach` lanes before it. */
 template <lw_op Op, typename T>
 LWI_DEVICE T lwi_warp_scan(T value, int reach = lwi_lane()) {
 #pragma unroll
     for (int distance = 1; distance < LWI_WARP; distance *= 2) {
-        const T earlier = __shfl_up_sync(LWI_ALL_LANES, value, distance);
+        const T earlier = lwi_shuffle_up(value, distance);
         if (distance <= reach) {
             value = lwi_combine<Op>(earlier, value);
         }

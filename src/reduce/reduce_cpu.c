@@ -7,6 +7,7 @@
  *
  * A job's reductions take turns on data that is in the cache, so memory is read once. */
 #include "cpu/first_bad.h"
+#include "cpu/in_order.h"
 #include "cpu/items.h"
 #include "cpu/pool.h"
 #include "reduce/reduce.h"
@@ -390,13 +391,33 @@ static void plan_reduction(reduction *r, lw_op op, lw_type type, lw_type result_
     r->key = NULL;
 }
 
+static void redo_nan_products(const lwi_reduce_job *job) {
+    for (int64_t group = 0; group < job->shape.groups; group++) {
+        if (!isnan(lwi_float_at(job->type, job->output, group))) {
+            continue;
+        }
+        const int64_t begin = group_begin(&job->shape, group);
+        const int64_t end = begin + group_length(&job->shape, group);
+        double product = lwi_float_at(job->type, &job->initial, 0);
+        for (int64_t i = begin; i < end && !isnan(product); i++) {
+            product *= lwi_float_at(job->type, job->input, i);
+        }
+        lwi_set_float(job->type, job->output, group, product);
+    }
+}
+
 lw_status LWI_CPU(lwi_reduce)(lw_context *context, const void *untyped) {
     const lwi_reduce_job *job = untyped;
     reduction only;
     plan_reduction(&only, job->op, job->type, job->result_type, job->input, &job->shape,
                    job->output);
     only.initial = job->initial;
-    return run_reductions(context, job->shape, &only, 1);
+    LWI_TRY(run_reductions(context, job->shape, &only, 1));
+    if (lwi_is_float_product(job->op, job->type) &&
+        lwi_any_nan(job->type, job->output, job->shape.groups)) {
+        redo_nan_products(job);
+    }
+    return LW_OK;
 }
 
 lw_status LWI_CPU(lwi_minmax)(lw_context *context, const void *untyped) {

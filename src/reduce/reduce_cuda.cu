@@ -1,5 +1,6 @@
 /* Sums and products on the GPU. */
 #include "cuda/operators.cuh"
+#include "cuda/scaled.cuh"
 #include "reduce/least.cuh"
 #include "reduce/reduce.h"
 #include "reduce/shares.cuh"
@@ -86,31 +87,52 @@ struct wrapping {
     }
 };
 
-/* Floats in doubles, and products of doubles. A float sum rounds twice in a packet and once at the
- * end, which is less than pairwise summation does. */
-template <typename T, lw_op Op>
+/* Sums of floats, in doubles. They round twice in a packet and once at the end, which is less than
+ * pairwise summation does. */
 struct in_doubles {
     using partial = double;
+
+    float initial;
+    float *output;
+
+    LWI_DEVICE partial nothing() {
+        return -0.0;
+    }
+    LWI_DEVICE partial merge(partial a, partial b) {
+        return a + b;
+    }
+    LWI_DEVICE partial of_packet(lwi_packet<float> packet) {
+        return (packet.items[0] + packet.items[1]) + (packet.items[2] + packet.items[3]);
+    }
+    LWI_METHOD void store(int64_t group, partial total) const {
+        output[group] = float(initial + total);
+    }
+};
+
+template <typename T>
+struct scaled_product {
+    using partial = lwi_scaled<double>;
 
     T initial;
     T *output;
 
     LWI_DEVICE partial nothing() {
-        return Op == LW_PRODUCT ? 1.0 : -0.0;
+        return partial(1);
     }
     LWI_DEVICE partial merge(partial a, partial b) {
-        return lwi_combine<Op>(a, b);
+        return a * b;
     }
+    /* Four floats cannot take a double out of its range. */
     LWI_DEVICE partial of_packet(lwi_packet<T> packet) {
-        const T pair = lwi_combine<Op>(packet.items[0], packet.items[1]);
         if constexpr (sizeof(T) == 8) {
-            return pair;
+            return partial(packet.items[0]) * partial(packet.items[1]);
         } else {
-            return lwi_combine<Op>(pair, lwi_combine<Op>(packet.items[2], packet.items[3]));
+            return partial(double(packet.items[0]) * packet.items[1] * packet.items[2] *
+                           packet.items[3]);
         }
     }
     LWI_METHOD void store(int64_t group, partial total) const {
-        output[group] = T(merge(initial, total));
+        output[group] = T(double(partial(initial) * total));
     }
 };
 
@@ -157,13 +179,16 @@ lw_status accumulate_type(lw_context *context, const lwi_reduce_job *job) {
         return accumulate<T, Op>(
             context, job,
             wrapping<T, Op>{initial, job->output, widened, lwi_is_signed_integer(job->type)});
-    } else if constexpr (Op == LW_SUM && sizeof(T) == 8) {
-        return accumulate<T, Op>(context, job,
-                                 compensated{job->initial.f64, static_cast<double *>(job->output)});
     } else {
-        return accumulate<T, Op>(
-            context, job,
-            in_doubles<T, Op>{lwi_bit_cast<T>(job->initial), static_cast<T *>(job->output)});
+        const T initial = lwi_bit_cast<T>(job->initial);
+        T *output = static_cast<T *>(job->output);
+        if constexpr (Op == LW_PRODUCT) {
+            return accumulate<T, Op>(context, job, scaled_product<T>{initial, output});
+        } else if constexpr (sizeof(T) == 8) {
+            return accumulate<T, Op>(context, job, compensated{initial, output});
+        } else {
+            return accumulate<T, Op>(context, job, in_doubles{initial, output});
+        }
     }
 }
 

@@ -5,6 +5,7 @@
  * for totals. Shorter rows go several to a task, and the shortest are scanned as the segments of
  * one run. None of this depends on the number of threads. */
 #include "cpu/chain.h"
+#include "cpu/in_order.h"
 #include "cpu/items.h"
 #include "reduce/fold.h"
 #include "scan/scan.h"
@@ -55,7 +56,45 @@ static lwi_run_to_scan row_of(const scan_work *work, int64_t row) {
                              job->length};
 }
 
+static double multiply_in_order(const lwi_scan_job *job, lwi_run_to_scan run, double product) {
+    const double initial = lwi_float_at(job->type, &job->initial, 0);
+    for (int64_t step = 0; step < run.count; step++) {
+        const int64_t i = job->reverse ? run.count - 1 - step : step;
+        const bool head = run.heads != NULL && run.heads[i] != 0;
+        const double before = head && !job->reverse ? initial : product;
+        product = before * lwi_float_at(job->type, run.input, i);
+        lwi_set_float(job->type, run.output, i, job->exclusive ? before : product);
+        product = head && job->reverse ? initial : product;
+    }
+    return product;
+}
+
+/* Results pass through a buffer, so that the input is still there if they must be redone. */
+static lwi_value scan_float_products(const scan_work *work, lwi_run_to_scan run, lwi_value carry) {
+    const lwi_scan_job *job = work->job;
+    const lw_type carry_type = lwi_total_type(job->op, job->type);
+    const int64_t length = BUFFER_BYTES / work->size;
+    const int64_t parts = lwi_divide_up(run.count, length);
+    _Alignas(LWI_ALIGNMENT) char buffer[BUFFER_BYTES];
+    for (int64_t step = 0; step < parts; step++) {
+        const int64_t begin = (job->reverse ? parts - 1 - step : step) * length;
+        const lwi_run_to_scan part = part_of(work, run, begin, lwi_min(length, run.count - begin));
+        const lwi_run_to_scan buffered = {part.input, part.heads, buffer, part.count};
+        const double before = lwi_float_at(carry_type, &carry, 0);
+        carry = work->sweep(&work->options, &buffered, carry);
+        if (lwi_any_nan(job->type, buffer, part.count) || lwi_any_nan(carry_type, &carry, 1)) {
+            lwi_set_float(carry_type, &carry, 0, multiply_in_order(job, part, before));
+        } else {
+            memcpy(part.output, buffer, (size_t)(part.count * work->size));
+        }
+    }
+    return carry;
+}
+
 static lwi_value scan_run(const scan_work *work, lwi_run_to_scan run, lwi_value carry) {
+    if (lwi_is_float_product(work->job->op, work->job->type)) {
+        return scan_float_products(work, run, carry);
+    }
     return work->sweep(&work->options, &run, carry);
 }
 
@@ -159,13 +198,15 @@ static void scan_block_task(void *shared, int64_t task, int worker) {
     const bool ends_row = step == work->blocks_per_row - 1;
     const lwi_value total = work->totals_first && !ends_row ? total_of(work, open) : work->start;
     const lwi_value carry = lwi_chain_receive(work->chain, task);
-    if (work->totals_first) {
-        const lwi_value next =
-            work->fold.kernels->join(work->fold.flip, head < 0 ? carry : work->start, total);
+    lwi_value next =
+        work->fold.kernels->join(work->fold.flip, head < 0 ? carry : work->start, total);
+    const bool in_doubt = lwi_is_float_product(work->job->op, work->job->type) &&
+                          lwi_any_nan(lwi_total_type(LW_PRODUCT, work->job->type), &next, 1);
+    if (work->totals_first && !in_doubt) {
         lwi_chain_pass(work->chain, task, ends_row ? work->start : next);
         (void)scan_run(work, block, carry);
     } else {
-        const lwi_value next = scan_run(work, block, carry);
+        next = scan_run(work, block, carry);
         lwi_chain_pass(work->chain, task, ends_row ? work->start : next);
     }
     finish_task(work);
@@ -229,7 +270,8 @@ lw_status LWI_CPU(lwi_scan)(lw_context *context, const void *untyped) {
                     .initial = job->initial,
                     .exclusive = job->exclusive,
                     .reverse = job->reverse,
-                    .stream = bytes >= LWI_STREAMING_BYTES && job->output != job->input,
+                    .stream = bytes >= LWI_STREAMING_BYTES && job->output != job->input &&
+                              !lwi_is_float_product(job->op, job->type),
                     .prefetch = PREFETCH_BYTES},
         .start = lwi_as_total(job->op, job->result_type, job->initial),
         .block = BLOCK_BYTES / result_size,

@@ -5,6 +5,7 @@
  * runs. Rows and segments are the same thing here: places where the running value restarts. */
 #include "cuda/flags.cuh"
 #include "cuda/look_back.cuh"
+#include "cuda/scaled.cuh"
 #include "cuda/warp_scan.cuh"
 #include "scan/scan.h"
 #include "scan/scan_tile.cuh"
@@ -38,12 +39,13 @@ struct scan_total {
     bool restarts;
 };
 
-template <typename T>
+/* T is an element as the tile holds it, and Total a combination of them. */
+template <typename T, typename Total>
 struct scan_shared {
     lwi_packet<T> tile[scan_tuning::threads * scan_tuning::most_packets];
-    lwi_look_back_shared<T> look_back;
-    scan_total<T> warp_totals[scan_tuning::warps];
-    T tile_prefix;
+    lwi_look_back_shared<Total> look_back;
+    scan_total<Total> warp_totals[scan_tuning::warps];
+    Total tile_prefix;
     lwi_ticket ticket;
 };
 
@@ -93,11 +95,11 @@ LWI_DEVICE uint64_t find_restarts(const scan_arguments &scan, int64_t begin, int
 
 /* Goes through a run in scan order from `prefix` and returns the value after it. The run's own
  * elements are combined apart from the prefix, which may dwarf them. */
-template <lw_op Op, bool Write, bool Reverse, bool Segmented, typename T>
-LWI_DEVICE T sweep(const scan_arguments &scan, lwi_packet<T> *run, uint64_t restarts, T initial,
-                   T prefix) {
+template <lw_op Op, bool Write, bool Reverse, bool Segmented, typename T, typename Total>
+LWI_DEVICE Total sweep(const scan_arguments &scan, lwi_packet<T> *run, uint64_t restarts,
+                       Total initial, Total prefix) {
     constexpr int per_packet = LWI_PACKET_BYTES / sizeof(T);
-    T own = lwi_neutral<Op, T>();
+    Total own = lwi_neutral<Op, Total>();
 #pragma unroll 2
     for (int step = 0; step < scan.packets; step++) {
         T *place = run[Reverse ? scan.packets - 1 - step : step].items;
@@ -107,11 +109,11 @@ LWI_DEVICE T sweep(const scan_arguments &scan, lwi_packet<T> *run, uint64_t rest
             T &item = packet.items[Reverse ? per_packet - 1 - i : i];
             if (Segmented && (restarts >> i & 1) != 0) {
                 prefix = initial;
-                own = lwi_neutral<Op, T>();
+                own = lwi_neutral<Op, Total>();
             }
-            const T before = own;
-            own = lwi_combine<Op>(own, flipped<Op>(scan, item));
-            item = flipped<Op>(scan, lwi_combine<Op>(prefix, scan.job.exclusive ? before : own));
+            const Total before = own;
+            own = lwi_combine<Op>(own, Total(flipped<Op>(scan, item)));
+            item = flipped<Op>(scan, T(lwi_combine<Op>(prefix, scan.job.exclusive ? before : own)));
         }
         restarts >>= per_packet;
         if (Write) {
@@ -121,9 +123,9 @@ LWI_DEVICE T sweep(const scan_arguments &scan, lwi_packet<T> *run, uint64_t rest
     return lwi_combine<Op>(prefix, own);
 }
 
-template <lw_op Op, bool Write, typename T>
-LWI_DEVICE T sweep_run(const scan_arguments &scan, lwi_packet<T> *run, uint64_t restarts, T initial,
-                       T prefix) {
+template <lw_op Op, bool Write, typename T, typename Total>
+LWI_DEVICE Total sweep_run(const scan_arguments &scan, lwi_packet<T> *run, uint64_t restarts,
+                           Total initial, Total prefix) {
     if (scan.segmented) {
         return scan.job.reverse
                    ? sweep<Op, Write, true, true>(scan, run, restarts, initial, prefix)
@@ -134,26 +136,26 @@ LWI_DEVICE T sweep_run(const scan_arguments &scan, lwi_packet<T> *run, uint64_t 
 }
 
 /* The running value at the start of this thread's run, given each run's total. */
-template <lw_op Op, typename T>
-LWI_DEVICE T find_prefix(const scan_arguments &scan, scan_total<T> run, T initial,
-                         scan_shared<T> &shared) {
-    const scan_total<T> nothing = {lwi_neutral<Op, T>(), false};
+template <lw_op Op, typename T, typename Total>
+LWI_DEVICE Total find_prefix(const scan_arguments &scan, scan_total<Total> run, Total initial,
+                             scan_shared<T, Total> &shared) {
+    const scan_total<Total> nothing = {lwi_neutral<Op, Total>(), false};
     const unsigned restarting = __ballot_sync(LWI_ALL_LANES, run.restarts);
     const unsigned up_to_here = restarting << (LWI_WARP - 1 - lwi_lane());
-    const T scanned = lwi_warp_scan<Op>(run.value, min(lwi_lane(), __clz(int(up_to_here))));
-    const T previous = __shfl_up_sync(LWI_ALL_LANES, scanned, 1);
+    const Total scanned = lwi_warp_scan<Op>(run.value, min(lwi_lane(), __clz(int(up_to_here))));
+    const Total previous = lwi_shuffle_up(scanned, 1);
     if (lwi_lane() == LWI_WARP - 1) {
         shared.warp_totals[lwi_warp()] = {scanned, restarting != 0};
     }
     __syncthreads();
 
-    scan_total<T> before = nothing;
+    scan_total<Total> before = nothing;
     for (int warp = 0; warp < (lwi_warp() == 0 ? scan_tuning::warps : lwi_warp()); warp++) {
         before = append<Op>(before, shared.warp_totals[warp]);
     }
     if (lwi_warp() == 0) {
-        const T prefix = lwi_look_back<Op>(scan.chain, shared.ticket, initial, before.value,
-                                           before.restarts, shared.look_back);
+        const Total prefix = lwi_look_back<Op>(scan.chain, shared.ticket, initial, before.value,
+                                               before.restarts, shared.look_back);
         if (lwi_lane() == 0) {
             shared.tile_prefix = prefix;
         }
@@ -174,12 +176,12 @@ LWI_DEVICE void prefetch_ahead(const scan_arguments &scan, int64_t tile, int64_t
                        lwi_min(scan.count, begin + tile_size) * scan.input.element_size);
 }
 
-template <lw_op Op, typename T>
-LWI_DEVICE void scan_tile(const scan_arguments &scan, scan_shared<T> &shared) {
+template <lw_op Op, typename T, typename Total>
+LWI_DEVICE void scan_tile(const scan_arguments &scan, scan_shared<T, Total> &shared) {
     using word = lwi_word<sizeof(T)>;
     constexpr bool narrow = !lwi_floating<T>;
     if (threadIdx.x == 0) {
-        shared.ticket = lwi_take_ticket<T>(scan.chain);
+        shared.ticket = lwi_take_ticket<Total>(scan.chain);
     }
     __syncthreads();
 
@@ -207,9 +209,9 @@ LWI_DEVICE void scan_tile(const scan_arguments &scan, scan_shared<T> &shared) {
     lwi_await_copies();
     __syncwarp();
 
-    const T initial = flipped<Op>(scan, lwi_bit_cast<T>(scan.job.initial));
-    const T total = sweep_run<Op, false>(scan, run, restarts, initial, neutral);
-    const T prefix = find_prefix<Op>(scan, {total, restarts != 0}, initial, shared);
+    const auto initial = Total(flipped<Op>(scan, lwi_bit_cast<T>(scan.job.initial)));
+    const Total total = sweep_run<Op, false>(scan, run, restarts, initial, Total(neutral));
+    const Total prefix = find_prefix<Op>(scan, {total, restarts != 0}, initial, shared);
     sweep_run<Op, true>(scan, run, restarts, initial, prefix);
     __syncwarp();
     store_span<narrow>(scan.job.output, scan.output, span, reinterpret_cast<word *>(packets));
@@ -223,7 +225,7 @@ static scan_layout lay_out(const lwi_scan_job &job, const void *memory, int64_t 
             gap == 0 && size == held_size && lwi_is_aligned(memory, LWI_PACKET_BYTES)};
 }
 
-template <lw_op Op, typename T>
+template <lw_op Op, typename T, typename Total = T>
 static lw_status launch_scan(lw_context *context, const lwi_scan_job &job) {
     scan_arguments scan = {};
     scan.job = job;
@@ -244,8 +246,8 @@ static lw_status launch_scan(lw_context *context, const lwi_scan_job &job) {
     if (tiles > 1) {
         LWI_TRY(lwi_open_chain(context, tiles, &scan.chain));
     }
-    return lwi_launch<scan_tile<Op, T>, scan_tuning::threads, scan_tuning::resident>(context, tiles,
-                                                                                     scan);
+    return lwi_launch<scan_tile<Op, T, Total>, scan_tuning::threads, scan_tuning::resident>(
+        context, tiles, scan);
 }
 
 template <typename T>
@@ -254,7 +256,11 @@ static lw_status scan_as(lw_context *context, const lwi_scan_job &job) {
     case LW_SUM:
         return launch_scan<LW_SUM, T>(context, job);
     case LW_PRODUCT:
-        return launch_scan<LW_PRODUCT, T>(context, job);
+        if constexpr (lwi_floating<T>) {
+            return launch_scan<LW_PRODUCT, T, lwi_scaled<T>>(context, job);
+        } else {
+            return launch_scan<LW_PRODUCT, T>(context, job);
+        }
     default:
         return launch_scan<LW_MIN, T>(context, job);
     }

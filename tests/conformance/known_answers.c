@@ -101,6 +101,51 @@ static void float_order(const session *on) {
     }
 }
 
+static void set_real(array *of, int64_t index, double value) {
+    if (of->type == LW_F32) {
+        ((float *)of->values)[index] = (float)value;
+    } else {
+        ((double *)of->values)[index] = value;
+    }
+}
+
+/* The running product stays in range, though that of every other element, or of the elements after
+ * the zero, does not. */
+static void check_products(const session *on, lw_type type, int64_t count, bool zero,
+                           bool reverse) {
+    trial *t = trial_new(on, zero ? "zero, then large factors" : "large and small factors");
+    array *input = add_input(t, "input", type, count);
+    array *scanned = add_output(t, "output", type, count);
+    array *total = reverse ? NULL : add_output(t, "total", type, 1);
+    double product = 1;
+    for (int64_t step = 0; step < count; step++) {
+        const double factor = zero ? (double)step * 0x1p60 : step % 2 == 0 ? 0x1p100 : 0x1p-100;
+        product *= factor;
+        set_real(input, reverse ? count - 1 - step : step, factor);
+        set_real(scanned, reverse ? count - 1 - step : step, product);
+    }
+    if (total != NULL) {
+        set_real(total, 0, product);
+    }
+    trial_place(t);
+    lw_scan_options options;
+    lw_scan_options_init(&options);
+    options.reverse = reverse;
+    const lw_shape shape = lw_whole(count);
+    REQUIRE_OK(
+        lw_scan(on->context, LW_PRODUCT, type, input->memory, shape, scanned->memory, &options));
+    conclude(t, total == NULL ? LW_OK
+                              : lw_reduce(on->context, LW_PRODUCT, type, input->memory, shape,
+                                          total->memory, NULL));
+}
+
+static void products(const session *on) {
+    for (int variant = 0; variant < 16; variant++) {
+        check_products(on, variant & 1 ? LW_F64 : LW_F32, variant & 2 ? 100001 : 1000, variant & 4,
+                       variant & 8);
+    }
+}
+
 /* Without a trial's copies of the array, which would take 1.6 GB. */
 static void stepped_keys(const session *on) {
     const uint32_t count = on->tier == SMALL ? 100000 : 100000000;
@@ -118,6 +163,7 @@ static void stepped_keys(const session *on) {
 
 const test known_answer_tests[] = {{"known.scans", scans, EVERYWHERE},
                                    {"known.reduce_lowest_maximum", lowest_maximum, EVERYWHERE},
+                                   {"known.scan_and_reduce_products", products, EVERYWHERE},
                                    {"known.argmin_ties", ties, EVERYWHERE},
                                    {"known.argsort_floats", float_order, EVERYWHERE},
                                    {"known.sort_stepped_keys", stepped_keys, EACH_BACK_END},
