@@ -11,6 +11,7 @@ typedef struct lwi_gpu_calls {
     lw_status (*set_stream)(lw_context *context, void *stream);
     lw_status (*synchronize)(lw_context *context);
     lw_status (*release_scratch)(lw_context *context);
+    lw_status (*scratch)(lw_context *context, size_t bytes, void **memory);
     lw_status (*allocate)(lw_context *context, size_t bytes, void **memory);
     void (*free)(lw_context *context, void *memory);
     lw_status (*copy)(lw_context *context, void *target, const void *source, size_t bytes);
