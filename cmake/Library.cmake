@@ -4,6 +4,7 @@
 #   other *.c  once
 
 set(library_folders core cpu reduce scan compact move histogram sort)
+list(APPEND library_folders listrank sparse tridiagonal)
 
 function(lanewise_glob result pattern)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/ OUTPUT_VARIABLE patterns)

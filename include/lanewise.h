@@ -6,10 +6,13 @@
 #include "lanewise/compact.h"
 #include "lanewise/context.h"
 #include "lanewise/histogram.h"
+#include "lanewise/listrank.h"
 #include "lanewise/move.h"
 #include "lanewise/reduce.h"
 #include "lanewise/scan.h"
 #include "lanewise/sort.h"
+#include "lanewise/sparse.h"
+#include "lanewise/tridiagonal.h"
 #include "lanewise/types.h"
 
 #endif

@@ -39,6 +39,10 @@ LWI_BEGIN_C
 typedef enum lwi_problem {
     LWI_BAD_OFFSET = 1, /* the number is the segment */
     LWI_BAD_INDEX,      /* the number is the index's position */
+    LWI_BAD_LINK,       /* the number is the node */
+    LWI_BROKEN_LIST,    /* the number is the head */
+    LWI_SINGULAR,       /* the number is the system */
+    LWI_BAD_ROWS,       /* the number is the entries that a sparse matrix should have */
     LWI_BAD_BIN,        /* the number is the element's position */
     LWI_OUTPUT_FULL     /* the number is the room needed */
 } lwi_problem;

@@ -29,6 +29,19 @@ lw_status lwi_bad_data(lwi_problem problem, int64_t number) {
     case LWI_BAD_INDEX:
         lwi_set_message("indices: the index at position %" PRId64 " is out of range", number);
         break;
+    case LWI_BAD_LINK:
+        lwi_set_message("next: the link of node %" PRId64 " is neither a node nor -1", number);
+        break;
+    case LWI_BROKEN_LIST:
+        lwi_set_message("next: the list from node %" PRId64 " has a cycle or misses some nodes",
+                        number);
+        break;
+    case LWI_SINGULAR:
+        lwi_set_message("a, b, c: system %" PRId64 " is singular", number);
+        break;
+    case LWI_BAD_ROWS:
+        lwi_set_message("offsets: must run from 0 to %" PRId64 " and never decrease", number);
+        break;
     case LWI_BAD_BIN:
         lwi_set_message("input: the element at position %" PRId64 " has no bin", number);
         break;
