@@ -26,11 +26,11 @@ constexpr int IN_FLIGHT = 4; /* packets that a thread loads before it uses one *
 constexpr int THREAD_BYTES = IN_FLIGHT * LWI_PACKET_BYTES;
 constexpr int LONGEST_RANGE = 1 << 30; /* elements; keeps the inner loop in 32 bits */
 
-/* A short row gets the fewest threads that keep it within these lengths. Wider teams spend more on
+/* The longest row for 1, 2, 4 ... 32 threads. A row gets the fewest. Wider teams spend more on
  * merging, and narrower ones touch more cache lines with each load. */
 constexpr int TEAM_ROW_BYTES[] = {112, 240, 1 << 10, 2 << 10, 4 << 10, 32 << 10};
 constexpr int SHORT_ROW_WAVES = 16; /* blocks launched for each that can be resident */
-/* With few rows, a block beats a warp from this many bytes a row for each row that there is. */
+/* A warp takes a row of at most this many bytes times the number of rows: few rows need blocks. */
 constexpr int WARP_BYTES_PER_ROW = 8;
 
 constexpr int LONG_ROW_WAVES = 16;
@@ -43,7 +43,6 @@ constexpr int LEAST_SHARE_BYTES = 2560;        /* keeps scratch under 2% of the 
 constexpr int THREAD_SEGMENT_BYTES = 128;      /* the longest segment for one thread */
 constexpr int TEAM_SEGMENT_BYTES = 2 << 10;    /* and for SEGMENT_TEAM threads */
 constexpr int SEGMENT_TEAM = 4;
-constexpr int SEGMENT_RESIDENT = 4;
 constexpr int SEGMENT_PREFETCH_BYTES = 8 << 10;
 } // namespace lwi_reduce_tuning
 

@@ -231,8 +231,7 @@ static inline lw_status lwi_plan_segments(lw_context *context, lw_shape shape, i
     plan->weight = SEGMENT_BYTES / element_size;
     plan->problem = context->gpu->problem;
     const int64_t line = shape.length + shape.groups * plan->weight;
-    const int64_t warps =
-        int64_t(context->gpu->multiprocessors) * SEGMENT_RESIDENT * (THREADS / LWI_WARP);
+    const int64_t warps = int64_t(context->gpu->multiprocessors) * RESIDENT * (THREADS / LWI_WARP);
     const int64_t even_length = lwi_divide_up(line * reducers, warps);
     plan->share_length =
         int(lwi_min(lwi_round_up(even_length, LEAST_SHARE_BYTES / element_size), LONGEST_RANGE));
@@ -267,8 +266,7 @@ static lw_status lwi_reduce_groups(lw_context *context, const Task &task, lw_sha
     lwi_segment_arguments<Task> arguments = {{}, task};
     LWI_TRY(lwi_plan_segments(context, shape, element_size, reducers, &arguments.plan));
     const int64_t blocks = reducers * lwi_divide_up(arguments.plan.shares, THREADS / LWI_WARP);
-    LWI_TRY((lwi_launch<lwi_shares_kernel<Task>, THREADS, SEGMENT_RESIDENT>(context, blocks,
-                                                                            arguments)));
+    LWI_TRY((lwi_launch<lwi_shares_kernel<Task>, THREADS, RESIDENT>(context, blocks, arguments)));
     return lwi_launch<lwi_join_kernel<Task>, THREADS>(
         context, arguments.plan.shares > 1 ? blocks : 0, arguments);
 }
