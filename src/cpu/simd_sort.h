@@ -83,7 +83,11 @@ LWI_INLINE lwi_u32s lwi_lesser_words(lwi_u32s a, lwi_u32s b) {
 
 LWI_INLINE lwi_u32s lwi_greater_words(lwi_u32s a, lwi_u32s b) {
 #if defined(__AVX512F__)
-    return (lwi_u32s)_mm512_max_epu32((__m512i)a, (__m512i)b);
+    /* Intel has one port for wide minima and maxima, and two for logic. Callers need both results,
+     * so the lesser is at hand, and XOR with both inputs gives the greater. */
+    enum { XOR_OF_THREE = 0x96 };
+    return (lwi_u32s)_mm512_ternarylogic_epi32((__m512i)a, (__m512i)b,
+                                               (__m512i)lwi_lesser_words(a, b), XOR_OF_THREE);
 #elif defined(__AVX2__)
     return (lwi_u32s)_mm256_max_epu32((__m256i)a, (__m256i)b);
 #else
