@@ -37,6 +37,15 @@ lw_status lwi_check_index_type(lw_type type) {
     return LW_OK;
 }
 
+lw_status lwi_check_indices(lw_type type, int64_t count) {
+    LWI_TRY(lwi_check_index_type(type));
+    if (count > lwi_index_reach(type)) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "index_type: %s cannot number this many keys",
+                        lw_type_name(type));
+    }
+    return LW_OK;
+}
+
 lw_status lwi_check_op(lw_op op) {
     if ((unsigned)op > LW_MAX) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "op: %d is not an operator", (int)op);

@@ -10,6 +10,8 @@ lw_status lwi_check_count(const char *name, int64_t count);
 lw_status lwi_check_item_size(const char *name, size_t size);
 lw_status lwi_check_type(lw_type type);
 lw_status lwi_check_index_type(lw_type type);
+/* The type is an index type, and can number `count` things. */
+lw_status lwi_check_indices(lw_type type, int64_t count);
 lw_status lwi_check_op(lw_op op);
 lw_status lwi_check_shape(lw_shape shape);
 

@@ -24,11 +24,9 @@ static void size_rooms(lwi_sorter *sorter, int64_t count, int workers) {
         sorter->room_bytes + aligned((size_t)sorter->spare_keys * sorter->key_size);
 }
 
-lw_status lwi_sort_on_host(lw_context *context, const lwi_sort_job *job,
-                           const lwi_sort_kernels *kernels) {
-    if (job->count == 0) {
-        return LW_OK;
-    }
+lw_status lwi_prepare_sort(lw_context *context, const lwi_sort_job *job,
+                           const lwi_sort_kernels *kernels, lwi_sorter *prepared,
+                           lwi_sort_crew *whole_crew) {
     lwi_sorter sorter = {
         .kernels = kernels,
         .key_size = lw_type_size(job->type),
@@ -37,7 +35,7 @@ lw_status lwi_sort_on_host(lw_context *context, const lwi_sort_job *job,
         .keys = {[LWI_IN_INPUT] = (char *)job->keys, [LWI_IN_OUTPUT] = job->sorted_keys},
         .values = {[LWI_IN_INPUT] = (char *)job->values, [LWI_IN_OUTPUT] = job->sorted_values},
     };
-    lwi_sort_crew crew = {.sorter = &sorter,
+    lwi_sort_crew crew = {.sorter = prepared,
                           .workers = lwi_workers(context, job->count, LWI_SORT_PER_THREAD)};
     size_rooms(&sorter, job->count, crew.workers);
     const bool splits = job->count > LWI_SORT_LARGE_LEAF;
@@ -63,6 +61,19 @@ lw_status lwi_sort_on_host(lw_context *context, const lwi_sort_job *job,
         crew.context = context;
         crew.table = (int64_t *)(crew.rooms + room_bytes + key_bytes + value_bytes);
     }
+    *prepared = sorter;
+    *whole_crew = crew;
+    return LW_OK;
+}
+
+lw_status lwi_sort_on_host(lw_context *context, const lwi_sort_job *job,
+                           const lwi_sort_kernels *kernels) {
+    if (job->count == 0) {
+        return LW_OK;
+    }
+    lwi_sorter sorter;
+    lwi_sort_crew crew;
+    LWI_TRY(lwi_prepare_sort(context, job, kernels, &sorter, &crew));
     const lwi_sort_range all = {.count = job->count,
                                 .side = LWI_IN_INPUT,
                                 .floats = lwi_is_float(job->type),

@@ -85,6 +85,15 @@ typedef struct lwi_sort_crew {
 lw_status lwi_sort_on_host(lw_context *context, const lwi_sort_job *job,
                            const lwi_sort_kernels *kernels);
 
+/* For callers that sort many ranges of one job, which is not empty: takes its scratch memory. */
+lw_status lwi_prepare_sort(lw_context *context, const lwi_sort_job *job,
+                           const lwi_sort_kernels *kernels, lwi_sorter *prepared,
+                           lwi_sort_crew *whole_crew);
+
+#ifdef LWI_ISA
+extern const lwi_sort_kernels LWI_CPU(lwi_sort_kernels);
+#endif
+
 /* Leaves the range sorted in the output. */
 lw_status lwi_sort_range_with(lwi_sort_crew crew, lwi_sort_range range);
 

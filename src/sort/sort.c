@@ -79,12 +79,8 @@ lw_status lw_argsort(lw_context *context, lw_type type, const void *keys, int64_
                         .value_size = lw_type_size(index_type),
                         .sorted_values = indices};
     LWI_TRY(choose_order(type, options, &job.order));
-    LWI_TRY(lwi_check_index_type(index_type));
     LWI_TRY(lwi_check_count("count", count));
-    if (count > lwi_index_reach(index_type)) {
-        return LWI_FAIL(LW_ERROR_ARGUMENT, "index_type: %s cannot number this many keys",
-                        lw_type_name(index_type));
-    }
+    LWI_TRY(lwi_check_indices(index_type, count));
     const lwi_array arrays[] = {
         lwi_elements("keys", &job.keys, LWI_READ, count, type),
         lwi_elements("indices", &job.sorted_values, LWI_WRITE, count, index_type),

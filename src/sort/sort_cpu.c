@@ -44,12 +44,13 @@
 #define FLOAT true
 #include "sort/host_keys_typed.h"
 
+const lwi_sort_kernels LWI_CPU(lwi_sort_kernels) = {
+    .integers = {[1] = &kernels_u8, [2] = &kernels_u16, [4] = &kernels_u32, [8] = &kernels_u64},
+    .floats = {[4] = &kernels_f32, [8] = &kernels_f64},
+    .vector_bytes = LWI_VECTOR_BYTES,
+    .sort_words = LWI_CPU(lwi_sort_words),
+};
+
 lw_status LWI_CPU(lwi_sort)(lw_context *context, const void *job) {
-    static const lwi_sort_kernels kernels = {
-        .integers = {[1] = &kernels_u8, [2] = &kernels_u16, [4] = &kernels_u32, [8] = &kernels_u64},
-        .floats = {[4] = &kernels_f32, [8] = &kernels_f64},
-        .vector_bytes = LWI_VECTOR_BYTES,
-        .sort_words = LWI_CPU(lwi_sort_words),
-    };
-    return lwi_sort_on_host(context, job, &kernels);
+    return lwi_sort_on_host(context, job, &LWI_CPU(lwi_sort_kernels));
 }
