@@ -5,6 +5,7 @@
 
 set(library_folders core cpu reduce scan compact move histogram sort)
 list(APPEND library_folders listrank sparse tridiagonal)
+list(APPEND library_folders merge strings)
 
 function(lanewise_glob result pattern)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/ OUTPUT_VARIABLE patterns)

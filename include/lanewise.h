@@ -7,11 +7,13 @@
 #include "lanewise/context.h"
 #include "lanewise/histogram.h"
 #include "lanewise/listrank.h"
+#include "lanewise/merge.h"
 #include "lanewise/move.h"
 #include "lanewise/reduce.h"
 #include "lanewise/scan.h"
 #include "lanewise/sort.h"
 #include "lanewise/sparse.h"
+#include "lanewise/string_sort.h"
 #include "lanewise/tridiagonal.h"
 #include "lanewise/types.h"
 

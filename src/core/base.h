@@ -43,6 +43,7 @@ typedef enum lwi_problem {
     LWI_BROKEN_LIST,    /* the number is the head */
     LWI_SINGULAR,       /* the number is the system */
     LWI_BAD_ROWS,       /* the number is the entries that a sparse matrix should have */
+    LWI_NOT_SORTED,     /* an input of a merge; the number is 0 */
     LWI_BAD_BIN,        /* the number is the element's position */
     LWI_OUTPUT_FULL     /* the number is the room needed */
 } lwi_problem;

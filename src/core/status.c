@@ -42,6 +42,9 @@ lw_status lwi_bad_data(lwi_problem problem, int64_t number) {
     case LWI_BAD_ROWS:
         lwi_set_message("offsets: must run from 0 to %" PRId64 " and never decrease", number);
         break;
+    case LWI_NOT_SORTED:
+        lwi_set_message("a, b: one of them is not sorted in the direction of the merge");
+        break;
     case LWI_BAD_BIN:
         lwi_set_message("input: the element at position %" PRId64 " has no bin", number);
         break;

@@ -4,7 +4,11 @@
 extern const operation reduce, minmax, argmin, argmax, key_value, scan, compact, compact_nonzero,
     count_nonzero, fill, copy, gather, scatter, histogram, bincount, sort, sort_pairs, argsort;
 
+extern const operation sort_columns, argsort_columns, merge, merge_pairs, search_sorted,
+    argsort_strings;
+
 const operation *const operations[] = {
+    &sort_columns, &argsort_columns, &merge, &merge_pairs, &search_sorted, &argsort_strings,
     &reduce,          &minmax,        &argmin,     &argmax,  &key_value, &scan,    &compact,
     &compact_nonzero, &count_nonzero, &fill,       &copy,    &gather,    &scatter, &histogram,
     &bincount,        &sort,          &sort_pairs, &argsort, NULL};

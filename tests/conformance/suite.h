@@ -54,6 +54,7 @@ typedef struct test {
 
 extern const test known_answer_tests[], float_tests[], sort_pattern_tests[], huge_tests[],
     argument_tests[], memory_tests[], context_tests[], thread_tests[];
+extern const test merge_tests[], string_tests[];
 
 /* The gpu_*.c files, which differ between the programs, define these. */
 extern const test gpu_tests[], pinned_tests[];

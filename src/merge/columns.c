@@ -1,0 +1,167 @@
+/* Sorting by several columns, on either device.
+ *
+ * Neighbouring columns are packed into words of up to 64 bits, and the rows are sorted stably by
+ * each word, from the last to the first. That gives a merge sort's result in a few radix sorts. The
+ * first word's columns are then unpacked from it, and the others are gathered. */
+#include "merge/columns.h"
+
+#include "core/check.h"
+
+/* Word w holds columns starts[w] up to starts[w + 1]. Returns the number of words. */
+static int divide_columns(const lwi_columns_job *job, int *starts) {
+    int words = 0;
+    size_t room = 0;
+    for (int column = 0; column < job->column_count; column++) {
+        const size_t size = lw_type_size(job->columns[column].type);
+        if (size > room) {
+            starts[words++] = column;
+            room = sizeof(uint64_t);
+        }
+        room -= size;
+    }
+    starts[words] = job->column_count;
+    return words;
+}
+
+static void choose_fields(const lwi_columns_job *job, int begin, int end,
+                          lwi_word_columns *packed) {
+    int bits = 0;
+    packed->field_count = 0;
+    for (const lw_sort_column *column = job->columns + end; column-- > job->columns + begin;) {
+        const lwi_key_kind kind = lwi_kind_of(column->type);
+        packed->fields[packed->field_count++] =
+            (lwi_word_field){kind, lwi_order_of(column->type, column->descending), bits,
+                             column->keys, column->sorted};
+        bits += 8 * kind.size;
+    }
+    packed->word_size = bits <= 32 ? 4 : 8;
+}
+
+static lw_type unsigned_type(int size) {
+    return size == 4 ? LW_U32 : LW_U64;
+}
+
+/* Sorts keys that need no positions: the values travel with them. */
+static lw_status sort_with_values(lw_context *context, const lwi_columns_job *job,
+                                  lw_sort_column column) {
+    lw_sort_options options;
+    lw_sort_options_init(&options);
+    options.descending = column.descending;
+    if (job->value_size == 0) {
+        return lw_sort(context, column.type, column.keys, job->count, column.sorted, &options);
+    }
+    return lw_sort_pairs(context, column.type, column.keys, job->value_size, job->values,
+                         job->count, column.sorted, job->sorted_values, &options);
+}
+
+static lw_status sort_by_word(lw_context *context, const lwi_columns_job *job,
+                              const lwi_word_columns *packed) {
+    const lw_type type = unsigned_type(packed->word_size);
+    if (packed->rows == NULL) {
+        return sort_with_values(context, job,
+                                (lw_sort_column){type, false, packed->words, packed->words});
+    }
+    return lw_sort_pairs(context, type, packed->words, (size_t)packed->row_size, packed->rows,
+                         job->count, packed->words, packed->rows, NULL);
+}
+
+static lw_status gather_rest(lw_context *context, const lwi_columns_job *job, int first_column,
+                             const lwi_word_columns *packed) {
+    const lw_type row_type = unsigned_type(packed->row_size);
+    for (int i = first_column; i < job->column_count; i++) {
+        const lw_sort_column *column = &job->columns[i];
+        if (column->sorted != NULL) {
+            LWI_TRY(lw_gather(context, lw_type_size(column->type), column->keys, job->count,
+                              row_type, packed->rows, job->count, column->sorted));
+        }
+    }
+    if (job->value_size == 0 || packed->rows == NULL) {
+        return LW_OK;
+    }
+    return lw_gather(context, job->value_size, job->values, job->count, row_type, packed->rows,
+                     job->count, job->sorted_values);
+}
+
+lw_status lwi_sort_columns_with(lw_context *context, const lwi_columns_job *job,
+                                const lwi_column_steps *steps) {
+    if (job->count == 0) {
+        return LW_OK;
+    }
+    if (job->column_count == 1 && job->indices == NULL && job->columns[0].sorted != NULL) {
+        return sort_with_values(context, job, job->columns[0]);
+    }
+    int starts[LW_MAX_SORT_COLUMNS + 1];
+    const int words = divide_columns(job, starts);
+    bool needs_rows = words > 1;
+    bool unpacks = false;
+    for (int i = 0; i < starts[1]; i++) {
+        needs_rows |= lwi_is_float(job->columns[i].type);
+        unpacks |= job->columns[i].sorted != NULL;
+    }
+    lwi_word_columns packed = {.count = job->count,
+                               .row_size = (int)lw_type_size(job->index_type),
+                               .rows = job->indices,
+                               .rows_rise = true};
+    LWI_TRY(steps->scratch(context, (size_t)job->count * sizeof(uint64_t), &packed.words));
+    if (needs_rows && packed.rows == NULL) {
+        LWI_TRY(
+            steps->scratch(context, (size_t)job->count * (size_t)packed.row_size, &packed.rows));
+    }
+    for (int word = words - 1; word >= 0; word--) {
+        choose_fields(job, starts[word], starts[word + 1], &packed);
+        LWI_TRY(steps->convert(context, &packed, false));
+        LWI_TRY(sort_by_word(context, job, &packed));
+        packed.rows_rise = false;
+    }
+    if (unpacks) {
+        LWI_TRY(steps->convert(context, &packed, true));
+    }
+    return gather_rest(context, job, starts[1], &packed);
+}
+
+static lw_status run_columns(lw_context *context, const lw_sort_column *columns,
+                             lwi_columns_job *job, bool wants_indices) {
+    LWI_TRY(lwi_check_range("column_count", job->column_count, 1, LW_MAX_SORT_COLUMNS));
+    LWI_TRY(lwi_check_pointer("columns", columns));
+    const int64_t count = job->count;
+    LWI_TRY(lwi_check_count("count", count));
+    LWI_TRY(lwi_check_indices(job->index_type, count));
+    const int64_t values = job->value_size != 0 ? count : 0;
+    enum { OTHER_ARRAYS = 3 };
+    lwi_array arrays[OTHER_ARRAYS + 2 * LW_MAX_SORT_COLUMNS] = {
+        lwi_items("values", &job->values, LWI_READ, values, job->value_size),
+        lwi_items("sorted_values", &job->sorted_values, LWI_WRITE, values, job->value_size),
+        lwi_elements("indices", &job->indices, LWI_WRITE, wants_indices ? count : 0,
+                     job->index_type),
+    };
+    int array_count = OTHER_ARRAYS;
+    for (int i = 0; i < job->column_count; i++) {
+        lw_sort_column *column = &job->columns[i];
+        *column = columns[i];
+        LWI_TRY(lwi_check_type(column->type));
+        arrays[array_count++] = lwi_elements("keys", &column->keys, LWI_READ, count, column->type);
+        arrays[array_count++] = lwi_elements("sorted", &column->sorted, LWI_WRITE,
+                                             column->sorted != NULL ? count : 0, column->type);
+    }
+    return lwi_run(context, LWI_BACKENDS(lwi_sort_columns), job, arrays, array_count);
+}
+
+lw_status lw_sort_columns(lw_context *context, const lw_sort_column *columns, int column_count,
+                          size_t value_size, const void *values, int64_t count,
+                          void *sorted_values) {
+    LWI_TRY(lwi_check_range("value_size", (int64_t)value_size, 0, LW_MAX_VALUE_SIZE));
+    lwi_columns_job job = {.column_count = column_count,
+                           .count = count,
+                           .value_size = value_size,
+                           .values = values,
+                           .sorted_values = sorted_values,
+                           .index_type = count <= lwi_index_reach(LW_U32) ? LW_U32 : LW_U64};
+    return run_columns(context, columns, &job, false);
+}
+
+lw_status lw_argsort_columns(lw_context *context, const lw_sort_column *columns, int column_count,
+                             int64_t count, lw_type index_type, void *indices) {
+    lwi_columns_job job = {
+        .column_count = column_count, .count = count, .index_type = index_type, .indices = indices};
+    return run_columns(context, columns, &job, true);
+}

@@ -1,0 +1,167 @@
+/* Merging, a piece of the output at a time.
+ *
+ * A piece first checks that its shares of the inputs are sorted. So its loops follow the true merge
+ * path and need no bounds checks. They have no branches either, and several run interleaved,
+ * because each step waits for the one before. */
+#include "cpu/first_bad.h"
+#include "cpu/items.h"
+#include "cpu/pool.h"
+#include "merge/merge.h"
+
+/* Tuning. A piece is no power of two, so that its streams fall in different cache sets. */
+enum { PIECE = 12000, STREAMS = 4, OUTPUTS_PER_THREAD = 1 << 15 };
+
+typedef struct merger {
+    const lwi_merge_job *job;
+    lwi_first_bad unsorted;
+} merger;
+
+/* Whether each of keys begin..end is in order with the one before it. */
+LWI_INLINE bool in_order(const void *keys, int64_t begin, int64_t end, lwi_key_kind kind,
+                         lwi_key_order order) {
+    unsigned descents = 0;
+    for (int64_t i = lwi_max(begin, 1); i < end; i++) {
+        const uint64_t earlier = lwi_number_at(keys, i - 1, kind, order);
+        const uint64_t later = lwi_number_at(keys, i, kind, order);
+        descents |= kind.size == 8 ? later < earlier : (uint32_t)later < (uint32_t)earlier;
+    }
+    return descents == 0;
+}
+
+/* Writes output `place`, when *taken of those before it came from a. */
+LWI_INLINE void step(const lwi_merge_job *piece, int64_t place, int64_t *taken, uint8_t *from_a,
+                     lwi_key_kind kind) {
+    const uint64_t a = lwi_bits_at(piece->a, kind.size, *taken);
+    const uint64_t b = lwi_bits_at(piece->b, kind.size, place - *taken);
+    const uint64_t takes_a =
+        lwi_key_number(a, kind, piece->order) <= lwi_key_number(b, kind, piece->order);
+    lwi_set_bits(piece->merged, kind.size, place, b ^ ((a ^ b) & (0 - takes_a)));
+    from_a[place] = (uint8_t)takes_a;
+    *taken += (int64_t)takes_a;
+}
+
+/* Neither input runs out before `count` outputs. */
+LWI_INLINE void interleave(lwi_merge_job piece, int64_t count, uint8_t *from_a, lwi_key_kind kind) {
+    const int64_t length = count / STREAMS;
+    int64_t taken[STREAMS];
+    for (int stream = 0; stream < STREAMS; stream++) {
+        taken[stream] = lwi_merge_split(&piece, kind, stream * length);
+    }
+    for (int64_t i = 0; i < length; i++) {
+#pragma GCC unroll STREAMS
+        for (int stream = 0; stream < STREAMS; stream++) {
+            step(&piece, stream * length + i, &taken[stream], from_a, kind);
+        }
+    }
+    for (int64_t place = STREAMS * length; place < count; place++) {
+        step(&piece, place, &taken[STREAMS - 1], from_a, kind);
+    }
+}
+
+LWI_INLINE void move_values(lwi_merge_job piece, int64_t count, const uint8_t *from_a,
+                            size_t size) {
+    size_t taken = 0;
+    for (size_t place = 0; place < (size_t)count; place++) {
+        const char *sources[] = {(const char *)piece.b_values + (place - taken) * size,
+                                 (const char *)piece.a_values + taken * size};
+        lwi_copy_item((char *)piece.merged_values + place * size, sources[from_a[place]], size);
+        taken += from_a[place];
+    }
+}
+
+static void *advanced(const void *array, int64_t items, size_t size) {
+    return array == NULL ? NULL : (char *)array + (size_t)items * size;
+}
+
+/* What is left of a merge after some of each input. */
+static lwi_merge_job skip(lwi_merge_job job, int64_t of_a, int64_t of_b) {
+    const size_t key_size = (size_t)job.kind.size;
+    job.a = advanced(job.a, of_a, key_size);
+    job.b = advanced(job.b, of_b, key_size);
+    job.merged = advanced(job.merged, of_a + of_b, key_size);
+    job.a_values = advanced(job.a_values, of_a, job.value_size);
+    job.b_values = advanced(job.b_values, of_b, job.value_size);
+    job.merged_values = advanced(job.merged_values, of_a + of_b, job.value_size);
+    job.a_count -= of_a;
+    job.b_count -= of_b;
+    return job;
+}
+
+/* Moves the values of the interleaved outputs, and copies what is left of one input. */
+static void finish(const lwi_merge_job *piece, int64_t of_a, int64_t of_b, const uint8_t *from_a) {
+    if (piece->value_size == 4) {
+        move_values(*piece, of_a + of_b, from_a, 4);
+    } else if (piece->value_size == 8) {
+        move_values(*piece, of_a + of_b, from_a, 8);
+    } else if (piece->value_size != 0) {
+        move_values(*piece, of_a + of_b, from_a, piece->value_size);
+    }
+    const lwi_merge_job rest = skip(*piece, of_a, of_b);
+    const size_t count = (size_t)(rest.a_count + rest.b_count);
+    memcpy(rest.merged, rest.a_count != 0 ? rest.a : rest.b, count * (size_t)rest.kind.size);
+    if (rest.value_size != 0) {
+        memcpy(rest.merged_values, rest.a_count != 0 ? rest.a_values : rest.b_values,
+               count * rest.value_size);
+    }
+}
+
+LWI_INLINE bool merge_as(const lwi_merge_job *job, int64_t begin, lwi_key_kind kind) {
+    const lwi_key_order order = job->order;
+    const int64_t end = lwi_min(begin + PIECE, job->a_count + job->b_count);
+    const int64_t a_begin = lwi_merge_split(job, kind, begin);
+    const int64_t a_end = lwi_merge_split(job, kind, end);
+    if (a_end < a_begin || a_end - a_begin > end - begin ||
+        !in_order(job->a, a_begin, a_end, kind, order) ||
+        !in_order(job->b, begin - a_begin, end - a_end, kind, order)) {
+        return false;
+    }
+    lwi_merge_job piece = skip(*job, a_begin, begin - a_begin);
+    piece.a_count = a_end - a_begin;
+    piece.b_count = end - begin - piece.a_count;
+    /* What is merged by the time that one input runs out. */
+    int64_t of_a = 0;
+    int64_t of_b = 0;
+    uint8_t from_a[PIECE];
+    if (piece.a_count != 0 && piece.b_count != 0) {
+        const uint64_t last_a = lwi_number_at(piece.a, piece.a_count - 1, kind, order);
+        const uint64_t last_b = lwi_number_at(piece.b, piece.b_count - 1, kind, order);
+        of_a = lwi_bisect(piece.a, 0, piece.a_count, last_b, true, kind, order);
+        of_b = lwi_bisect(piece.b, 0, piece.b_count, last_a, false, kind, order);
+        interleave(piece, of_a + of_b, from_a, kind);
+    }
+    finish(&piece, of_a, of_b, from_a);
+    return true;
+}
+
+static bool merge_from(const lwi_merge_job *job, int64_t begin) {
+    switch (job->kind.floating ? -job->kind.size : job->kind.size) {
+    case 1:
+        return merge_as(job, begin, (lwi_key_kind){1, false});
+    case 2:
+        return merge_as(job, begin, (lwi_key_kind){2, false});
+    case 4:
+        return merge_as(job, begin, (lwi_key_kind){4, false});
+    case 8:
+        return merge_as(job, begin, (lwi_key_kind){8, false});
+    case -4:
+        return merge_as(job, begin, (lwi_key_kind){4, true});
+    default:
+        return merge_as(job, begin, (lwi_key_kind){8, true});
+    }
+}
+
+static void merge_piece(void *shared, int64_t piece, int worker) {
+    (void)worker;
+    merger *work = shared;
+    if (!merge_from(work->job, piece * PIECE)) {
+        lwi_note_bad(&work->unsorted, 0);
+    }
+}
+
+lw_status LWI_CPU(lwi_merge)(lw_context *context, const void *job) {
+    merger work = {job, LWI_NONE_BAD};
+    const int64_t count = work.job->a_count + work.job->b_count;
+    LWI_TRY(lwi_parallel(context, lwi_workers(context, count, OUTPUTS_PER_THREAD),
+                         lwi_divide_up(count, PIECE), merge_piece, &work));
+    return lwi_report_bad(&work.unsorted, LWI_NOT_SORTED);
+}

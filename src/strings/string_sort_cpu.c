@@ -1,0 +1,282 @@
+/* The string sort, depth first, so that a small group's strings stay in cache until it is done.
+ *
+ * Groups are ranges of the output, sorted in place by their codes. All the threads sort a large one
+ * and then share out its runs. The longest run is taken last, by a loop, which bounds the stack. */
+#include "cpu/first_bad.h"
+#include "cpu/simd.h"
+#include "sort/host_sort.h"
+#include "strings/string_sort.h"
+
+/* Tuning. Counts are in strings. */
+enum {
+    FEW_BITS = 6,
+    FEW = 1 << FEW_BITS, /* up to this, counting the lesser codes beats a sort */
+    PARTING_BITS = 5,
+    FEW_PARTING_BITS = 7,
+    STRINGS_AHEAD = 16,
+    LEAST_PIECE = 1024,
+    MOST_PIECES = 256,
+    SHARED_FROM = 2 * LWI_SORT_PER_THREAD
+};
+
+/* Strings that agree in their first `depth` bytes. */
+typedef struct group {
+    int64_t begin;
+    int64_t count;
+    int64_t depth;
+} group;
+
+typedef struct string_sorter {
+    lwi_string_job job;
+    lwi_code_format format;
+    uint64_t *codes;
+    lwi_sort_crew crew;
+    lwi_first_bad bad;
+} string_sorter;
+
+LWI_INLINE int64_t string_at(const lwi_string_job *job, int64_t place) {
+    return job->index_size == 4 ? ((const uint32_t *)job->indices)[place]
+                                : ((const int64_t *)job->indices)[place];
+}
+
+LWI_INLINE lwi_span span_at(const lwi_string_job *job, int64_t place, int64_t depth) {
+    lwi_span span;
+    (void)lwi_find_string(job, string_at(job, place), depth, &span);
+    return span;
+}
+
+/* Codes `part` of a group. It prefetches offsets and then bytes, for places up to `fetch_end`. */
+static void encode(const string_sorter *sorter, lwi_code_format format, group part,
+                   int64_t pivot_place, int64_t fetch_end) {
+    const lwi_string_job job = sorter->job;
+    const lwi_span pivot = span_at(&job, pivot_place, part.depth);
+    const uint64_t offset_size = job.offset_type <= LW_U32 ? 4 : 8;
+    uint64_t *codes = sorter->codes;
+    for (int64_t place = part.begin; place < part.begin + part.count; place++) {
+        if (place + 2 * STRINGS_AHEAD < fetch_end) {
+            const int64_t later = string_at(&job, place + 2 * STRINGS_AHEAD);
+            const int64_t offset = lwi_string_offset(&job, string_at(&job, place + STRINGS_AHEAD));
+            lwi_prefetch(job.offsets, (uint64_t)later * offset_size);
+            lwi_prefetch(job.data, (uint64_t)offset + (uint64_t)part.depth);
+        }
+        codes[place] = lwi_string_code(&job, format, span_at(&job, place, part.depth), pivot);
+    }
+}
+
+static void sort_few(const string_sorter *sorter, group few) {
+    enum { LANES = 8 };
+    const lwi_string_job *job = &sorter->job;
+    const int count = (int)few.count;
+    uint64_t *codes = sorter->codes + few.begin;
+    int64_t ranked[FEW + LANES];
+    int64_t strings[FEW];
+    for (int i = 0; i < count; i++) {
+        ranked[i] = (int64_t)((codes[i] << FEW_BITS | (uint64_t)i) ^ (uint64_t)INT64_MIN);
+        strings[i] = string_at(job, few.begin + i);
+    }
+    for (int i = 0; i < LANES; i++) {
+        ranked[count + i] = INT64_MAX;
+    }
+    for (int first = 0; first < count; first += LANES) {
+        int64_t places[LANES] = {0};
+        for (int other = 0; other < count; other++) {
+            for (int lane = 0; lane < LANES; lane++) {
+                places[lane] += ranked[other] < ranked[first + lane];
+            }
+        }
+        for (int i = first; i < lwi_min(count, first + LANES); i++) {
+            codes[places[i - first]] = ((uint64_t)ranked[i] ^ (uint64_t)INT64_MIN) >> FEW_BITS;
+            lwi_set_bits(job->indices, job->index_size, few.begin + places[i - first],
+                         (uint64_t)strings[i]);
+        }
+    }
+}
+
+static lwi_sort_range range_of(group strings) {
+    return (lwi_sort_range){strings.begin, strings.count, LWI_IN_INPUT, .order = {0, UINT64_MAX}};
+}
+
+static void sort_alone(const string_sorter *sorter, group strings, int worker, int64_t fetch_end);
+
+/* Sorts the undecided runs among coded strings, except the longest, which it returns. */
+static group sort_runs(const string_sorter *sorter, lwi_code_format format, group coded, int worker,
+                       int64_t fetch_end) {
+    const uint64_t *codes = sorter->codes;
+    const int64_t end = coded.begin + coded.count;
+    group longest = {0};
+    for (int64_t begin = coded.begin, next = begin + 1; next < end; begin = next++) {
+        while (next < end && codes[next] == codes[begin]) {
+            next++;
+        }
+        if (next - begin == 1 || !lwi_undecided(format, codes[begin])) {
+            continue;
+        }
+        group run = {begin, next - begin, coded.depth + lwi_code_depth(format, codes[begin])};
+        if (run.count > coded.count / 2) {
+            longest = run;
+        } else {
+            sort_alone(sorter, run, worker, fetch_end);
+        }
+    }
+    return longest;
+}
+
+static void sort_alone(const string_sorter *sorter, group strings, int worker, int64_t fetch_end) {
+    const lwi_sort_crew alone = {
+        .sorter = sorter->crew.sorter, .workers = 1, .rooms = lwi_crew_room(&sorter->crew, worker)};
+    while (strings.count > 1) {
+        const bool few = strings.count <= FEW;
+        const lwi_code_format format =
+            few ? lwi_code_format_for(&sorter->job, 64 - FEW_BITS, FEW_PARTING_BITS)
+                : sorter->format;
+        encode(sorter, format, strings, strings.begin + strings.count / 2, fetch_end);
+        if (few) {
+            sort_few(sorter, strings);
+        } else {
+            (void)lwi_sort_range_with(alone, range_of(strings));
+        }
+        /* A leaf's strings have just been read, so they need no prefetching. */
+        fetch_end = strings.count <= LWI_SORT_LARGE_LEAF ? 0 : fetch_end;
+        strings = sort_runs(sorter, format, strings, worker, fetch_end);
+    }
+}
+
+/* A large group, cut where runs meet. A piece that is one long run waits for the whole crew. */
+typedef struct shared_group {
+    string_sorter *sorter;
+    group whole;
+    int64_t length; /* of a piece, before the cuts are moved */
+    int piece_count;
+    int64_t cuts[2 * MOST_PIECES + 1];
+    bool waits[2 * MOST_PIECES];
+} shared_group;
+
+static group even_piece(const shared_group *work, int64_t piece) {
+    const int64_t skipped = piece * work->length;
+    return (group){work->whole.begin + skipped, lwi_min(work->length, work->whole.count - skipped),
+                   work->whole.depth};
+}
+
+static lw_status for_even_pieces(lw_context *context, shared_group *work, lwi_task *task) {
+    work->length = lwi_max(LEAST_PIECE, lwi_divide_up(work->whole.count, MOST_PIECES));
+    return lwi_parallel(context, lwi_workers(context, work->whole.count, 4 * LEAST_PIECE),
+                        lwi_divide_up(work->whole.count, work->length), task, work);
+}
+
+static void number_piece(void *shared, int64_t piece, int worker) {
+    (void)worker;
+    const shared_group *work = shared;
+    const lwi_string_job job = work->sorter->job;
+    const group part = even_piece(work, piece);
+    lwi_write_positions((char *)job.indices + part.begin * job.index_size, (size_t)job.index_size,
+                        part.begin, part.count);
+    for (int64_t string = part.begin; string < part.begin + part.count; string++) {
+        lwi_span span;
+        if (!lwi_find_string(&job, string, 0, &span)) {
+            lwi_note_bad(&work->sorter->bad, string);
+            return;
+        }
+    }
+}
+
+static void encode_piece(void *shared, int64_t piece, int worker) {
+    (void)worker;
+    const shared_group *work = shared;
+    const group part = even_piece(work, piece);
+    encode(work->sorter, work->sorter->format, part, work->whole.begin + work->whole.count / 2,
+           part.begin + part.count);
+}
+
+static void cut_between_runs(shared_group *work) {
+    const uint64_t *codes = work->sorter->codes;
+    const lwi_key_kind kind = {sizeof *codes, false};
+    const lwi_key_order order = {0, UINT64_MAX};
+    const int64_t end = work->whole.begin + work->whole.count;
+    const int64_t fair = work->sorter->job.count / (8 * (int64_t)work->sorter->crew.workers);
+    const int64_t waits_from = lwi_max(SHARED_FROM, lwi_min(fair, LWI_SORT_LONGEST_TASK));
+    int pieces = 0;
+    work->cuts[0] = work->whole.begin;
+    while (work->cuts[pieces] < end) {
+        const int64_t probe = lwi_min(work->cuts[pieces] + work->length, end) - 1;
+        const int64_t first =
+            lwi_bisect(codes, work->cuts[pieces], probe, codes[probe], false, kind, order);
+        const int64_t next = lwi_bisect(codes, probe, end, codes[probe], true, kind, order);
+        const bool waits =
+            next - first >= waits_from && lwi_undecided(work->sorter->format, codes[probe]);
+        if (waits) {
+            work->waits[pieces] = false;
+            work->cuts[++pieces] = first;
+        }
+        work->waits[pieces] = waits;
+        work->cuts[++pieces] = next;
+    }
+    work->piece_count = pieces;
+}
+
+static group cut_piece(const shared_group *work, int64_t piece) {
+    return (group){work->cuts[piece], work->cuts[piece + 1] - work->cuts[piece], work->whole.depth};
+}
+
+static void finish_piece(void *shared, int64_t piece, int worker) {
+    const shared_group *work = shared;
+    const string_sorter *sorter = work->sorter;
+    if (!work->waits[piece]) {
+        const int64_t end = work->cuts[piece + 1];
+        sort_alone(sorter, sort_runs(sorter, sorter->format, cut_piece(work, piece), worker, end),
+                   worker, end);
+    }
+}
+
+static lw_status sort_together(lw_context *context, string_sorter *sorter, group strings) {
+    shared_group work;
+    work.sorter = sorter;
+    while (strings.count > 1) {
+        work.whole = strings;
+        LWI_TRY(for_even_pieces(context, &work, encode_piece));
+        LWI_TRY(lwi_sort_range_with(sorter->crew, range_of(strings)));
+        cut_between_runs(&work);
+        LWI_TRY(lwi_parallel(context, sorter->crew.workers, work.piece_count, finish_piece, &work));
+        strings.count = 0;
+        for (int piece = 0; piece < work.piece_count; piece++) {
+            if (!work.waits[piece]) {
+                continue;
+            }
+            group run = cut_piece(&work, piece);
+            run.depth += lwi_code_depth(sorter->format, sorter->codes[run.begin]);
+            if (run.count > work.whole.count / 2) {
+                strings = run;
+            } else {
+                LWI_TRY(sort_together(context, sorter, run));
+            }
+        }
+    }
+    return LW_OK;
+}
+
+lw_status LWI_CPU(lwi_sort_strings)(lw_context *context, const void *untyped) {
+    string_sorter sorter = {.job = *(const lwi_string_job *)untyped, .bad = LWI_NONE_BAD};
+    const lwi_string_job *job = &sorter.job;
+    if (job->count == 0) {
+        return LW_OK;
+    }
+    sorter.format = lwi_code_format_for(job, 64, PARTING_BITS);
+    void *codes = NULL;
+    LWI_TRY(lwi_host_scratch(context, (size_t)job->count * sizeof *sorter.codes, &codes));
+    sorter.codes = codes;
+    const lwi_sort_job pairs = {.type = LW_U64,
+                                .count = job->count,
+                                .keys = codes,
+                                .sorted_keys = codes,
+                                .value_size = (size_t)job->index_size,
+                                .values = job->indices,
+                                .sorted_values = job->indices};
+    lwi_sorter pair_sorter;
+    LWI_TRY(lwi_prepare_sort(context, &pairs, &LWI_CPU(lwi_sort_kernels), &pair_sorter,
+                             &sorter.crew));
+    shared_group all;
+    all.sorter = &sorter;
+    all.whole = (group){.count = job->count};
+    LWI_TRY(for_even_pieces(context, &all, number_piece));
+    LWI_TRY(lwi_report_bad(&sorter.bad, LWI_BAD_OFFSET));
+    return sort_together(context, &sorter, all.whole);
+}
