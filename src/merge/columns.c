@@ -6,9 +6,21 @@
 #include "merge/columns.h"
 
 #include "core/check.h"
+#include "core/portable.h"
+
+typedef struct columns_job {
+    lw_sort_column columns[LW_MAX_SORT_COLUMNS];
+    int column_count;
+    int64_t count;
+    size_t value_size;
+    const void *values;
+    void *sorted_values;
+    lw_type index_type;
+    void *indices; /* NULL if they are not wanted */
+} columns_job;
 
 /* Word w holds columns starts[w] up to starts[w + 1]. Returns the number of words. */
-static int divide_columns(const lwi_columns_job *job, int *starts) {
+static int divide_columns(const columns_job *job, int *starts) {
     int words = 0;
     size_t room = 0;
     for (int column = 0; column < job->column_count; column++) {
@@ -23,7 +35,7 @@ static int divide_columns(const lwi_columns_job *job, int *starts) {
     return words;
 }
 
-static void choose_fields(const lwi_columns_job *job, int begin, int end,
+static void choose_fields(const columns_job *job, int begin, int end,
                           lwi_word_columns *packed) {
     int bits = 0;
     packed->field_count = 0;
@@ -42,7 +54,7 @@ static lw_type unsigned_type(int size) {
 }
 
 /* Sorts keys that need no positions: the values travel with them. */
-static lw_status sort_with_values(lw_context *context, const lwi_columns_job *job,
+static lw_status sort_with_values(lw_context *context, const columns_job *job,
                                   lw_sort_column column) {
     lw_sort_options options;
     lw_sort_options_init(&options);
@@ -54,7 +66,7 @@ static lw_status sort_with_values(lw_context *context, const lwi_columns_job *jo
                          job->count, column.sorted, job->sorted_values, &options);
 }
 
-static lw_status sort_by_word(lw_context *context, const lwi_columns_job *job,
+static lw_status sort_by_word(lw_context *context, const columns_job *job,
                               const lwi_word_columns *packed) {
     const lw_type type = unsigned_type(packed->word_size);
     if (packed->rows == NULL) {
@@ -65,7 +77,7 @@ static lw_status sort_by_word(lw_context *context, const lwi_columns_job *job,
                          job->count, packed->words, packed->rows, NULL);
 }
 
-static lw_status gather_rest(lw_context *context, const lwi_columns_job *job, int first_column,
+static lw_status gather_rest(lw_context *context, const columns_job *job, int first_column,
                              const lwi_word_columns *packed) {
     const lw_type row_type = unsigned_type(packed->row_size);
     for (int i = first_column; i < job->column_count; i++) {
@@ -82,8 +94,12 @@ static lw_status gather_rest(lw_context *context, const lwi_columns_job *job, in
                      job->count, job->sorted_values);
 }
 
-lw_status lwi_sort_columns_with(lw_context *context, const lwi_columns_job *job,
-                                const lwi_column_steps *steps) {
+static lw_status convert(lw_context *context, const lwi_word_columns *packed) {
+    return lwi_run(context, LWI_BACKENDS(lwi_convert_words), packed, NULL, 0);
+}
+
+static lw_status sort_columns(lw_context *context, const void *untyped) {
+    const columns_job *job = untyped;
     if (job->count == 0) {
         return LW_OK;
     }
@@ -102,25 +118,26 @@ lw_status lwi_sort_columns_with(lw_context *context, const lwi_columns_job *job,
                                .row_size = (int)lw_type_size(job->index_type),
                                .rows = job->indices,
                                .rows_rise = true};
-    LWI_TRY(steps->scratch(context, (size_t)job->count * sizeof(uint64_t), &packed.words));
+    LWI_TRY(lwi_device_scratch(context, (size_t)job->count * sizeof(uint64_t), &packed.words));
     if (needs_rows && packed.rows == NULL) {
         LWI_TRY(
-            steps->scratch(context, (size_t)job->count * (size_t)packed.row_size, &packed.rows));
+            lwi_device_scratch(context, (size_t)job->count * (size_t)packed.row_size, &packed.rows));
     }
     for (int word = words - 1; word >= 0; word--) {
         choose_fields(job, starts[word], starts[word + 1], &packed);
-        LWI_TRY(steps->convert(context, &packed, false));
+        LWI_TRY(convert(context, &packed));
         LWI_TRY(sort_by_word(context, job, &packed));
         packed.rows_rise = false;
     }
     if (unpacks) {
-        LWI_TRY(steps->convert(context, &packed, true));
+        packed.unpacks = true;
+        LWI_TRY(convert(context, &packed));
     }
     return gather_rest(context, job, starts[1], &packed);
 }
 
 static lw_status run_columns(lw_context *context, const lw_sort_column *columns,
-                             lwi_columns_job *job, bool wants_indices) {
+                             columns_job *job, bool wants_indices) {
     LWI_TRY(lwi_check_range("column_count", job->column_count, 1, LW_MAX_SORT_COLUMNS));
     LWI_TRY(lwi_check_pointer("columns", columns));
     const int64_t count = job->count;
@@ -143,14 +160,14 @@ static lw_status run_columns(lw_context *context, const lw_sort_column *columns,
         arrays[array_count++] = lwi_elements("sorted", &column->sorted, LWI_WRITE,
                                              column->sorted != NULL ? count : 0, column->type);
     }
-    return lwi_run(context, LWI_BACKENDS(lwi_sort_columns), job, arrays, array_count);
+    return lwi_run(context, LWI_PORTABLE(sort_columns), job, arrays, array_count);
 }
 
 lw_status lw_sort_columns(lw_context *context, const lw_sort_column *columns, int column_count,
                           size_t value_size, const void *values, int64_t count,
                           void *sorted_values) {
     LWI_TRY(lwi_check_range("value_size", (int64_t)value_size, 0, LW_MAX_VALUE_SIZE));
-    lwi_columns_job job = {.column_count = column_count,
+    columns_job job = {.column_count = column_count,
                            .count = count,
                            .value_size = value_size,
                            .values = values,
@@ -161,7 +178,7 @@ lw_status lw_sort_columns(lw_context *context, const lw_sort_column *columns, in
 
 lw_status lw_argsort_columns(lw_context *context, const lw_sort_column *columns, int column_count,
                              int64_t count, lw_type index_type, void *indices) {
-    lwi_columns_job job = {
+    columns_job job = {
         .column_count = column_count, .count = count, .index_type = index_type, .indices = indices};
     return run_columns(context, columns, &job, true);
 }

@@ -7,17 +7,6 @@
 
 LWI_BEGIN_C
 
-typedef struct lwi_columns_job {
-    lw_sort_column columns[LW_MAX_SORT_COLUMNS];
-    int column_count;
-    int64_t count;
-    size_t value_size;
-    const void *values;
-    void *sorted_values;
-    lw_type index_type;
-    void *indices; /* NULL if they are not wanted */
-} lwi_columns_job;
-
 /* A column's numbers as some bits of a word. */
 typedef struct lwi_word_field {
     lwi_key_kind kind;
@@ -37,18 +26,11 @@ typedef struct lwi_word_columns {
     int row_size;
     void *rows;     /* NULL, or the input position of each word's row */
     bool rows_rise; /* nothing is sorted yet, so packing writes `rows` instead of reading them */
+    bool unpacks;
 } lwi_word_columns;
 
-typedef struct lwi_column_steps {
-    lw_status (*scratch)(lw_context *context, size_t bytes, void **memory);
-    /* Calls lwi_pack_word or lwi_unpack_word for each word. */
-    lw_status (*convert)(lw_context *context, const lwi_word_columns *packed, bool unpacks);
-} lwi_column_steps;
-
-lw_status lwi_sort_columns_with(lw_context *context, const lwi_columns_job *job,
-                                const lwi_column_steps *steps);
-
-LWI_DECLARE_BACKENDS(lwi_sort_columns);
+/* Calls lwi_pack_word or lwi_unpack_word for each word of a lwi_word_columns. */
+LWI_DECLARE_BACKENDS(lwi_convert_words);
 
 LWI_SCALAR void lwi_pack_word(const lwi_word_columns *packed, int64_t place) {
     int64_t row = place;

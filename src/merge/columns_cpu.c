@@ -29,14 +29,9 @@ static void unpack_task(void *shared, int64_t task, int worker) {
     }
 }
 
-static lw_status convert(lw_context *context, const lwi_word_columns *packed, bool unpacks) {
-    lwi_word_columns shared = *packed;
-    return lwi_parallel(context, lwi_workers(context, packed->count, WORDS_PER_TASK),
-                        lwi_divide_up(packed->count, WORDS_PER_TASK),
-                        unpacks ? unpack_task : pack_task, &shared);
-}
-
-lw_status LWI_CPU(lwi_sort_columns)(lw_context *context, const void *job) {
-    static const lwi_column_steps steps = {lwi_host_scratch, convert};
-    return lwi_sort_columns_with(context, job, &steps);
+lw_status LWI_CPU(lwi_convert_words)(lw_context *context, const void *job) {
+    lwi_word_columns packed = *(const lwi_word_columns *)job;
+    return lwi_parallel(context, lwi_workers(context, packed.count, WORDS_PER_TASK),
+                        lwi_divide_up(packed.count, WORDS_PER_TASK),
+                        packed.unpacks ? unpack_task : pack_task, &packed);
 }

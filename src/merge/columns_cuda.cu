@@ -22,16 +22,12 @@ LWI_DEVICE void convert_words(const lwi_word_columns &packed, lwi_no_shared &) {
     }
 }
 
-static lw_status convert(lw_context *context, const lwi_word_columns *packed, bool unpacks) {
+lw_status lwi_convert_words_cuda(lw_context *context, const void *job) {
     using tuning = columns_tuning;
-    const int64_t blocks = lwi_divide_up(packed->count, tuning::threads * tuning::words_per_thread);
-    return unpacks ? lwi_launch<convert_words<true>, tuning::threads, tuning::resident>(
-                         context, blocks, *packed)
+    const auto &packed = *static_cast<const lwi_word_columns *>(job);
+    const int64_t blocks = lwi_divide_up(packed.count, tuning::threads * tuning::words_per_thread);
+    return packed.unpacks ? lwi_launch<convert_words<true>, tuning::threads, tuning::resident>(
+                         context, blocks, packed)
                    : lwi_launch<convert_words<false>, tuning::threads, tuning::resident>(
-                         context, blocks, *packed);
-}
-
-lw_status lwi_sort_columns_cuda(lw_context *context, const void *job) {
-    static const lwi_column_steps steps = {lwi_gpu_scratch, convert};
-    return lwi_sort_columns_with(context, static_cast<const lwi_columns_job *>(job), &steps);
+                         context, blocks, packed);
 }

@@ -11,9 +11,9 @@ struct merge_tuning {
     static constexpr int threads = 256;
     static constexpr int items = sizeof(Key) == 8 ? 11 : Pairs ? 15 : 19; /* odd, for the banks */
     static constexpr int tile = threads * items;
-    static constexpr int resident = 5;
+    static constexpr int resident = 4;
     /* Up to this many tiles, each finds its own splits and a launch is saved. */
-    static constexpr int64_t most_unaided_tiles = 640;
+    static constexpr int64_t most_unaided_tiles = 512;
 };
 
 struct merge_arguments {

@@ -196,7 +196,10 @@ static void disturb(trial *t, const column *input) {
         copy_key(input->keys, random_place(t, count), input->keys, place);
         note(t, " %s[%" PRId64 "] replaced", input->keys->name, place);
     }
-    for (int64_t i = 1; i < count; i++) {
+}
+
+static void note_descents(trial *t, const column *input) {
+    for (int64_t i = 1; i < length_of(input->keys); i++) {
         if (compare_keys(input, i - 1, input, i) > 0) {
             t->bad_array = "not sorted";
         }
@@ -206,14 +209,14 @@ static void disturb(trial *t, const column *input) {
 static void draw_merge(trial *t) {
     parameters *p = t->parameters;
     draw_two(t, "a", "b");
-    if (unusually(t, 20)) {
-        disturb(t, &p->columns[1]);
-    } else {
+    if (!unusually(t, 20)) {
         sort_input(&p->columns[1]);
     }
     if (unusually(t, 8)) {
         disturb(t, &p->columns[draw_below(t, 2)]);
     }
+    note_descents(t, &p->columns[0]);
+    note_descents(t, &p->columns[1]);
     p->columns[0].sorted = add_output(t, "merged", p->columns[0].keys->type, t->count);
 }
 
