@@ -23,8 +23,7 @@ void *storage;
 size_t storage_bytes;
 
 lw_status checked(cudaError_t error) {
-    return error == cudaSuccess ? LW_OK
-                                : LWI_FAIL(LW_ERROR_DEVICE, "peer: %s", cudaGetErrorString(error));
+    return bench_cuda_status(error);
 }
 
 template <typename Body>
@@ -223,6 +222,9 @@ lw_status run_thrust(const bench_work *work) {
 const bench_peer *peer_for(const bench_case *what) {
     static const bench_peer with_cub = {"CUB", prepare_cub, nullptr, run_cub, finish_cub};
     static const bench_peer with_thrust = {"Thrust", nullptr, nullptr, run_thrust, nullptr};
+    if (what->operation == BENCH_EXTENDED) {
+        return bench_cub_ordering_peer(what);
+    }
     const bool moves = what->operation == BENCH_FILL || what->operation == BENCH_GATHER ||
                        what->operation == BENCH_SCATTER;
     return moves ? &with_thrust : &with_cub;

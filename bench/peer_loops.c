@@ -1,5 +1,6 @@
 /* The loops that a C programmer would write, on one thread. Sums are kept in doubles so that they
  * can serve as a check. */
+#include "harness/ordering.h"
 #include "peers.h"
 
 #include <string.h>
@@ -95,6 +96,24 @@ static void histogram(const bench_work *work) {
     memcpy(work->output, counts, sizeof counts);
 }
 
+static lw_status merge(const bench_work *work) {
+    const uint32_t *keys = work->side;
+    const uint32_t *values = work->what->extension == &bench_merge_pairs ? work->input : NULL;
+    const int64_t count = work->count;
+    int64_t a = 0;
+    int64_t b = count / 2;
+    for (int64_t i = 0; i < count; i++) {
+        const bool takes_a = b == count || (a < count / 2 && keys[a] <= keys[b]);
+        ((uint32_t *)work->output)[i] = keys[takes_a ? a : b];
+        if (values != NULL) {
+            ((uint32_t *)work->side_output)[i] = values[takes_a ? a : b];
+        }
+        a += takes_a;
+        b += !takes_a;
+    }
+    return LW_OK;
+}
+
 static lw_status run_loop(const bench_work *work) {
     switch (work->what->operation) {
     case BENCH_SUM:
@@ -123,6 +142,12 @@ static lw_status run_loop(const bench_work *work) {
 
 static const bench_peer *peer_for(const bench_case *what) {
     static const bench_peer loop = {"loop", .run = run_loop};
+    static const bench_peer merging_loop = {"loop", .run = merge};
+    if (what->operation == BENCH_EXTENDED) {
+        const bool merges =
+            what->extension == &bench_merge || what->extension == &bench_merge_pairs;
+        return merges ? &merging_loop : NULL;
+    }
     if (what->operation < BENCH_SORT) {
         return &loop;
     }

@@ -12,6 +12,14 @@ extern const bench_peer bench_vqsort;
 
 /* CUB, and Thrust where CUB has no such call. */
 const bench_rivals *bench_cuda_rivals(void);
+const bench_peer *bench_cub_ordering_peer(const bench_case *what);
+
+#ifdef __CUDACC__
+static inline lw_status bench_cuda_status(cudaError_t error) {
+    return error == cudaSuccess ? LW_OK
+                                : LWI_FAIL(LW_ERROR_DEVICE, "peer: %s", cudaGetErrorString(error));
+}
+#endif
 
 LWI_END_C
 #endif

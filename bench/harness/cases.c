@@ -1,5 +1,6 @@
 /* The cases, and how lanewise does each through its public interface. */
 #include "harness/harness.h"
+#include "harness/ordering.h"
 
 const bench_case bench_cases[] = {
     {"sum", BENCH_SUM, .type = LW_F32},
@@ -27,6 +28,14 @@ const bench_case bench_cases[] = {
     {"sort-u64-24bit", BENCH_SORT, LW_U64, .bits = 24},
     {"sort-pairs-u32", BENCH_SORT_PAIRS, LW_U32, BENCH_POSITIONS, .data_dependent = true},
     {"argsort-u32", BENCH_ARGSORT, LW_U32, .side = BENCH_POSITIONS},
+    {"mergesort-u32", BENCH_EXTENDED, LW_U32, .extension = &bench_one_column},
+    {"columns-2xu32", BENCH_EXTENDED, LW_U32, BENCH_INDICES, .data_dependent = true,
+     .extension = &bench_two_columns},
+    {"merge-u32", BENCH_EXTENDED, LW_U32, .extension = &bench_merge},
+    {"merge-pairs-u32", BENCH_EXTENDED, LW_U32, .extension = &bench_merge_pairs},
+    {"search-u32", BENCH_EXTENDED, LW_U32, .data_dependent = true, .extension = &bench_search},
+    {"strings-words", BENCH_EXTENDED, LW_U32, .extension = &bench_words},
+    {"strings-urls", BENCH_EXTENDED, LW_U32, .extension = &bench_urls},
 };
 
 const int bench_case_count = LWI_COUNT_OF(bench_cases);
@@ -58,6 +67,8 @@ lw_status bench_run_ours(const bench_work *work) {
     const int64_t count = work->count;
     void *output = work->output;
     switch (work->what->operation) {
+    case BENCH_EXTENDED:
+        return work->what->extension->run(work);
     case BENCH_SUM:
         return lw_reduce(context, LW_SUM, type, input, work->shape, output, NULL);
     case BENCH_MINMAX:
@@ -110,6 +121,8 @@ size_t bench_side_output_bytes(const bench_work *work) {
     switch (work->what->operation) {
     case BENCH_MINMAX:
         return bench_output_bytes(work);
+    case BENCH_EXTENDED:
+        return (size_t)work->count * work->what->extension->side_output_size;
     case BENCH_COMPACT:
         return sizeof(int64_t);
     case BENCH_SORT_PAIRS:

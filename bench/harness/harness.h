@@ -24,7 +24,8 @@ typedef enum bench_operation {
     BENCH_HISTOGRAM,
     BENCH_SORT,
     BENCH_SORT_PAIRS,
-    BENCH_ARGSORT
+    BENCH_ARGSORT,
+    BENCH_EXTENDED /* see bench_extension */
 } bench_operation;
 
 typedef struct bench_case {
@@ -35,6 +36,7 @@ typedef struct bench_case {
     int bits;            /* that vary; 0 for all */
     int64_t row_length;  /* 0 for a whole array */
     bool data_dependent; /* worth timing on every distribution by default */
+    const struct bench_extension *extension;
 } bench_case;
 
 extern const bench_case bench_cases[];
@@ -61,6 +63,16 @@ size_t bench_output_bytes(const bench_work *work);
 size_t bench_side_output_bytes(const bench_work *work);
 
 typedef lw_status bench_step(const bench_work *work);
+
+/* A case that is defined in a file of its own. Its output is as large as its input. */
+typedef struct bench_extension {
+    bench_step *run;
+    /* NULL, or makes the second input from the first, in (count + 1) * side_size bytes. */
+    lw_status (*make_side)(const bench_work *work, void *side);
+    size_t side_size;
+    size_t side_output_size; /* bytes for each element */
+    int64_t most_elements;   /* larger sizes are skipped; 0 for no limit */
+} bench_extension;
 
 /* Another library's way to do a case. Only `run` is timed, and the other steps may be NULL. */
 typedef struct bench_peer {

@@ -122,6 +122,13 @@ static lw_status provide_inputs(bench_session *session, const bench_result *resu
     const int64_t length = what->row_length > 0 ? what->row_length : count;
     *work = (bench_work){what, session->context, count, lw_rows(count / length, length, length),
                          .input = session->input.memory};
+    if (what->extension != NULL && what->extension->make_side != NULL) {
+        LWI_TRY(reserve(session->context, &session->side,
+                        (size_t)(count + 1) * what->extension->side_size));
+        session->side.holds.content = BENCH_NOTHING;
+        work->side = session->side.memory;
+        return what->extension->make_side(work, session->side.memory);
+    }
     if (what->side == BENCH_NOTHING) {
         return LW_OK;
     }

@@ -91,6 +91,11 @@ static bool wanted(const bench_request *request, const bench_result *result) {
     if (result->count == 0 || (request->cases && !listed(request->cases, result->what->name))) {
         return false;
     }
+    const bench_extension *extension = result->what->extension;
+    if (extension != NULL && extension->most_elements != 0 &&
+        result->count > extension->most_elements) {
+        return false;
+    }
     if (request->distributions != NULL) {
         return listed(request->distributions, distribution_name(result->distribution));
     }

@@ -11,7 +11,7 @@
 enum {
     BATCH = 256,
     QUERIES_PER_TASK = 16 * BATCH,
-    NARROWS_FROM = 32,      /* queries in a batch */
+    NARROWS_FROM = 32,       /* queries in a batch */
     CACHED_BYTES = 256 << 10 /* longer ranges prefetch */
 };
 

@@ -1,9 +1,10 @@
 /* Batched search.
  *
  * A few queries take a thread and a binary search each. Many first build a static B-tree whose
- * leaves are the array itself: key i of a level is the last key of node i of the level below. A node
- * is 64 aligned bytes, which a team of four lanes reads as one access, where a binary search would
- * make four. A warp whose queries lie close together bisects the keys between them instead. */
+ * leaves are the array itself: key i of a level is the last key of node i of the level below. A
+ * node is 64 aligned bytes, which a team of four lanes reads as one access, where a binary search
+ * would make four. A warp whose queries lie close together bisects the keys between them instead.
+ */
 #include "merge/keys.cuh"
 #include "merge/merge.h"
 
@@ -56,7 +57,8 @@ LWI_DEVICE void build_tree(const search_arguments &search, lwi_no_shared &) {
     for (int level = 0; level < search.levels; level++) {
         covered *= NODE_BYTES / job.kind.size;
         if (entry < search.level_starts[level + 1]) {
-            const int64_t last = (entry - search.level_starts[level] + 1) * covered - 1 - search.skew;
+            const int64_t last =
+                (entry - search.level_starts[level] + 1) * covered - 1 - search.skew;
             lwi_set_bits(search.tree, job.kind.size, entry,
                          last < job.sorted_count
                              ? lwi_number_at(job.sorted, last, job.kind, job.order)
@@ -111,8 +113,8 @@ LWI_DEVICE uint32_t descend(const search_arguments &search, key_number<Key> own_
     }
 #pragma unroll 1
     for (int level = search.levels - 1; level >= 0; level--) {
-        const auto *packets = static_cast<const uint4 *>(search.tree) +
-                              search.level_starts[level] / width + member;
+        const auto *packets =
+            static_cast<const uint4 *>(search.tree) + search.level_starts[level] / width + member;
         uint32_t counts = 0; /* a byte for each turn */
 #pragma unroll
         for (int turn = 0; turn < team; turn++) {

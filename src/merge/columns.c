@@ -35,8 +35,7 @@ static int divide_columns(const columns_job *job, int *starts) {
     return words;
 }
 
-static void choose_fields(const columns_job *job, int begin, int end,
-                          lwi_word_columns *packed) {
+static void choose_fields(const columns_job *job, int begin, int end, lwi_word_columns *packed) {
     int bits = 0;
     packed->field_count = 0;
     for (const lw_sort_column *column = job->columns + end; column-- > job->columns + begin;) {
@@ -120,8 +119,8 @@ static lw_status sort_columns(lw_context *context, const void *untyped) {
                                .rows_rise = true};
     LWI_TRY(lwi_device_scratch(context, (size_t)job->count * sizeof(uint64_t), &packed.words));
     if (needs_rows && packed.rows == NULL) {
-        LWI_TRY(
-            lwi_device_scratch(context, (size_t)job->count * (size_t)packed.row_size, &packed.rows));
+        LWI_TRY(lwi_device_scratch(context, (size_t)job->count * (size_t)packed.row_size,
+                                   &packed.rows));
     }
     for (int word = words - 1; word >= 0; word--) {
         choose_fields(job, starts[word], starts[word + 1], &packed);
@@ -136,8 +135,8 @@ static lw_status sort_columns(lw_context *context, const void *untyped) {
     return gather_rest(context, job, starts[1], &packed);
 }
 
-static lw_status run_columns(lw_context *context, const lw_sort_column *columns,
-                             columns_job *job, bool wants_indices) {
+static lw_status run_columns(lw_context *context, const lw_sort_column *columns, columns_job *job,
+                             bool wants_indices) {
     LWI_TRY(lwi_check_range("column_count", job->column_count, 1, LW_MAX_SORT_COLUMNS));
     LWI_TRY(lwi_check_pointer("columns", columns));
     const int64_t count = job->count;
@@ -168,11 +167,11 @@ lw_status lw_sort_columns(lw_context *context, const lw_sort_column *columns, in
                           void *sorted_values) {
     LWI_TRY(lwi_check_range("value_size", (int64_t)value_size, 0, LW_MAX_VALUE_SIZE));
     columns_job job = {.column_count = column_count,
-                           .count = count,
-                           .value_size = value_size,
-                           .values = values,
-                           .sorted_values = sorted_values,
-                           .index_type = count <= lwi_index_reach(LW_U32) ? LW_U32 : LW_U64};
+                       .count = count,
+                       .value_size = value_size,
+                       .values = values,
+                       .sorted_values = sorted_values,
+                       .index_type = count <= lwi_index_reach(LW_U32) ? LW_U32 : LW_U64};
     return run_columns(context, columns, &job, false);
 }
 

@@ -27,7 +27,7 @@ lw_status lwi_convert_words_cuda(lw_context *context, const void *job) {
     const auto &packed = *static_cast<const lwi_word_columns *>(job);
     const int64_t blocks = lwi_divide_up(packed.count, tuning::threads * tuning::words_per_thread);
     return packed.unpacks ? lwi_launch<convert_words<true>, tuning::threads, tuning::resident>(
-                         context, blocks, packed)
-                   : lwi_launch<convert_words<false>, tuning::threads, tuning::resident>(
-                         context, blocks, packed);
+                                context, blocks, packed)
+                          : lwi_launch<convert_words<false>, tuning::threads, tuning::resident>(
+                                context, blocks, packed);
 }

@@ -1,8 +1,9 @@
 /* Merging along the merge path (Green, McColl and Bader, 2012).
  *
  * A block brings the inputs of one tile of the output into shared memory. Each thread finds where
- * its own stretch starts, and merges that into registers. The inputs are sorted exactly if no thread
- * meets a descent and each stretch ends where the next starts, so checking costs no extra reads. */
+ * its own stretch starts, and merges that into registers. The inputs are sorted exactly if no
+ * thread meets a descent and each stretch ends where the next starts, so checking costs no extra
+ * reads. */
 #include "merge/keys.cuh"
 #include "merge/merge.h"
 
@@ -154,8 +155,9 @@ LWI_DEVICE bool merge_shared_keys(merge_tile tile, lwi_key_order order,
     bool unsorted = false;
 #pragma unroll
     for (int i = 0; i < tuning::items; i++) {
-        const bool takes_b = b < tile.count && (a >= tile.a_count || number_of<Key>(b_key, order) <
-                                                                         number_of<Key>(a_key, order));
+        const bool takes_b =
+            b < tile.count &&
+            (a >= tile.a_count || number_of<Key>(b_key, order) < number_of<Key>(a_key, order));
         const int source = takes_b ? b : a;
         merged[i] = takes_b ? b_key : a_key;
         if constexpr (Pairs) {

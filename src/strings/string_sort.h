@@ -1,9 +1,9 @@
 /* The string sort's job, and the codes by which both devices sort.
  *
  * A group of strings that agree up to some depth is sorted by one 64-bit code each. Runs of equal
- * codes are then groups at a greater depth. A code says where a string parts from the group's pivot,
- * to which side, and what its next few bytes are, as in offset-value coding (Conner, 1977). Every
- * byte that is compared adds to the string's depth, so the work is linear in the bytes. */
+ * codes are then groups at a greater depth. A code says where a string parts from the group's
+ * pivot, to which side, and what its next few bytes are, as in offset-value coding (Conner, 1977).
+ * Every byte that is compared adds to the string's depth, so the work is linear in the bytes. */
 #ifndef LWI_STRING_SORT_H
 #define LWI_STRING_SORT_H
 

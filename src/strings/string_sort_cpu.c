@@ -271,8 +271,8 @@ lw_status LWI_CPU(lwi_sort_strings)(lw_context *context, const void *untyped) {
                                 .values = job->indices,
                                 .sorted_values = job->indices};
     lwi_sorter pair_sorter;
-    LWI_TRY(lwi_prepare_sort(context, &pairs, &LWI_CPU(lwi_sort_kernels), &pair_sorter,
-                             &sorter.crew));
+    LWI_TRY(
+        lwi_prepare_sort(context, &pairs, &LWI_CPU(lwi_sort_kernels), &pair_sorter, &sorter.crew));
     shared_group all;
     all.sorter = &sorter;
     all.whole = (group){.count = job->count};

@@ -100,9 +100,17 @@ static void replay(trial *t, queue in, cudaGraphExec_t graph) {
     trial_check(t, in.context, LW_OK);
 }
 
+/* Those whose headers say that a graph cannot capture them. */
+static bool waits_for_stream(const operation *called) {
+    return strcmp(called->name, "argsort_strings") == 0;
+}
+
 /* The capture is the context's first call, so it allocates. Then the scratch is outgrown and
  * released, and the graph must still have its own. */
 static void capture_and_replay(trial *t) {
+    if (waits_for_stream(t->operation)) {
+        return;
+    }
     const queue in = open_queue(t->on);
     cudaGraphExec_t graph = capture(t, in);
     trial_check_failed(t, false);

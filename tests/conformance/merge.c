@@ -83,8 +83,7 @@ static void columns_oracle(trial *t) {
 static void draw_values(trial *t, const char *name, int input, int64_t count) {
     parameters *p = t->parameters;
     if (p->value_size == 0) {
-        p->value_size =
-            one_in(t, 2) ? 4 << draw_below(t, 2) : 1 + draw_below(t, LW_MAX_VALUE_SIZE);
+        p->value_size = one_in(t, 2) ? 4 << draw_below(t, 2) : 1 + draw_below(t, LW_MAX_VALUE_SIZE);
         note(t, " value_size=%" PRId64, p->value_size);
     }
     p->values[input] = add_input(t, name, LW_U8, count * p->value_size);

@@ -69,9 +69,8 @@ static void draw_texts(trial *t, int64_t usual_length) {
         store_bits(p->offsets->type, p->offsets->values, i, end);
         const int64_t length = shortest + random_below(&t->data, usual_length - shortest + 1);
         const int64_t model = offset_at(p, random_below(&t->data, least(i, models)));
-        const int64_t copied = random_below(&t->data, whole_one_in) == 0
-                                   ? length
-                                   : random_below(&t->data, length + 1);
+        const int64_t copied =
+            random_below(&t->data, whole_one_in) == 0 ? length : random_below(&t->data, length + 1);
         for (int64_t j = 0; j < length; j++) {
             if (j < copied && model + j < end) {
                 data[end + j] = data[model + j];
@@ -134,8 +133,8 @@ static lw_status call_strings(const trial *t, lw_context *context) {
                               &p->options);
 }
 
-const operation argsort_strings = {"argsort_strings", sizeof(parameters), draw_strings,
-                                   call_strings,      oracle,             1};
+const operation argsort_strings = {
+    "argsort_strings", sizeof(parameters), draw_strings, call_strings, oracle, 1};
 
 static void repeats_and_empty(const session *on) {
     const int32_t offsets[] = {0, 1, 2, 3, 3, 4};
