@@ -9,6 +9,7 @@
 #include "lanewise/listrank.h"
 #include "lanewise/merge.h"
 #include "lanewise/move.h"
+#include "lanewise/neighbors.h"
 #include "lanewise/reduce.h"
 #include "lanewise/scan.h"
 #include "lanewise/sort.h"

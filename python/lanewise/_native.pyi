@@ -33,6 +33,68 @@ def reduce(
     out: _Array | None = None,
     device: _Device = None,
 ) -> _Array: ...
+def neighbor_list(
+    positions: _Array,
+    cutoff: _Number,
+    cell: _Array | None = None,
+    pbc: _Array | None = None,
+    half: bool = False,
+    quantities: str = "ijS",
+    *,
+    offsets: _Array | None = None,
+    padded: bool = False,
+    width: SupportsIndex = 0,
+    index_bits: SupportsIndex = 64,
+    device: _Device = None,
+) -> _Array: ...
+def count_neighbors(
+    positions: _Array,
+    cutoff: _Number,
+    cell: _Array | None = None,
+    pbc: _Array | None = None,
+    half: bool = False,
+    *,
+    offsets: _Array | None = None,
+    device: _Device = None,
+) -> int: ...
+def measure_pairs(
+    positions: _Array,
+    i: _Array,
+    j: _Array,
+    shifts: _Array,
+    cell: _Array | None = None,
+    pbc: _Array | None = None,
+    quantities: str = "d",
+    *,
+    offsets: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def take_snapshot(
+    positions: _Array,
+    cell: _Array | None = None,
+    pbc: _Array | None = None,
+    *,
+    offsets: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def particles_moved(
+    snapshot: _Array,
+    distance: _Number,
+    positions: _Array,
+    cell: _Array | None = None,
+    pbc: _Array | None = None,
+    *,
+    offsets: _Array | None = None,
+    device: _Device = None,
+) -> bool: ...
+def sort_into_cells(
+    positions: _Array,
+    width: _Number,
+    cell: _Array | None = None,
+    pbc: _Array | None = None,
+    *,
+    device: _Device = None,
+) -> tuple[tuple[_Array, ...], int, tuple[int, ...]]: ...
 def minmax(
     x: _Array,
     axis: SupportsIndex | None = None,

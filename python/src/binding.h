@@ -18,6 +18,20 @@ typedef enum py_parameter {
     ARG_AXIS,
     ARG_BEGIN_BIT,
     ARG_BINS,
+    ARG_CELL,
+    ARG_CUTOFF,
+    ARG_DISTANCE,
+    ARG_HALF,
+    ARG_I,
+    ARG_INDEX_BITS,
+    ARG_J,
+    ARG_PADDED,
+    ARG_PBC,
+    ARG_POSITIONS,
+    ARG_QUANTITIES,
+    ARG_SHIFTS,
+    ARG_SNAPSHOT,
+    ARG_WIDTH,
     ARG_DESCENDING,
     ARG_DEVICE,
     ARG_END_BIT,
@@ -118,6 +132,7 @@ typedef struct py_call {
     PyObject *given[ARG_COUNT]; /* NULL if left out or None; borrowed */
     bool failed;
     bool must_wait;      /* set it if a kernel can find bad data */
+    bool may_be_long;    /* set it if small arrays can mean much work */
     bool writes_callers; /* some output is the caller's array */
     lw_context *context; /* between lwi_py_begin and lwi_py_end */
     int gpu;             /* or ON_HOST */
@@ -189,6 +204,9 @@ py_array *lwi_py_read_target(py_call *call, py_parameter parameter, py_contents 
 /* Moves an axis, and copies the array if its layout is then not one that the call can use. */
 void lwi_py_arrange(py_call *call, py_array *array, py_move move, py_layout layout);
 
+/* Converts an array that has been read and not yet arranged. */
+void lwi_py_cast(py_call *call, py_array *array, int element);
+
 /* Reads an argument and makes it dense. */
 py_array *lwi_py_input(py_call *call, py_parameter parameter, py_contents contents);
 
@@ -217,6 +235,10 @@ PyObject *lwi_py_results(py_call *call, py_array *const *outputs, int count);
 /* Sets call->context and may release the GIL. If it returns true, lwi_py_end must follow. */
 bool lwi_py_begin(py_call *call);
 void lwi_py_end(py_call *call, lw_status status);
+
+/* A callback from the library may ask for outputs between these two. */
+void lwi_py_pause(const py_call *call);
+void lwi_py_resume(const py_call *call);
 
 /* Raises the library's last error, unless the status is LW_OK. */
 void lwi_py_check(py_call *call, lw_status status);

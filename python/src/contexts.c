@@ -112,6 +112,14 @@ static void leave_python(const py_thread *thread) {
     }
 }
 
+void lwi_py_pause(const py_call *call) {
+    enter_python(call->thread);
+}
+
+void lwi_py_resume(const py_call *call) {
+    leave_python(call->thread);
+}
+
 /* Asks the caller's library, whose cache may be holding all the memory there is. Returns false with
  * an exception pending. */
 static bool borrow_from_caller(const gpu_state *gpu, loan *lent) {
@@ -333,7 +341,7 @@ static bool begin_on_cpu(py_call *call) {
     if (call->context == NULL) {
         return false;
     }
-    size_t bytes = 0;
+    size_t bytes = call->may_be_long ? TINY_BYTES : 0;
     for (int i = 0; i < call->array_count; i++) {
         bytes += (size_t)call->arrays[i].count * call->arrays[i].item_size;
     }

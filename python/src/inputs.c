@@ -15,7 +15,7 @@ static void refuse_element(py_call *call, const py_array *array, const char *wan
     Py_XDECREF(dtype);
 }
 
-static void cast(py_call *call, py_array *array, int element) {
+void lwi_py_cast(py_call *call, py_array *array, int element) {
     lwi_py_describe(
         call, array,
         lwi_py_ask(array->kind, KIND_CAST, "(Os)", array->object, lwi_py_element_name(element)));
@@ -29,13 +29,13 @@ static void check_contents(py_call *call, py_array *array, py_contents contents)
     } else if (contents == FLAGS && !integers && array->element != ELEMENT_BOOL) {
         refuse_element(call, array, "booleans or integers");
     } else if (contents == FLAGS && array->item_size != 1) {
-        cast(call, array, ELEMENT_BOOL);
+        lwi_py_cast(call, array, ELEMENT_BOOL);
     } else if (contents == INDICES || contents == OFFSETS) {
         const int narrowest = contents == INDICES ? LW_I32 : LW_I64;
         if (!integers) {
             refuse_element(call, array, "integers");
         } else if (array->element < narrowest || array->element > LW_U64) {
-            cast(call, array, LW_I64);
+            lwi_py_cast(call, array, LW_I64);
         }
     }
 }

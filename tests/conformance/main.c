@@ -42,6 +42,7 @@ static const target stand_in_targets[] = {
 
 static const test *const test_lists[] = {
     merge_tests, string_tests,
+    neighbor_tests,
     known_answer_tests, float_tests,  argument_tests, memory_tests, context_tests,
     thread_tests,       pinned_tests, gpu_tests,      huge_tests,   sort_pattern_tests};
 

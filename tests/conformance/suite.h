@@ -56,6 +56,8 @@ extern const test known_answer_tests[], float_tests[], sort_pattern_tests[], hug
     argument_tests[], memory_tests[], context_tests[], thread_tests[];
 extern const test merge_tests[], string_tests[];
 
+extern const test neighbor_tests[];
+
 /* The gpu_*.c files, which differ between the programs, define these. */
 extern const test gpu_tests[], pinned_tests[];
 extern const bool gpu_is_stand_in;

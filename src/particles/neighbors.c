@@ -1,0 +1,201 @@
+/* lw_find_neighbors on either device: make the images, count the pairs, and write them. */
+#include "core/check.h"
+#include "particles/images.h"
+
+enum {
+    IMAGES_PER_GPU_THREAD = 2,
+    SLOTS_READ_BEYOND = 16 /* by the CPU's widest vectors */
+};
+
+typedef struct search {
+    lwi_particle_job job;
+    int64_t least_width;
+    lw_neighbor_provider *provide;
+    void *user;
+    lw_neighbor_sizes sizes;
+} search;
+
+/* These words lie together so that the host reads them with one copy. */
+typedef struct census {
+    int64_t images;
+    lwi_findings findings;
+} census;
+
+static const int64_t zero = 0;
+
+static lw_status add_up(lw_context *context, lw_type type, void *counts, int64_t length) {
+    lw_scan_options options;
+    lw_scan_options_init(&options);
+    options.exclusive = true;
+    return lw_scan(context, LW_SUM, type, counts, lw_whole(length), counts, &options);
+}
+
+static lw_status count_images(lw_context *context, lwi_particle_job *job, bool *binned) {
+    const int64_t count = job->particles.count;
+    const int64_t word = sizeof(int64_t);
+    const lwi_part pieces[] = {
+        {&job->probes, count * lwi_probe_bytes(lwi_width_of(job)) + (int64_t)sizeof(lwi_probe)},
+        {&job->image_starts, 2 * count * word + (int64_t)sizeof(census)},
+        {&job->pair_starts, (count + 2) * word},
+        {&job->lattices, job->particles.systems * (int64_t)sizeof(lwi_lattice)},
+    };
+    LWI_TRY(lwi_scratch_parts(context, pieces, LWI_COUNT_OF(pieces)));
+    census *found = (census *)(job->image_starts + 2 * count);
+    job->findings = &found->findings;
+    LWI_TRY(lw_fill(context, LW_I64, &zero, sizeof *found / word, found));
+    LWI_TRY(lwi_run_step(context, job, LWI_PREPARE_LATTICES, job->particles.systems));
+    LWI_TRY(lwi_run_step(context, job, LWI_COUNT_IMAGES, count));
+    LWI_TRY(add_up(context, LW_I64, job->image_starts, 2 * count + 1));
+    census result;
+    LWI_TRY(lw_copy(context, found, sizeof result, &result));
+    LWI_TRY(lwi_explain_flaw(result.findings.flaw));
+    if (result.images > LWI_MOST_IMAGES) {
+        return LWI_FAIL(LW_ERROR_DATA, "cutoff: it reaches over 2^30 periodic images");
+    }
+    job->images = result.images;
+    *binned = result.findings.binned != 0;
+    return LW_OK;
+}
+
+static lw_status make_images(lw_context *context, lwi_particle_job *job, bool binned,
+                             bool repeatable) {
+    const int64_t count = job->particles.count;
+    const int64_t words = lwi_record_words(lwi_width_of(job));
+    const int64_t word = sizeof(lwi_field);
+    const int64_t pitch = lwi_round_up(job->images, SLOTS_READ_BEYOND) + SLOTS_READ_BEYOND;
+    const int64_t drafts = binned ? job->images : 0;
+    const int64_t buckets = drafts * LWI_BUCKETS_PER_IMAGE + 1;
+    const lwi_part pieces[] = {
+        {&job->spots, pitch * words * word},       {&job->tags, pitch * words * word},
+        {&job->drafts, 2 * drafts * words * word}, {&job->bucket_starts, buckets * word},
+        {&job->arrivals, drafts * word},           {&job->members, drafts * word},
+    };
+    LWI_TRY(lwi_scratch_parts(context, pieces, LWI_COUNT_OF(pieces)));
+    const bool on_gpu = context->gpu != NULL;
+    job->slot_step = on_gpu ? words : 1;
+    job->word_step = on_gpu ? 1 : pitch;
+    while (on_gpu && (count * IMAGES_PER_GPU_THREAD << job->part_bits) < job->images) {
+        job->part_bits++;
+    }
+    if (!binned) {
+        return lwi_run_step(context, job, LWI_MAKE_IMAGES, count << job->part_bits);
+    }
+    LWI_TRY(lw_fill(context, LW_U32, &zero, buckets, job->bucket_starts));
+    LWI_TRY(lwi_run_step(context, job, LWI_MAKE_IMAGES, count << job->part_bits));
+    LWI_TRY(add_up(context, LW_U32, job->bucket_starts, buckets));
+    if (repeatable) {
+        LWI_TRY(lwi_run_step(context, job, LWI_GROUP_IMAGES, drafts));
+    } else {
+        job->members = NULL;
+    }
+    return lwi_run_step(context, job, LWI_PLACE_IMAGES, drafts);
+}
+
+static lw_status count_pairs(lw_context *context, search *own) {
+    lwi_particle_job *job = &own->job;
+    const int64_t count = job->particles.count;
+    int64_t ending[2]; /* the total and the greatest count */
+    LWI_TRY(lw_fill(context, LW_I64, &zero, LWI_COUNT_OF(ending), job->pair_starts + count));
+    LWI_TRY(lwi_run(context, LWI_BACKENDS(lwi_count_pairs), job, NULL, 0));
+    LWI_TRY(add_up(context, LW_I64, job->pair_starts, count + 1));
+    LWI_TRY(lw_copy(context, job->pair_starts + count, sizeof ending, ending));
+    job->row_width = lwi_max(ending[1], own->least_width);
+    job->entries = job->padded ? count * job->row_width : ending[0];
+    own->sizes = (lw_neighbor_sizes){ending[0], job->row_width, job->entries};
+    return LW_OK;
+}
+
+static lw_status write_arrays(lw_context *context, const void *untyped) {
+    lwi_particle_job job = *(const lwi_particle_job *)untyped;
+    const lw_neighbor_arrays *arrays = &job.arrays;
+    if (arrays->offsets != NULL || arrays->counts != NULL) {
+        LWI_TRY(lwi_run_step(context, &job, LWI_DESCRIBE_ROWS, job.particles.count + 1));
+    }
+    const bool wanted = arrays->first != NULL || arrays->second != NULL || arrays->shifts != NULL ||
+                        arrays->distances != NULL || arrays->vectors != NULL;
+    return wanted && job.entries > 0
+               ? lwi_run(context, LWI_BACKENDS(lwi_write_pairs), &job, NULL, 0)
+               : LW_OK;
+}
+
+static lwi_array output(const char *name, void *field, int64_t count, lw_type type) {
+    return lwi_optional(lwi_elements(name, field, LWI_WRITE, count, type));
+}
+
+static lw_status provide_and_write(lw_context *context, search *own) {
+    lwi_particle_job *job = &own->job;
+    lw_neighbor_arrays *given = &job->arrays;
+    const lw_particles particles = job->particles;
+    if (job->entries > LW_MAX_COUNT) {
+        return LWI_FAIL(LW_ERROR_MEMORY, "cutoff: the list would have over 2^40 entries");
+    }
+    lwi_set_message("provide: it failed");
+    LWI_TRY(own->provide(own->user, &own->sizes, given));
+    const int64_t numbers = job->entries * particles.dimensions;
+    lwi_array arrays[LWI_PARTICLE_ARRAYS + 7] = {
+        [LWI_PARTICLE_ARRAYS] = output("offsets", &given->offsets, particles.count + 1, LW_I64),
+        output("counts", &given->counts, particles.count, LW_I64),
+        output("first", &given->first, job->entries, job->index_type),
+        output("second", &given->second, job->entries, job->index_type),
+        output("shifts", &given->shifts, numbers, LW_I32),
+        output("distances", &given->distances, job->entries, particles.type),
+        output("vectors", &given->vectors, numbers, particles.type),
+    };
+    return lwi_run_particle_job(context, write_arrays, job, arrays, LWI_COUNT_OF(arrays));
+}
+
+static lw_status find_neighbors(lw_context *context, const void *job) {
+    search *own = (search *)job;
+    bool binned = false;
+    LWI_TRY(count_images(context, &own->job, &binned));
+    LWI_TRY(make_images(context, &own->job, binned, own->provide != NULL));
+    LWI_TRY(count_pairs(context, own));
+    return own->provide != NULL ? provide_and_write(context, own) : LW_OK;
+}
+
+/* The least double whose root is not below the cutoff, so that squares compare as distances do. */
+static double square_limit(double cutoff) {
+    double square = cutoff * cutoff;
+    while (sqrt(square) >= cutoff) {
+        square = nextafter(square, 0);
+    }
+    while (sqrt(square) < cutoff) {
+        square = nextafter(square, INFINITY);
+    }
+    return square;
+}
+
+void lw_neighbor_options_init(lw_neighbor_options *options) {
+    if (options != NULL) {
+        *options = (lw_neighbor_options){.size = sizeof *options, .index_type = LW_I64};
+    }
+}
+
+lw_status lwi_take_neighbor_options(const lw_neighbor_options *given, lw_neighbor_options *chosen) {
+    lw_neighbor_options_init(chosen);
+    LWI_TRY(lwi_take_options(chosen, given));
+    LWI_TRY(lwi_check_range("least_width", chosen->least_width, 0, LWI_MOST_IMAGES));
+    return lwi_check_pair_index(chosen->index_type);
+}
+
+lw_status lw_find_neighbors(lw_context *context, const lw_particles *particles, double cutoff,
+                            const lw_neighbor_options *options, lw_neighbor_provider *provide,
+                            void *user, lw_neighbor_sizes *sizes) {
+    lw_neighbor_options chosen;
+    LWI_TRY(lwi_take_neighbor_options(options, &chosen));
+    LWI_TRY(lwi_check_length("cutoff", cutoff, false));
+    search own = {.least_width = chosen.least_width, .provide = provide, .user = user};
+    LWI_TRY(lwi_begin_particle_job(particles, &own.job));
+    own.job.cutoff = cutoff;
+    own.job.scale = 1 / cutoff;
+    own.job.square = square_limit(cutoff);
+    own.job.half = chosen.half;
+    own.job.padded = chosen.padded;
+    own.job.index_type = chosen.index_type;
+    lwi_array arrays[LWI_PARTICLE_ARRAYS];
+    LWI_TRY(lwi_run_particle_job(context, find_neighbors, &own.job, arrays, LWI_COUNT_OF(arrays)));
+    if (sizes != NULL) {
+        *sizes = own.sizes;
+    }
+    return LW_OK;
+}

@@ -1,0 +1,601 @@
+/* Neighbour lists, Verlet lists and cell lists, against loops over every pair and shift. */
+#include "draw.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { AXES = LW_MAX_DIMENSIONS, MOST_SYSTEMS = 5, MOST_BLOCKS = 16 };
+
+/* Particles on the host, as doubles that the chosen type holds exactly. */
+typedef struct scene {
+    lw_particles particles;
+    double cutoff;
+    lw_neighbor_options options;
+    double *positions;
+    int64_t offsets[MOST_SYSTEMS + 1];
+    double cells[MOST_SYSTEMS * AXES * AXES];
+    uint8_t periodic[MOST_SYSTEMS * AXES];
+    /* For the oracle: each particle lies this many cells from one cell's worth of space, and a
+     * pair's shift is within `reach` of what that implies. */
+    int32_t *turns;
+    int reach[MOST_SYSTEMS];
+} scene;
+
+/* Memory where the target wants its arrays. */
+typedef struct stage {
+    const session *on;
+    const scene *shown;
+    void *blocks[MOST_BLOCKS];
+    int block_count;
+    lw_neighbor_arrays arrays;
+} stage;
+
+static void *stage_room(stage *own, int64_t bytes) {
+    void **block = &own->blocks[own->block_count++];
+    if (own->on->kind == DEVICE_ARRAYS) {
+        REQUIRE_OK(lw_allocate(own->on->context, (size_t)bytes + 1, block));
+    } else {
+        *block = allocate((size_t)bytes);
+    }
+    return *block;
+}
+
+static void *stage_copy(stage *own, const void *values, int64_t bytes) {
+    void *memory = stage_room(own, bytes);
+    REQUIRE_OK(lw_copy(own->on->context, values, (size_t)bytes, memory));
+    return memory;
+}
+
+static void clear_stage(stage *own) {
+    while (own->block_count > 0) {
+        void *block = own->blocks[--own->block_count];
+        own->on->kind == DEVICE_ARRAYS ? lw_free(own->on->context, block) : free(block);
+    }
+}
+
+static void *fetch(const session *on, const void *memory, int64_t bytes) {
+    void *values = allocate((size_t)bytes);
+    REQUIRE_OK(lw_copy(on->context, memory, (size_t)bytes, values));
+    return values;
+}
+
+static int64_t bytes_of(lw_type type, int64_t count) {
+    return (int64_t)lw_type_size(type) * count;
+}
+
+static lw_particles stage_particles(stage *own) {
+    const scene *shown = own->shown;
+    lw_particles particles = shown->particles;
+    const int64_t numbers = particles.count * particles.dimensions;
+    void *typed = allocate((size_t)bytes_of(particles.type, numbers));
+    for (int64_t i = 0; i < numbers; i++) {
+        store(particles.type, typed, i, (number){.f = shown->positions[i]});
+    }
+    particles.positions = stage_copy(own, typed, bytes_of(particles.type, numbers));
+    particles.offsets = stage_copy(own, shown->offsets, sizeof shown->offsets);
+    particles.cells = stage_copy(own, shown->cells, sizeof shown->cells);
+    particles.periodic = stage_copy(own, shown->periodic, sizeof shown->periodic);
+    free(typed);
+    return particles;
+}
+
+static lw_status provide_all(void *user, const lw_neighbor_sizes *sizes,
+                             lw_neighbor_arrays *arrays) {
+    stage *own = user;
+    const lw_particles *particles = &own->shown->particles;
+    const int64_t numbers = sizes->entries * particles->dimensions;
+    arrays->offsets = stage_room(own, bytes_of(LW_I64, particles->count + 1));
+    arrays->counts = stage_room(own, bytes_of(LW_I64, particles->count));
+    arrays->first = stage_room(own, bytes_of(own->shown->options.index_type, sizes->entries));
+    arrays->second = stage_room(own, bytes_of(own->shown->options.index_type, sizes->entries));
+    arrays->shifts = stage_room(own, bytes_of(LW_I32, numbers));
+    arrays->distances = stage_room(own, bytes_of(particles->type, sizes->entries));
+    arrays->vectors = stage_room(own, bytes_of(particles->type, numbers));
+    own->arrays = *arrays;
+    return LW_OK;
+}
+
+/* Sets D and returns its length. */
+static double pair_vector(const scene *shown, int system, int64_t i, int64_t j,
+                          const int32_t *shift, double *vector) {
+    const int64_t axes = shown->particles.dimensions;
+    double square = 0;
+    for (int axis = 0; axis < axes; axis++) {
+        double moved = 0;
+        for (int row = 0; row < axes; row++) {
+            moved += shift[row] * shown->cells[(system * axes + row) * axes + axis];
+        }
+        vector[axis] =
+            shown->positions[j * axes + axis] - shown->positions[i * axes + axis] + moved;
+        square += vector[axis] * vector[axis];
+    }
+    return sqrt(square);
+}
+
+static bool belongs(const scene *shown, int system, int64_t i, int64_t j, const int32_t *shift) {
+    double vector[AXES];
+    int64_t leading = j - i;
+    for (int axis = 0; leading == 0 && axis < shown->particles.dimensions; axis++) {
+        leading = shift[axis];
+    }
+    return (shown->options.half ? leading > 0 : leading != 0) &&
+           pair_vector(shown, system, i, j, shift, vector) < shown->cutoff;
+}
+
+/* Summing these over a row tells its pairs from any others, in any order. */
+static uint64_t fingerprint(int64_t j, const int32_t *shift, int axes) {
+    uint64_t state = (uint64_t)j;
+    for (int axis = 0; axis < axes; axis++) {
+        state = random_bits(&state) + (uint32_t)shift[axis];
+    }
+    return random_bits(&state);
+}
+
+static uint64_t expected_row(const scene *shown, int system, int64_t i) {
+    const int axes = shown->particles.dimensions;
+    const uint8_t *periodic = shown->periodic + (ptrdiff_t)system * axes;
+    const int side = 2 * shown->reach[system] + 1;
+    int shifts = 1;
+    for (int axis = 0; axis < axes; axis++) {
+        shifts *= periodic[axis] ? side : 1;
+    }
+    uint64_t sum = 0;
+    for (int code = 0; code < shifts; code++) {
+        int32_t base[AXES];
+        for (int axis = 0, rest = code; axis < axes; rest /= periodic[axis++] ? side : 1) {
+            base[axis] =
+                periodic[axis] ? rest % side - side / 2 + shown->turns[i * axes + axis] : 0;
+        }
+        for (int64_t j = shown->offsets[system]; j < shown->offsets[system + 1]; j++) {
+            int32_t shift[AXES];
+            for (int axis = 0; axis < axes; axis++) {
+                shift[axis] = base[axis] - shown->turns[j * axes + axis];
+            }
+            sum += belongs(shown, system, i, j, shift) ? fingerprint(j, shift, axes) : 0;
+        }
+    }
+    return sum;
+}
+
+static lw_neighbor_arrays fetch_list(const stage *own, const lw_neighbor_sizes *sizes) {
+    const lw_particles *particles = &own->shown->particles;
+    const int64_t numbers = sizes->entries * particles->dimensions;
+    const int64_t index_bytes = bytes_of(own->shown->options.index_type, sizes->entries);
+    return (lw_neighbor_arrays){
+        fetch(own->on, own->arrays.offsets, bytes_of(LW_I64, particles->count + 1)),
+        fetch(own->on, own->arrays.counts, bytes_of(LW_I64, particles->count)),
+        fetch(own->on, own->arrays.first, index_bytes),
+        fetch(own->on, own->arrays.second, index_bytes),
+        fetch(own->on, own->arrays.shifts, bytes_of(LW_I32, numbers)),
+        fetch(own->on, own->arrays.distances, bytes_of(particles->type, sizes->entries)),
+        fetch(own->on, own->arrays.vectors, bytes_of(particles->type, numbers))};
+}
+
+static void free_list(lw_neighbor_arrays *list) {
+    void *all[] = {list->offsets, list->counts,    list->first,  list->second,
+                   list->shifts,  list->distances, list->vectors};
+    for (int i = 0; i < COUNT_OF(all); i++) {
+        free(all[i]);
+    }
+}
+
+static double rounded(lw_type type, double value) {
+    return type == LW_F32 ? (float)value : value;
+}
+
+/* Checks each entry of a row, and returns the sum of their fingerprints. */
+static uint64_t check_row(const scene *shown, int system, int64_t i,
+                          const lw_neighbor_arrays *list) {
+    const lw_type type = shown->particles.type;
+    const int axes = shown->particles.dimensions;
+    uint64_t sum = 0;
+    for (int64_t entry = list->offsets[i]; entry < list->offsets[i + 1]; entry++) {
+        const bool padding = entry >= list->offsets[i] + list->counts[i];
+        const int64_t j = load(shown->options.index_type, list->second, entry).i;
+        const int32_t *shift = list->shifts + entry * axes;
+        double vector[AXES] = {0};
+        REQUIRE(padding ? j == -1 : j >= shown->offsets[system] && j < shown->offsets[system + 1],
+                "j[%" PRId64 "] is %" PRId64, entry, j);
+        const double distance = padding ? 0 : pair_vector(shown, system, i, j, shift, vector);
+        bool right = load(shown->options.index_type, list->first, entry).i == i &&
+                     load(type, list->distances, entry).f == rounded(type, distance);
+        for (int axis = 0; axis < axes; axis++) {
+            right &=
+                load(type, list->vectors, entry * axes + axis).f == rounded(type, vector[axis]);
+            right &= !padding || shift[axis] == 0;
+        }
+        REQUIRE(right, "entry %" PRId64 " is wrong", entry);
+        sum += padding ? 0 : fingerprint(j, shift, axes);
+    }
+    return sum;
+}
+
+/* The oracle is slow, so in a large scene it sees only some rows. */
+static void check_rows(const scene *shown, const lw_neighbor_sizes *sizes,
+                       const lw_neighbor_arrays *list) {
+    const int64_t count = shown->particles.count;
+    const int64_t every = 1 + count * count / 20000;
+    int64_t pairs = 0;
+    int64_t width = shown->options.least_width;
+    for (int system = 0; system < shown->particles.systems; system++) {
+        for (int64_t i = shown->offsets[system]; i < shown->offsets[system + 1]; i++) {
+            REQUIRE(list->offsets[i] == (shown->options.padded ? i * sizes->width : pairs),
+                    "offsets[%" PRId64 "] is %" PRId64, i, list->offsets[i]);
+            const uint64_t sum = check_row(shown, system, i, list);
+            REQUIRE(i % every != 0 || sum == expected_row(shown, system, i),
+                    "particle %" PRId64 " has the wrong pairs", i);
+            pairs += list->counts[i];
+            width = greatest(width, list->counts[i]);
+        }
+    }
+    REQUIRE(sizes->pairs == pairs && sizes->width == width &&
+                sizes->entries == list->offsets[count],
+            "the sizes do not match the arrays");
+}
+
+/* The order must be that of the plainest back end. */
+static void check_order(const scene *shown, const lw_neighbor_sizes *sizes,
+                        const lw_neighbor_arrays *list) {
+    session plain = {.kind = SERIAL};
+    lw_context_options_init(&plain.options);
+    plain.options.threads = 1;
+    plain.options.max_isa = LW_ISA_BASELINE;
+    REQUIRE_OK(lw_context_create(&plain.options, &plain.context));
+    stage own = {&plain, .shown = shown};
+    const lw_particles particles = stage_particles(&own);
+    lw_neighbor_sizes same;
+    REQUIRE_OK(lw_find_neighbors(plain.context, &particles, shown->cutoff, &shown->options,
+                                 provide_all, &own, &same));
+    REQUIRE(same.entries == sizes->entries &&
+                memcmp(own.arrays.second, list->second,
+                       (size_t)bytes_of(shown->options.index_type, same.entries)) == 0 &&
+                memcmp(own.arrays.shifts, list->shifts,
+                       (size_t)bytes_of(LW_I32, same.entries * particles.dimensions)) == 0,
+            "the pairs or their order differ from the baseline's");
+    clear_stage(&own);
+    lw_context_destroy(plain.context);
+}
+
+/* Searches, counts and measures again. Returns the number of pairs. */
+static int64_t check_scene(const session *on, const scene *shown) {
+    stage own = {on, .shown = shown};
+    const lw_particles particles = stage_particles(&own);
+    lw_neighbor_sizes sizes;
+    lw_neighbor_sizes counted;
+    REQUIRE_OK(lw_find_neighbors(on->context, &particles, shown->cutoff, &shown->options,
+                                 provide_all, &own, &sizes));
+    lw_neighbor_arrays list = fetch_list(&own, &sizes);
+    check_rows(shown, &sizes, &list);
+    check_order(shown, &sizes, &list);
+    REQUIRE_OK(lw_find_neighbors(on->context, &particles, shown->cutoff, &shown->options, NULL,
+                                 NULL, &counted));
+    REQUIRE(counted.pairs == sizes.pairs, "counting alone gives %" PRId64, counted.pairs);
+
+    const int64_t bytes = bytes_of(particles.type, sizes.entries * particles.dimensions);
+    own.arrays.vectors = stage_room(&own, bytes);
+    REQUIRE_OK(lw_measure_pairs(on->context, &particles, shown->options.index_type, sizes.entries,
+                                &own.arrays));
+    void *vectors = fetch(on, own.arrays.vectors, bytes);
+    REQUIRE(memcmp(vectors, list.vectors, (size_t)bytes) == 0, "measuring gives other vectors");
+    free(vectors);
+    free_list(&list);
+    clear_stage(&own);
+    return sizes.pairs;
+}
+
+static scene new_scene(int axes, int64_t count, double cutoff) {
+    scene made = {.cutoff = cutoff, .offsets = {0, count}};
+    lw_particles_init(&made.particles);
+    lw_neighbor_options_init(&made.options);
+    made.particles.dimensions = axes;
+    made.particles.count = count;
+    made.positions = allocate((size_t)bytes_of(LW_F64, count * axes));
+    made.turns = allocate((size_t)bytes_of(LW_I32, count * axes));
+    memset(made.turns, 0, (size_t)bytes_of(LW_I32, count * axes));
+    return made;
+}
+
+static void free_scene(scene *shown) {
+    free(shown->positions);
+    free(shown->turns);
+}
+
+static double uniform(uint64_t *state) {
+    return (double)random_below(state, 1 << 30) / (1 << 30);
+}
+
+/* The cell is a box with a slight skew and either handedness. Particles are spread through it, or
+ * on a grid that puts pairs exactly at the cutoff, or in two far droplets, and are not wrapped. */
+static void draw_system(uint64_t *state, scene *shown, int system) {
+    const int64_t axes = shown->particles.dimensions;
+    const int64_t first = shown->offsets[system];
+    const int64_t count = shown->offsets[system + 1] - first;
+    const int64_t style = random_below(state, 4);
+    const bool gridded = style == 0;
+    const double density = exp2(-2 + 5 * uniform(state)) / (double)(axes < 3 ? 1 : axes - 1);
+    const double filled = pow((double)(count + 1) / density, 1.0 / (double)axes);
+    const double spread = fmax(axes > 3 ? 1.5 : 0.5, ceil(2 * filled) / 2) * shown->cutoff;
+    const double side = style == 1 ? spread * 4096 : spread;
+    double *cell = shown->cells + system * axes * axes;
+    uint8_t *periodic = shown->periodic + system * axes;
+    for (int64_t row = 0; row < axes; row++) {
+        periodic[row] = random_below(state, axes > 3 ? 2 : 4) != 0;
+        for (int64_t axis = 0; axis < axes; axis++) {
+            const double skew = gridded || axes > 3 ? 0 : 0.3 * (uniform(state) - 0.5);
+            cell[row * axes + axis] = side * (axis != row ? skew : random_below(state, 4) ? 1 : -1);
+        }
+    }
+    shown->reach[system] = axes > 3 ? 1 : 1 + (int)(1.5 * shown->cutoff / side + 0.1);
+    for (int64_t i = first; i < first + count; i++) {
+        double position[AXES] = {0};
+        for (int64_t row = 0; row < axes; row++) {
+            const double grid = shown->cutoff / 2;
+            const double along = uniform(state) * spread;
+            const double place = (gridded ? floor(along / grid) * grid : along) / side;
+            const double droplet = style == 1 && i % 2 == 0 ? 0.5 : 0;
+            const int32_t turns = periodic[row] && style != 1 ? random_below(state, 7) - 3 : 0;
+            shown->turns[i * axes + row] = turns;
+            for (int64_t axis = 0; axis < axes; axis++) {
+                position[axis] += (place + droplet + turns) * cell[row * axes + axis];
+            }
+        }
+        for (int64_t axis = 0; axis < axes; axis++) {
+            shown->positions[i * axes + axis] = rounded(shown->particles.type, position[axis]);
+        }
+    }
+}
+
+static scene draw_scene(const session *on, int64_t index) {
+    uint64_t state = on->seed * 1000003 + (uint64_t)index;
+    const int axes = index % 2 == 0 ? 3 : 1 + (int)(index / 2 % AXES);
+    const int systems = random_below(&state, 3) == 0 ? MOST_SYSTEMS : 1;
+    const double octaves = on->tier == SMALL ? 9.5 : on->tier == NORMAL ? 12 : 16;
+    int64_t offsets[MOST_SYSTEMS + 1] = {0};
+    for (int system = 0; system < systems; system++) {
+        const double share = systems > 1 ? uniform(&state) * 0.9 : sqrt(uniform(&state));
+        offsets[system + 1] = offsets[system] + (int64_t)exp2(share * octaves) - 1;
+    }
+    if (systems == 1 && axes > 3 && index / 12 % 2 == 0) {
+        offsets[1] = (axes == 4 ? 257 : axes == 5 ? 1025 : 2049); /* the fewest that are binned */
+    }
+    scene made = new_scene(axes, offsets[systems], 0.25 * (double)(1 + random_below(&state, 20)));
+    memcpy(made.offsets, offsets, sizeof offsets);
+    made.particles.systems = systems;
+    made.particles.type = random_below(&state, 2) ? LW_F32 : LW_F64;
+    made.options.index_type = random_below(&state, 2) ? LW_I32 : LW_I64;
+    made.options.half = random_below(&state, 3) == 0;
+    made.options.padded = random_below(&state, 3) == 0;
+    made.options.least_width = random_below(&state, 2) * 40;
+    for (int system = 0; system < systems; system++) {
+        draw_system(&state, &made, system);
+    }
+    char text[128];
+    (void)snprintf(text, sizeof text, "case %" PRId64 ": %" PRId64 " particles in %d dimensions",
+                   index, made.particles.count, axes);
+    set_current_case(text);
+    return made;
+}
+
+static void drawn_lists(const session *on) {
+    const int64_t cases = (int64_t)on->rounds * (on->tier == SMALL ? 10 : 24);
+    const int64_t first = cases * (on->kind + 16 * on->options.max_isa) * (on->tier != SMALL) +
+                          (on->kind == HOST_ARRAYS ? cases + 2 : 0);
+    int64_t pairs = 0;
+    for (int64_t index = first; index < first + cases; index++) {
+        if (on->only_case == -1 || on->only_case == index) {
+            scene drawn = draw_scene(on, index);
+            pairs += check_scene(on, &drawn);
+            free_scene(&drawn);
+        }
+    }
+    REQUIRE(pairs > 0 || on->only_case != -1, "no case had any pairs");
+}
+
+typedef struct known_case {
+    double cell[9];
+    const char *periodic;
+    double cutoff;
+    int count;
+    double positions[9];
+    int64_t pairs;
+    int32_t shift[3]; /* of the first pair, unless there are more than 4 */
+} known_case;
+
+// clang-format off
+#define BOX(x, y, z) {x, 0, 0, 0, y, 0, 0, 0, z}
+static const known_case known_cases[] = {
+    {BOX(10, 10, 10), "TTT", 1.5, 2, {0.5, 5, 5, 39.5, 5, -15}, 2, {-4, 0, 2}},
+    {BOX(10, 10, 10), "TTF", 1.5, 3, {1, 1, -0.5, 1, 1, 0.5, 1, 1, 9.75}, 2, {0}},
+    {BOX(0, 0, 0), "FFF", 3, 2, {0, 0, 0, 0, 0, 2}, 2, {0}},
+    {BOX(2.5, 2.5, 0), "TTF", 3, 2, {0, 0, 0, 0, 0, 2}, 10, {0}},
+    {BOX(4, 10, 10), "TTT", 2.5, 2, {0, 0, 0, 2, 0, 0}, 4, {-1, 0, 0}},
+    {BOX(2, 2, 2), "TTT", 2, 1, {0}, 0, {0}},
+    {BOX(2, 2, 2), "TTT", 2.5, 1, {0}, 6, {0}},
+    {BOX(2, 2, 2), "TTT", 3, 1, {0}, 18, {0}},
+    {BOX(2, 2, 2), "TTT", 3.5, 1, {0}, 26, {0}},
+    {BOX(2, 2, 2), "TTT", 4.1, 1, {0}, 32, {0}},
+    {{10, 0, 0, 5, 8, 0, 0, 0, 10}, "TTT", 4.8, 2, {0, 0, 0, 6.75, 3.6, 0}, 2, {0, -1, 0}},
+    {BOX(10, 10, -10), "TTT", 1.5, 2, {0, 0, -0.5, 0, 0, -9.5}, 2, {0, 0, -1}},
+    {BOX(1e5, 1e5, 1e5), "TTT", 1, 3, {0.25, 0, 0, 99999.75, 0, 0, 5e4, 5e4, 5e4}, 2, {-1, 0, 0}},
+    {BOX(10, 10, 10), "TTT", 1.2, 3, {-1e-17, 0, 0, 10, 1, 0, 9, 0, 0}, 4, {-1, 0, 0}},
+    {{2, 0, 0, 4, 2, 0, 2, 4, 2}, "TTT", 2.5, 1, {0}, 6, {0}}, /* the cube of 2, unreduced */
+    {BOX(0, 0, 0), "FFF", 1, 3, {1e300, 0, 0, 0, 0, 0, 0.5, 0, 0}, 2, {0}},
+};
+// clang-format on
+
+static scene known_scene(const known_case *known) {
+    scene made = new_scene(3, known->count, known->cutoff);
+    memcpy(made.positions, known->positions, (size_t)bytes_of(LW_F64, 3L * known->count));
+    memcpy(made.cells, known->cell, sizeof known->cell);
+    for (int axis = 0; axis < 3; axis++) {
+        made.periodic[axis] = known->periodic[axis] == 'T';
+    }
+    made.reach[0] = 5;
+    return made;
+}
+
+static void known_lists(const session *on) {
+    for (const known_case *known = known_cases; known < known_cases + COUNT_OF(known_cases);
+         known++) {
+        const int row = (int)(known - known_cases);
+        scene shown = known_scene(known);
+        REQUIRE(check_scene(on, &shown) == known->pairs, "row %d has the wrong count", row);
+        shown.options.half = true;
+        REQUIRE(check_scene(on, &shown) == known->pairs / 2, "row %d has the wrong half", row);
+        stage own = {on, .shown = &shown};
+        const lw_particles particles = stage_particles(&own);
+        REQUIRE_OK(lw_release_scratch(on->context));
+        REQUIRE_OK(lw_find_neighbors(on->context, &particles, shown.cutoff, NULL, provide_all, &own,
+                                     NULL));
+        if (known->pairs > 0 && known->pairs <= 4) {
+            int32_t *shift = fetch(on, own.arrays.shifts, sizeof known->shift);
+            REQUIRE(memcmp(shift, known->shift, sizeof known->shift) == 0, "row %d's shift", row);
+            free(shift);
+        }
+        lw_context_info info;
+        REQUIRE_OK(lw_context_describe(on->context, &info));
+        REQUIRE(info.scratch_held < 1 << 19, "row %d took %zu bytes", row, info.scratch_held);
+        clear_stage(&own);
+        free_scene(&shown);
+    }
+}
+
+static void coincident_points(const session *on) {
+    const bool whole =
+        on->kind == DEVICE_ARRAYS ? !gpu_is_stand_in : on->options.max_isa == LW_ISA_AVX2;
+    const int64_t count = whole ? 65537 : 300;
+    scene shown = new_scene(3, count, 1);
+    memset(shown.positions, 0, (size_t)bytes_of(LW_F64, 3 * count));
+    stage own = {on, .shown = &shown};
+    const lw_particles particles = stage_particles(&own);
+    lw_neighbor_sizes sizes;
+    REQUIRE_OK(lw_find_neighbors(on->context, &particles, 1, NULL, NULL, NULL, &sizes));
+    REQUIRE(sizes.pairs == (whole ? 4295032832 : 89700), "%" PRId64 " pairs", sizes.pairs);
+    clear_stage(&own);
+    shown.particles.count = shown.offsets[1] = gpu_is_stand_in ? 130 : least(count, 1100);
+    (void)check_scene(on, &shown);
+    free_scene(&shown);
+}
+
+static void verlet_list(const session *on) {
+    const struct {
+        double x, box;
+        bool rebuilt;
+        int64_t pairs;
+    } moves[] = {{0.5, 10, true, 2}, {0.6, 10, false, 2}, {0.36, 10, false, 2},
+                 {2, 10, true, 0},   {2, 10, false, 0},   {2, 2.5, true, 2}};
+    lw_verlet_list *list = NULL;
+    REQUIRE_OK(lw_verlet_create(on->context, 1, 0.3, NULL, &list));
+    for (int move = 0; move < COUNT_OF(moves); move++) {
+        lw_particles particles;
+        lw_particles_init(&particles);
+        particles.dimensions = 1;
+        particles.count = 2;
+        particles.positions = (double[]){0, moves[move].x};
+        particles.cells = &moves[move].box;
+        lw_verlet_view view;
+        REQUIRE_OK(lw_verlet_update(list, &particles, &view));
+        REQUIRE(view.rebuilt == moves[move].rebuilt && view.sizes.pairs == moves[move].pairs,
+                "move %d gives %" PRId64 " pairs", move, view.sizes.pairs);
+        double distances[2] = {0};
+        view.arrays.distances = distances;
+        REQUIRE_OK(
+            lw_measure_pairs(on->context, &particles, LW_I64, view.sizes.pairs, &view.arrays));
+        const double apart = fmin(moves[move].x, moves[move].box - moves[move].x);
+        REQUIRE(view.sizes.pairs == 0 || distances[1] == apart, "move %d's distance", move);
+    }
+    lw_verlet_destroy(list);
+}
+
+static void cell_list(const session *on) {
+    const double positions[] = {9.5, 0.5, -1e-17, 7, 0.5, -3, 19, 1.5, 3.4, 1e6};
+    int64_t ids[5];
+    int64_t offsets[6];
+    int64_t counts[5];
+    int32_t coordinates[10];
+    double ordered[10];
+    lw_particles particles;
+    lw_particles_init(&particles);
+    particles.dimensions = 2;
+    particles.count = 5;
+    particles.positions = positions;
+    particles.cells = (double[]){10, 0};
+    particles.rectangular = true;
+    particles.periodic_axes = 1;
+    lw_cell_list list = {ids, ordered, offsets, counts, .coordinates = coordinates};
+    REQUIRE_OK(lw_build_cell_list(on->context, &particles, 3, &list));
+    REQUIRE(list.cells == 4 && list.slices[0] == 3 && list.slices[1] == 0, "the grid is wrong");
+    assert_memory_equal(ids, ((int64_t[]){2, 4, 0, 3, 1}), sizeof ids);
+    assert_memory_equal(offsets, ((int64_t[]){0, 1, 2, 4, 5}), 5 * sizeof *offsets);
+    assert_memory_equal(counts, ((int64_t[]){1, 1, 2, 1}), 4 * sizeof *counts);
+    assert_memory_equal(coordinates, ((int32_t[]){0, -1, 1, 333333, 2, 0, 2, 2}),
+                        8 * sizeof *coordinates);
+    assert_memory_equal(ordered, ((double[]){0.5, -3, 3.4, 1e6, 9.5, 0.5, 19, 1.5, -1e-17, 7}),
+                        sizeof ordered);
+}
+
+static lw_status count_only(const session *on, const scene *shown) {
+    stage own = {on, .shown = shown};
+    const lw_particles particles = stage_particles(&own);
+    const lw_status status = lw_find_neighbors(on->context, &particles, shown->cutoff,
+                                               &shown->options, NULL, NULL, NULL);
+    clear_stage(&own);
+    return status;
+}
+
+static lw_status refuse(void *user, const lw_neighbor_sizes *sizes, lw_neighbor_arrays *arrays) {
+    return LW_ERROR_MEMORY;
+}
+
+static void bad_input(const session *on) {
+    scene shown = known_scene(&known_cases[0]);
+    const struct {
+        double *target;
+        double value;
+        lw_status status;
+        const char *words;
+    } faults[] = {{&shown.cutoff, 0, LW_ERROR_ARGUMENT, "cutoff"},
+                  {&shown.cutoff, NAN, LW_ERROR_ARGUMENT, "cutoff"},
+                  {&shown.cutoff, 1e5, LW_ERROR_DATA, "periodic images"},
+                  {&shown.cutoff, 1e-12, LW_ERROR_DATA, "too large"},
+                  {&shown.cells[8], 0, LW_ERROR_DATA, "non-zero"},
+                  {&shown.cells[1], NAN, LW_ERROR_DATA, "finite"},
+                  {&shown.positions[0], NAN, LW_ERROR_DATA, "particle 0 is not finite"},
+                  {&shown.positions[4], -INFINITY, LW_ERROR_DATA, "particle 1 is not finite"},
+                  {&shown.positions[4], 1e15, LW_ERROR_DATA, "particle 1 is too far"}};
+    for (int i = 0; i < COUNT_OF(faults); i++) {
+        const double right = *faults[i].target;
+        *faults[i].target = faults[i].value;
+        REQUIRE_FAILURE(faults[i].status, faults[i].words, count_only(on, &shown));
+        *faults[i].target = right;
+    }
+    shown.particles.systems = 2;
+    for (int64_t middle = -1; middle <= 3; middle += 4) {
+        shown.offsets[1] = middle;
+        shown.offsets[2] = 2;
+        REQUIRE_FAILURE(LW_ERROR_DATA, "offsets: system 0", count_only(on, &shown));
+    }
+    lw_particles particles = shown.particles;
+    particles.systems = 1;
+    REQUIRE_FAILURE(LW_ERROR_ARGUMENT, "positions",
+                    lw_find_neighbors(on->context, &particles, 1, NULL, NULL, NULL, NULL));
+    particles.positions = shown.positions;
+    REQUIRE_FAILURE(LW_ERROR_MEMORY, "provide",
+                    lw_find_neighbors(on->context, &particles, 1, NULL, refuse, NULL, NULL));
+    const lw_neighbor_arrays outside = {
+        .first = &(int64_t){0}, .second = &(int64_t){2}, .shifts = (int32_t[3]){0}};
+    REQUIRE_FAILURE(LW_ERROR_DATA, "entry 0",
+                    lw_measure_pairs(on->context, &particles, LW_I64, 1, &outside));
+    particles.dimensions = 7;
+    REQUIRE_FAILURE(LW_ERROR_ARGUMENT, "dimensions",
+                    lw_find_neighbors(on->context, &particles, 1, NULL, NULL, NULL, NULL));
+    free_scene(&shown);
+}
+
+const test neighbor_tests[] = {{"neighbors.drawn", drawn_lists, EVERYWHERE},
+                               {"neighbors.known", known_lists, EVERYWHERE},
+                               {"neighbors.coincident", coincident_points, EACH_BACK_END},
+                               {"neighbors.verlet", verlet_list, EVERYWHERE},
+                               {"neighbors.cell_list", cell_list, EVERYWHERE},
+                               {"neighbors.bad_input", bad_input, EVERYWHERE},
+                               {0}};
