@@ -4,6 +4,7 @@
 #   other *.c  once
 
 set(library_folders core cpu reduce scan compact move histogram sort)
+list(APPEND library_folders random vector minimize)
 list(APPEND library_folders particles)
 list(APPEND library_folders listrank sparse tridiagonal)
 list(APPEND library_folders merge strings)

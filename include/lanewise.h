@@ -8,8 +8,10 @@
 #include "lanewise/histogram.h"
 #include "lanewise/listrank.h"
 #include "lanewise/merge.h"
+#include "lanewise/minimize.h"
 #include "lanewise/move.h"
 #include "lanewise/neighbors.h"
+#include "lanewise/random.h"
 #include "lanewise/reduce.h"
 #include "lanewise/scan.h"
 #include "lanewise/sort.h"
@@ -17,5 +19,6 @@
 #include "lanewise/string_sort.h"
 #include "lanewise/tridiagonal.h"
 #include "lanewise/types.h"
+#include "lanewise/vector.h"
 
 #endif

@@ -41,6 +41,7 @@ static const target stand_in_targets[] = {
     {"simt-device", DEVICE_ARRAYS, LW_ISA_AVX512}, {"simt-host", HOST_ARRAYS, LW_ISA_AVX512}, {0}};
 
 static const test *const test_lists[] = {
+    random_tests, vector_tests, minimize_tests,
     merge_tests, string_tests,
     neighbor_tests,
     known_answer_tests, float_tests,  argument_tests, memory_tests, context_tests,

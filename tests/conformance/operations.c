@@ -7,7 +7,10 @@ extern const operation reduce, minmax, argmin, argmax, key_value, scan, compact,
 extern const operation sort_columns, argsort_columns, merge, merge_pairs, search_sorted,
     argsort_strings;
 
+extern const operation random_numbers, vector_combine, vector_dots, vector_totals;
+
 const operation *const operations[] = {
+    &random_numbers, &vector_combine, &vector_dots, &vector_totals,
     &sort_columns, &argsort_columns, &merge, &merge_pairs, &search_sorted, &argsort_strings,
     &reduce,          &minmax,        &argmin,     &argmax,  &key_value, &scan,    &compact,
     &compact_nonzero, &count_nonzero, &fill,       &copy,    &gather,    &scatter, &histogram,

@@ -1,0 +1,146 @@
+/* Vector operations on the CPU. A tile stays in the cache while all its terms or pairs are done. */
+#include "cpu/pool.h"
+#include "cpu/simd.h"
+#include "vector/tiles.h"
+#include "vector/vector.h"
+
+enum {
+    TILE_ELEMENTS = 3072,
+    UNROLL = 4,
+    LONG_VECTOR = 16, /* from this dimension, vector instructions run along one vector */
+    MOST_SLOTS_IN_TASK = 32,
+    TASKS_PER_THREAD = 4,
+    ELEMENTS_PER_THREAD = 192 << 10 /* counting each term or pair */
+};
+
+#define REAL float
+#define REALS lwi_f32s
+#define TYPE LW_F32
+#define TYPED(name) name##_f32
+#include "vector/tile_typed.h"
+
+#define REAL double
+#define REALS lwi_f64s
+#define TYPE LW_F64
+#define TYPED(name) name##_f64
+#include "vector/tile_typed.h"
+
+typedef struct pass pass;
+
+/* Works on `count` vectors from `first`, of which there is at least one. */
+typedef void tile_work(const pass *work, int64_t slot, int64_t system, int64_t first,
+                       int64_t count);
+
+struct pass {
+    const void *job;
+    tile_work *on_tile;
+    lwi_tiling tiling;
+    int64_t slots_in_task;
+    lw_total *totals; /* a row for each slot */
+};
+
+static lw_status plan(const lwi_vectors *vectors, pass *work) {
+    const lw_shape shape = vectors->shape;
+    for (int64_t system = 0; shape.kind == LW_SEGMENTS && system < shape.groups; system++) {
+        if (!lwi_is_system(shape, system)) {
+            return lwi_bad_data(LWI_BAD_OFFSET, system);
+        }
+    }
+    work->tiling = lwi_tile(shape, lwi_max(1, TILE_ELEMENTS / vectors->dimension), INT64_MAX);
+    return LW_OK;
+}
+
+static void run_task(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const pass *work = shared;
+    const lwi_tiling *tiling = &work->tiling;
+    const int64_t end = lwi_min(tiling->slots, (task + 1) * work->slots_in_task);
+    for (int64_t slot = task * work->slots_in_task; slot < end; slot++) {
+        lwi_system system;
+        if (lwi_find_system(tiling, slot, &system) && system.begin < system.end) {
+            const int64_t first = system.begin + (slot - system.first_slot) * tiling->length;
+            work->on_tile(work, slot, system.number, first,
+                          lwi_min(tiling->length, system.end - first));
+        }
+    }
+}
+
+static lw_status run(lw_context *context, const lwi_vectors *vectors, int streams, pass *work) {
+    const int64_t elements = lwi_extent(vectors->shape) * vectors->dimension;
+    const int workers = lwi_workers(context, elements * streams, ELEMENTS_PER_THREAD);
+    const int64_t slots = work->tiling.slots;
+    work->slots_in_task = lwi_min(MOST_SLOTS_IN_TASK, slots / workers / TASKS_PER_THREAD + 1);
+    return lwi_parallel(context, workers, lwi_divide_up(slots, work->slots_in_task), run_task,
+                        work);
+}
+
+static void combine_tile(const pass *work, int64_t slot, int64_t system, int64_t first,
+                         int64_t count) {
+    (void)slot;
+    const lwi_combine_job *job = work->job;
+    const int dimension = job->vectors.dimension;
+    (job->vectors.type == LW_F32 ? combine_f32 : combine_f64)(job, system, first * dimension,
+                                                              count * dimension);
+}
+
+lw_status LWI_CPU(lwi_combine)(lw_context *context, const void *untyped) {
+    const lwi_combine_job *job = untyped;
+    pass work = {.job = job, .on_tile = combine_tile};
+    LWI_TRY(plan(&job->vectors, &work));
+    return run(context, &job->vectors, job->term_count, &work);
+}
+
+static void measure_tile(const pass *work, int64_t slot, int64_t system, int64_t first,
+                         int64_t count) {
+    (void)system;
+    const lwi_measure_job *job = work->job;
+    (job->vectors.type == LW_F32 ? measure_f32 : measure_f64)(
+        job, first, count, work->totals + slot * job->pair_count);
+}
+
+/* Adds pairwise, in place. */
+static lw_total add_tiles(lw_total *totals, int64_t count, int64_t pitch) {
+    for (int64_t gap = 1; gap < count; gap *= 2) {
+        for (int64_t i = 0; i + gap < count; i += 2 * gap) {
+            totals[i * pitch] = lwi_add_totals(totals[i * pitch], totals[(i + gap) * pitch]);
+        }
+    }
+    return totals[0];
+}
+
+lw_status LWI_CPU(lwi_measure)(lw_context *context, const void *untyped) {
+    const lwi_measure_job *job = untyped;
+    const int pairs = job->pair_count;
+    pass work = {.job = job, .on_tile = measure_tile};
+    LWI_TRY(plan(&job->vectors, &work));
+    void *scratch = NULL;
+    LWI_TRY(lwi_host_scratch(context, (size_t)(work.tiling.slots * pairs) * sizeof(lw_total),
+                             &scratch));
+    work.totals = scratch;
+    LWI_TRY(run(context, &job->vectors, pairs, &work));
+    for (int64_t number = 0; number < job->vectors.shape.groups; number++) {
+        const lwi_system system = lwi_system_at(&work.tiling, number);
+        for (int pair = 0; pair < pairs; pair++) {
+            lw_total *tiles = work.totals + system.first_slot * pairs + pair;
+            lwi_write_total(job, number, pair,
+                            system.begin < system.end ? add_tiles(tiles, system.slots, pairs)
+                                                      : (lw_total){0});
+        }
+    }
+    return LW_OK;
+}
+
+static void dots_tile(const pass *work, int64_t slot, int64_t system, int64_t first,
+                      int64_t count) {
+    (void)slot;
+    (void)system;
+    const lwi_dots_job *job = work->job;
+    (job->vectors.type == LW_F32 ? dots_f32 : dots_f64)(job, first, count);
+}
+
+lw_status LWI_CPU(lwi_dots)(lw_context *context, const void *untyped) {
+    const lwi_dots_job *job = untyped;
+    pass work = {.job = job, .on_tile = dots_tile};
+    LWI_TRY(plan(&job->vectors, &work));
+    return run(context, &job->vectors, 2, &work);
+}

@@ -1,0 +1,319 @@
+/* Vector operations on the GPU. Each warp has a slot of tiles.h and works alone.
+ *
+ * Accesses are one element wide, with many in flight. So there is no alignment to arrange, and a
+ * system's sums have the same order wherever it starts. */
+#include "cuda/launch.cuh"
+#include "vector/tiles.h"
+#include "vector/vector.h"
+
+namespace {
+
+struct tuning {
+    static constexpr int threads = 128;
+    static constexpr int warps = threads / LWI_WARP;
+    static constexpr int resident = 10;
+    static constexpr int combine_bytes = 64; /* that a lane has in flight */
+    static constexpr int dot_bytes = 32;     /* of each of the two arrays */
+    static constexpr int most_lone_axes = 4; /* a longer vector is shared by a team of lanes */
+    static constexpr int finish_threads = 512;
+};
+
+template <typename Job>
+struct pass {
+    Job job;
+    lwi_tiling tiling;
+    int team_bits;    /* 2^this lanes share a vector */
+    lw_total *totals; /* for each pair, a row with an entry for each slot */
+    uint64_t *problem;
+};
+
+LWI_DEVICE int64_t warp_slot() {
+    return int64_t(blockIdx.x) * tuning::warps + lwi_warp();
+}
+
+/* Says whether this warp has work. Slot s also checks the offsets of segment s. */
+template <typename Job>
+LWI_DEVICE bool find_work(const pass<Job> &work, int64_t slot, lwi_system *system) {
+    const lw_shape &shape = work.tiling.shape;
+    if (slot < shape.groups && !lwi_is_system(shape, slot)) {
+        lwi_report(work.problem, LWI_BAD_OFFSET, slot);
+    }
+    return slot < work.tiling.slots && lwi_find_system(&work.tiling, slot, system);
+}
+
+template <typename T>
+constexpr int COMBINE_ITEMS = tuning::combine_bytes / sizeof(T);
+
+/* A lane reads and writes only its own `count` elements, a warp's width apart from `first`. So a
+ * run sees what earlier ones wrote. */
+template <typename T>
+LWI_DEVICE void combine_lane(const lwi_combine_job &job, int64_t system, int64_t first, int count) {
+    T sums[COMBINE_ITEMS<T>] = {};
+#pragma unroll 1
+    for (int term = 0; term < job.term_count; term++) {
+        const T factor = T(lwi_term_factor(&job, system, term));
+        if (factor != 0) {
+            const T *input = static_cast<const T *>(job.arrays[job.terms[term].input]) + first;
+            T values[COMBINE_ITEMS<T>];
+#pragma unroll
+            for (int i = 0; i < COMBINE_ITEMS<T>; i++) {
+                values[i] = i < count ? input[i * LWI_WARP] : 0;
+            }
+#pragma unroll
+            for (int i = 0; i < COMBINE_ITEMS<T>; i++) {
+                sums[i] += factor * values[i];
+            }
+        }
+        if (job.terms[term].last) {
+            T *output = static_cast<T *>(job.arrays[job.terms[term].output]) + first;
+#pragma unroll
+            for (int i = 0; i < COMBINE_ITEMS<T>; i++) {
+                if (i < count) {
+                    output[i * LWI_WARP] = sums[i];
+                }
+                sums[i] = 0;
+            }
+        }
+    }
+}
+
+/* A tile is as many vectors as a warp takes elements at once, and has a slot for each dimension. */
+template <typename T>
+LWI_DEVICE void combine_kernel(const pass<lwi_combine_job> &work, lwi_no_shared &) {
+    constexpr int64_t stretch = LWI_WARP * COMBINE_ITEMS<T>;
+    const auto dimension = unsigned(work.job.vectors.dimension);
+    const int64_t slot = blockIdx.x / dimension * int64_t(tuning::warps) + lwi_warp();
+    lwi_system system;
+    if (!find_work(work, slot, &system)) {
+        return;
+    }
+    const int64_t tile = system.begin + (slot - system.first_slot) * stretch;
+    const int64_t first = tile * dimension + blockIdx.x % dimension * stretch + lwi_lane();
+    const int64_t left = lwi_min(stretch, system.end * dimension - first);
+    if (left > 0) {
+        combine_lane<T>(work.job, system.number, first, (int(left) + LWI_WARP - 1) / LWI_WARP);
+    }
+}
+
+template <typename T>
+constexpr int DOT_ITEMS = tuning::dot_bytes / sizeof(T);
+
+/* Sets dots[i] to the dot product of the tile's vector i * teams + (this lane's team), or to 0
+ * beyond `count`. A lane's first reads fetch whole sectors, and its later ones hit the cache. */
+template <typename T>
+LWI_DEVICE void tile_dots(const T *x, const T *y, int dimension, int team_bits, int count,
+                          T (&dots)[DOT_ITEMS<T>]) {
+    const int team = 1 << team_bits;
+    const int first = (lwi_lane() >> team_bits) * dimension;
+    const int stride = (LWI_WARP >> team_bits) * dimension;
+    const int left = count * dimension - first;
+#pragma unroll
+    for (T &dot : dots) {
+        dot = 0;
+    }
+#pragma unroll 1
+    for (int axis = lwi_lane() & (team - 1); axis < dimension; axis += team) {
+        T xs[DOT_ITEMS<T>];
+        T ys[DOT_ITEMS<T>];
+#pragma unroll
+        for (int i = 0; i < DOT_ITEMS<T>; i++) {
+            const auto place = unsigned(first + axis + i * stride);
+            xs[i] = i * stride < left ? __ldg(x + place) : 0;
+            ys[i] = i * stride < left && x != y ? __ldg(y + place) : 0;
+        }
+#pragma unroll
+        for (int i = 0; i < DOT_ITEMS<T>; i++) {
+            dots[i] += xs[i] * (x != y ? ys[i] : xs[i]);
+        }
+    }
+#pragma unroll 1
+    for (int gap = 1; gap < team; gap *= 2) {
+#pragma unroll
+        for (T &dot : dots) {
+            dot += __shfl_xor_sync(LWI_ALL_LANES, dot, gap);
+        }
+    }
+}
+
+template <typename T>
+LWI_DEVICE void dots_kernel(const pass<lwi_dots_job> &work, lwi_no_shared &) {
+    const lwi_dots_job &job = work.job;
+    const int dimension = job.vectors.dimension;
+    const int64_t first = warp_slot() * work.tiling.length;
+    const auto count = int(lwi_min(work.tiling.length, work.tiling.shape.length - first));
+    if (count <= 0) {
+        return;
+    }
+    const int mine = lwi_lane() >> work.team_bits;
+    const int teams = LWI_WARP >> work.team_bits;
+    const T *x = static_cast<const T *>(job.x) + first * dimension;
+    const T *y = job.y != nullptr ? static_cast<const T *>(job.y) + first * dimension : x;
+    T dots[DOT_ITEMS<T>];
+    tile_dots(x, y, dimension, work.team_bits, count, dots);
+    if (mine << work.team_bits != lwi_lane()) {
+        return;
+    }
+    if (job.weights != nullptr) {
+        const T *weights = static_cast<const T *>(job.weights) + first + mine;
+#pragma unroll
+        for (int i = 0; i < DOT_ITEMS<T>; i++) {
+            dots[i] *= T(job.factor) * (mine + i * teams < count ? __ldg(weights + i * teams) : 0);
+        }
+    }
+    T *output = static_cast<T *>(job.output) + first + mine;
+#pragma unroll
+    for (int i = 0; i < DOT_ITEMS<T>; i++) {
+        if (mine + i * teams < count) {
+            output[i * teams] = job.root ? sqrt(dots[i]) : dots[i];
+        }
+    }
+}
+
+/* Every lane gets the total of the lanes that are multiples of `least_gap` away. */
+template <typename T>
+LWI_DEVICE lw_total warp_total(T sum, T largest, int least_gap) {
+#pragma unroll
+    for (int gap = LWI_WARP / 2; gap > 0; gap /= 2) {
+        if (gap >= least_gap) {
+            sum += __shfl_xor_sync(LWI_ALL_LANES, sum, gap);
+            largest = fmax(largest, __shfl_xor_sync(LWI_ALL_LANES, largest, gap));
+        }
+    }
+    return {sum, largest};
+}
+
+struct measure_shared {
+    lw_total totals[tuning::warps][LW_MAX_TERMS];
+};
+
+/* A warp adds up every nth tile of its system, where n is the number of the system's slots. If
+ * that is 1 the totals are final. */
+template <typename T>
+LWI_DEVICE void measure_kernel(const pass<lwi_measure_job> &work, measure_shared &shared) {
+    const lwi_measure_job &job = work.job;
+    const int dimension = job.vectors.dimension;
+    const int64_t length = work.tiling.length;
+    lwi_system system;
+    if (!find_work(work, warp_slot(), &system)) {
+        return;
+    }
+    lw_total *totals = shared.totals[lwi_warp()];
+    for (int pair = lwi_lane(); pair < job.pair_count; pair += LWI_WARP) {
+        totals[pair] = {0, 0};
+    }
+    for (int64_t first = system.begin + (warp_slot() - system.first_slot) * length;
+         first < system.end; first += system.slots * length) {
+#pragma unroll 1
+        for (int pair = 0; pair < job.pair_count; pair++) {
+            T dots[DOT_ITEMS<T>];
+            tile_dots(static_cast<const T *>(job.arrays[job.pairs[pair].x]) + first * dimension,
+                      static_cast<const T *>(job.arrays[job.pairs[pair].y]) + first * dimension,
+                      dimension, work.team_bits, int(lwi_min(length, system.end - first)), dots);
+            T sum = 0;
+            T largest = 0;
+#pragma unroll
+            for (const T dot : dots) {
+                sum += dot;
+                largest = fmax(largest, dot);
+            }
+            const lw_total tile = warp_total(sum, largest, 1 << work.team_bits);
+            if (lwi_lane() == pair % LWI_WARP) {
+                totals[pair] = lwi_add_totals(totals[pair], tile);
+            }
+        }
+    }
+    for (int pair = lwi_lane(); pair < job.pair_count; pair += LWI_WARP) {
+        if (system.slots == 1) {
+            lwi_write_total(&job, system.number, pair, totals[pair]);
+        } else {
+            work.totals[pair * work.tiling.slots + warp_slot()] = totals[pair];
+        }
+    }
+}
+
+struct finish_shared {
+    lw_total warps[tuning::finish_threads / LWI_WARP];
+};
+
+/* A block adds up the slots of one system and pair. */
+LWI_DEVICE void finish_kernel(const pass<lwi_measure_job> &work, finish_shared &shared) {
+    const auto pairs = unsigned(work.job.pair_count);
+    const auto pair = int(blockIdx.x % pairs);
+    const lwi_system system = lwi_system_at(&work.tiling, blockIdx.x / pairs);
+    if (system.slots <= 1) {
+        return;
+    }
+    const lw_total *slots = work.totals + pair * work.tiling.slots + system.first_slot;
+    lw_total total = {0, 0};
+#pragma unroll 12
+    for (int slot = int(threadIdx.x); slot < int(system.slots); slot += tuning::finish_threads) {
+        total = lwi_add_totals(total, slots[slot]);
+    }
+    total = warp_total(total.sum, total.largest, 1);
+    if (lwi_lane() == 0) {
+        shared.warps[lwi_warp()] = total;
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        for (int warp = 1; warp < LWI_COUNT_OF(shared.warps); warp++) {
+            total = lwi_add_totals(total, shared.warps[warp]);
+        }
+        lwi_write_total(&work.job, system.number, pair, total);
+    }
+}
+
+template <auto Kernel, typename Job>
+lw_status launch(lw_context *context, const pass<Job> &work, int blocks_per_slot = 1) {
+    return lwi_launch<Kernel, tuning::threads, tuning::resident>(
+        context, lwi_divide_up(work.tiling.slots, tuning::warps) * blocks_per_slot, work);
+}
+
+template <typename Job>
+pass<Job> plan_dots(lw_context *context, const void *untyped, int64_t most_slots) {
+    const Job &job = *static_cast<const Job *>(untyped);
+    int team_bits = 0;
+    while (1 << team_bits < LWI_WARP &&
+           tuning::most_lone_axes << team_bits < job.vectors.dimension) {
+        team_bits++;
+    }
+    const int64_t length =
+        (LWI_WARP >> team_bits) * (tuning::dot_bytes / int64_t(lw_type_size(job.vectors.type)));
+    return {job, lwi_tile(job.vectors.shape, length, most_slots), team_bits, nullptr,
+            context->gpu->problem};
+}
+
+} // namespace
+
+lw_status lwi_combine_cuda(lw_context *context, const void *untyped) {
+    const auto &job = *static_cast<const lwi_combine_job *>(untyped);
+    const bool floats = job.vectors.type == LW_F32;
+    const int length = LWI_WARP * (floats ? COMBINE_ITEMS<float> : COMBINE_ITEMS<double>);
+    const pass<lwi_combine_job> work = {job, lwi_tile(job.vectors.shape, length, INT64_MAX), 0,
+                                        nullptr, context->gpu->problem};
+    return floats ? launch<combine_kernel<float>>(context, work, job.vectors.dimension)
+                  : launch<combine_kernel<double>>(context, work, job.vectors.dimension);
+}
+
+lw_status lwi_dots_cuda(lw_context *context, const void *untyped) {
+    const auto work = plan_dots<lwi_dots_job>(context, untyped, INT64_MAX);
+    return work.job.vectors.type == LW_F32 ? launch<dots_kernel<float>>(context, work)
+                                           : launch<dots_kernel<double>>(context, work);
+}
+
+lw_status lwi_measure_cuda(lw_context *context, const void *untyped) {
+    const int64_t resident_warps =
+        lwi_resident_blocks(context, INT64_MAX, tuning::resident) * tuning::warps;
+    auto work = plan_dots<lwi_measure_job>(context, untyped, resident_warps);
+    const int pairs = work.job.pair_count;
+    const bool shared_out = work.tiling.row_slots > 1;
+    if (shared_out) {
+        void *scratch = nullptr;
+        LWI_TRY(lwi_gpu_scratch(context, size_t(work.tiling.slots * pairs) * sizeof(lw_total),
+                                &scratch));
+        work.totals = static_cast<lw_total *>(scratch);
+    }
+    LWI_TRY(work.job.vectors.type == LW_F32 ? launch<measure_kernel<float>>(context, work)
+                                            : launch<measure_kernel<double>>(context, work));
+    return lwi_launch<finish_kernel, tuning::finish_threads>(
+        context, shared_out ? work.tiling.shape.groups * pairs : 0, work);
+}
