@@ -20,6 +20,8 @@ from lanewise._native import (
     get_threads,
     histogram,
     info,
+    list_order,
+    list_rank,
     measure_pairs,
     minmax,
     neighbor_list,
@@ -29,7 +31,9 @@ from lanewise._native import (
     scan,
     scatter,
     set_threads,
+    solve_tridiagonal,
     sort,
+    spmv,
 )
 from lanewise._neighbors import CellList, VerletList, cell_list
 
@@ -51,6 +55,8 @@ __all__ = [
     "get_threads",
     "histogram",
     "info",
+    "list_order",
+    "list_rank",
     "measure_pairs",
     "minmax",
     "neighbor_list",
@@ -60,5 +66,7 @@ __all__ = [
     "scan",
     "scatter",
     "set_threads",
+    "solve_tridiagonal",
     "sort",
+    "spmv",
 ]

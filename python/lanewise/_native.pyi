@@ -152,6 +152,38 @@ def gather(
 def scatter(
     x: _Array, indices: _Array, out: _Array, *, unique: bool = False, device: _Device = None
 ) -> _Array: ...
+def list_rank(
+    next: _Array, head: SupportsIndex, *, out: _Array | None = None, device: _Device = None
+) -> _Array: ...
+def list_order(
+    next: _Array,
+    head: SupportsIndex,
+    values: _Array,
+    *,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def solve_tridiagonal(
+    a: _Array,
+    b: _Array,
+    c: _Array,
+    d: _Array,
+    *,
+    axis: SupportsIndex = -1,
+    return_singular: bool = False,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> Any: ...
+def spmv(
+    values: _Array,
+    indices: _Array,
+    offsets: _Array,
+    x: _Array,
+    *,
+    out: _Array | None = None,
+    accumulate: bool = False,
+    device: _Device = None,
+) -> _Array: ...
 def histogram(
     x: _Array,
     bins: SupportsIndex = 10,

@@ -15,11 +15,16 @@
 /* Every function's parameters. arguments.c has their names. */
 typedef enum py_parameter {
     ARG_NONE, /* never given */
+    ARG_A,
+    ARG_ACCUMULATE,
     ARG_AXIS,
+    ARG_B,
     ARG_BEGIN_BIT,
     ARG_BINS,
+    ARG_C,
     ARG_CELL,
     ARG_CUTOFF,
+    ARG_D,
     ARG_DISTANCE,
     ARG_HALF,
     ARG_I,
@@ -36,15 +41,18 @@ typedef enum py_parameter {
     ARG_DEVICE,
     ARG_END_BIT,
     ARG_EXCLUSIVE,
+    ARG_HEAD,
     ARG_HEADS,
     ARG_INDICES,
     ARG_INITIAL,
     ARG_KEYS,
     ARG_MASK,
+    ARG_NEXT,
     ARG_OFFSETS,
     ARG_OP,
     ARG_OUT,
     ARG_RANGE,
+    ARG_RETURN_SINGULAR,
     ARG_REVERSE,
     ARG_THREADS,
     ARG_TIES,
@@ -200,6 +208,9 @@ py_array *lwi_py_read(py_call *call, py_parameter parameter, py_contents content
 
 /* The same for an array that the call writes. */
 py_array *lwi_py_read_target(py_call *call, py_parameter parameter, py_contents contents);
+
+/* Gives an array that has been read another element, by a copy if need be. */
+void lwi_py_convert(py_call *call, py_array *array, int element);
 
 /* Moves an axis, and copies the array if its layout is then not one that the call can use. */
 void lwi_py_arrange(py_call *call, py_array *array, py_move move, py_layout layout);

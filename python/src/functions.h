@@ -13,6 +13,7 @@
     X(scan) \
     X(compact) X(count_nonzero) \
     X(fill) X(copy) X(gather) X(scatter) \
+    X(list_rank) X(list_order) X(solve_tridiagonal) X(spmv) \
     X(histogram) X(bincount) \
     X(sort) X(argsort) \
     X(info) X(get_threads) X(set_threads) X(release_memory)

@@ -4,7 +4,7 @@
 #include <float.h>
 #include <inttypes.h>
 
-extern const operation reduce, scan;
+extern const operation reduce, scan, spmv, tridiagonal;
 
 static array *output_of(trial *t) {
     return &t->arrays[t->array_count - 1];
@@ -49,6 +49,12 @@ static void reduce_repeats(const session *on) {
 }
 static void scan_repeats(const session *on) {
     check_repeatable(on, &scan);
+}
+static void spmv_repeats(const session *on) {
+    check_repeatable(on, &spmv);
+}
+static void tridiagonal_repeats(const session *on) {
+    check_repeatable(on, &tridiagonal);
 }
 
 static void cancelling_scan_repeats(const session *on) {
@@ -194,5 +200,7 @@ const test float_tests[] = {{"floats.reduce_repeats", reduce_repeats, EACH_BACK_
                             {"floats.reduce_is_accurate", reduce_is_accurate, EACH_BACK_END},
                             {"floats.scan_repeats", scan_repeats, EACH_BACK_END},
                             {"floats.scan_is_accurate", scan_is_accurate, EACH_BACK_END},
+                            {"floats.spmv_repeats", spmv_repeats, EACH_BACK_END},
+                            {"floats.tridiagonal_repeats", tridiagonal_repeats, EACH_BACK_END},
                             {"known.scan_cancelling_terms", cancelling_scan_repeats, EACH_BACK_END},
                             {0}};

@@ -40,8 +40,11 @@ static const target real_targets[] = {{"baseline-serial", SERIAL, LW_ISA_BASELIN
 static const target stand_in_targets[] = {
     {"simt-device", DEVICE_ARRAYS, LW_ISA_AVX512}, {"simt-host", HOST_ARRAYS, LW_ISA_AVX512}, {0}};
 
+extern const test tridiagonal_tests[], sparse_tests[], list_tests[];
+
 static const test *const test_lists[] = {
     random_tests, vector_tests, minimize_tests,
+    tridiagonal_tests, sparse_tests, list_tests,
     merge_tests, string_tests,
     neighbor_tests,
     known_answer_tests, float_tests,  argument_tests, memory_tests, context_tests,

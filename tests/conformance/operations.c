@@ -6,6 +6,7 @@ extern const operation reduce, minmax, argmin, argmax, key_value, scan, compact,
 
 extern const operation sort_columns, argsort_columns, merge, merge_pairs, search_sorted,
     argsort_strings;
+extern const operation tridiagonal, spmv, list_rank, list_order;
 
 extern const operation random_numbers, vector_combine, vector_dots, vector_totals;
 
@@ -14,7 +15,7 @@ const operation *const operations[] = {
     &sort_columns, &argsort_columns, &merge, &merge_pairs, &search_sorted, &argsort_strings,
     &reduce,          &minmax,        &argmin,     &argmax,  &key_value, &scan,    &compact,
     &compact_nonzero, &count_nonzero, &fill,       &copy,    &gather,    &scatter, &histogram,
-    &bincount,        &sort,          &sort_pairs, &argsort, NULL};
+    &bincount,        &sort,          &sort_pairs, &argsort, &tridiagonal, &spmv, &list_rank, &list_order, NULL};
 
 /* Each doubling of the size gets as many cases as fit its budget of elements, within limits. */
 static const struct {
