@@ -25,5 +25,11 @@ typedef struct lwi_count_nonzero_job {
 LWI_DECLARE_BACKENDS(lwi_compact);
 LWI_DECLARE_BACKENDS(lwi_count_nonzero);
 
+#ifdef LWI_ISA
+/* Of `count` elements with a bit each in `marks`, copies the first `wanted` whose bits are set. */
+void LWI_CPU(lwi_move_marked)(int size, const void *input, int64_t count, const uint64_t *marks,
+                              void *output, int64_t wanted);
+#endif
+
 LWI_END_C
 #endif

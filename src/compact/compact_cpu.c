@@ -110,7 +110,10 @@ LWI_INLINE void move_sized(int size, block_move move) {
     }
 }
 
-static void move_marked(int size, block_move move) {
+void LWI_CPU(lwi_move_marked)(int size, const void *input, int64_t count, const uint64_t *marks,
+                              void *output, int64_t wanted) {
+    const bool sparse = wanted * SPARSE_VECTORS * LWI_VECTOR_BYTES < count * size;
+    const block_move move = {input, marks, output, wanted, sparse};
     switch (size) {
     case 1:
         move_sized(1, move);
@@ -147,9 +150,8 @@ static void compact_task(void *shared, int64_t task, int worker) {
     lwi_chain_pass(&work->chain, task, (lwi_value){.i64 = start + kept});
     const int64_t wanted = lwi_min(kept, job->capacity - start);
     if (wanted > 0) {
-        const bool sparse = kept * SPARSE_VECTORS * LWI_VECTOR_BYTES < count * size;
-        move_marked(size,
-                    (block_move){input, marks, (char *)job->output + start * size, wanted, sparse});
+        LWI_CPU(lwi_move_marked)
+        (size, input, count, marks, (char *)job->output + start * size, wanted);
     }
 }
 
