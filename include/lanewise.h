@@ -5,6 +5,7 @@
 
 #include "lanewise/compact.h"
 #include "lanewise/context.h"
+#include "lanewise/hash.h"
 #include "lanewise/histogram.h"
 #include "lanewise/listrank.h"
 #include "lanewise/merge.h"
@@ -13,6 +14,7 @@
 #include "lanewise/neighbors.h"
 #include "lanewise/random.h"
 #include "lanewise/reduce.h"
+#include "lanewise/runs.h"
 #include "lanewise/scan.h"
 #include "lanewise/sort.h"
 #include "lanewise/sparse.h"

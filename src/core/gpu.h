@@ -8,6 +8,8 @@
 typedef struct lwi_gpu_calls {
     void (*close)(lw_context *context);
     void (*describe)(const lw_context *context, lw_context_info *info);
+    int (*ordinal)(const lw_context *context);
+    bool (*capturing)(const lw_context *context);
     lw_status (*set_stream)(lw_context *context, void *stream);
     lw_status (*synchronize)(lw_context *context);
     lw_status (*release_scratch)(lw_context *context);

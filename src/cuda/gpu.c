@@ -136,6 +136,14 @@ static bool is_capturing(cudaStream_t stream) {
     return status != cudaStreamCaptureStatusNone;
 }
 
+static int gpu_ordinal(const lw_context *context) {
+    return context->gpu->ordinal;
+}
+
+static bool gpu_capturing(const lw_context *context) {
+    return is_capturing(context->gpu->stream);
+}
+
 /* A captured call runs when its graph is launched, which the caller orders. */
 static lw_status order_after_stream(const struct lwi_gpu *gpu, cudaStream_t next) {
     if (is_capturing(next) || is_capturing(gpu->stream)) {
@@ -217,6 +225,8 @@ static lw_status gpu_run(lw_context *context, lwi_backend *backend, const void *
 
 const lwi_gpu_calls lwi_gpu = {.close = gpu_close,
                                .describe = gpu_describe,
+                               .ordinal = gpu_ordinal,
+                               .capturing = gpu_capturing,
                                .set_stream = gpu_set_stream,
                                .synchronize = gpu_synchronize,
                                .release_scratch = gpu_release_scratch,

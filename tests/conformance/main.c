@@ -47,6 +47,7 @@ static const test *const test_lists[] = {
     tridiagonal_tests, sparse_tests, list_tests,
     merge_tests, string_tests,
     neighbor_tests,
+    hash_tests, hash_known_tests,
     known_answer_tests, float_tests,  argument_tests, memory_tests, context_tests,
     thread_tests,       pinned_tests, gpu_tests,      huge_tests,   sort_pattern_tests};
 

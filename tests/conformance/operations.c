@@ -1,6 +1,7 @@
 /* The list of operations, and the sizes at which their cases are drawn. */
 #include "draw.h"
 
+extern const operation unique, run_lengths, reduce_by_key;
 extern const operation reduce, minmax, argmin, argmax, key_value, scan, compact, compact_nonzero,
     count_nonzero, fill, copy, gather, scatter, histogram, bincount, sort, sort_pairs, argsort;
 
@@ -13,6 +14,7 @@ extern const operation random_numbers, vector_combine, vector_dots, vector_total
 const operation *const operations[] = {
     &random_numbers, &vector_combine, &vector_dots, &vector_totals,
     &sort_columns, &argsort_columns, &merge, &merge_pairs, &search_sorted, &argsort_strings,
+    &unique, &run_lengths, &reduce_by_key,
     &reduce,          &minmax,        &argmin,     &argmax,  &key_value, &scan,    &compact,
     &compact_nonzero, &count_nonzero, &fill,       &copy,    &gather,    &scatter, &histogram,
     &bincount,        &sort,          &sort_pairs, &argsort, &tridiagonal, &spmv, &list_rank, &list_order, NULL};

@@ -1,0 +1,38 @@
+/* The inside of a map, on which the other tables are built. Arrays are on the map's device. */
+#ifndef LWI_HASH_MAP_H
+#define LWI_HASH_MAP_H
+
+#include "hash/table.h"
+
+struct lw_map {
+    lw_context *owner;
+    lw_type key_type;
+    double load;
+    lwi_table table;
+    int64_t size;
+    int64_t buried; /* erased slots, which only rebuilding frees */
+};
+
+static inline lw_type lwi_value_carrier(const lw_map *map) {
+    return map->table.value_size == 4 ? LW_U32 : LW_U64;
+}
+
+lw_status lwi_map_start(lw_context *context, lw_type key_type, size_t value_size,
+                        const lw_hash_options *options, lw_map *map);
+
+/* Whether the context works where the map is. */
+lw_status lwi_map_check(const lw_context *context, const lw_map *map);
+
+/* Runs a step on any number of keys. The caller sets `step`, the arrays and the values. */
+lw_status lwi_map_apply(lw_context *context, lw_map *map, lwi_table_job job);
+lw_status lwi_map_search(lw_context *context, const lw_map *map, lwi_table_job job);
+
+/* Moves the pairs to a new table that has room for `count`. On failure nothing has changed. */
+lw_status lwi_map_rebuild(lw_context *context, lw_map *map, int64_t count);
+
+lw_status lwi_map_empty(lw_context *context, lw_map *map);
+
+/* Refuses to change a table while a graph is captured. */
+lw_status lwi_check_not_capturing(const lw_context *context);
+
+#endif
