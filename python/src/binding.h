@@ -209,9 +209,6 @@ py_array *lwi_py_read(py_call *call, py_parameter parameter, py_contents content
 /* The same for an array that the call writes. */
 py_array *lwi_py_read_target(py_call *call, py_parameter parameter, py_contents contents);
 
-/* Gives an array that has been read another element, by a copy if need be. */
-void lwi_py_convert(py_call *call, py_array *array, int element);
-
 /* Moves an axis, and copies the array if its layout is then not one that the call can use. */
 void lwi_py_arrange(py_call *call, py_array *array, py_move move, py_layout layout);
 

@@ -21,13 +21,6 @@ void lwi_py_cast(py_call *call, py_array *array, int element) {
         lwi_py_ask(array->kind, KIND_CAST, "(Os)", array->object, lwi_py_element_name(element)));
 }
 
-void lwi_py_convert(py_call *call, py_array *array, int element) {
-    if (!call->failed && array->element != element) {
-        cast(call, array, element);
-        array->counts_booleans = false;
-    }
-}
-
 static void check_contents(py_call *call, py_array *array, py_contents contents) {
     /* NumPy reads an empty list as floats. */
     const bool integers = array->element < LW_F32 || array->count == 0;

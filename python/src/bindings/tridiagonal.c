@@ -26,7 +26,10 @@ PyObject *lwi_py_solve_tridiagonal(py_call *call) {
     options.interleaved = move.from == 0;
     move = options.interleaved ? (py_move){0} : move;
     for (int i = 0; i < 4; i++) {
-        lwi_py_convert(call, inputs[i], type);
+        if (!call->failed && inputs[i]->element != (int)type) {
+            lwi_py_cast(call, inputs[i], type);
+            inputs[i]->counts_booleans = false;
+        }
         lwi_py_arrange(call, inputs[i], move, DENSE);
     }
     const py_dims batch = options.interleaved ? dims_from(d, 1) : dims_before(d, d->ndim - 1);
