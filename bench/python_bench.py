@@ -9,16 +9,16 @@ import contextlib
 import csv
 import fnmatch
 import functools
-import re
 import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import linear_races
 import numpy as np
+from races import TOP, Call, Input, NumPy, PyTorch, Race, draw
 from tables import COLUMNS, count_label
 
 import lanewise as lw
@@ -27,104 +27,6 @@ DISTRIBUTIONS = ["uniform", "normal", "sorted", "reversed", "skewed", "few-value
 DEFAULT_SIZES = {"cpu": "2^10,2^12,2^16,2^20,2^24", "cuda": "2^10,2^12,2^16,2^20,2^24,2^28"}
 EVERY_DISTRIBUTION_AT = {"cpu": 1 << 20, "cuda": 1 << 24}
 BINS = 256
-TOP = (1 << 63) - 1
-
-Call = Callable[[], Any]
-
-
-class NumPy:
-    device = "cpu"
-    name = "NumPy"
-    key32, key64 = "uint32", "uint64"
-    xp: Any = np
-    wait: Call | None = None
-
-    def __init__(self) -> None:
-        self.generator: Any = np.random.default_rng(1)
-
-    def hardware(self) -> str:
-        model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-        return model[1] if model else "CPU"
-
-    def random(self, count: int) -> Any:
-        return self.generator.integers(0, TOP, count)
-
-    def positions(self, count: int) -> Any:
-        return np.arange(count)
-
-    def convert(self, x: Any, dtype: str) -> Any:
-        return x.astype(dtype)
-
-
-class PyTorch(NumPy):
-    device = "cuda"
-    name = "PyTorch"
-    key32, key64 = "int32", "int64"  # it does not sort unsigned keys
-
-    def __init__(self) -> None:
-        import torch
-
-        self.xp = torch
-        self.generator = torch.Generator("cuda").manual_seed(1)
-        self.wait = torch.cuda.current_stream().synchronize
-
-    def hardware(self) -> str:
-        return lw.info()["gpus"][0]["name"]
-
-    def random(self, count: int) -> Any:
-        return self.xp.randint(0, TOP, (count,), device="cuda", generator=self.generator)
-
-    def positions(self, count: int) -> Any:
-        return self.xp.arange(count, device="cuda")
-
-    def convert(self, x: Any, dtype: str) -> Any:
-        return x.to(getattr(self.xp, dtype))
-
-
-def draw(peer: NumPy, distribution: str, count: int) -> Any:
-    """Return int64 numbers from 0 to TOP."""
-    bits = peer.random(count)
-    if distribution == "normal":
-        return sum((peer.random(count) >> 2 for _ in range(3)), bits >> 2)
-    if distribution in ("sorted", "reversed"):
-        step = TOP // count
-        ascending = peer.positions(count) * step + bits % step
-        return ascending if distribution == "sorted" else TOP - ascending
-    if distribution == "skewed":
-        return bits >> peer.random(count) % 32
-    return peer.random(16)[bits % 16] if distribution == "few-valued" else bits
-
-
-@dataclass
-class Input:
-    peer: NumPy
-    draws: Any
-
-    @property
-    def on_gpu(self) -> bool:
-        return self.peer.device == "cuda"
-
-    def numbers(self, dtype: str) -> Any:
-        if dtype.startswith("float"):
-            digits = np.finfo(dtype).nmant + 1
-            return self.peer.convert(self.draws >> (63 - digits), dtype) / float(1 << digits)
-        return self.peer.convert(self.draws >> max(0, 63 - 8 * np.dtype(dtype).itemsize), dtype)
-
-    @functools.cached_property
-    def floats(self) -> Any:
-        return self.numbers("float32")
-
-    def doubles(self) -> Any:
-        return self.peer.convert(self.floats, "float64")
-
-
-@dataclass
-class Race:
-    x: Any
-    ours: Call
-    theirs: Call
-    expected: Call | None = None  # where the peer's own result is too rough, or not unique
-    tolerance: float = 0
 
 
 def race_sum(data: Input) -> Race:
@@ -260,6 +162,7 @@ def cases_for(peer: NumPy) -> dict[str, Callable[[Input], Race | None]]:
         **{f"sort-{short(dtype)}": functools.partial(race_sort, dtype) for dtype in sorted_types},
         f"sort-pairs-{short(peer.key32)}": race_sort_pairs,
         f"argsort-{short(peer.key32)}": race_argsort,
+        **linear_races.CASES,
     }
 
 
@@ -353,7 +256,7 @@ def run(peer: NumPy, options: argparse.Namespace, rows: Any) -> list[bool]:
         print(f"{ours * 1e6:10.2f} {theirs * 1e6:10.2f} {theirs / ours:6.2f}x {copy * 1e6:.2f}")
         sys.stdout.flush()
         if rows is not None:
-            figures = [f"{ours:.4e}", peer.name, f"{theirs:.4e}", f"{copy:.4e}"]
+            figures = [f"{ours:.4e}", race.peer or peer.name, f"{theirs:.4e}", f"{copy:.4e}"]
             rows.writerow([*place, name, distribution, count, *figures])
     return verdicts
 
