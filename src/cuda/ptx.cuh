@@ -96,16 +96,18 @@ LWI_DEVICE T *lwi_global(T *pointer) {
 }
 
 /* The lanes of a whole warp whose low byte equals this lane's. Eight votes beat the match
- * instruction, whose time grows with the number of different values. */
+ * instruction, whose time grows with the number of different values. If the bytes all fit in fewer
+ * Bits, there are as few votes. */
+template <int Bits = 8>
 LWI_DEVICE unsigned lwi_lanes_with_byte(unsigned byte) {
 #ifdef LWI_SIMT
     return __match_any_sync(LWI_ALL_LANES, byte & 0xff);
 #else
     /* Inverting by a multiply-add keeps that work off the logic unit, which the votes fill. */
     const int minus_one = int(gridDim.z) - 2; /* a value that the compiler cannot fold */
-    unsigned same[8];
+    unsigned same[Bits];
 #pragma unroll
-    for (int bit = 0; bit < 8; bit++) {
+    for (int bit = 0; bit < Bits; bit++) {
         asm volatile("{ .reg .pred p;\n"
                      "and.b32 %0, %1, %2;\n"
                      "setp.ne.u32 p, %0, 0;\n"
@@ -114,9 +116,9 @@ LWI_DEVICE unsigned lwi_lanes_with_byte(unsigned byte) {
                      : "=&r"(same[bit])
                      : "r"(byte), "r"(1U << bit), "r"(minus_one));
     }
-    unsigned lanes = same[0] & same[1];
+    unsigned lanes = same[0] & same[1 - Bits % 2];
 #pragma unroll
-    for (int bit = 2; bit < 8; bit += 2) {
+    for (int bit = 2 - Bits % 2; bit < Bits; bit += 2) {
         asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(lanes) : "r"(same[bit]), "r"(same[bit + 1]));
     }
     return lanes;

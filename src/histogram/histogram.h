@@ -18,5 +18,8 @@ typedef struct lwi_histogram_job {
 
 LWI_DECLARE_BACKENDS(lwi_histogram);
 
+/* Checks equal bins, whose number is the argument called `name`. */
+lw_status lwi_check_bins(const char *name, double lower, double upper, int64_t bins);
+
 LWI_END_C
 #endif

@@ -24,45 +24,63 @@ static void size_rooms(lwi_sorter *sorter, int64_t count, int workers) {
         sorter->room_bytes + aligned((size_t)sorter->spare_keys * sorter->key_size);
 }
 
+lwi_sort_plan lwi_plan_sort(const lwi_sort_job *job, const lwi_sort_kernels *kernels, int workers) {
+    lwi_sort_plan plan = {.sorter = {.kernels = kernels,
+                                     .key_size = lw_type_size(job->type),
+                                     .value_size = job->value_size,
+                                     .argsort = job->sorted_keys == NULL},
+                          .workers = workers};
+    lwi_sorter *sorter = &plan.sorter;
+    size_rooms(sorter, job->count, workers);
+    const bool splits = job->count > LWI_SORT_LARGE_LEAF;
+    const size_t count = (size_t)job->count;
+    plan.keys = (size_t)workers * sorter->room_pitch;
+    plan.values = plan.keys + (splits || sorter->argsort ? aligned(count * sorter->key_size) : 0);
+    plan.table = plan.values + (splits ? aligned(count * sorter->value_size) : 0);
+    /* A smaller crew may round a part's pieces up further than the whole crew does the input's. */
+    const size_t table_rows = splits ? count / LWI_SORT_LONGEST_TASK + (size_t)workers : 0;
+    plan.bytes = plan.table + table_rows * LWI_SORT_MOST_BUCKETS * sizeof(int64_t);
+    return plan;
+}
+
+static lwi_sort_crew set_up(lw_context *context, const lwi_sort_job *job, const lwi_sort_plan *plan,
+                            char *memory, lwi_sorter *sorter) {
+    *sorter = plan->sorter;
+    sorter->keys[LWI_IN_INPUT] = (char *)job->keys;
+    sorter->keys[LWI_IN_SCRATCH] = memory + plan->keys;
+    sorter->keys[LWI_IN_OUTPUT] = sorter->argsort ? memory + plan->keys : job->sorted_keys;
+    sorter->values[LWI_IN_INPUT] = (char *)job->values;
+    sorter->values[LWI_IN_SCRATCH] = plan->table != plan->values ? memory + plan->values : NULL;
+    sorter->values[LWI_IN_OUTPUT] = job->sorted_values;
+    lwi_sort_crew crew = {.sorter = sorter, .workers = plan->workers, .rooms = memory};
+    if (context != NULL && job->count > LWI_SORT_LARGE_LEAF) {
+        crew.context = context;
+        crew.table = (int64_t *)(memory + plan->table);
+    }
+    return crew;
+}
+
+static lwi_sort_range all_of(const lwi_sort_job *job) {
+    return (lwi_sort_range){.count = job->count,
+                            .side = LWI_IN_INPUT,
+                            .floats = lwi_is_float(job->type),
+                            .order = job->order};
+}
+
+lw_status lwi_sort_as_planned(lw_context *context, const lwi_sort_job *job,
+                              const lwi_sort_plan *plan, char *memory) {
+    lwi_sorter sorter;
+    return lwi_sort_range_with(set_up(context, job, plan, memory, &sorter), all_of(job));
+}
+
 lw_status lwi_prepare_sort(lw_context *context, const lwi_sort_job *job,
                            const lwi_sort_kernels *kernels, lwi_sorter *prepared,
                            lwi_sort_crew *whole_crew) {
-    lwi_sorter sorter = {
-        .kernels = kernels,
-        .key_size = lw_type_size(job->type),
-        .value_size = job->value_size,
-        .argsort = job->sorted_keys == NULL,
-        .keys = {[LWI_IN_INPUT] = (char *)job->keys, [LWI_IN_OUTPUT] = job->sorted_keys},
-        .values = {[LWI_IN_INPUT] = (char *)job->values, [LWI_IN_OUTPUT] = job->sorted_values},
-    };
-    lwi_sort_crew crew = {.sorter = prepared,
-                          .workers = lwi_workers(context, job->count, LWI_SORT_PER_THREAD)};
-    size_rooms(&sorter, job->count, crew.workers);
-    const bool splits = job->count > LWI_SORT_LARGE_LEAF;
-    const size_t room_bytes = (size_t)crew.workers * sorter.room_pitch;
-    const size_t key_bytes =
-        splits || sorter.argsort ? aligned((size_t)job->count * sorter.key_size) : 0;
-    const size_t value_bytes = splits ? aligned((size_t)job->count * sorter.value_size) : 0;
-    /* A smaller crew may round a part's pieces up further than the whole crew does the input's. */
-    const size_t table_rows =
-        splits ? (size_t)(job->count / LWI_SORT_LONGEST_TASK + crew.workers) : 0;
-    const size_t table_bytes = table_rows * LWI_SORT_MOST_BUCKETS * sizeof(int64_t);
+    const lwi_sort_plan plan =
+        lwi_plan_sort(job, kernels, lwi_workers(context, job->count, LWI_SORT_PER_THREAD));
     void *memory = NULL;
-    LWI_TRY(lwi_host_scratch(context, room_bytes + key_bytes + value_bytes + table_bytes, &memory));
-    crew.rooms = memory;
-    sorter.keys[LWI_IN_SCRATCH] = crew.rooms + room_bytes;
-    if (sorter.argsort) {
-        sorter.keys[LWI_IN_OUTPUT] = sorter.keys[LWI_IN_SCRATCH];
-    }
-    if (value_bytes != 0) {
-        sorter.values[LWI_IN_SCRATCH] = crew.rooms + room_bytes + key_bytes;
-    }
-    if (splits) {
-        crew.context = context;
-        crew.table = (int64_t *)(crew.rooms + room_bytes + key_bytes + value_bytes);
-    }
-    *prepared = sorter;
-    *whole_crew = crew;
+    LWI_TRY(lwi_host_scratch(context, plan.bytes, &memory));
+    *whole_crew = set_up(context, job, &plan, memory, prepared);
     return LW_OK;
 }
 
@@ -74,9 +92,5 @@ lw_status lwi_sort_on_host(lw_context *context, const lwi_sort_job *job,
     lwi_sorter sorter;
     lwi_sort_crew crew;
     LWI_TRY(lwi_prepare_sort(context, job, kernels, &sorter, &crew));
-    const lwi_sort_range all = {.count = job->count,
-                                .side = LWI_IN_INPUT,
-                                .floats = lwi_is_float(job->type),
-                                .order = job->order};
-    return lwi_sort_range_with(crew, all);
+    return lwi_sort_range_with(crew, all_of(job));
 }

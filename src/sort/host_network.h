@@ -14,4 +14,7 @@ static inline int lwi_network_room(int count) {
  * to LWI_ALIGNMENT. */
 void LWI_CPU(lwi_sort_words)(uint32_t *words, int count, uint32_t *sorted);
 
+/* Sorts each column of `count` aligned rows of one vector each: a power of two, at least 8. */
+void LWI_CPU(lwi_sort_columns)(uint32_t *words, ptrdiff_t count);
+
 #endif

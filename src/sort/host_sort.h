@@ -94,6 +94,23 @@ lw_status lwi_prepare_sort(lw_context *context, const lwi_sort_job *job,
 extern const lwi_sort_kernels LWI_CPU(lwi_sort_kernels);
 #endif
 
+/* The memory for sorting a job, or any shorter one of its kind: rooms, and then these parts. */
+typedef struct lwi_sort_plan {
+    lwi_sorter sorter; /* without its arrays */
+    int workers;
+    size_t keys;
+    size_t values;
+    size_t table;
+    size_t bytes;
+} lwi_sort_plan;
+
+lwi_sort_plan lwi_plan_sort(const lwi_sort_job *job, const lwi_sort_kernels *kernels, int workers);
+
+/* Sorts a job that is not empty. Inside a task `context` is NULL, the plan has one worker, and the
+ * job has at most LWI_SORT_LONGEST_TASK keys. */
+lw_status lwi_sort_as_planned(lw_context *context, const lwi_sort_job *job,
+                              const lwi_sort_plan *plan, char *memory);
+
 /* Leaves the range sorted in the output. */
 lw_status lwi_sort_range_with(lwi_sort_crew crew, lwi_sort_range range);
 

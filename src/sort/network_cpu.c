@@ -184,8 +184,8 @@ static void transpose(const row *rows, ptrdiff_t count, row *target) {
     }
 }
 
-/* `count` is a power of two, at least LEAST_ROWS. */
-static void sort_matrix(row *rows, ptrdiff_t count, row *sorted) {
+void LWI_CPU(lwi_sort_columns)(uint32_t *words, ptrdiff_t count) {
+    row *rows = (row *)words;
     if (count < MOST_ROWS) {
         start_runs(rows, 8, 8);
     } else {
@@ -195,6 +195,11 @@ static void sort_matrix(row *rows, ptrdiff_t count, row *sorted) {
         open_row_merge(rows, count, span);
         finish_spans(rows, count, span / 8);
     }
+}
+
+/* `count` is a power of two, at least LEAST_ROWS. */
+static void sort_matrix(row *rows, ptrdiff_t count, row *sorted) {
+    LWI_CPU(lwi_sort_columns)((uint32_t *)rows, count);
     merge_columns(rows, count, 1);
     merge_columns(rows, count, 2);
     if (LANES > 4) {

@@ -48,6 +48,13 @@ LWI_DEVICE key_number<Key> number_of(key_bits<Key> bits, lwi_key_order order) {
  * writes the output. The second is the output itself wherever that can hold it. */
 enum sort_buffer : uint8_t { INPUT, FIRST_SPARE, SECOND_SPARE, OUTPUT, SORT_BUFFERS };
 
+/* Hands out aligned parts of one scratch block, by their offsets. */
+static inline size_t reserve(size_t &total, size_t bytes) {
+    const size_t offset = total;
+    total += size_t(lwi_round_up(int64_t(bytes), LWI_GPU_ALIGNMENT));
+    return offset;
+}
+
 struct sort_arrays {
     void *keys;   /* NULL for an argsort's output */
     void *values; /* NULL for an argsort's input, whose values are the positions */

@@ -12,7 +12,7 @@ static uint64_t bits_below(int bit) {
     return bit == 64 ? UINT64_MAX : ((uint64_t)1 << bit) - 1;
 }
 
-static lw_status choose_order(lw_type type, const lw_sort_options *options, lwi_key_order *order) {
+lw_status lwi_choose_order(lw_type type, const lw_sort_options *options, lwi_key_order *order) {
     lw_sort_options chosen;
     lw_sort_options_init(&chosen);
     LWI_TRY(lwi_take_options(&chosen, options));
@@ -38,7 +38,7 @@ static lw_status choose_order(lw_type type, const lw_sort_options *options, lwi_
 lw_status lw_sort(lw_context *context, lw_type type, const void *keys, int64_t count, void *sorted,
                   const lw_sort_options *options) {
     lwi_sort_job job = {.type = type, .count = count, .keys = keys, .sorted_keys = sorted};
-    LWI_TRY(choose_order(type, options, &job.order));
+    LWI_TRY(lwi_choose_order(type, options, &job.order));
     LWI_TRY(lwi_check_count("count", count));
     const lwi_array arrays[] = {
         lwi_elements("keys", &job.keys, LWI_READ, count, type),
@@ -57,7 +57,7 @@ lw_status lw_sort_pairs(lw_context *context, lw_type type, const void *keys, siz
                         .value_size = value_size,
                         .values = values,
                         .sorted_values = sorted_values};
-    LWI_TRY(choose_order(type, options, &job.order));
+    LWI_TRY(lwi_choose_order(type, options, &job.order));
     LWI_TRY(lwi_check_count("count", count));
     LWI_TRY(lwi_check_range("value_size", (int64_t)value_size, 1, LW_MAX_VALUE_SIZE));
     const lwi_array arrays[] = {
@@ -78,7 +78,7 @@ lw_status lw_argsort(lw_context *context, lw_type type, const void *keys, int64_
                         .keys = keys,
                         .value_size = lw_type_size(index_type),
                         .sorted_values = indices};
-    LWI_TRY(choose_order(type, options, &job.order));
+    LWI_TRY(lwi_choose_order(type, options, &job.order));
     LWI_TRY(lwi_check_count("count", count));
     LWI_TRY(lwi_check_indices(index_type, count));
     const lwi_array arrays[] = {

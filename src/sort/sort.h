@@ -21,5 +21,8 @@ typedef struct lwi_sort_job {
 
 LWI_DECLARE_BACKENDS(lwi_sort);
 
+/* Checks the type and the options, which may be NULL. */
+lw_status lwi_choose_order(lw_type type, const lw_sort_options *options, lwi_key_order *order);
+
 LWI_END_C
 #endif

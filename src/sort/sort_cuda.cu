@@ -96,13 +96,6 @@ LWI_DEVICE void run_steps(const sort_arguments &sort, split_shared<Tuning> &shar
     }
 }
 
-/* Hands out aligned parts of one scratch block, by their offsets. */
-static size_t reserve(size_t &total, size_t bytes) {
-    const size_t offset = total;
-    total += size_t(lwi_round_up(int64_t(bytes), LWI_GPU_ALIGNMENT));
-    return offset;
-}
-
 static lw_status allocate_buffers(lw_context *context, const lwi_sort_job &job,
                                   sort_arguments &sort) {
     const size_t key_size = lw_type_size(job.type);

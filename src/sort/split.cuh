@@ -149,8 +149,9 @@ LWI_DEVICE uint32_t place_bins(const sort_arguments &sort, uint32_t tile,
 }
 
 /* The place of each key in a row: its warp's next for that bin, in lane order. */
+template <int Bits = DIGIT_BITS>
 LWI_DEVICE uint32_t take_place(uint32_t *bins, unsigned bin) {
-    const unsigned peers = lwi_lanes_with_byte(bin);
+    const unsigned peers = lwi_lanes_with_byte<Bits>(bin);
     const uint32_t place = bins[bin] + __popc(peers & lwi_lanes_below());
     __syncwarp();
     if ((peers & ~1U << lwi_lane()) == 0) {
