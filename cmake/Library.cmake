@@ -7,6 +7,7 @@ set(library_folders core cpu reduce scan compact move histogram sort)
 list(APPEND library_folders random vector minimize)
 list(APPEND library_folders particles)
 list(APPEND library_folders hash runs)
+list(APPEND library_folders segmented split top_k)
 list(APPEND library_folders listrank sparse tridiagonal)
 list(APPEND library_folders merge strings)
 

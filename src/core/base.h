@@ -45,6 +45,8 @@ typedef enum lwi_problem {
     LWI_BAD_ROWS,       /* the number is the entries that a sparse matrix should have */
     LWI_NOT_SORTED,     /* an input of a merge; the number is 0 */
     LWI_BAD_BIN,        /* the number is the element's position */
+    LWI_BAD_ID,         /* the number is the id's position */
+    LWI_BAD_SPLITTER,   /* the number is the splitter's position */
     LWI_OUTPUT_FULL     /* the number is the room needed */
 } lwi_problem;
 

@@ -48,6 +48,12 @@ lw_status lwi_bad_data(lwi_problem problem, int64_t number) {
     case LWI_BAD_BIN:
         lwi_set_message("input: the element at position %" PRId64 " has no bin", number);
         break;
+    case LWI_BAD_ID:
+        lwi_set_message("ids: the id at position %" PRId64 " has no bucket", number);
+        break;
+    case LWI_BAD_SPLITTER:
+        lwi_set_message("splitters: the one at position %" PRId64 " is out of order", number);
+        break;
     case LWI_OUTPUT_FULL:
         lwi_set_message("capacity: the output needs room for %" PRId64 " elements", number);
         break;

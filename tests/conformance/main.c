@@ -45,6 +45,7 @@ extern const test tridiagonal_tests[], sparse_tests[], list_tests[];
 static const test *const test_lists[] = {
     random_tests, vector_tests, minimize_tests,
     tridiagonal_tests, sparse_tests, list_tests,
+    split_tests,
     merge_tests, string_tests,
     neighbor_tests,
     hash_tests, hash_known_tests,

@@ -8,11 +8,13 @@ extern const operation reduce, minmax, argmin, argmax, key_value, scan, compact,
 extern const operation sort_columns, argsort_columns, merge, merge_pairs, search_sorted,
     argsort_strings;
 extern const operation tridiagonal, spmv, list_rank, list_order;
+extern const operation segmented_sort, segmented_pairs, segmented_argsort, top_k, multisplit;
 
 extern const operation random_numbers, vector_combine, vector_dots, vector_totals;
 
 const operation *const operations[] = {
     &random_numbers, &vector_combine, &vector_dots, &vector_totals,
+    &segmented_sort, &segmented_pairs, &segmented_argsort, &top_k, &multisplit,
     &sort_columns, &argsort_columns, &merge, &merge_pairs, &search_sorted, &argsort_strings,
     &unique, &run_lengths, &reduce_by_key,
     &reduce,          &minmax,        &argmin,     &argmax,  &key_value, &scan,    &compact,

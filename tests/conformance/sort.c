@@ -1,5 +1,5 @@
 /* lw_sort, lw_sort_pairs and lw_argsort. */
-#include "draw.h"
+#include "sort_order.h"
 
 #include <inttypes.h>
 
@@ -13,61 +13,10 @@ typedef struct parameters {
     array *indices;
 } parameters;
 
-typedef struct ranked {
-    uint64_t rank;
-    int64_t position;
-} ranked;
-
-/* A number of the key's width that rises along the sorted order. */
-static uint64_t rank_of(const parameters *p, int64_t i) {
-    const lw_type type = p->keys->type;
-    const uint64_t all = low_bits(width_of(type));
-    const uint64_t sign = all - all / 2;
-    uint64_t bits = load_bits(type, p->keys->values, i);
-    if (is_float(type)) {
-        const double value = load(type, p->keys->values, i).f;
-        if (isnan(value)) {
-            return all;
-        }
-        bits = value < 0 ? all - bits : bits | sign;
-    } else {
-        const int end_bit = p->options.end_bit == -1 ? width_of(type) : p->options.end_bit;
-        bits = (is_signed(type) ? bits + sign : bits) & low_bits(end_bit) &
-               ~low_bits(p->options.begin_bit);
-    }
-    return p->options.descending ? all - bits : bits;
-}
-
-/* Counting sorts from the lowest byte up: a merge sort would take most of the suite's time. */
-static ranked *stable_order(const parameters *p, int64_t count) {
-    ranked *order = allocate((size_t)count * sizeof *order);
-    ranked *spare = allocate((size_t)count * sizeof *spare);
-    for (int64_t i = 0; i < count; i++) {
-        order[i] = (ranked){rank_of(p, i), i};
-    }
-    for (int shift = 0; shift < width_of(p->keys->type); shift += 8) {
-        int64_t starts[256 + 1] = {0};
-        for (int64_t i = 0; i < count; i++) {
-            starts[(uint8_t)(order[i].rank >> shift) + 1]++;
-        }
-        for (int digit = 1; digit < 256; digit++) {
-            starts[digit] += starts[digit - 1];
-        }
-        for (int64_t i = 0; i < count; i++) {
-            spare[starts[(uint8_t)(order[i].rank >> shift)]++] = order[i];
-        }
-        ranked *previous = order;
-        order = spare;
-        spare = previous;
-    }
-    free(spare);
-    return order;
-}
-
 static void oracle(trial *t) {
     const parameters *p = t->parameters;
     const lw_type type = p->keys->type;
-    ranked *order = stable_order(p, t->count);
+    ranked *order = order_of_keys(p->keys, &p->options);
     for (int64_t i = 0; i < t->count; i++) {
         const int64_t from = order[i].position;
         if (p->indices != NULL) {
@@ -76,8 +25,7 @@ static void oracle(trial *t) {
             store_bits(type, p->sorted_keys->values, i, load_bits(type, p->keys->values, from));
         }
         if (p->values != NULL) {
-            memcpy((char *)p->sorted_values->values + i * p->value_size,
-                   (const char *)p->values->values + from * p->value_size, (size_t)p->value_size);
+            expect_item(p->sorted_values, i, p->values, from, p->value_size);
         }
     }
     free(order);
@@ -87,27 +35,15 @@ static void draw_keys(trial *t) {
     parameters *p = t->parameters;
     const lw_type type = draw_type(t);
     note(t, " count=%" PRId64, t->count);
-    lw_sort_options_init(&p->options);
-    p->options.descending = draw_flag(t, "descending", 3);
-    if (!is_float(type) && one_in(t, 5)) {
-        p->options.end_bit = one_in(t, 3) ? width_of(type) : (int)draw_below(t, width_of(type) + 1);
-        p->options.begin_bit = one_in(t, 3) ? 0 : (int)draw_below(t, p->options.end_bit + 1);
-        note(t, " bits=%d..%d", p->options.begin_bit, p->options.end_bit);
-    }
+    draw_sort_options(t, type, &p->options);
     p->keys = add_input(t, "keys", type, t->count);
     draw_elements(t, p->keys);
-}
-
-static array *draw_output(trial *t, const char *name, array *input) {
-    array *output = add_output(t, name, input->type, length_of(input));
-    output->replaces = unusually(t, 2) ? input : NULL;
-    return output;
 }
 
 static void draw_sort(trial *t) {
     parameters *p = t->parameters;
     draw_keys(t);
-    p->sorted_keys = draw_output(t, "sorted", p->keys);
+    p->sorted_keys = draw_sorted_output(t, "sorted", p->keys);
 }
 
 static lw_status call_sort(const trial *t, lw_context *context) {
@@ -121,12 +57,9 @@ const operation sort = {"sort", sizeof(parameters), draw_sort, call_sort, oracle
 static void draw_sort_pairs(trial *t) {
     parameters *p = t->parameters;
     draw_keys(t);
-    p->value_size = one_in(t, 2) ? 4 << draw_below(t, 2) : 1 + draw_below(t, LW_MAX_VALUE_SIZE);
-    note(t, " value_size=%" PRId64, p->value_size);
-    p->values = add_input(t, "values", LW_U8, t->count * p->value_size);
-    draw_bytes(t, p->values);
-    p->sorted_keys = draw_output(t, "sorted_keys", p->keys);
-    p->sorted_values = draw_output(t, "sorted_values", p->values);
+    p->values = draw_values(t, t->count, &p->value_size);
+    p->sorted_keys = draw_sorted_output(t, "sorted_keys", p->keys);
+    p->sorted_values = draw_sorted_output(t, "sorted_values", p->values);
 }
 
 static lw_status call_sort_pairs(const trial *t, lw_context *context) {

@@ -1,0 +1,23 @@
+/* Sorting short groups on the CPU, one in each lane of a vector. */
+#ifndef LWI_SEGMENTED_HOST_SHORT_H
+#define LWI_SEGMENTED_HOST_SHORT_H
+
+#include "cpu/simd_sort.h"
+#include "segmented/segmented.h"
+
+enum { LWI_SHORT_CLASSES = 4, LWI_SHORTEST_CLASS = 8 };
+enum { LWI_LONGEST_SHORT = LWI_SHORTEST_CLASS << (LWI_SHORT_CLASSES - 1) };
+
+/* Groups that are not empty. */
+typedef struct lwi_short_batch {
+    int count;
+    int lengths[LWI_WORD_LANES];
+    int64_t begins[LWI_WORD_LANES];
+} lwi_short_batch;
+
+/* `rows` is the length of a class that holds all the groups. Returns a bit for each group that it
+ * left untouched, because its keys lie too close together. */
+unsigned LWI_CPU(lwi_sort_short)(const lwi_segmented_job *job, const lwi_short_batch *batch,
+                                 int rows);
+
+#endif

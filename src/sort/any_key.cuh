@@ -1,0 +1,110 @@
+/* Keys and values whose types a kernel learns at run time, so that one instantiation serves all
+ * keys whose Number is uint32_t and another those whose Number is uint64_t. */
+#ifndef LWI_SORT_ANY_KEY_CUH
+#define LWI_SORT_ANY_KEY_CUH
+
+#include "sort/radix.cuh"
+
+struct key_format {
+    lwi_key_order order;
+    int size;
+    bool floats;
+};
+
+static inline key_format key_format_of(lw_type type, lwi_key_order order) {
+    return {order, int(lw_type_size(type)), lwi_is_float(type)};
+}
+
+static inline value_format value_format_of(size_t size, const void *source, const void *target) {
+    const uintptr_t all = uintptr_t(source) | uintptr_t(target) | size;
+    return {int(size), int(lwi_common_alignment(all, LWI_PACKET_BYTES))};
+}
+
+/* These three call `body` with a zero of the type that applies. Put whole loops inside. */
+
+/* The unsigned type of a key's size. */
+template <typename Number, typename Body>
+LWI_DEVICE void with_key_bits(const key_format &format, Body body) {
+    if constexpr (sizeof(Number) == 8) {
+        body(uint64_t());
+    } else if (format.size == 4) {
+        body(uint32_t());
+    } else if (format.size == 2) {
+        body(uint16_t());
+    } else {
+        body(uint8_t());
+    }
+}
+
+/* The Key to give to number_of. */
+template <typename Number, typename Body>
+LWI_DEVICE void with_key_kind(const key_format &format, Body body) {
+    if (!format.floats) {
+        body(Number());
+    } else if constexpr (sizeof(Number) == 8) {
+        body(double());
+    } else {
+        body(float());
+    }
+}
+
+/* The widest unit, up to 8 bytes, in which values can move. */
+template <typename Body>
+LWI_DEVICE void with_unit(value_format format, Body body) {
+    if (format.unit >= 8) {
+        body(uint64_t());
+    } else if (format.unit == 4) {
+        body(uint32_t());
+    } else if (format.unit == 2) {
+        body(uint16_t());
+    } else {
+        body(uint8_t());
+    }
+}
+
+template <typename Number>
+LWI_DEVICE Number load_key(const key_format &format, const void *keys, int64_t index) {
+    Number bits = 0;
+    with_key_bits<Number>(
+        format, [&](auto zero) { bits = static_cast<const decltype(zero) *>(keys)[index]; });
+    return bits;
+}
+
+template <typename Number, int Count>
+LWI_DEVICE void to_numbers(const key_format &format, Number (&held)[Count]) {
+    with_key_kind<Number>(format, [&](auto zero) {
+#pragma unroll
+        for (int i = 0; i < Count; i++) {
+            held[i] = number_of<decltype(zero)>(held[i], format.order);
+        }
+    });
+}
+
+template <typename Number>
+LWI_DEVICE Number to_number(const key_format &format, Number bits) {
+    Number held[] = {bits};
+    to_numbers(format, held);
+    return held[0];
+}
+
+/* One of the keys that have this number. Only zeros, NaNs and bit ranges have several. */
+template <typename Key>
+LWI_DEVICE key_number<Key> key_of(key_number<Key> number, lwi_key_order order) {
+    using bits = key_number<Key>;
+    if constexpr (lwi_floating<Key>) {
+        constexpr bits sign = ~(~bits(0) >> 1);
+        const bits rising = number < sign ? 0 - number : number - sign;
+        return number == sign ? 0 : rising ^ bits(order.flip);
+    } else {
+        return number ^ bits(order.flip);
+    }
+}
+
+/* A key that no other sorts after. */
+template <typename Number>
+LWI_DEVICE Number last_key(const key_format &format) {
+    const auto last = Number(format.floats ? format.order.mask >> 1 : format.order.mask);
+    return last ^ Number(format.order.flip);
+}
+
+#endif
