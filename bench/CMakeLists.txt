@@ -2,10 +2,10 @@ add_executable(lanewise_bench main.c peer_loops.c)
 target_link_libraries(lanewise_bench PRIVATE lanewise_harness)
 
 if(LANEWISE_HAS_CUDA)
-  target_sources(lanewise_bench PRIVATE peer_cub.cu peer_cub_ordering.cu)
+  target_sources(lanewise_bench PRIVATE peer_cub.cu peer_cub_grouping.cu peer_cub_ordering.cu)
   target_compile_definitions(lanewise_bench PRIVATE BENCH_WITH_CUB)
   # The peer is built as its users build it.
-  set_source_files_properties(peer_cub.cu peer_cub_ordering.cu PROPERTIES
+  set_source_files_properties(peer_cub.cu peer_cub_grouping.cu peer_cub_ordering.cu PROPERTIES
                               COMPILE_OPTIONS "--extended-lambda;-Xcompiler=-fexceptions")
 endif()
 

@@ -1,5 +1,6 @@
 /* CUB, with its temporary storage allocated beforehand and 32-bit counts, which are its fastest.
  * Everything runs on the default stream, as the benchmark's context does. */
+#include "harness/grouping.h"
 #include "peers.h"
 
 #include <cub/device/device_for.cuh>
@@ -222,6 +223,9 @@ lw_status run_thrust(const bench_work *work) {
 const bench_peer *peer_for(const bench_case *what) {
     static const bench_peer with_cub = {"CUB", prepare_cub, nullptr, run_cub, finish_cub};
     static const bench_peer with_thrust = {"Thrust", nullptr, nullptr, run_thrust, nullptr};
+    if (bench_grouping_of(what) != nullptr) {
+        return &bench_cub_grouping;
+    }
     if (what->operation == BENCH_EXTENDED) {
         return bench_cub_ordering_peer(what);
     }

@@ -12,6 +12,7 @@ extern const bench_peer bench_vqsort;
 
 /* CUB, and Thrust where CUB has no such call. */
 const bench_rivals *bench_cuda_rivals(void);
+extern const bench_peer bench_cub_grouping;
 const bench_peer *bench_cub_ordering_peer(const bench_case *what);
 
 #ifdef __CUDACC__

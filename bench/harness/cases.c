@@ -1,4 +1,5 @@
 /* The cases, and how lanewise does each through its public interface. */
+#include "harness/grouping.h"
 #include "harness/harness.h"
 #include "harness/ordering.h"
 
@@ -28,6 +29,27 @@ const bench_case bench_cases[] = {
     {"sort-u64-24bit", BENCH_SORT, LW_U64, .bits = 24},
     {"sort-pairs-u32", BENCH_SORT_PAIRS, LW_U32, BENCH_POSITIONS, .data_dependent = true},
     {"argsort-u32", BENCH_ARGSORT, LW_U32, .side = BENCH_POSITIONS},
+    {"segsort-rows-8", BENCH_EXTENDED, LW_U32, .row_length = 8,
+     .extension = &bench_groupings[BENCH_SEGMENTED].extension},
+    {"segsort-rows-64", BENCH_EXTENDED, LW_U32, .row_length = 64,
+     .extension = &bench_groupings[BENCH_SEGMENTED].extension},
+    {"segsort-rows-1024", BENCH_EXTENDED, LW_U32, .row_length = 1024,
+     .extension = &bench_groupings[BENCH_SEGMENTED].extension},
+    {"segsort-rows-10000", BENCH_EXTENDED, LW_U32, .row_length = 10000,
+     .extension = &bench_groupings[BENCH_SEGMENTED].extension},
+    {"segsort-rows-2^22", BENCH_EXTENDED, LW_U32, .row_length = 1 << 22,
+     .extension = &bench_groupings[BENCH_SEGMENTED].extension},
+    {"segsort-segments", BENCH_EXTENDED, LW_U32, BENCH_OFFSETS, .data_dependent = true,
+     .extension = &bench_groupings[BENCH_SEGMENTED].extension},
+    {"segsort-pairs", BENCH_EXTENDED, LW_U32, BENCH_OFFSETS, .data_dependent = true,
+     .extension = &bench_groupings[BENCH_SEGMENTED_PAIRS].extension},
+    {"split-32", BENCH_EXTENDED, LW_U32, .data_dependent = true,
+     .extension = &bench_groupings[BENCH_SPLIT_32].extension},
+    {"split-32-pairs", BENCH_EXTENDED, LW_U32,
+     .extension = &bench_groupings[BENCH_SPLIT_32_PAIRS].extension},
+    {"split-splitters", BENCH_EXTENDED, LW_U32,
+     .extension = &bench_groupings[BENCH_SPLIT_32_SPLITTERS].extension},
+    {"split-256", BENCH_EXTENDED, LW_U32, .extension = &bench_groupings[BENCH_SPLIT_256].extension},
     {"mergesort-u32", BENCH_EXTENDED, LW_U32, .extension = &bench_one_column},
     {"columns-2xu32", BENCH_EXTENDED, LW_U32, BENCH_INDICES, .data_dependent = true,
      .extension = &bench_two_columns},

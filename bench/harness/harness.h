@@ -67,7 +67,7 @@ typedef lw_status bench_step(const bench_work *work);
 /* A case that is defined in a file of its own. Its output is as large as its input. */
 typedef struct bench_extension {
     bench_step *run;
-    /* NULL, or makes the second input from the first, in (count + 1) * side_size bytes. */
+    /* NULL, or makes the second input from the first, in (count + 1) * side_size + 4,096 bytes. */
     lw_status (*make_side)(const bench_work *work, void *side);
     size_t side_size;
     size_t side_output_size; /* bytes for each element */

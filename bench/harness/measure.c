@@ -124,7 +124,7 @@ static lw_status provide_inputs(bench_session *session, const bench_result *resu
                          .input = session->input.memory};
     if (what->extension != NULL && what->extension->make_side != NULL) {
         LWI_TRY(reserve(session->context, &session->side,
-                        (size_t)(count + 1) * what->extension->side_size));
+                        (size_t)(count + 1) * what->extension->side_size + tuning.spare_margin));
         session->side.holds.content = BENCH_NOTHING;
         work->side = session->side.memory;
         return what->extension->make_side(work, session->side.memory);

@@ -24,6 +24,7 @@ from lanewise._native import (
     list_rank,
     measure_pairs,
     minmax,
+    multisplit,
     neighbor_list,
     reduce,
     reduce_key_value,
@@ -34,6 +35,7 @@ from lanewise._native import (
     solve_tridiagonal,
     sort,
     spmv,
+    top_k,
 )
 from lanewise._neighbors import CellList, VerletList, cell_list
 
@@ -59,6 +61,7 @@ __all__ = [
     "list_rank",
     "measure_pairs",
     "minmax",
+    "multisplit",
     "neighbor_list",
     "reduce",
     "reduce_key_value",
@@ -69,4 +72,5 @@ __all__ = [
     "solve_tridiagonal",
     "sort",
     "spmv",
+    "top_k",
 ]

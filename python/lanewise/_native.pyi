@@ -203,6 +203,7 @@ def sort(
     keys: _Array,
     values: _Array | None = None,
     descending: bool = False,
+    offsets: _Array | None = None,
     *,
     axis: SupportsIndex = -1,
     begin_bit: SupportsIndex = 0,
@@ -210,9 +211,29 @@ def sort(
     out: _Array | None = None,
     device: _Device = None,
 ) -> Any: ...
+def multisplit(
+    keys: _Array,
+    buckets: _Array | Literal["bits", "modulo", "ranges", "splitters"],
+    count: SupportsIndex,
+    values: _Array | None = None,
+    *,
+    begin_bit: SupportsIndex | None = None,
+    range: tuple[float, float] | None = None,
+    splitters: _Array | None = None,
+    device: _Device = None,
+) -> tuple[_Array, ...]: ...
+def top_k(
+    x: _Array,
+    k: SupportsIndex,
+    largest: bool = True,
+    *,
+    axis: SupportsIndex = -1,
+    device: _Device = None,
+) -> tuple[_Array, _Array]: ...
 def argsort(
     keys: _Array,
     descending: bool = False,
+    offsets: _Array | None = None,
     *,
     axis: SupportsIndex = -1,
     begin_bit: SupportsIndex = 0,

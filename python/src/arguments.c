@@ -28,15 +28,19 @@ static const char *const parameter_names[ARG_COUNT] = {
     [ARG_SHIFTS] = "shifts",
     [ARG_SNAPSHOT] = "snapshot",
     [ARG_WIDTH] = "width",
+    [ARG_BUCKETS] = "buckets",
     [ARG_DESCENDING] = "descending",
     [ARG_DEVICE] = "device",
     [ARG_END_BIT] = "end_bit",
     [ARG_EXCLUSIVE] = "exclusive",
     [ARG_HEAD] = "head",
     [ARG_HEADS] = "heads",
+    [ARG_HOW_MANY] = "count",
     [ARG_INDICES] = "indices",
     [ARG_INITIAL] = "initial",
+    [ARG_K] = "k",
     [ARG_KEYS] = "keys",
+    [ARG_LARGEST] = "largest",
     [ARG_MASK] = "mask",
     [ARG_NEXT] = "next",
     [ARG_OFFSETS] = "offsets",
@@ -45,6 +49,7 @@ static const char *const parameter_names[ARG_COUNT] = {
     [ARG_RANGE] = "range",
     [ARG_RETURN_SINGULAR] = "return_singular",
     [ARG_REVERSE] = "reverse",
+    [ARG_SPLITTERS] = "splitters",
     [ARG_THREADS] = "threads",
     [ARG_TIES] = "ties",
     [ARG_UNIQUE] = "unique",
@@ -227,9 +232,8 @@ int64_t lwi_py_integer(py_call *call, py_parameter parameter, int64_t fallback, 
     return value;
 }
 
-/* The place of an argument in a list of words that ends with NULL. */
-static int choice_of(py_call *call, py_parameter parameter, const char *const *words,
-                     const char *listed, int fallback) {
+int lwi_py_choice(py_call *call, py_parameter parameter, const char *const *words,
+                  const char *listed, int fallback) {
     PyObject *given = argument_of(call, parameter);
     if (given == NULL) {
         return fallback;
@@ -247,12 +251,13 @@ static int choice_of(py_call *call, py_parameter parameter, const char *const *w
 
 lw_op lwi_py_op(py_call *call, lw_op fallback) {
     static const char *const words[] = {"sum", "product", "min", "max", NULL};
-    return (lw_op)choice_of(call, ARG_OP, words, "'sum', 'product', 'min' or 'max'", (int)fallback);
+    return (lw_op)lwi_py_choice(call, ARG_OP, words, "'sum', 'product', 'min' or 'max'",
+                                (int)fallback);
 }
 
 lw_ties lwi_py_ties(py_call *call) {
     static const char *const words[] = {"first", "last", "any", NULL};
-    return (lw_ties)choice_of(call, ARG_TIES, words, "'first', 'last' or 'any'", LW_TIES_FIRST);
+    return (lw_ties)lwi_py_choice(call, ARG_TIES, words, "'first', 'last' or 'any'", LW_TIES_FIRST);
 }
 
 py_move lwi_py_axis(py_call *call, const py_array *array) {

@@ -37,15 +37,19 @@ typedef enum py_parameter {
     ARG_SHIFTS,
     ARG_SNAPSHOT,
     ARG_WIDTH,
+    ARG_BUCKETS,
     ARG_DESCENDING,
     ARG_DEVICE,
     ARG_END_BIT,
     ARG_EXCLUSIVE,
     ARG_HEAD,
     ARG_HEADS,
+    ARG_HOW_MANY, /* "count" */
     ARG_INDICES,
     ARG_INITIAL,
+    ARG_K,
     ARG_KEYS,
+    ARG_LARGEST,
     ARG_MASK,
     ARG_NEXT,
     ARG_OFFSETS,
@@ -54,6 +58,7 @@ typedef enum py_parameter {
     ARG_RANGE,
     ARG_RETURN_SINGULAR,
     ARG_REVERSE,
+    ARG_SPLITTERS,
     ARG_THREADS,
     ARG_TIES,
     ARG_UNIQUE,
@@ -192,6 +197,10 @@ void lwi_py_blame(py_call *call, py_parameter parameter);
 bool lwi_py_flag(py_call *call, py_parameter parameter);
 int64_t lwi_py_integer(py_call *call, py_parameter parameter, int64_t fallback, int64_t lowest,
                        int64_t highest);
+
+/* The place of an argument in a list of words that ends with NULL. */
+int lwi_py_choice(py_call *call, py_parameter parameter, const char *const *words,
+                  const char *listed, int fallback);
 lw_op lwi_py_op(py_call *call, lw_op fallback);
 lw_ties lwi_py_ties(py_call *call);
 

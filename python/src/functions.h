@@ -15,7 +15,7 @@
     X(fill) X(copy) X(gather) X(scatter) \
     X(list_rank) X(list_order) X(solve_tridiagonal) X(spmv) \
     X(histogram) X(bincount) \
-    X(sort) X(argsort) \
+    X(sort) X(argsort) X(multisplit) X(top_k) \
     X(info) X(get_threads) X(set_threads) X(release_memory)
 // clang-format on
 
@@ -39,5 +39,14 @@ const void *lwi_py_initial(py_call *call, lw_op op, const py_array *output, py_n
 
 /* Finds a non-empty array's least and greatest elements, and waits for them. */
 void lwi_py_find_range(py_call *call, const py_array *x, double *lowest, double *highest);
+
+/* Reads `range`, which was given. */
+void lwi_py_range(py_call *call, double *lower, double *upper);
+
+/* Makes `x` dense and reads the `offsets` that divide it. */
+lw_shape lwi_py_segments(py_call *call, py_array *x);
+
+/* Reads the `values` that move with arranged keys. */
+py_array *lwi_py_carried(py_call *call, const py_array *keys);
 
 #endif

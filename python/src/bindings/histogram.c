@@ -7,7 +7,7 @@ static py_array *new_counts(py_call *call, const py_array *x, const int64_t *bin
         call, (py_output){.model = x, .element = LW_I64, .outer = {bins, 1}, .out = ARG_OUT});
 }
 
-static void read_range(py_call *call, double *lower, double *upper) {
+void lwi_py_range(py_call *call, double *lower, double *upper) {
     PyObject *pair = PySequence_Tuple(call->given[ARG_RANGE]);
     if (pair != NULL && PyTuple_Size(pair) != 2) {
         lwi_py_fail(call, PyExc_ValueError, ARG_RANGE, "must be (lower, upper)");
@@ -48,7 +48,7 @@ PyObject *lwi_py_histogram(py_call *call) {
     if (call->given[ARG_RANGE] == NULL) {
         choose_range(call, x, &lower, &upper);
     } else if (!call->failed) {
-        read_range(call, &lower, &upper);
+        lwi_py_range(call, &lower, &upper);
     }
     if (lwi_py_begin(call)) {
         lwi_py_end(call, lw_histogram(call->context, x->type, x->data, x->count, lower, upper, bins,

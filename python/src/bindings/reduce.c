@@ -24,6 +24,10 @@ static grouping by_offsets(py_call *call, py_array *x) {
     return (grouping){lw_segments(x->count, offsets->data, *segments), {segments, 1}};
 }
 
+lw_shape lwi_py_segments(py_call *call, py_array *x) {
+    return by_offsets(call, x).shape;
+}
+
 /* `loosest` is ANY_ORDER if places do not matter, and DENSE if other arrays share the shape. */
 static grouping group(py_call *call, py_array *x, py_layout loosest) {
     if (call->given[ARG_OFFSETS] != NULL) {
