@@ -2,6 +2,7 @@
 #include "harness/grouping.h"
 #include "harness/harness.h"
 #include "harness/ordering.h"
+#include "harness/vectors.h"
 
 const bench_case bench_cases[] = {
     {"sum", BENCH_SUM, .type = LW_F32},
@@ -17,6 +18,20 @@ const bench_case bench_cases[] = {
     {"scan-segments", BENCH_SCAN, LW_F32, .side = BENCH_HEADS},
     {"compact", BENCH_COMPACT, LW_F32, .side = BENCH_FLAGS},
     {"fill", BENCH_FILL, .type = LW_F32},
+    {"uniform-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_uniform},
+    {"uniform-f64", BENCH_EXTENDED, LW_F64, .extension = &bench_uniform},
+    {"normal-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_normal},
+    {"normal-f64", BENCH_EXTENDED, LW_F64, .extension = &bench_normal},
+    {"scale-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_scale},
+    {"axpy-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_axpy},
+    {"axpy-f64", BENCH_EXTENDED, LW_F64, .extension = &bench_axpy},
+    {"dot-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_dot},
+    {"dot-f64", BENCH_EXTENDED, LW_F64, .extension = &bench_dot},
+    {"largest-norm-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_largest_norm},
+    {"largest-norm-f64", BENCH_EXTENDED, LW_F64, .extension = &bench_largest_norm},
+    {"norms-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_norms},
+    {"norms-f64", BENCH_EXTENDED, LW_F64, .extension = &bench_norms},
+    {"fire-step-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_fire_step},
     {"gather", BENCH_GATHER, LW_F32, .side = BENCH_INDICES},
     {"scatter", BENCH_SCATTER, LW_F32, .side = BENCH_PERMUTATION},
     {"histogram", BENCH_HISTOGRAM, LW_F32, .data_dependent = true},

@@ -72,6 +72,14 @@ typedef struct bench_extension {
     size_t side_size;
     size_t side_output_size; /* bytes for each element */
     int64_t most_elements;   /* larger sizes are skipped; 0 for no limit */
+    bench_step *prepare;     /* these two may be NULL, as a peer's may */
+    bench_step *finish;
+    bool alone; /* it has no peer that can run here */
+    struct {
+        const char *name;
+        int64_t count;
+        double seconds;
+    } published; /* a GPU time that stands in for one, at that count */
 } bench_extension;
 
 /* Another library's way to do a case. Only `run` is timed, and the other steps may be NULL. */

@@ -193,7 +193,18 @@ lw_status bench_measure(bench_session *session, bench_result *result) {
     work.output = session->output.memory;
     LWI_TRY(bench_time(&(bench_peer){.run = copy_input}, &work, &result->copy_seconds));
     LWI_TRY(provide_outputs(session, &session->output, &work));
-    LWI_TRY(bench_time(&(bench_peer){.run = bench_run_ours}, &work, &result->seconds));
+    static const bench_extension none;
+    const bench_extension *extension = work.what->extension != NULL ? work.what->extension : &none;
+    const bench_peer ours = {
+        .prepare = extension->prepare, .run = bench_run_ours, .finish = extension->finish};
+    LWI_TRY(bench_time(&ours, &work, &result->seconds));
+    if (session->info.device == LW_DEVICE_CUDA && extension->published.count == work.count) {
+        result->peer = extension->published.name;
+        result->peer_seconds = extension->published.seconds;
+    }
+    if (extension->alone) {
+        return LW_OK;
+    }
     const bench_peer *peer = session->rivals ? session->rivals->peer_for(result->what) : NULL;
     return peer == NULL ? LW_OK : measure_peer(session, peer, work, result);
 }

@@ -17,11 +17,12 @@ extern "C" {
 typedef enum lw_method { LW_LBFGS, LW_FIRE, LW_NESTEROV, LW_GRADIENT_DESCENT } lw_method;
 
 typedef enum lw_outcome {
-    LW_RUNNING,   /* also what lw_minimize leaves if its progress callback stops it */
+    LW_RUNNING,
     LW_CONVERGED, /* the largest force at the final point is within the tolerance */
     LW_OUT_OF_STEPS,
-    LW_STALLED,   /* neither energy nor force has fallen for a long time */
-    LW_NOT_FINITE /* an energy or a gradient was NaN, or infinite with no way back */
+    LW_STALLED,    /* neither energy nor force has fallen for a long time */
+    LW_NOT_FINITE, /* an energy or a gradient was NaN, or infinite with no way back */
+    LW_STOPPED     /* by the progress callback or lw_minimizer_stop */
 } lw_outcome;
 
 /* Where a system stands. L-BFGS and gradient descent report the last point that they accepted, and
@@ -89,6 +90,9 @@ LW_API lw_status lw_minimizer_create(lw_context *context, lw_type type, int dime
  * later ones are refused. */
 LW_API lw_status lw_minimizer_step(lw_context *context, lw_minimizer *minimizer,
                                    const double *energies, const void *gradient, int64_t *running);
+
+/* Makes the next step the last for every system, so that its entry describes its point. */
+LW_API void lw_minimizer_stop(lw_minimizer *minimizer);
 
 /* The point is in the context's memory, and the systems are on the host. Neither array moves. */
 LW_API const void *lw_minimizer_point(const lw_minimizer *minimizer);

@@ -184,6 +184,100 @@ def spmv(
     accumulate: bool = False,
     device: _Device = None,
 ) -> _Array: ...
+def random_bits(
+    out: _Array,
+    seed: SupportsIndex,
+    step: SupportsIndex = 0,
+    *,
+    first: SupportsIndex = 0,
+    ids: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def random_uniform(
+    out: _Array,
+    seed: SupportsIndex,
+    step: SupportsIndex = 0,
+    *,
+    first: SupportsIndex = 0,
+    ids: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def random_normal(
+    out: _Array,
+    seed: SupportsIndex,
+    step: SupportsIndex = 0,
+    *,
+    first: SupportsIndex = 0,
+    ids: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def scale(
+    x: _Array, factor: _Number, *, out: _Array | None = None, device: _Device = None
+) -> _Array: ...
+def axpy(
+    factor: _Number, x: _Array, y: _Array, *, out: _Array | None = None, device: _Device = None
+) -> _Array: ...
+def combine(
+    terms: Sequence[tuple[_Number, _Array]], *, out: _Array | None = None, device: _Device = None
+) -> _Array: ...
+def dots(x: _Array, y: _Array, *, out: _Array | None = None, device: _Device = None) -> _Array: ...
+def norms(x: _Array, *, out: _Array | None = None, device: _Device = None) -> _Array: ...
+def weighted_squares(
+    x: _Array,
+    weights: _Array,
+    factor: _Number = 1.0,
+    *,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def dot(
+    x: _Array,
+    y: _Array,
+    *,
+    offsets: _Array | None = None,
+    batched: bool = False,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def norm(
+    x: _Array,
+    *,
+    offsets: _Array | None = None,
+    batched: bool = False,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def largest_norm(
+    x: _Array,
+    *,
+    offsets: _Array | None = None,
+    batched: bool = False,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def measure(
+    pairs: Sequence[tuple[_Array, _Array]],
+    *,
+    offsets: _Array | None = None,
+    batched: bool = False,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def open_minimizer(
+    x0: _Array,
+    settings: tuple[float, ...],
+    offsets: _Array | None = None,
+    batched: bool = False,
+    device: _Device = None,
+) -> tuple[object, int]: ...
+def step_minimizer(
+    minimizer: object,
+    x0: _Array,
+    energy: _Array | None = None,
+    gradient: _Array | None = None,
+    stop: bool = False,
+) -> tuple[_Array, int, bytes]: ...
+def close_minimizer(minimizer: object) -> None: ...
 def histogram(
     x: _Array,
     bins: SupportsIndex = 10,

@@ -14,6 +14,10 @@
     X(compact) X(count_nonzero) \
     X(fill) X(copy) X(gather) X(scatter) \
     X(list_rank) X(list_order) X(solve_tridiagonal) X(spmv) \
+    X(random_bits) X(random_uniform) X(random_normal) \
+    X(scale) X(axpy) X(combine) X(dots) X(norms) X(weighted_squares) \
+    X(dot) X(norm) X(largest_norm) X(measure) \
+    X(open_minimizer) X(step_minimizer) X(close_minimizer) \
     X(histogram) X(bincount) \
     X(sort) X(argsort) X(multisplit) X(top_k) \
     X(info) X(get_threads) X(set_threads) X(release_memory)

@@ -24,23 +24,7 @@ static lw_status iterate(lw_context *context, lw_minimizer *minimizer, const eva
         LWI_TRY(lw_minimizer_step(context, minimizer, with->energies, with->gradient, &running));
         if (options->progress != NULL &&
             !options->progress(options->user, minimizer->systems, running)) {
-            break;
-        }
-    }
-    return LW_OK;
-}
-
-/* Systems that are still running stand at a point that nobody has evaluated. One more evaluation,
- * as their last step, makes their results describe their points. */
-static lw_status stop_early(lw_context *context, lw_minimizer *minimizer, const evaluation *with) {
-    const int64_t last = minimizer->step;
-    const bool anyway = last == minimizer->options.max_steps;
-    minimizer->options.max_steps = last;
-    minimizer->options.progress = NULL;
-    LWI_TRY(iterate(context, minimizer, with));
-    for (int64_t system = 0; !anyway && system < minimizer->vectors.shape.groups; system++) {
-        if (minimizer->systems[system].outcome == LW_OUT_OF_STEPS) {
-            minimizer->systems[system].outcome = LW_RUNNING;
+            lw_minimizer_stop(minimizer);
         }
     }
     return LW_OK;
@@ -53,9 +37,6 @@ static lw_status run(lw_context *context, lw_minimizer *minimizer, evaluation *w
     LWI_TRY(lwi_host_allocate(context, (size_t)systems * sizeof(double), &with->energies));
     LWI_TRY(lw_allocate(context, bytes, &with->gradient));
     LWI_TRY(iterate(context, minimizer, with));
-    if (minimizer->running > 0) {
-        LWI_TRY(stop_early(context, minimizer, with));
-    }
     LWI_TRY(lw_copy(context, minimizer->x, bytes, x));
     memcpy(minima, minimizer->systems, (size_t)systems * sizeof *minima);
     for (int64_t system = 0; system < systems; system++) {

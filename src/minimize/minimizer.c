@@ -163,6 +163,12 @@ void lw_minimizer_destroy(lw_context *context, lw_minimizer *minimizer) {
     }
 }
 
+void lw_minimizer_stop(lw_minimizer *minimizer) {
+    if (minimizer != NULL) {
+        minimizer->stopping = true;
+    }
+}
+
 const void *lw_minimizer_point(const lw_minimizer *minimizer) {
     return minimizer != NULL ? minimizer->x : NULL;
 }
@@ -254,7 +260,9 @@ bool lwi_minimizer_goes_on(lw_minimizer *minimizer, int64_t system) {
     if (state->outcome != LW_RUNNING) {
         return false;
     }
-    if (minimizer->step >= minimizer->options.max_steps) {
+    if (minimizer->stopping) {
+        state->outcome = LW_STOPPED;
+    } else if (minimizer->step >= minimizer->options.max_steps) {
         state->outcome = LW_OUT_OF_STEPS;
     } else if (minimizer->step > 2 * minimizer->courses[system].last_gain + tuning.patience) {
         state->outcome = LW_STALLED;

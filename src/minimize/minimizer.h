@@ -36,6 +36,7 @@ struct lw_minimizer {
     lwi_needs needs;
     int64_t step; /* 0 at the first evaluation */
     int64_t running;
+    bool stopping;
     bool broken;
 
     char *x; /* in the context's memory, followed by the method's arrays and the offsets */

@@ -200,7 +200,7 @@ static void check_endings(const session *on, int method, lw_type type) {
 
     p = start;
     p.stop_at = 2;
-    require_solved(&p, LW_RUNNING);
+    require_solved(&p, LW_STOPPED);
     assert_int_equal(p.minima[0].steps, 3);
 
     p = start;
