@@ -8,7 +8,9 @@ typedef union {
 /* A polynomial's first `terms` terms, lowest first. */
 static inline REAL TYPED(lwi_series)(const double *coefficients, int terms, REAL x) {
     REAL sum = (REAL)coefficients[terms - 1];
+#ifndef __CUDACC__
 #pragma GCC unroll 16
+#endif
     for (int term = terms - 2; term >= 0; term--) {
         sum = sum * x + (REAL)coefficients[term];
     }
