@@ -68,7 +68,8 @@ test: test-build
 
 # PyTorch, a download of several gigabytes, is the peer on a GPU only.
 bench: $(VENV)/ready
-	@$(install) $(python_packages) libhwy-dev
+	@$(install) $(python_packages) libhwy-dev libabsl-dev
+	'$(python)' -m pip install --quiet pandas
 	$(if $(gpus),'$(python)' -m pip install --quiet torch)
 	$(call configure,-DLANEWISE_BENCH=ON $(with_python))
 	$(compile) --target lanewise_bench lanewise_python

@@ -1,6 +1,7 @@
 /* CUB, with its temporary storage allocated beforehand and 32-bit counts, which are its fastest.
  * Everything runs on the default stream, as the benchmark's context does. */
 #include "harness/grouping.h"
+#include "harness/hashing.h"
 #include "peers.h"
 
 #include <cub/device/device_for.cuh>
@@ -225,6 +226,9 @@ const bench_peer *peer_for(const bench_case *what) {
     static const bench_peer with_thrust = {"Thrust", nullptr, nullptr, run_thrust, nullptr};
     if (bench_grouping_of(what) != nullptr) {
         return &bench_cub_grouping;
+    }
+    if (bench_is_hashing(what) || bench_is_runs(what)) {
+        return bench_is_runs(what) ? &bench_cub_runs : nullptr;
     }
     if (what->operation == BENCH_EXTENDED) {
         return bench_cub_ordering_peer(what);

@@ -1,5 +1,6 @@
 /* The loops that a C programmer would write, on one thread. Sums are kept in doubles so that they
  * can serve as a check. */
+#include "harness/hashing.h"
 #include "harness/ordering.h"
 #include "peers.h"
 
@@ -114,6 +115,25 @@ static lw_status merge(const bench_work *work) {
     return LW_OK;
 }
 
+static lw_status find_runs(const bench_work *work) {
+    const uint32_t *keys = work->side;
+    const uint32_t *values = work->input;
+    const bench_extension *kind = work->what->extension;
+    for (int64_t begin = 0, end = 0, run = 0; begin < work->count; begin = end, run++) {
+        uint32_t sum = 0;
+        for (; end < work->count && keys[end] == keys[begin]; end++) {
+            sum += kind == &bench_sum_by_key ? values[end] : 0;
+        }
+        ((uint32_t *)work->output)[run] = keys[begin];
+        if (kind == &bench_run_lengths) {
+            ((int64_t *)work->side_output)[run] = end - begin;
+        } else if (kind == &bench_sum_by_key) {
+            ((uint32_t *)work->side_output)[run] = sum;
+        }
+    }
+    return LW_OK;
+}
+
 static lw_status run_loop(const bench_work *work) {
     switch (work->what->operation) {
     case BENCH_SUM:
@@ -143,6 +163,15 @@ static lw_status run_loop(const bench_work *work) {
 static const bench_peer *peer_for(const bench_case *what) {
     static const bench_peer loop = {"loop", .run = run_loop};
     static const bench_peer merging_loop = {"loop", .run = merge};
+    static const bench_peer runs_loop = {"loop", .run = find_runs};
+    if (bench_is_runs(what)) {
+        return &runs_loop;
+    }
+#ifdef BENCH_WITH_ABSEIL
+    if (bench_is_hashing(what)) {
+        return bench_abseil_peer(what);
+    }
+#endif
     if (what->operation == BENCH_EXTENDED) {
         const bool merges =
             what->extension == &bench_merge || what->extension == &bench_merge_pairs;

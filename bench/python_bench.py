@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import hash_races
 import linear_races
 import numpy as np
 from races import TOP, Call, Input, NumPy, PyTorch, Race, draw
@@ -195,6 +196,7 @@ def cases_for(peer: NumPy) -> dict[str, Callable[[Input], Race | None]]:
         **{f"sort-{short(dtype)}": functools.partial(race_sort, dtype) for dtype in sorted_types},
         f"sort-pairs-{short(peer.key32)}": race_sort_pairs,
         f"argsort-{short(peer.key32)}": race_argsort,
+        **hash_races.CASES,
         **linear_races.CASES,
         **{f"sort-rows-{n}": functools.partial(race_row_sort, n) for n in (8, 64, 1024, 10000)},
         **{f"argsort-rows-{n}": functools.partial(race_row_argsort, n) for n in (8, 64, 1024)},

@@ -1,6 +1,7 @@
 /* The cases, and how lanewise does each through its public interface. */
 #include "harness/grouping.h"
 #include "harness/harness.h"
+#include "harness/hashing.h"
 #include "harness/ordering.h"
 #include "harness/vectors.h"
 
@@ -17,6 +18,23 @@ const bench_case bench_cases[] = {
     {"scan-rows-1000", BENCH_SCAN, LW_F32, .row_length = 1000},
     {"scan-segments", BENCH_SCAN, LW_F32, .side = BENCH_HEADS},
     {"compact", BENCH_COMPACT, LW_F32, .side = BENCH_FLAGS},
+    {"hash-insert-u32", BENCH_EXTENDED, LW_U32, .data_dependent = true,
+     .extension = &bench_map_insert},
+    {"hash-insert-u64", BENCH_EXTENDED, LW_U64, .extension = &bench_map_insert},
+    {"hash-find-u32", BENCH_EXTENDED, LW_U32, .data_dependent = true, .extension = &bench_map_find},
+    {"hash-find-u64", BENCH_EXTENDED, LW_U64, .extension = &bench_map_find},
+    {"hash-ids-u32", BENCH_EXTENDED, LW_U32, .data_dependent = true,
+     .extension = &bench_number_keys},
+    {"hash-ids-u64", BENCH_EXTENDED, LW_U64, .extension = &bench_number_keys},
+    {"unique-2", BENCH_EXTENDED, LW_U32, .bits = 1, .extension = &bench_unique},
+    {"unique-16", BENCH_EXTENDED, LW_U32, .bits = 4, .extension = &bench_unique},
+    {"unique-1024", BENCH_EXTENDED, LW_U32, .bits = 10, .extension = &bench_unique},
+    {"run-lengths-2", BENCH_EXTENDED, LW_U32, .bits = 1, .extension = &bench_run_lengths},
+    {"run-lengths-16", BENCH_EXTENDED, LW_U32, .bits = 4, .extension = &bench_run_lengths},
+    {"run-lengths-1024", BENCH_EXTENDED, LW_U32, .bits = 10, .extension = &bench_run_lengths},
+    {"by-key-2", BENCH_EXTENDED, LW_U32, .bits = 1, .extension = &bench_sum_by_key},
+    {"by-key-16", BENCH_EXTENDED, LW_U32, .bits = 4, .extension = &bench_sum_by_key},
+    {"by-key-1024", BENCH_EXTENDED, LW_U32, .bits = 10, .extension = &bench_sum_by_key},
     {"fill", BENCH_FILL, .type = LW_F32},
     {"uniform-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_uniform},
     {"uniform-f64", BENCH_EXTENDED, LW_F64, .extension = &bench_uniform},

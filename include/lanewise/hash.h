@@ -88,15 +88,19 @@ LW_API lw_status lw_id_table_find(lw_context *context, const lw_id_table *table,
 /* The distinct keys in order of id, on the table's device. Valid until the next insertion. */
 LW_API const void *lw_id_table_keys(const lw_id_table *table);
 
-/* Sets *multimap to one that holds every pair, or to NULL on failure. It never changes. Its values
- * have 1 to LW_MAX_VALUE_SIZE bytes, at any alignment. */
-LW_API lw_status lw_multimap_create(lw_context *context, lw_type key_type, const void *keys,
-                                    size_t value_size, const void *values, int64_t count,
+/* Sets *multimap to an empty one, or to NULL on failure. Its values have 1 to LW_MAX_VALUE_SIZE
+ * bytes, at any alignment. */
+LW_API lw_status lw_multimap_create(lw_context *context, lw_type key_type, size_t value_size,
                                     const lw_hash_options *options, lw_multimap **multimap);
 LW_API void lw_multimap_destroy(lw_multimap *multimap);
 LW_API lw_status lw_multimap_describe(const lw_multimap *multimap, lw_hash_info *info);
 
-/* All the values, on the multimap's device: by ascending key, and then in the order given. */
+/* Replaces the contents by these pairs, all of them. After a failure the old ones remain. */
+LW_API lw_status lw_multimap_assign(lw_context *context, lw_multimap *multimap, const void *keys,
+                                    const void *values, int64_t count);
+
+/* All the values, on the multimap's device: by ascending key, and then in the order given. Valid
+ * until the next assignment. */
 LW_API const void *lw_multimap_values(const lw_multimap *multimap);
 
 /* The values of keys[i] are the lengths[i] from starts[i] in lw_multimap_values. Both are 0 for a

@@ -5,6 +5,7 @@ caller's kind of array. `device="cuda"` sends host arrays to the GPU and brings 
 `out=` names an array to write instead of a new one.
 """
 
+from lanewise._hash import HashMap, IdTable, MultiMap, factorize
 from lanewise._minimize import Minimum, NotFiniteError, minimize
 from lanewise._native import (
     __version__,
@@ -39,8 +40,10 @@ from lanewise._native import (
     random_normal,
     random_uniform,
     reduce,
+    reduce_by_key,
     reduce_key_value,
     release_memory,
+    run_lengths,
     scale,
     scan,
     scatter,
@@ -49,13 +52,17 @@ from lanewise._native import (
     sort,
     spmv,
     top_k,
+    unique,
     weighted_squares,
 )
 from lanewise._neighbors import CellList, VerletList, cell_list
 
 __all__ = [
     "CellList",
+    "HashMap",
+    "IdTable",
     "Minimum",
+    "MultiMap",
     "NotFiniteError",
     "VerletList",
     "__version__",
@@ -72,6 +79,7 @@ __all__ = [
     "count_nonzero",
     "dot",
     "dots",
+    "factorize",
     "fill",
     "gather",
     "get_threads",
@@ -92,8 +100,10 @@ __all__ = [
     "random_normal",
     "random_uniform",
     "reduce",
+    "reduce_by_key",
     "reduce_key_value",
     "release_memory",
+    "run_lengths",
     "scale",
     "scan",
     "scatter",
@@ -102,5 +112,6 @@ __all__ = [
     "sort",
     "spmv",
     "top_k",
+    "unique",
     "weighted_squares",
 ]

@@ -20,6 +20,9 @@
     X(open_minimizer) X(step_minimizer) X(close_minimizer) \
     X(histogram) X(bincount) \
     X(sort) X(argsort) X(multisplit) X(top_k) \
+    X(unique) X(run_lengths) X(reduce_by_key) \
+    X(_table_create) X(_table_insert) X(_table_find) X(_table_erase) X(_table_reserve) \
+    X(_table_describe) X(_table_contents) \
     X(info) X(get_threads) X(set_threads) X(release_memory)
 // clang-format on
 

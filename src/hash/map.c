@@ -44,8 +44,10 @@ static int gpu_of(const lw_context *context) {
     return context->gpu != NULL ? lwi_gpu.ordinal(context) : -1;
 }
 
-lw_status lwi_map_check(const lw_context *context, const lw_map *map) {
+lw_status lwi_map_check(const lw_context *context, const lw_map *map, int64_t count) {
     LWI_TRY(lwi_check_pointer("context", context));
+    LWI_TRY(lwi_check_pointer("map", map));
+    LWI_TRY(lwi_check_count("count", count));
     if (gpu_of(context) != gpu_of(map->owner)) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "context: works on another device than the table's");
     }
@@ -91,15 +93,9 @@ static lw_status apply(lw_context *context, const void *untyped) {
                                  : lwi_map_search(context, call->searched, call->job);
 }
 
-static lw_status check_call(const lw_context *context, const lw_map *map, int64_t count) {
-    LWI_TRY(lwi_check_pointer("map", map));
-    LWI_TRY(lwi_map_check(context, map));
-    return lwi_check_count("count", count);
-}
-
 static lw_status change(lw_context *context, map_call call) {
     lwi_table_job *job = &call.job;
-    LWI_TRY(check_call(context, call.changed, job->count));
+    LWI_TRY(lwi_map_check(context, call.changed, job->count));
     const lwi_array arrays[] = {
         lwi_elements("keys", &job->keys, LWI_READ, job->count, call.changed->key_type),
         lwi_elements("values", &job->values, LWI_READ, job->step == LWI_ASSIGN ? job->count : 0,
@@ -121,7 +117,7 @@ lw_status lw_map_erase(lw_context *context, lw_map *map, const void *keys, int64
 
 lw_status lw_map_find(lw_context *context, const lw_map *map, const void *keys, int64_t count,
                       void *values, uint8_t *found, const void *missing) {
-    LWI_TRY(check_call(context, map, count));
+    LWI_TRY(lwi_map_check(context, map, count));
     const lw_type carrier = lwi_value_carrier(map);
     map_call call = {{LWI_FIND, .keys = keys, .count = count}, .searched = map};
     lwi_table_job *job = &call.job;
@@ -137,14 +133,14 @@ lw_status lw_map_find(lw_context *context, const lw_map *map, const void *keys, 
 }
 
 lw_status lw_map_clear(lw_context *context, lw_map *map) {
-    LWI_TRY(check_call(context, map, 0));
+    LWI_TRY(lwi_map_check(context, map, 0));
     LWI_TRY(lwi_check_not_capturing(context));
     LWI_TRY(lwi_map_empty(context, map));
     return lw_synchronize(context);
 }
 
 lw_status lw_map_reserve(lw_context *context, lw_map *map, int64_t count) {
-    LWI_TRY(check_call(context, map, count));
+    LWI_TRY(lwi_map_check(context, map, count));
     LWI_TRY(lwi_check_not_capturing(context));
     LWI_TRY(lwi_map_rebuild(context, map, lwi_max(count, map->size)));
     return lw_synchronize(context);

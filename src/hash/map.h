@@ -20,8 +20,8 @@ static inline lw_type lwi_value_carrier(const lw_map *map) {
 lw_status lwi_map_start(lw_context *context, lw_type key_type, size_t value_size,
                         const lw_hash_options *options, lw_map *map);
 
-/* Whether the context works where the map is. */
-lw_status lwi_map_check(const lw_context *context, const lw_map *map);
+/* Checks a call's count, and that its context works where the map is. */
+lw_status lwi_map_check(const lw_context *context, const lw_map *map, int64_t count);
 
 /* Runs a step on any number of keys. The caller sets `step`, the arrays and the values. */
 lw_status lwi_map_apply(lw_context *context, lw_map *map, lwi_table_job job);

@@ -8,7 +8,8 @@
 struct lw_multimap {
     lw_map map;
     char *values;
-    size_t value_bytes;
+    size_t value_size;
+    int64_t pairs;
     int64_t runs;
     /* The runs' starts and a 0 for missing keys, then their lengths and a 0. */
     int64_t *extents;
@@ -26,7 +27,6 @@ typedef struct build_job {
     lw_multimap *multimap;
     const void *keys;
     const void *values;
-    size_t value_size;
     int64_t count;
 } build_job;
 
@@ -35,7 +35,7 @@ static lw_status list_runs(lw_context *context, lw_multimap *multimap, const voi
     const lw_type type = multimap->map.key_type;
     LWI_TRY(lw_unique(context, type, sorted, count, NULL, &multimap->runs, NULL));
     void *memory = NULL;
-    LWI_TRY(lw_allocate(context, extent_bytes(multimap), &memory));
+    LWI_TRY(lw_allocate(multimap->map.owner, extent_bytes(multimap), &memory));
     multimap->extents = memory;
     const int64_t zero = 0;
     LWI_TRY(lw_fill(context, LW_I64, &zero, 1, multimap->extents + multimap->runs));
@@ -48,18 +48,14 @@ static lw_status list_runs(lw_context *context, lw_multimap *multimap, const voi
                           lengths_of(multimap), &multimap->runs, &options);
 }
 
-static lw_status build(lw_context *context, const void *untyped) {
-    const build_job *job = untyped;
-    lw_multimap *multimap = job->multimap;
+static lw_status build(lw_context *context, const build_job *job, lw_multimap *multimap) {
     const lw_type type = multimap->map.key_type;
-    LWI_TRY(lwi_check_not_capturing(context));
     void *values = NULL;
-    multimap->value_bytes = (size_t)job->count * job->value_size;
-    LWI_TRY(lw_allocate(context, multimap->value_bytes, &values));
+    LWI_TRY(lw_allocate(multimap->map.owner, (size_t)job->count * multimap->value_size, &values));
     multimap->values = values;
     void *sorted = NULL;
     LWI_TRY(lwi_device_scratch(context, (size_t)job->count * lw_type_size(type), &sorted));
-    LWI_TRY(lw_sort_pairs(context, type, job->keys, job->value_size, job->values, job->count,
+    LWI_TRY(lw_sort_pairs(context, type, job->keys, multimap->value_size, job->values, job->count,
                           sorted, values, NULL));
     void *unique = NULL;
     LWI_TRY(list_runs(context, multimap, sorted, job->count, &unique));
@@ -69,46 +65,65 @@ static lw_status build(lw_context *context, const void *untyped) {
     return lw_synchronize(context);
 }
 
-lw_status lw_multimap_create(lw_context *context, lw_type key_type, const void *keys,
-                             size_t value_size, const void *values, int64_t count,
-                             const lw_hash_options *options, lw_multimap **multimap) {
-    LWI_TRY(lwi_check_pointer("multimap", multimap));
-    *multimap = NULL;
-    LWI_TRY(lwi_check_count("count", count));
-    LWI_TRY(lwi_check_range("value_size", (int64_t)value_size, 1, LW_MAX_VALUE_SIZE));
-    lw_multimap empty = {0};
-    LWI_TRY(lwi_map_start(context, key_type, count <= INT32_MAX ? 4 : 8, options, &empty.map));
-    void *memory = NULL;
-    LWI_TRY(lwi_host_allocate(context, sizeof empty, &memory));
-    build_job job = {memcpy(memory, &empty, sizeof empty), keys, values, value_size, count};
-    const lwi_array arrays[] = {
-        lwi_elements("keys", &job.keys, LWI_READ, count, key_type),
-        lwi_items("values", &job.values, LWI_READ, count, value_size),
-    };
-    const lw_status status =
-        lwi_run(context, LWI_PORTABLE(build), &job, arrays, LWI_COUNT_OF(arrays));
+static void release(const lw_multimap *multimap) {
+    lw_free(multimap->map.owner, multimap->map.table.memory);
+    lw_free(multimap->map.owner, multimap->values);
+    lw_free(multimap->map.owner, multimap->extents);
+}
+
+static lw_status assign(lw_context *context, const void *untyped) {
+    const build_job *job = untyped;
+    lw_multimap *old = job->multimap;
+    LWI_TRY(lwi_check_not_capturing(context));
+    lw_multimap built = {old->map, .value_size = old->value_size, .pairs = job->count};
+    built.map.size = 0;
+    built.map.table.memory = NULL;
+    built.map.table.value_size = job->count <= INT32_MAX ? 4 : 8;
+    const lw_status status = build(context, job, &built);
+    release(status == LW_OK ? old : &built);
     if (status == LW_OK) {
-        *multimap = job.multimap;
-    } else {
-        lw_multimap_destroy(job.multimap);
+        *old = built;
     }
     return status;
 }
 
+lw_status lw_multimap_assign(lw_context *context, lw_multimap *multimap, const void *keys,
+                             const void *values, int64_t count) {
+    LWI_TRY(lwi_check_pointer("multimap", multimap));
+    LWI_TRY(lwi_map_check(context, &multimap->map, count));
+    build_job job = {multimap, keys, values, count};
+    const lwi_array arrays[] = {
+        lwi_elements("keys", &job.keys, LWI_READ, count, multimap->map.key_type),
+        lwi_items("values", &job.values, LWI_READ, count, multimap->value_size),
+    };
+    return lwi_run(context, LWI_PORTABLE(assign), &job, arrays, LWI_COUNT_OF(arrays));
+}
+
+lw_status lw_multimap_create(lw_context *context, lw_type key_type, size_t value_size,
+                             const lw_hash_options *options, lw_multimap **multimap) {
+    LWI_TRY(lwi_check_pointer("multimap", multimap));
+    *multimap = NULL;
+    LWI_TRY(lwi_check_range("value_size", (int64_t)value_size, 1, LW_MAX_VALUE_SIZE));
+    lw_multimap empty = {.value_size = value_size};
+    LWI_TRY(lwi_map_start(context, key_type, sizeof(uint32_t), options, &empty.map));
+    void *memory = NULL;
+    LWI_TRY(lwi_host_allocate(context, sizeof empty, &memory));
+    *multimap = memcpy(memory, &empty, sizeof empty);
+    return LW_OK;
+}
+
 void lw_multimap_destroy(lw_multimap *multimap) {
     if (multimap != NULL) {
-        lw_context *owner = multimap->map.owner;
-        lw_free(owner, multimap->map.table.memory);
-        lw_free(owner, multimap->values);
-        lw_free(owner, multimap->extents);
-        lwi_host_free(owner, multimap);
+        release(multimap);
+        lwi_host_free(multimap->map.owner, multimap);
     }
 }
 
 lw_status lw_multimap_describe(const lw_multimap *multimap, lw_hash_info *info) {
     LWI_TRY(lwi_check_pointer("multimap", multimap));
     LWI_TRY(lw_map_describe(&multimap->map, info));
-    info->bytes += multimap->value_bytes + extent_bytes(multimap);
+    info->bytes += (size_t)multimap->pairs * multimap->value_size +
+                   (multimap->extents != NULL ? extent_bytes(multimap) : 0);
     return LW_OK;
 }
 
@@ -127,6 +142,11 @@ typedef struct find_job {
 static lw_status find(lw_context *context, const void *untyped) {
     const find_job *job = untyped;
     const lw_multimap *multimap = job->multimap;
+    if (multimap->runs == 0) {
+        const int64_t zero = 0;
+        LWI_TRY(lw_fill(context, LW_I64, &zero, job->count, job->starts));
+        return lw_fill(context, LW_I64, &zero, job->count, job->lengths);
+    }
     const lw_type run_type = lwi_value_carrier(&multimap->map);
     lwi_table_job search = {LWI_FIND, .keys = job->keys, .count = job->count,
                             .missing = (uint64_t)multimap->runs};
@@ -142,8 +162,7 @@ static lw_status find(lw_context *context, const void *untyped) {
 lw_status lw_multimap_find(lw_context *context, const lw_multimap *multimap, const void *keys,
                            int64_t count, int64_t *starts, int64_t *lengths) {
     LWI_TRY(lwi_check_pointer("multimap", multimap));
-    LWI_TRY(lwi_map_check(context, &multimap->map));
-    LWI_TRY(lwi_check_count("count", count));
+    LWI_TRY(lwi_map_check(context, &multimap->map, count));
     find_job job = {multimap, keys, count, starts, lengths};
     const lwi_array arrays[] = {
         lwi_elements("keys", &job.keys, LWI_READ, count, multimap->map.key_type),

@@ -99,6 +99,11 @@ static void hold(scene *s, int64_t pick, uint64_t value) {
     s->held[pick] = value;
 }
 
+static void forget(scene *s) {
+    memset(s->present, 0, (size_t)s->pool_size);
+    s->size = 0;
+}
+
 static void check_map(scene *s, const lw_map *map, int64_t count) {
     trial *t = open_batch(s, "find", count);
     const uint64_t missing = one_in(t, 2) ? random_bits(&s->state) : 0;
@@ -202,8 +207,7 @@ static void act_on_map(scene *s, int64_t most) {
             REQUIRE_OK(lw_map_reserve(s->context, map, some(s, most)));
         } else {
             REQUIRE_OK(lw_map_clear(s->context, map));
-            memset(s->present, 0, (size_t)s->pool_size);
-            s->size = 0;
+            forget(s);
         }
     }
     check_map(s, map, -1);
@@ -304,21 +308,31 @@ static void check_multimap(scene *s, const lw_multimap *multimap, const array *g
     free(ends);
 }
 
-static lw_status call_multimap(const scene *s, const trial *t, lw_multimap **multimap) {
-    return lw_multimap_create(s->context, s->key_type, t->arrays[0].memory,
-                              width_of(s->value_type) / 8, t->arrays[1].memory, t->count,
-                              &s->options, multimap);
+static lw_multimap *new_multimap(const scene *s) {
+    lw_multimap *multimap = NULL;
+    REQUIRE_OK(lw_multimap_create(s->context, s->key_type, width_of(s->value_type) / 8, &s->options,
+                                  &multimap));
+    return multimap;
+}
+
+static lw_status call_multimap(const scene *s, const trial *t, lw_multimap *multimap) {
+    return lw_multimap_assign(s->context, multimap, t->arrays[0].memory, t->arrays[1].memory,
+                              t->count);
 }
 
 static void act_on_multimap(scene *s, int64_t most) {
-    lw_multimap *multimap = NULL;
-    trial *t = open_insertion(s, some(s, most));
-    trial_check(t, s->context, call_multimap(s, t, &multimap));
-    lw_hash_info info;
-    REQUIRE_OK(lw_multimap_describe(multimap, &info));
-    assert_int_equal(info.keys, s->size);
-    check_multimap(s, multimap, &t->arrays[1]);
-    trial_free(t);
+    lw_multimap *multimap = new_multimap(s);
+    check_multimap(s, multimap, &(const array){.type = s->value_type});
+    for (int step = 0; step < 2; step++) {
+        forget(s);
+        trial *t = open_insertion(s, some(s, step == 0 ? most / 8 : most));
+        trial_check(t, s->context, call_multimap(s, t, multimap));
+        lw_hash_info info;
+        REQUIRE_OK(lw_multimap_describe(multimap, &info));
+        assert_int_equal(info.keys, s->size);
+        check_multimap(s, multimap, &t->arrays[1]);
+        trial_free(t);
+    }
     lw_multimap_destroy(multimap);
 }
 
@@ -337,7 +351,7 @@ static bool survive(const session *on, int64_t nth, bool cancels) {
     numbered.context = s.context;
     lw_map *map = new_map(&s);
     lw_id_table *table = NULL;
-    lw_multimap *multimap = NULL;
+    lw_multimap *multimap = new_multimap(&s);
     REQUIRE_OK(lw_id_table_create(s.context, s.key_type, s.value_type, &s.options, &table));
     const int64_t target = book.made + nth;
     book.doomed = cancels ? -1 : target;
@@ -350,7 +364,7 @@ static bool survive(const session *on, int64_t nth, bool cancels) {
             REQUIRE(attempt == 0 || status == (cancels ? LW_ERROR_CANCELLED : LW_ERROR_MEMORY),
                     "status %d: %s", status, lw_last_error());
             book.cancels = cancels && attempt == 0 && step == nth ? s.context : NULL;
-            status = step == 4       ? call_multimap(&s, t, &multimap)
+            status = step == 4       ? call_multimap(&s, t, multimap)
                      : step % 2 == 0 ? call_insert(&s, t, map)
                                      : call_numbering(&s, t, table);
         }
@@ -432,8 +446,7 @@ static void failed_placement(const session *on) {
     check_map(&s, map, -1);
     lw_map_destroy(map);
 
-    memset(s.present, 0, (size_t)s.pool_size);
-    s.size = 0;
+    forget(&s);
     REQUIRE_OK(lw_id_table_create(s.context, s.key_type, s.value_type, &s.options, &table));
     t = open_numbering(&s, true, COUNT + 1);
     close_batch(&s, t, call_numbering(&s, t, table));
@@ -452,8 +465,7 @@ static void large_tables(const session *on) {
         scene s = open_scene(on, index, count);
         s.options.load = 0.05;
         act_on_map(&s, count);
-        memset(s.present, 0, (size_t)s.pool_size);
-        s.size = 0;
+        forget(&s);
         lw_id_table *table = NULL;
         REQUIRE_OK(lw_id_table_create(s.context, s.key_type, s.value_type, &s.options, &table));
         trial *t = open_numbering(&s, true, 2 * count);

@@ -88,7 +88,6 @@ static void churn(const session *on) {
 
 static void bad_tables(const session *on) {
     lw_context *context = on->context;
-    const int64_t in[2] = {0};
     lw_map *map = NULL;
     lw_id_table *table = NULL;
     lw_multimap *multimap = NULL;
@@ -106,8 +105,7 @@ static void bad_tables(const session *on) {
     REFUSED("key_type", lw_id_table_create(context, LW_U16, LW_I32, NULL, &table));
     REFUSED("value_size", lw_map_create(context, LW_I64, 2, NULL, &map));
     REFUSED("id_type", lw_id_table_create(context, LW_I64, LW_U32, NULL, &table));
-    REFUSED("value_size", lw_multimap_create(context, LW_I64, in, 17, in, 1, NULL, &multimap));
-    REFUSED("values", lw_multimap_create(context, LW_I64, in, 8, NULL, 1, NULL, &multimap));
+    REFUSED("value_size", lw_multimap_create(context, LW_I64, 17, NULL, &multimap));
     REQUIRE(map == NULL && table == NULL && multimap == NULL, "a refused call made a table");
 }
 
