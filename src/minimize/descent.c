@@ -20,7 +20,8 @@ static const struct {
     double least_shortening;
     double most_shortening;
     double growth;
-} tuning = {1e-4, 0.8, 1e-4, 1e-6, 0.5, 0.1, 2};
+    double least_cosine; /* of s and y, in the scale; a lower one would stall gradient descent */
+} tuning = {1e-4, 0.8, 1e-4, 1e-6, 0.5, 0.1, 2, 0.02};
 
 enum { BASE, BASE_GRADIENT, RING };
 
@@ -31,10 +32,11 @@ enum { GG, SY, YY, FIRST_SLOT_PAIR };
 enum { NEW_X, OLD_X, NEW_GRADIENT, OLD_GRADIENT, DOWNHILL, FIRST_SLOT_TERM };
 
 typedef struct search {
-    double scale;  /* of the gradient, in a step with no history */
-    double boost;  /* grows while steps meet no positive curvature */
-    double slope;  /* the base's gradient times the trial's step */
-    double length; /* of that step's longest vector */
+    double scale;   /* of the gradient, in a step with no history */
+    double boost;   /* grows while steps meet no positive curvature */
+    double slope;   /* the base's gradient times the trial's step */
+    double length;  /* of that step's longest vector */
+    double squares; /* of all its vectors */
     bool usable[LW_MAX_HISTORY];
     double gradient_dots[LW_MAX_HISTORY][2]; /* the base's gradient times each slot's s and y */
     /* For slots i and j, where i is no newer than j: s_i . y_j and y_i . y_j. */
@@ -97,7 +99,8 @@ static void learn(search *state, ring history, const lw_total *totals) {
     const double scale = totals[SY].sum / totals[YY].sum;
     const bool curved = scale > 0 && isfinite(scale);
     state->usable[history.newest] = curved;
-    state->scale = curved ? scale : state->scale;
+    const double least = tuning.least_cosine * sqrt(state->squares / totals[YY].sum);
+    state->scale = curved ? fmax(scale, least) : state->scale;
     state->boost = curved ? 1 : state->boost * tuning.growth;
 }
 
@@ -144,13 +147,15 @@ static bool judge(lw_minimizer *minimizer, int64_t system, ring history, const l
 
 /* Sets the factors of each slot's s and y in the inverse Hessian times the gradient. */
 static void two_loops(const search *state, ring history, double (*factors)[2]) {
-    int slots[LW_MAX_HISTORY]; /* the usable ones, newest first */
+    int slots[LW_MAX_HISTORY] = {0}; /* the usable ones, newest first */
     int count = 0;
     for (int age = 0; age < history.filled; age++) {
-        slots[count] = (history.newest - age + history.slots) % history.slots;
-        count += state->usable[slots[count]];
+        const int slot = (history.newest - age + history.slots) % history.slots;
+        if (state->usable[slot]) {
+            slots[count++] = slot;
+        }
     }
-    double alphas[LW_MAX_HISTORY];
+    double alphas[LW_MAX_HISTORY] = {0};
     for (int i = 0; i < count; i++) {
         const double(*row)[2] = &state->products[(ptrdiff_t)slots[i] * history.slots];
         double dot = state->gradient_dots[slots[i]][0];
@@ -226,6 +231,7 @@ static lw_status place_trials(lw_minimizer *minimizer, void *next) {
             factors[0] = fmin(state->boost, minimizer->courses[system].reach / length);
             state->slope = factors[0] * slope;
             state->length = factors[0] * length;
+            state->squares = factors[0] * factors[0] * totals[0].sum;
         } else {
             /* The system has stopped, or rounding has spoiled its history. */
             factors[0] = state->slope = state->length = 0;

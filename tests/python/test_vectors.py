@@ -161,6 +161,11 @@ def test_lbfgs_uses_its_history(history, most_steps):
     assert_allclose(result.x, 1, atol=1e-5)
 
 
+@pytest.mark.parametrize("method", ["nesterov", "gradient_descent"])
+def test_a_curved_valley_is_followed(method):
+    assert lw.minimize(rosenbrock, [-1] * 10, method, max_steps=6000).converged
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_batches_match_their_systems_alone(rng, method):
     def quartic(x):
