@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from python_bench import NumPy, Race, find_peers, parse_sizes, select, time_race
+from python_bench import find_peers, parse_sizes, select, time_race
+from races import NumPy, Race
 from tables import COLUMNS, count_label
 
 import lanewise as lw

@@ -1,6 +1,7 @@
 /* Random numbers on the CPU, a batch of Philox blocks at a time in the first-level cache. */
 #include "cpu/pool.h"
 #include "cpu/simd_multiply.h"
+#include "cpu/simd_shuffle.h"
 #include "random/distributions.h"
 #include "random/random.h"
 
@@ -35,12 +36,12 @@ LWI_INLINE blocks philox_round(blocks in, const uint32_t *key) {
 }
 
 LWI_INLINE void store_blocks(uint64_t *target, blocks in) {
-    static const uint64_t in_turns[] = {0, LANES, 1, LANES + 1, 2, LANES + 2, 3, LANES + 3};
-    const lwi_u64s order = (lwi_u64s)lwi_load(in_turns);
-    const lwi_u64s low = (in.words[0] & UINT32_MAX) | in.words[1] << 32;
-    const lwi_u64s high = (in.words[2] & UINT32_MAX) | in.words[3] << 32;
-    lwi_store(target, (lwi_vector)__builtin_shuffle(low, high, order));
-    lwi_store(target + LANES, (lwi_vector)__builtin_shuffle(low, high, order + LANES / 2));
+    const lwi_u64s lanes = (lwi_u64s)lwi_lane_numbers(8);
+    const lwi_vector in_turns = (lwi_vector)(lanes / 2 + lanes % 2 * LANES);
+    const lwi_vector low = (lwi_vector)((in.words[0] & UINT32_MAX) | in.words[1] << 32);
+    const lwi_vector high = (lwi_vector)((in.words[2] & UINT32_MAX) | in.words[3] << 32);
+    lwi_store(target, lwi_shuffle(low, high, in_turns, 8));
+    lwi_store(target + LANES, lwi_shuffle(low, high, in_turns + LANES / 2, 8));
 }
 
 static void make_bits(const lwi_random_job *job, const uint64_t *counters, int64_t count,
@@ -67,23 +68,29 @@ static void make_bits(const lwi_random_job *job, const uint64_t *counters, int64
 }
 
 static void distribute(const lwi_random_job *job, const batch *restrict bits, int64_t count,
-                       batch *restrict numbers) {
+                       void *restrict numbers) {
+    float *floats = numbers;
+    double *doubles = numbers;
     const bool normal = job->distribution == LW_RANDOM_NORMAL;
-    if (job->element_size == 4 && normal) {
+    if (job->distribution == LW_RANDOM_BITS) {
+        memcpy(numbers, bits, (size_t)count * LWI_PHILOX_BYTES);
+    } else if (job->element_size == 4 && normal) {
         for (int64_t i = 0; i < 2 * count; i++) {
-            lwi_normals_f32(bits->u32[2 * i], bits->u32[2 * i + 1], &numbers->f32[2 * i]);
+            lwi_normals_f32(bits->u32[2 * i], bits->u32[2 * i + 1], &floats[2 * i]);
         }
     } else if (job->element_size == 4) {
+#pragma GCC unroll 4
         for (int64_t i = 0; i < 4 * count; i++) {
-            numbers->f32[i] = lwi_uniform_f32(bits->u32[i]);
+            floats[i] = lwi_uniform_f32(bits->u32[i]);
         }
     } else if (normal) {
         for (int64_t i = 0; i < count; i++) {
-            lwi_normals_f64(bits->u64[2 * i], bits->u64[2 * i + 1], &numbers->f64[2 * i]);
+            lwi_normals_f64(bits->u64[2 * i], bits->u64[2 * i + 1], &doubles[2 * i]);
         }
     } else {
+#pragma GCC unroll 4
         for (int64_t i = 0; i < 2 * count; i++) {
-            numbers->f64[i] = lwi_uniform_f64(bits->u64[i]);
+            doubles[i] = lwi_uniform_f64(bits->u64[i]);
         }
     }
 }
@@ -138,15 +145,18 @@ static void generate(void *shared, int64_t task, int worker) {
     batch bits;
     batch numbers;
     while (next < end) {
-        next = take_order(job, next, end, &taken);
+        const int64_t begin = next;
+        next = take_order(job, begin, end, &taken);
         make_bits(job, taken.counters, taken.block_count, &bits);
-        const batch *made = &bits;
-        if (job->distribution != LW_RANDOM_BITS) {
-            distribute(job, &bits, taken.block_count, &numbers);
-            made = &numbers;
+        const int64_t bytes = (next - begin) * job->element_size;
+        if (bytes == taken.block_count * LWI_PHILOX_BYTES) {
+            distribute(job, &bits, taken.block_count, output);
+            output += bytes;
+            continue;
         }
+        distribute(job, &bits, taken.block_count, &numbers);
         for (int i = 0; i < taken.piece_count; i++) {
-            memcpy(output, made->bytes + taken.pieces[i].offset, (size_t)taken.pieces[i].bytes);
+            memcpy(output, numbers.bytes + taken.pieces[i].offset, (size_t)taken.pieces[i].bytes);
             output += taken.pieces[i].bytes;
         }
     }

@@ -44,9 +44,11 @@ static void TYPED(combine)(const lwi_combine_job *job, int64_t system, int64_t f
     TYPED(run) run;
     run.count = 0;
     for (int term = 0; term < job->term_count; term++) {
-        run.inputs[run.count] = (const REAL *)job->arrays[job->terms[term].input] + first;
-        run.factors[run.count] = (REAL)lwi_term_factor(job, system, term);
-        run.count += run.factors[run.count] != 0;
+        const REAL factor = (REAL)lwi_term_factor(job, system, term);
+        if (factor != 0) {
+            run.inputs[run.count] = (const REAL *)job->arrays[job->terms[term].input] + first;
+            run.factors[run.count++] = factor;
+        }
         if (job->terms[term].last) {
             TYPED(write_run)(&run, count, (REAL *)job->arrays[job->terms[term].output] + first);
             run.count = 0;
