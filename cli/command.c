@@ -31,9 +31,10 @@ static void add_options(option_set *set, const cli_option *options) {
 }
 
 static void print_help(const cli_command *command, const option_set *set) {
+    static const char *const operands[] = {"", " FILE", " [FILE]..."};
     (void)printf(
-        "Usage: lanewise %s [OPTION]...%s\n%s.\n%s\n", command->name,
-        command->takes_file ? " FILE" : "", command->summary,
+        "Usage: lanewise %s [OPTION]...%s\n%s.\n%s\n", command->name, operands[command->takes_file],
+        command->summary,
         command->takes_file ? "FILE is a .npy array or a text table; - is standard input.\n" : "");
     for (int i = 0; i < set->count; i++) {
         const cli_option *option = set->all[i];
@@ -63,6 +64,12 @@ static lw_status parse_options(const option_set *set, int argc, char **argv) {
     return LW_OK;
 }
 
+static char *const *more_paths;
+
+char *const *cli_more_paths(void) {
+    return more_paths;
+}
+
 lw_status cli_run(const cli_command *command, int argc, char **argv) {
     static const char *help;
     static const cli_option help_option[] = {{"help", 'h', NULL, &help, "print this"}, {0}};
@@ -77,10 +84,14 @@ lw_status cli_run(const cli_command *command, int argc, char **argv) {
         print_help(command, &set);
         return LW_OK;
     }
-    if (argc - optind < command->takes_file) {
+    if (command->takes_file == CLI_ANY_FILES) {
+        more_paths = argv + lwi_min(optind + 1, argc);
+        return command->run(optind < argc ? argv[optind] : "-");
+    }
+    if (argc - optind < (int)command->takes_file) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "give a file, or - for standard input");
     }
-    if (argc - optind > command->takes_file) {
+    if (argc - optind > (int)command->takes_file) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "%s takes %s file, so '%s' is one too many",
                         command->name, command->takes_file ? "one" : "no",
                         argv[optind + command->takes_file]);

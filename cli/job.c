@@ -28,6 +28,15 @@ const cli_option cli_input_options[] = {
     {0},
 };
 
+const char *cli_given_input_option(void) {
+    for (const cli_option *option = cli_input_options; option->name != NULL; option++) {
+        if (*option->value != NULL) {
+            return option->argument != NULL ? option->name : *option->value;
+        }
+    }
+    return NULL;
+}
+
 static lw_status parse_separator(const char *name, char *separator) {
     if (strcmp(name, "tab") == 0 || strcmp(name, "\\t") == 0) {
         *separator = '\t';
@@ -81,23 +90,11 @@ static lw_status take_array_column(const char *name, lwi_ndarray *array) {
     return LW_OK;
 }
 
-static lw_status read_input(cli_job *job, const char *path, const cli_operation *operation) {
-    lwi_table_options options;
-    LWI_TRY(parse_table_options(&options));
-    if (strcmp(path, "-") != 0) {
-        (void)cli_begin_stage("reading"); /* standard input may be someone typing */
-    }
-    LWI_TRY(lwi_open_input(path, &job->file));
+static lw_status read_input(cli_job *job, const cli_operation *operation,
+                            lwi_table_options options) {
     const char *name = job->file.name;
     job->input = &job->column.values;
-    job->from_table = !lwi_is_npy(&job->file);
     if (job->from_table) {
-        if (operation->needs_column && given.column == NULL) {
-            return LWI_FAIL(LW_ERROR_ARGUMENT,
-                            "%s is not a .npy array; to sort its numbers, give --column with a "
-                            "name, or a number from 1",
-                            name);
-        }
         options.keep_rows = operation->writes_rows;
         options.progress = cli_begin_stage("reading");
         return lwi_read_column(job->host, &job->file, &options, &job->column);
@@ -131,25 +128,47 @@ static lw_status arrange_input(cli_job *job, const cli_operation *operation) {
     return lwi_array_pack(job->host, input);
 }
 
-static bool gpu_pays(const cli_job *job, const cli_operation *operation) {
-    lw_context_info host;
-    if (job->shape.groups != 1 || lw_context_describe(job->host, &host) != LW_OK) {
-        return false;
-    }
-    const double bytes = (double)job->shape.length * (double)lw_type_size(job->input->type);
-    return bytes * operation->seconds_per_byte / host.threads >
-           gpu_cost.start_seconds + bytes * gpu_cost.seconds_per_byte;
+static bool gpu_pays(const lw_context *host, const cli_work *work) {
+    lw_context_info info;
+    return lw_context_describe(host, &info) == LW_OK &&
+           work->seconds / info.threads >
+               gpu_cost.start_seconds + work->bytes * gpu_cost.seconds_per_byte;
 }
 
-static lw_status compute_on_gpu(cli_job *job, const cli_operation *operation) {
+static lw_status run_on_gpu(const cli_work *work) {
     lw_context *gpu = NULL;
     LWI_TRY(cli_create_context(LW_DEVICE_CUDA, &gpu));
-    const lw_status status = operation->compute(gpu, job);
+    const lw_status status = work->run(gpu, work->data);
     lw_context_destroy(gpu);
     return status;
 }
 
-static lw_status compute(cli_job *job, const cli_operation *operation, cli_device device) {
+lw_status cli_run_on_device(lw_context *host, const cli_work *work) {
+    cli_device device = CLI_AUTO;
+    LWI_TRY(cli_chosen_device(&device));
+    if (device == CLI_CUDA) {
+        return run_on_gpu(work);
+    }
+    if (device == CLI_AUTO && gpu_pays(host, work)) {
+        const lw_status status = run_on_gpu(work);
+        if (status != LW_ERROR_NO_DEVICE && status != LW_ERROR_MEMORY) {
+            return status;
+        }
+    }
+    return work->run(host, work->data);
+}
+
+typedef struct job_work {
+    cli_job *job;
+    const cli_operation *operation;
+} job_work;
+
+static lw_status run_operation(lw_context *context, void *data) {
+    const job_work *work = data;
+    return work->operation->compute(context, work->job);
+}
+
+static lw_status compute(cli_job *job, const cli_operation *operation) {
     lwi_ndarray result = *job->input;
     result.owned = NULL;
     job->result = result;
@@ -157,23 +176,21 @@ static lw_status compute(cli_job *job, const cli_operation *operation, cli_devic
     LWI_TRY(operation->describe(job));
     (void)cli_begin_stage(operation->stage);
     LWI_TRY(lwi_array_allocate(job->host, &job->result));
-    if (device == CLI_CUDA) {
-        return compute_on_gpu(job, operation);
-    }
-    if (device == CLI_AUTO && gpu_pays(job, operation)) {
-        const lw_status status = compute_on_gpu(job, operation);
-        if (status != LW_ERROR_NO_DEVICE && status != LW_ERROR_MEMORY) {
-            return status;
-        }
-    }
-    return operation->compute(job->host, job);
+    const double bytes = (double)job->shape.length * (double)lw_type_size(job->input->type);
+    const double seconds = job->shape.groups == 1 ? bytes * operation->seconds_per_byte : 0;
+    return cli_run_on_device(
+        job->host, &(cli_work){run_operation, &(job_work){job, operation}, seconds, bytes});
 }
 
-static lw_status write_result(cli_job *job, const cli_operation *operation, lwi_output *output) {
+void cli_begin_writing(lwi_output *output) {
     output->progress = cli_begin_stage("writing");
     if (output->temporary[0] == '\0') {
         cli_end_progress(); /* the results may reach the terminal, perhaps through a pipe */
     }
+}
+
+static lw_status write_result(cli_job *job, const cli_operation *operation, lwi_output *output) {
+    cli_begin_writing(output);
     if (operation->writes_rows) {
         return lwi_write_rows(job->host, output, &job->column, job->result.data);
     }
@@ -190,9 +207,19 @@ static lw_status run_stages(cli_job *job, const char *path, const cli_operation 
     cli_device device = CLI_AUTO;
     LWI_TRY(cli_chosen_device(&device));
     LWI_TRY(cli_create_context(LW_DEVICE_CPU, &job->host));
-    LWI_TRY(read_input(job, path, operation));
+    lwi_table_options options;
+    LWI_TRY(parse_table_options(&options));
+    if (strcmp(path, "-") != 0) {
+        (void)cli_begin_stage("reading"); /* standard input may be someone typing */
+    }
+    LWI_TRY(lwi_open_input(path, &job->file));
+    job->from_table = !lwi_is_npy(&job->file);
+    if (job->from_table && given.column == NULL && operation->on_plain_text != NULL) {
+        return operation->on_plain_text(job, output);
+    }
+    LWI_TRY(read_input(job, operation, options));
     LWI_TRY(arrange_input(job, operation));
-    LWI_TRY(compute(job, operation, device));
+    LWI_TRY(compute(job, operation));
     return write_result(job, operation, output);
 }
 

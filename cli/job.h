@@ -21,7 +21,6 @@ typedef struct cli_job {
 typedef struct cli_operation {
     const char *stage; /* for the progress bar */
     bool whole_array;  /* the default axis is all of them, not the last */
-    bool needs_column; /* a table's only column is not taken by default */
     bool writes_rows;  /* the result is the table's rows, not an array */
     /* A guess at one CPU thread's time, or 0 if that is less than the trip to a GPU takes. */
     double seconds_per_byte;
@@ -29,9 +28,28 @@ typedef struct cli_operation {
     lw_status (*describe)(cli_job *job);
     /* Fills the result. */
     lw_status (*compute)(lw_context *context, cli_job *job);
+    /* NULL, or does all that is left once the file is open, if it is text and no column is named.
+     */
+    lw_status (*on_plain_text)(cli_job *job, lwi_output *output);
 } cli_operation;
 
 lw_status cli_run_job(const char *path, const cli_operation *operation);
+
+/* The name of an option that was given and only applies to tables and arrays, or NULL. */
+const char *cli_given_input_option(void);
+
+/* Work on host arrays, which a context on either device can do. */
+typedef struct cli_work {
+    lw_status (*run)(lw_context *context, void *data);
+    void *data;
+    double seconds; /* a guess at one CPU thread's time */
+    double bytes;   /* that would travel to a GPU */
+} cli_work;
+
+/* Runs it where --device says, or where it should finish first. */
+lw_status cli_run_on_device(lw_context *host, const cli_work *work);
+
+void cli_begin_writing(lwi_output *output);
 
 /* Sets the result's type to that of a sum, product, minimum or maximum, and warns if a table's
  * integers overflow it. */

@@ -1,6 +1,5 @@
-#include "job.h"
-
 #include "cpu/pool.h"
+#include "sort_lines.h"
 
 static const struct {
     double seconds_per_byte; /* on one thread; decides when a GPU is worth starting */
@@ -8,16 +7,35 @@ static const struct {
     int64_t rows_per_thread; /* with fewer, the threads share each row instead */
 } tuning = {1.2e-9, 1 << 15, 4};
 
-static struct { const char *reverse, *rows, *indices; } given;
+static struct { const char *reverse, *numeric, *unique, *rows, *indices; } given;
 
 static const cli_option options[] = {
     {"reverse", 'r', NULL, &given.reverse, "greatest first"},
+    {"numeric-sort", 'n', NULL, &given.numeric, "compare lines by the numbers that start them"},
+    {"unique", 'u', NULL, &given.unique, "print only the first of lines that compare equal"},
     {"rows", 0, NULL, &given.rows, "print a table's header and whole rows in that order"},
     {"indices", 0, NULL, &given.indices, "print the values' positions, from 0, in that order"},
     {0},
 };
 
+static lw_status sort_text(cli_job *job, lwi_output *output) {
+    const char *option = given.rows != NULL      ? given.rows
+                         : given.indices != NULL ? given.indices
+                                                 : cli_given_input_option();
+    if (option != NULL || cli_writes_npy()) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "%s is text, so %s%s needs --column", job->file.name,
+                        option != NULL ? "--" : "", option != NULL ? option : "a .npy output");
+    }
+    const cli_line_order order = {given.numeric != NULL, given.reverse != NULL,
+                                  given.unique != NULL};
+    return cli_sort_lines(job, cli_more_paths(), order, output);
+}
+
 static lw_status describe(cli_job *job) {
+    if (given.unique != NULL || *cli_more_paths() != NULL) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "%s only for lines, not for an array or a column",
+                        given.unique != NULL ? "--unique is" : "several files are");
+    }
     if (given.indices != NULL || given.rows != NULL) {
         job->result.type = LW_I64;
         job->result.boolean = false;
@@ -81,14 +99,14 @@ static lw_status run_sort(const char *path) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "--rows prints text, so it cannot go with %s",
                         given.indices != NULL ? "--indices" : "a .npy output");
     }
-    return cli_run_job(path, &(cli_operation){"sorting", .needs_column = true,
+    return cli_run_job(path, &(cli_operation){"sorting", .on_plain_text = sort_text,
                                               .writes_rows = given.rows != NULL,
                                               .seconds_per_byte = tuning.seconds_per_byte,
                                               .describe = describe, .compute = compute});
 }
 
 const cli_command cli_sort = {"sort",
-                              true,
-                              "Sort an array or a table's column by value, stably, with NaN last",
+                              CLI_ANY_FILES,
+                              "Sort lines as LC_ALL=C sort does, or an array or a column by value",
                               {options, cli_output_options, cli_input_options},
                               run_sort};

@@ -29,10 +29,10 @@ typedef struct lwi_string_job {
 LWI_DECLARE_BACKENDS(lwi_sort_strings);
 
 /* Where a string, or the rest of one, lies in the data. A terminator may end it sooner. */
-typedef struct lwi_span {
+typedef struct lwi_string {
     int64_t begin;
     int64_t end;
-} lwi_span;
+} lwi_string;
 
 LWI_SCALAR int64_t lwi_string_offset(const lwi_string_job *job, int64_t index) {
     return job->offset_type == LW_I32   ? ((const int32_t *)job->offsets)[index]
@@ -43,7 +43,7 @@ LWI_SCALAR int64_t lwi_string_offset(const lwi_string_job *job, int64_t index) {
 /* Sets the span of a string's bytes from `depth` on. If its offsets are bad, that is empty and the
  * result is false. */
 LWI_SCALAR bool lwi_find_string(const lwi_string_job *job, int64_t string, int64_t depth,
-                                lwi_span *span) {
+                                lwi_string *span) {
     const int64_t begin = lwi_string_offset(job, string);
     const int64_t end = job->terminator < 0 ? lwi_string_offset(job, string + 1) : job->bytes;
     const bool valid = begin >= 0 && begin <= end && end <= job->bytes;
@@ -91,7 +91,7 @@ typedef struct lwi_chunk {
     int length;
 } lwi_chunk;
 
-LWI_SCALAR lwi_chunk lwi_chunk_at(const lwi_string_job *job, lwi_span span, int64_t skipped) {
+LWI_SCALAR lwi_chunk lwi_chunk_at(const lwi_string_job *job, lwi_string span, int64_t skipped) {
     lwi_chunk chunk = {lwi_data_word(job, span.begin + skipped),
                        (int)lwi_min(8, span.end - span.begin - skipped)};
     if (job->terminator >= 0) {
@@ -131,7 +131,7 @@ LWI_SCALAR lwi_code_format lwi_code_format_for(const lwi_string_job *job, int bi
 }
 
 LWI_SCALAR uint64_t lwi_string_code(const lwi_string_job *job, lwi_code_format format,
-                                    lwi_span string, lwi_span pivot) {
+                                    lwi_string string, lwi_string pivot) {
     const uint64_t like_pivot = (uint64_t)format.reach << format.tail_bits;
     int64_t shared = 0;
     lwi_chunk own;

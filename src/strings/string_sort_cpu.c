@@ -39,8 +39,8 @@ LWI_INLINE int64_t string_at(const lwi_string_job *job, int64_t place) {
                                 : ((const int64_t *)job->indices)[place];
 }
 
-LWI_INLINE lwi_span span_at(const lwi_string_job *job, int64_t place, int64_t depth) {
-    lwi_span span;
+LWI_INLINE lwi_string span_at(const lwi_string_job *job, int64_t place, int64_t depth) {
+    lwi_string span;
     (void)lwi_find_string(job, string_at(job, place), depth, &span);
     return span;
 }
@@ -49,7 +49,7 @@ LWI_INLINE lwi_span span_at(const lwi_string_job *job, int64_t place, int64_t de
 static void encode(const string_sorter *sorter, lwi_code_format format, group part,
                    int64_t pivot_place, int64_t fetch_end) {
     const lwi_string_job job = sorter->job;
-    const lwi_span pivot = span_at(&job, pivot_place, part.depth);
+    const lwi_string pivot = span_at(&job, pivot_place, part.depth);
     const uint64_t offset_size = job.offset_type <= LW_U32 ? 4 : 8;
     uint64_t *codes = sorter->codes;
     for (int64_t place = part.begin; place < part.begin + part.count; place++) {
@@ -171,7 +171,7 @@ static void number_piece(void *shared, int64_t piece, int worker) {
     lwi_write_positions((char *)job.indices + part.begin * job.index_size, (size_t)job.index_size,
                         part.begin, part.count);
     for (int64_t string = part.begin; string < part.begin + part.count; string++) {
-        lwi_span span;
+        lwi_string span;
         if (!lwi_find_string(&job, string, 0, &span)) {
             lwi_note_bad(&work->sorter->bad, string);
             return;

@@ -50,8 +50,8 @@ LWI_DEVICE string_group group_numbered(const string_round &round, uint32_t numbe
 
 LWI_DEVICE uint64_t code_of(const lwi_string_job &job, lwi_code_format format, uint32_t string,
                             uint32_t pivot, int64_t depth, uint64_t *problem) {
-    lwi_span own;
-    lwi_span other;
+    lwi_string own;
+    lwi_string other;
     if (!lwi_find_string(&job, string, depth, &own)) {
         lwi_report(problem, LWI_BAD_OFFSET, string);
     }

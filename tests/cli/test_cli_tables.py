@@ -156,8 +156,8 @@ def test_sorted_rows_are_stable_and_unchanged(program):
     )
 
 
-def test_sorting_text_needs_a_column(program):
-    assert "--column" in program.error("sort", "-", text="2\n1\n", status=2)
+def test_sorting_rows_needs_a_column(program):
+    assert "--column" in program.error("sort", "-", "--rows", text="2\n1\n", status=2)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
