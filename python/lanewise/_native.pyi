@@ -146,6 +146,46 @@ def compact(x: _Array, mask: _Array | None = None, *, device: _Device = None) ->
 def count_nonzero(x: _Array, *, device: _Device = None) -> _Array: ...
 def fill(x: _Array, value: _Number, *, device: _Device = None) -> _Array: ...
 def copy(x: _Array, out: _Array | None = None, *, device: _Device = None) -> _Array: ...
+def sort_columns(
+    keys: Sequence[_Array],
+    values: _Array | None = None,
+    descending: bool | Sequence[bool] = False,
+    *,
+    device: _Device = None,
+) -> tuple[_Array, ...]: ...
+def argsort_columns(
+    keys: Sequence[_Array],
+    descending: bool | Sequence[bool] = False,
+    *,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def merge(
+    a: _Array,
+    b: _Array,
+    values: tuple[_Array, _Array] | None = None,
+    descending: bool = False,
+    *,
+    device: _Device = None,
+) -> Any: ...
+def search_sorted(
+    keys: _Array,
+    queries: _Array,
+    right: bool = False,
+    descending: bool = False,
+    *,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def argsort_strings(
+    data: _Array,
+    offsets: _Array | None = None,
+    descending: bool = False,
+    *,
+    terminator: SupportsIndex | None = None,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
 def gather(
     x: _Array, indices: _Array, *, out: _Array | None = None, device: _Device = None
 ) -> _Array: ...

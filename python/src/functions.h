@@ -10,6 +10,7 @@
     X(reduce) X(minmax) X(argmin) X(argmax) X(reduce_key_value) \
     X(neighbor_list) X(count_neighbors) X(measure_pairs) \
     X(take_snapshot) X(particles_moved) X(sort_into_cells) \
+    X(sort_columns) X(argsort_columns) X(merge) X(search_sorted) X(argsort_strings) \
     X(scan) \
     X(compact) X(count_nonzero) \
     X(fill) X(copy) X(gather) X(scatter) \
