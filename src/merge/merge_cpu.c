@@ -8,8 +8,14 @@
 #include "cpu/pool.h"
 #include "merge/merge.h"
 
-/* Tuning. A piece is no power of two, so that its streams fall in different cache sets. */
-enum { PIECE = 12000, STREAMS = 4, OUTPUTS_PER_THREAD = 1 << 15 };
+/* Tuning. Streams of a constant length share their address registers. */
+enum {
+    STREAMS = 4,
+    STREAM_LENGTH = 250,
+    ROUND = STREAMS * STREAM_LENGTH,
+    PIECE = 16 * ROUND,
+    OUTPUTS_PER_THREAD = 2 * PIECE
+};
 
 typedef struct merger {
     const lwi_merge_job *job;
@@ -28,44 +34,65 @@ LWI_INLINE bool in_order(const void *keys, int64_t begin, int64_t end, lwi_key_k
     return descents == 0;
 }
 
+LWI_INLINE uint64_t either(uint64_t takes_a, uint64_t a, uint64_t b) {
+    return b ^ ((a ^ b) & (0 - takes_a));
+}
+
 /* Writes output `place`, when *taken of those before it came from a. */
 LWI_INLINE void step(const lwi_merge_job *piece, int64_t place, int64_t *taken, uint8_t *from_a,
                      lwi_key_kind kind) {
     const uint64_t a = lwi_bits_at(piece->a, kind.size, *taken);
     const uint64_t b = lwi_bits_at(piece->b, kind.size, place - *taken);
-    const uint64_t takes_a =
-        lwi_key_number(a, kind, piece->order) <= lwi_key_number(b, kind, piece->order);
-    lwi_set_bits(piece->merged, kind.size, place, b ^ ((a ^ b) & (0 - takes_a)));
+    const uint64_t a_number = lwi_key_number(a, kind, piece->order);
+    const uint64_t b_number = lwi_key_number(b, kind, piece->order);
+    const uint64_t takes_a = a_number <= b_number;
+    lwi_set_bits(piece->merged, kind.size, place,
+                 kind.floating ? either(takes_a, a, b)
+                               : (a_number < b_number ? a_number : b_number) ^ piece->order.flip);
     from_a[place] = (uint8_t)takes_a;
     *taken += (int64_t)takes_a;
 }
 
-/* Neither input runs out before `count` outputs. */
+/* Neither input runs out before `count` outputs. The last round may overlap the one before. */
 LWI_INLINE void interleave(lwi_merge_job piece, int64_t count, uint8_t *from_a, lwi_key_kind kind) {
-    const int64_t length = count / STREAMS;
-    int64_t taken[STREAMS];
-    for (int stream = 0; stream < STREAMS; stream++) {
-        taken[stream] = lwi_merge_split(&piece, kind, stream * length);
+    int64_t taken[STREAMS] = {0};
+    for (int64_t place = 0; count < ROUND && place < count; place++) {
+        step(&piece, place, &taken[0], from_a, kind);
     }
-    for (int64_t i = 0; i < length; i++) {
-#pragma GCC unroll STREAMS
-        for (int stream = 0; stream < STREAMS; stream++) {
-            step(&piece, stream * length + i, &taken[stream], from_a, kind);
+    for (int64_t done = 0; count >= ROUND && done < count; done += ROUND) {
+        const int64_t first = lwi_min(done, count - ROUND);
+        for (int64_t stream = 0; stream < STREAMS; stream++) {
+            taken[stream] = lwi_merge_split(&piece, kind, first + stream * STREAM_LENGTH);
         }
-    }
-    for (int64_t place = STREAMS * length; place < count; place++) {
-        step(&piece, place, &taken[STREAMS - 1], from_a, kind);
+        for (int64_t place = first; place < first + STREAM_LENGTH; place++) {
+#pragma GCC unroll STREAMS
+            for (int64_t stream = 0; stream < STREAMS; stream++) {
+                step(&piece, place + stream * STREAM_LENGTH, &taken[stream], from_a, kind);
+            }
+        }
     }
 }
 
-LWI_INLINE void move_values(lwi_merge_job piece, int64_t count, const uint8_t *from_a,
-                            size_t size) {
+/* For values of up to 8 bytes. */
+LWI_INLINE void move_words(lwi_merge_job piece, size_t count, const uint8_t *from_a, size_t size) {
     size_t taken = 0;
-    for (size_t place = 0; place < (size_t)count; place++) {
-        const char *sources[] = {(const char *)piece.b_values + (place - taken) * size,
-                                 (const char *)piece.a_values + taken * size};
+    for (size_t place = 0; place < count; place++) {
+        uint64_t a = 0;
+        uint64_t b = 0;
+        memcpy(&a, (const char *)piece.a_values + taken * size, size);
+        memcpy(&b, (const char *)piece.b_values + (place - taken) * size, size);
+        const uint64_t takes_a = from_a[place];
+        const uint64_t value = either(takes_a, a, b);
+        memcpy((char *)piece.merged_values + place * size, &value, size);
+        taken += takes_a;
+    }
+}
+
+static void move_items(lwi_merge_job piece, size_t count, const uint8_t *from_a, size_t size) {
+    const char *sources[] = {piece.b_values, piece.a_values};
+    for (size_t place = 0; place < count; place++) {
         lwi_copy_item((char *)piece.merged_values + place * size, sources[from_a[place]], size);
-        taken += from_a[place];
+        sources[from_a[place]] += size;
     }
 }
 
@@ -90,11 +117,11 @@ static lwi_merge_job skip(lwi_merge_job job, int64_t of_a, int64_t of_b) {
 /* Moves the values of the interleaved outputs, and copies what is left of one input. */
 static void finish(const lwi_merge_job *piece, int64_t of_a, int64_t of_b, const uint8_t *from_a) {
     if (piece->value_size == 4) {
-        move_values(*piece, of_a + of_b, from_a, 4);
+        move_words(*piece, (size_t)(of_a + of_b), from_a, 4);
     } else if (piece->value_size == 8) {
-        move_values(*piece, of_a + of_b, from_a, 8);
+        move_words(*piece, (size_t)(of_a + of_b), from_a, 8);
     } else if (piece->value_size != 0) {
-        move_values(*piece, of_a + of_b, from_a, piece->value_size);
+        move_items(*piece, (size_t)(of_a + of_b), from_a, piece->value_size);
     }
     const lwi_merge_job rest = skip(*piece, of_a, of_b);
     const size_t count = (size_t)(rest.a_count + rest.b_count);

@@ -52,15 +52,27 @@ LWI_SCALAR bool lwi_find_string(const lwi_string_job *job, int64_t string, int64
     return valid;
 }
 
-LWI_SCALAR int lwi_leading_zero_bytes(uint64_t word) {
+/* In the following, a word holds eight bytes of the data with the first at the bottom. */
+
+/* How many bytes come before the first that is not zero. */
+LWI_SCALAR int lwi_first_set_byte(uint64_t word) {
 #ifdef __CUDA_ARCH__
-    return __clzll((long long)word) / 8;
+    return __clzll((long long)__brevll(word)) >> 3;
 #else
-    return word == 0 ? 8 : __builtin_clzll(word) / 8;
+    return (word != 0 ? __builtin_ctzll(word) : 64) >> 3;
 #endif
 }
 
-/* Eight bytes of the data with the first on top, and zeros past its end. */
+LWI_SCALAR uint64_t lwi_reversed_bytes(uint64_t word) {
+#ifdef __CUDA_ARCH__
+    return (uint64_t)__byte_perm((uint32_t)word, 0, 0x0123) << 32 |
+           __byte_perm((uint32_t)(word >> 32), 0, 0x0123);
+#else
+    return __builtin_bswap64(word);
+#endif
+}
+
+/* Bytes past the end of the data are zeros. */
 LWI_SCALAR uint64_t lwi_data_word(const lwi_string_job *job, int64_t position) {
     uint64_t word = 0;
 #ifdef __CUDA_ARCH__
@@ -68,41 +80,41 @@ LWI_SCALAR uint64_t lwi_data_word(const lwi_string_job *job, int64_t position) {
     if (position >= skew && position + 12 <= job->bytes) {
         const uint32_t *parts = (const uint32_t *)(job->data + position - skew);
         const uint32_t middle = __ldg(parts + 1);
-        const uint32_t picks = 0x0123 + 0x1111 * skew;
-        return (uint64_t)__byte_perm(__ldg(parts), middle, picks) << 32 |
-               __byte_perm(middle, __ldg(parts + 2), picks);
+        return (uint64_t)__funnelshift_r(middle, __ldg(parts + 2), 8 * skew) << 32 |
+               __funnelshift_r(__ldg(parts), middle, 8 * skew);
     }
 #pragma unroll 1
 #else
-    if (position + 8 <= job->bytes) {
+    if (__builtin_expect(position + 8 <= job->bytes, 1)) {
         memcpy(&word, job->data + position, sizeof word);
-        return __builtin_bswap64(word);
+        return word;
     }
 #endif
-    for (int i = 0; i < 8; i++) {
-        word = word << 8 | (position + i < job->bytes ? job->data[position + i] : 0);
+    for (int64_t end = lwi_min(position + 8, job->bytes); end > position; end--) {
+        word = word << 8 | job->data[end - 1];
     }
     return word;
 }
 
-/* Up to eight bytes of a string, with zeros past its end. */
-typedef struct lwi_chunk {
-    uint64_t word;
-    int length;
-} lwi_chunk;
+/* A word whose first set byte is at the first terminator, if there is one. */
+LWI_SCALAR uint64_t lwi_terminator_mark(const lwi_string_job *job, uint64_t word) {
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+    const uint64_t others = word ^ (uint64_t)job->terminator * ones;
+    return (others - ones) & ~others & (job->terminator < 0 ? 0 : ones << 7);
+}
 
-LWI_SCALAR lwi_chunk lwi_chunk_at(const lwi_string_job *job, lwi_string span, int64_t skipped) {
-    lwi_chunk chunk = {lwi_data_word(job, span.begin + skipped),
-                       (int)lwi_min(8, span.end - span.begin - skipped)};
-    if (job->terminator >= 0) {
-        const uint64_t ones = UINT64_MAX / 0xff;
-        const uint64_t low_bits = 0x7f * ones;
-        const uint64_t others = chunk.word ^ (uint64_t)job->terminator * ones;
-        const uint64_t terminators = ~(((others & low_bits) + low_bits) | others | low_bits);
-        chunk.length = (int)lwi_min(chunk.length, lwi_leading_zero_bytes(terminators));
+/* How many bytes two strings share, up to `most`. */
+LWI_SCALAR int64_t lwi_shared_bytes(const lwi_string_job *job, lwi_string one, lwi_string other,
+                                    int64_t most) {
+    most = lwi_min(most, lwi_min(one.end - one.begin, other.end - other.begin));
+    for (int64_t shared = 0;; shared += 8) {
+        const uint64_t word = lwi_data_word(job, one.begin + shared);
+        const uint64_t stops =
+            (word ^ lwi_data_word(job, other.begin + shared)) | lwi_terminator_mark(job, word);
+        if (stops != 0 || shared + 8 >= most) {
+            return lwi_min(most, shared + lwi_first_set_byte(stops));
+        }
     }
-    chunk.word &= ~(UINT64_MAX >> 4 * chunk.length >> 4 * chunk.length);
-    return chunk;
 }
 
 /* From its top, a code holds:
@@ -132,30 +144,24 @@ LWI_SCALAR lwi_code_format lwi_code_format_for(const lwi_string_job *job, int bi
 
 LWI_SCALAR uint64_t lwi_string_code(const lwi_string_job *job, lwi_code_format format,
                                     lwi_string string, lwi_string pivot) {
-    const uint64_t like_pivot = (uint64_t)format.reach << format.tail_bits;
-    int64_t shared = 0;
-    lwi_chunk own;
-    lwi_chunk other;
-    int same = 0;
-    do {
-        own = lwi_chunk_at(job, string, shared);
-        other = lwi_chunk_at(job, pivot, shared);
-        same = (int)lwi_min(lwi_leading_zero_bytes(own.word ^ other.word),
-                            lwi_min(own.length, other.length));
-        shared += same;
-        if (shared >= format.reach) {
-            return (like_pivot | LWI_UNDECIDED) ^ format.flip;
-        }
-    } while (same == 8);
-    if (own.length == same && other.length == same) {
-        return like_pivot ^ format.flip;
+    const int64_t shared = lwi_shared_bytes(job, string, pivot, format.reach);
+    if (shared == format.reach) {
+        return ((uint64_t)shared << format.tail_bits | LWI_UNDECIDED) ^ format.flip;
     }
-    const bool below = (own.word < other.word) | (own.length == same);
-    const int64_t parting = below ? shared : 2 * format.reach - shared;
-    const lwi_chunk tail = lwi_chunk_at(job, string, shared);
-    const int length = tail.length <= format.tail_bytes ? tail.length : LWI_UNDECIDED;
-    const uint64_t bytes = tail.word >> (64 - 8 * format.tail_bytes);
-    return ((uint64_t)parting << format.tail_bits | bytes << LWI_LENGTH_BITS | (uint64_t)length) ^
+    const uint64_t word = lwi_data_word(job, string.begin + shared);
+    const int length = (int)lwi_min(string.end - string.begin - shared,
+                                    lwi_first_set_byte(lwi_terminator_mark(job, word)));
+    const uint64_t tail = lwi_reversed_bytes(word & ~(UINT64_MAX << 4 * length << 4 * length));
+    /* Each one's next byte plus 1, or 0 at its end. Products keep the CPU from branching. */
+    const int pivot_byte = (int)(lwi_data_word(job, pivot.begin + shared) & UINT8_MAX);
+    const int other =
+        (pivot_byte + 1) * ((pivot.begin + shared < pivot.end) & (pivot_byte != job->terminator));
+    const int own = (int)(tail >> 56) + (length != 0);
+    const int64_t side = (own > other) - (own < other);
+    const uint64_t parting = (uint64_t)(format.reach + side * (format.reach - shared));
+    const uint64_t rest = (uint64_t)((length | -(length > format.tail_bytes)) & LWI_UNDECIDED);
+    return (parting << format.tail_bits | tail >> (64 - 8 * format.tail_bytes) << LWI_LENGTH_BITS |
+            rest) ^
            format.flip;
 }
 

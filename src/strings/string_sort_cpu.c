@@ -10,10 +10,11 @@
 /* Tuning. Counts are in strings. */
 enum {
     FEW_BITS = 6,
-    FEW = 1 << FEW_BITS, /* up to this, counting the lesser codes beats a sort */
-    PARTING_BITS = 5,
-    FEW_PARTING_BITS = 7,
-    STRINGS_AHEAD = 16,
+    FEW = 1 << FEW_BITS,    /* up to this, counting the lesser codes beats a sort */
+    FIRST_PARTING_BITS = 5, /* leaves most room for bytes, which often decide at once */
+    PARTING_BITS = 7,
+    FETCHED_AT_ONCE = 2 * FEW,
+    CACHED = 2048,
     LEAST_PIECE = 1024,
     MOST_PIECES = 256,
     SHARED_FROM = 2 * LWI_SORT_PER_THREAD
@@ -28,8 +29,8 @@ typedef struct group {
 
 typedef struct string_sorter {
     lwi_string_job job;
-    lwi_code_format format;
     uint64_t *codes;
+    int64_t fetched_bytes; /* of a string, from its depth */
     lwi_sort_crew crew;
     lwi_first_bad bad;
 } string_sorter;
@@ -45,22 +46,56 @@ LWI_INLINE lwi_string span_at(const lwi_string_job *job, int64_t place, int64_t 
     return span;
 }
 
-/* Codes `part` of a group. It prefetches offsets and then bytes, for places up to `fetch_end`. */
+static lwi_code_format format_for(const string_sorter *sorter, group strings) {
+    return lwi_code_format_for(&sorter->job, strings.count <= FEW ? 64 - FEW_BITS : 64,
+                               strings.depth == 0 ? FIRST_PARTING_BITS : PARTING_BITS);
+}
+
+/* A loop of nothing else keeps many misses in flight, of offsets and of bytes. */
+LWI_INLINE void prefetch_string(const lwi_string_job *job, int64_t place, int64_t depth,
+                                int64_t bytes) {
+    const int64_t position = lwi_string_offset(job, string_at(job, place)) + depth;
+    lwi_prefetch(job->data, (uint64_t)position);
+    lwi_prefetch(job->data, (uint64_t)(position + bytes));
+}
+
+/* Codes `part` of a group, whose strings may be `cached` already. */
 static void encode(const string_sorter *sorter, lwi_code_format format, group part,
-                   int64_t pivot_place, int64_t fetch_end) {
+                   int64_t pivot_place, bool cached) {
     const lwi_string_job job = sorter->job;
     const lwi_string pivot = span_at(&job, pivot_place, part.depth);
-    const uint64_t offset_size = job.offset_type <= LW_U32 ? 4 : 8;
     uint64_t *codes = sorter->codes;
-    for (int64_t place = part.begin; place < part.begin + part.count; place++) {
-        if (place + 2 * STRINGS_AHEAD < fetch_end) {
-            const int64_t later = string_at(&job, place + 2 * STRINGS_AHEAD);
-            const int64_t offset = lwi_string_offset(&job, string_at(&job, place + STRINGS_AHEAD));
-            lwi_prefetch(job.offsets, (uint64_t)later * offset_size);
-            lwi_prefetch(job.data, (uint64_t)offset + (uint64_t)part.depth);
+    for (int64_t first = part.begin; first < part.begin + part.count; first += FETCHED_AT_ONCE) {
+        const int64_t end = lwi_min(first + FETCHED_AT_ONCE, part.begin + part.count);
+        for (int64_t place = first; place < end && !cached; place++) {
+            prefetch_string(&job, place, part.depth, sorter->fetched_bytes);
         }
-        codes[place] = lwi_string_code(&job, format, span_at(&job, place, part.depth), pivot);
+        for (int64_t place = first; place < end; place++) {
+            codes[place] = lwi_string_code(&job, format, span_at(&job, place, part.depth), pivot);
+        }
     }
+}
+
+/* Prefetches the undecided strings from `first`, which starts a run. Returns where it stopped. */
+static int64_t prefetch_runs(const string_sorter *sorter, lwi_code_format format, group coded,
+                             int64_t first) {
+    const lwi_string_job job = sorter->job;
+    const uint64_t *codes = sorter->codes;
+    const int64_t end = lwi_min(first + FETCHED_AT_ONCE, coded.begin + coded.count);
+    int64_t wanted[FETCHED_AT_ONCE];
+    int count = 0;
+    bool ties_earlier = false;
+    for (int64_t place = first; place < end; place++) {
+        const bool ties_later = codes[place] == codes[lwi_min(place + 1, end - 1)];
+        wanted[count] = place;
+        count += (ties_earlier | ties_later) & lwi_undecided(format, codes[place]);
+        ties_earlier = ties_later;
+    }
+    for (int i = 0; i < count; i++) {
+        prefetch_string(&job, wanted[i], coded.depth + lwi_code_depth(format, codes[wanted[i]]),
+                        sorter->fetched_bytes);
+    }
+    return end;
 }
 
 static void sort_few(const string_sorter *sorter, group few) {
@@ -96,13 +131,14 @@ static lwi_sort_range range_of(group strings) {
     return (lwi_sort_range){strings.begin, strings.count, LWI_IN_INPUT, .order = {0, UINT64_MAX}};
 }
 
-static void sort_alone(const string_sorter *sorter, group strings, int worker, int64_t fetch_end);
+static void sort_alone(const string_sorter *sorter, group strings, int worker, bool cached);
 
 /* Sorts the undecided runs among coded strings, except the longest, which it returns. */
 static group sort_runs(const string_sorter *sorter, lwi_code_format format, group coded, int worker,
-                       int64_t fetch_end) {
+                       bool cached) {
     const uint64_t *codes = sorter->codes;
     const int64_t end = coded.begin + coded.count;
+    int64_t fetched = cached ? end : 0;
     group longest = {0};
     for (int64_t begin = coded.begin, next = begin + 1; next < end; begin = next++) {
         while (next < end && codes[next] == codes[begin]) {
@@ -114,30 +150,30 @@ static group sort_runs(const string_sorter *sorter, lwi_code_format format, grou
         group run = {begin, next - begin, coded.depth + lwi_code_depth(format, codes[begin])};
         if (run.count > coded.count / 2) {
             longest = run;
-        } else {
-            sort_alone(sorter, run, worker, fetch_end);
+            continue;
         }
+        if (next > fetched && run.count <= FEW) {
+            fetched = prefetch_runs(sorter, format, coded, begin);
+        }
+        sort_alone(sorter, run, worker, next <= fetched);
     }
     return longest;
 }
 
-static void sort_alone(const string_sorter *sorter, group strings, int worker, int64_t fetch_end) {
+static void sort_alone(const string_sorter *sorter, group strings, int worker, bool cached) {
     const lwi_sort_crew alone = {
         .sorter = sorter->crew.sorter, .workers = 1, .rooms = lwi_crew_room(&sorter->crew, worker)};
     while (strings.count > 1) {
-        const bool few = strings.count <= FEW;
-        const lwi_code_format format =
-            few ? lwi_code_format_for(&sorter->job, 64 - FEW_BITS, FEW_PARTING_BITS)
-                : sorter->format;
-        encode(sorter, format, strings, strings.begin + strings.count / 2, fetch_end);
-        if (few) {
+        const lwi_code_format format = format_for(sorter, strings);
+        encode(sorter, format, strings, strings.begin + strings.count / 2, cached);
+        if (strings.count <= FEW) {
             sort_few(sorter, strings);
         } else {
             (void)lwi_sort_range_with(alone, range_of(strings));
         }
-        /* A leaf's strings have just been read, so they need no prefetching. */
-        fetch_end = strings.count <= LWI_SORT_LARGE_LEAF ? 0 : fetch_end;
-        strings = sort_runs(sorter, format, strings, worker, fetch_end);
+        /* The strings have just been read. */
+        cached = strings.count <= CACHED;
+        strings = sort_runs(sorter, format, strings, worker, cached);
     }
 }
 
@@ -145,6 +181,7 @@ static void sort_alone(const string_sorter *sorter, group strings, int worker, i
 typedef struct shared_group {
     string_sorter *sorter;
     group whole;
+    lwi_code_format format;
     int64_t length; /* of a piece, before the cuts are moved */
     int piece_count;
     int64_t cuts[2 * MOST_PIECES + 1];
@@ -183,8 +220,7 @@ static void encode_piece(void *shared, int64_t piece, int worker) {
     (void)worker;
     const shared_group *work = shared;
     const group part = even_piece(work, piece);
-    encode(work->sorter, work->sorter->format, part, work->whole.begin + work->whole.count / 2,
-           part.begin + part.count);
+    encode(work->sorter, work->format, part, work->whole.begin + work->whole.count / 2, false);
 }
 
 static void cut_between_runs(shared_group *work) {
@@ -201,8 +237,7 @@ static void cut_between_runs(shared_group *work) {
         const int64_t first =
             lwi_bisect(codes, work->cuts[pieces], probe, codes[probe], false, kind, order);
         const int64_t next = lwi_bisect(codes, probe, end, codes[probe], true, kind, order);
-        const bool waits =
-            next - first >= waits_from && lwi_undecided(work->sorter->format, codes[probe]);
+        const bool waits = next - first >= waits_from && lwi_undecided(work->format, codes[probe]);
         if (waits) {
             work->waits[pieces] = false;
             work->cuts[++pieces] = first;
@@ -221,9 +256,8 @@ static void finish_piece(void *shared, int64_t piece, int worker) {
     const shared_group *work = shared;
     const string_sorter *sorter = work->sorter;
     if (!work->waits[piece]) {
-        const int64_t end = work->cuts[piece + 1];
-        sort_alone(sorter, sort_runs(sorter, sorter->format, cut_piece(work, piece), worker, end),
-                   worker, end);
+        sort_alone(sorter, sort_runs(sorter, work->format, cut_piece(work, piece), worker, false),
+                   worker, false);
     }
 }
 
@@ -232,6 +266,7 @@ static lw_status sort_together(lw_context *context, string_sorter *sorter, group
     work.sorter = sorter;
     while (strings.count > 1) {
         work.whole = strings;
+        work.format = format_for(sorter, strings);
         LWI_TRY(for_even_pieces(context, &work, encode_piece));
         LWI_TRY(lwi_sort_range_with(sorter->crew, range_of(strings)));
         cut_between_runs(&work);
@@ -242,7 +277,7 @@ static lw_status sort_together(lw_context *context, string_sorter *sorter, group
                 continue;
             }
             group run = cut_piece(&work, piece);
-            run.depth += lwi_code_depth(sorter->format, sorter->codes[run.begin]);
+            run.depth += lwi_code_depth(work.format, sorter->codes[run.begin]);
             if (run.count > work.whole.count / 2) {
                 strings = run;
             } else {
@@ -259,7 +294,7 @@ lw_status LWI_CPU(lwi_sort_strings)(lw_context *context, const void *untyped) {
     if (job->count == 0) {
         return LW_OK;
     }
-    sorter.format = lwi_code_format_for(job, 64, PARTING_BITS);
+    sorter.fetched_bytes = lwi_min(LWI_CACHE_LINE / 2, job->bytes / job->count);
     void *codes = NULL;
     LWI_TRY(lwi_host_scratch(context, (size_t)job->count * sizeof *sorter.codes, &codes));
     sorter.codes = codes;
@@ -278,5 +313,9 @@ lw_status LWI_CPU(lwi_sort_strings)(lw_context *context, const void *untyped) {
     all.whole = (group){.count = job->count};
     LWI_TRY(for_even_pieces(context, &all, number_piece));
     LWI_TRY(lwi_report_bad(&sorter.bad, LWI_BAD_OFFSET));
+    if (job->count <= LEAST_PIECE) {
+        sort_alone(&sorter, all.whole, 0, true);
+        return LW_OK;
+    }
     return sort_together(context, &sorter, all.whole);
 }
