@@ -1,4 +1,4 @@
-"""Tridiagonal systems, sparse products and list ranking. A case whose peer is absent is left out."""
+"""Tridiagonal systems, sparse products and list ranking, where their peers are installed."""
 
 import functools
 import importlib

@@ -9,7 +9,7 @@
 enum {
     STRETCH = 1 << 14,
     STEPS_PER_THREAD = 1 << 15,
-    CHAINS = 4, /* independent sums in a long row */
+    GROUP = 8, /* entries of a long row that are summed apart */
     PREFETCH_ENTRIES = 256,
 };
 
