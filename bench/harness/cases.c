@@ -2,6 +2,7 @@
 #include "harness/grouping.h"
 #include "harness/harness.h"
 #include "harness/hashing.h"
+#include "harness/linear.h"
 #include "harness/ordering.h"
 #include "harness/vectors.h"
 
@@ -83,6 +84,12 @@ const bench_case bench_cases[] = {
     {"split-splitters", BENCH_EXTENDED, LW_U32,
      .extension = &bench_groupings[BENCH_SPLIT_32_SPLITTERS].extension},
     {"split-256", BENCH_EXTENDED, LW_U32, .extension = &bench_groupings[BENCH_SPLIT_256].extension},
+    {"gtsv-32-f32", BENCH_EXTENDED, LW_F32, .row_length = 32, .extension = &bench_tridiagonal},
+    {"gtsv-512-f32", BENCH_EXTENDED, LW_F32, .row_length = 512, .extension = &bench_tridiagonal},
+    {"gtsv-512-f64", BENCH_EXTENDED, LW_F64, .row_length = 512, .extension = &bench_tridiagonal},
+    {"gtsv-one-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_tridiagonal},
+    {"spmv-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_spmv},
+    {"list-rank", BENCH_EXTENDED, LW_U32, .extension = &bench_list_rank},
     {"mergesort-u32", BENCH_EXTENDED, LW_U32, .extension = &bench_one_column},
     {"columns-2xu32", BENCH_EXTENDED, LW_U32, BENCH_INDICES, .data_dependent = true,
      .extension = &bench_two_columns},
