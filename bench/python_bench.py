@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import grouping_races
 import hash_races
 import linear_races
 import numpy as np
@@ -47,7 +48,7 @@ def race_argmin(data: Input) -> Race:
 
 
 def race_row_argmin(length: int, data: Input) -> Race | None:
-    x = rows_of(data, length)
+    x = data.rows(length)
     return Race(x, lambda: lw.argmin(x, 1), lambda: x.argmin(1)) if len(x) else None
 
 
@@ -191,39 +192,6 @@ def race_argsort(data: Input) -> Race:
     return Race(x, lambda: lw.argsort(x), lambda: x.argsort(), lambda: x.argsort(stable=True))
 
 
-def rows_of(data: Input, length: int) -> Any:
-    return data.floats[: len(data.floats) // length * length].reshape(-1, length)
-
-
-def race_row_sort(length: int, data: Input) -> Race | None:
-    x = rows_of(data, length)
-    theirs = (lambda: x.sort().values) if data.on_gpu else lambda: np.sort(x)
-    return Race(x, lambda: lw.sort(x), theirs) if len(x) else None
-
-
-def race_row_argsort(length: int, data: Input) -> Race | None:
-    x = rows_of(data, length)
-    race = Race(x, lambda: lw.argsort(x), lambda: x.argsort(), lambda: x.argsort(stable=True))
-    return race if len(x) else None
-
-
-def race_top_k(k: int, length: int, data: Input) -> Race | None:
-    """NumPy is excused from ordering the k, and from gathering their values."""
-    x = rows_of(data, length)
-    race = Race(
-        x,
-        lambda: lw.top_k(x, k, largest=False)[1],
-        (lambda: x.topk(k, largest=False)) if data.on_gpu else lambda: x.argpartition(k - 1),
-        lambda: x.argsort(stable=True)[:, :k],
-    )
-    return race if len(x) else None
-
-
-def race_multisplit(data: Input) -> Race:
-    x, ids = data.floats, data.peer.convert(data.draws >> 58, "uint8")
-    return Race(x, lambda: lw.multisplit(x, ids, 32)[0], lambda: x.take(ids.argsort(stable=True)))
-
-
 def cases_for(peer: NumPy) -> dict[str, Callable[[Input], Race | None]]:
     def short(dtype: str) -> str:
         return f"{dtype[0]}{8 * np.dtype(dtype).itemsize}"
@@ -253,13 +221,7 @@ def cases_for(peer: NumPy) -> dict[str, Callable[[Input], Race | None]]:
         f"argsort-{short(peer.key32)}": race_argsort,
         **hash_races.CASES,
         **linear_races.CASES,
-        **{f"sort-rows-{n}": functools.partial(race_row_sort, n) for n in (8, 64, 1024, 10000)},
-        **{f"argsort-rows-{n}": functools.partial(race_row_argsort, n) for n in (8, 64, 1024)},
-        **{
-            f"top-{k}-of-{count_label(n)}": functools.partial(race_top_k, k, n)
-            for k, n in ((4, 64), (10, 1024), (50, 50000), (100, 1 << 20))
-        },
-        "multisplit-32": race_multisplit,
+        **grouping_races.CASES,
     }
 
 

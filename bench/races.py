@@ -98,6 +98,9 @@ class Input:
     def floats(self) -> Any:
         return self.numbers("float32")
 
+    def rows(self, length: int) -> Any:
+        return self.floats[: len(self.floats) // length * length].reshape(-1, length)
+
     def doubles(self) -> Any:
         return self.peer.convert(self.floats, "float64")
 
