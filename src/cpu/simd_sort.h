@@ -66,6 +66,32 @@ LWI_INLINE void lwi_trade_lanes(lwi_u32s *a, lwi_u32s *b, int bit) {
     *a = lows;
 }
 
+/* Transposes a square of LWI_WORD_LANES vectors. */
+LWI_INLINE void lwi_transpose_words(lwi_u32s *square) {
+#pragma GCC unroll 4
+    for (int stage = 0; stage < 4; stage++) {
+        const int bit = 1 << stage;
+#pragma GCC unroll 16
+        for (int i = 0; i < LWI_WORD_LANES; i++) {
+            if (bit < LWI_WORD_LANES && (i & bit) == 0) {
+                lwi_trade_lanes(&square[i], &square[i + bit], bit);
+            }
+        }
+    }
+}
+
+/* Reads up to `count` words, which may be 0, and repeats `filler` after them. */
+LWI_INLINE lwi_u32s lwi_load_words(const void *source, int count, uint32_t filler) {
+    const lwi_vector present = (lwi_vector)((lwi_i32s)lwi_lane_numbers() < count);
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    const lwi_vector words = _mm256_maskload_epi32(source, present);
+#else
+    const lwi_vector words =
+        count >= LWI_WORD_LANES ? lwi_load(source) : lwi_load_part(source, 4L * count);
+#endif
+    return (lwi_u32s)lwi_select(present, words, lwi_splat(filler, 4));
+}
+
 /* The low halves of a's lanes, then of b's. */
 LWI_INLINE lwi_u32s lwi_low_halves(lwi_u64s a, lwi_u64s b) {
     return LWI_SHUFFLE((lwi_u32s)a, (lwi_u32s)b, LWI_PICK_EVERY_OTHER, 0);

@@ -5,7 +5,7 @@
 #include "cpu/simd_sort.h"
 #include "segmented/segmented.h"
 
-enum { LWI_SHORT_CLASSES = 4, LWI_SHORTEST_CLASS = 8 };
+enum { LWI_SHORT_CLASSES = 5, LWI_SHORTEST_CLASS = 8 };
 enum { LWI_LONGEST_SHORT = LWI_SHORTEST_CLASS << (LWI_SHORT_CLASSES - 1) };
 
 /* Groups that are not empty. */

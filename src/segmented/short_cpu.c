@@ -3,6 +3,7 @@
 #include "segmented/host_short.h"
 
 #include "sort/host_network.h"
+#include "sort/host_numbers.h"
 #include "sort/host_sort.h"
 #include "sort/host_split.h"
 
@@ -13,6 +14,7 @@ typedef struct matrix {
     _Alignas(LWI_ALIGNMENT) char keys[MOST_CELLS * sizeof(uint64_t)];
     int rows;
     uint32_t mask; /* the bits of a word that say which cell its key is in */
+    unsigned tied; /* the columns whose words may tie where their keys do not */
 } matrix;
 
 /* Cells past a group's end repeat a key, which leaves the range of keys as it is. */
@@ -34,14 +36,52 @@ LWI_INLINE void load_columns(const char *keys, const lwi_short_batch *batch, mat
     }
 }
 
-/* Returns a bit for each column in which two neighbouring words have the same leading bits. */
-static unsigned sort_words(const lwi_short_batch *batch, matrix *cells) {
+/* The same for keys of 4 bytes, a square at a time. */
+static void load_squares(const char *keys, const lwi_short_batch *batch, matrix *cells) {
+    for (int first = 0; first < cells->rows; first += LANES) {
+        lwi_u32s square[LANES];
+#pragma GCC unroll 16
+        for (int lane = 0; lane < LANES; lane++) {
+            const int group = lane < batch->count ? lane : 0;
+            const int skipped = (int)lwi_min(first, batch->lengths[group] - 1);
+            const char *source = keys + (batch->begins[group] + skipped) * 4;
+            square[lane] = lwi_load_words(source, batch->lengths[group] - skipped,
+                                          (uint32_t)lwi_bits_at(source, 0, 4));
+        }
+        lwi_transpose_words(square);
+        memcpy(cells->keys + (size_t)first * LWI_VECTOR_BYTES, square, sizeof square);
+    }
+}
+
+static void store_squares(char *keys, const lwi_short_batch *batch, const matrix *cells) {
+    for (int first = 0; first < cells->rows; first += LANES) {
+        lwi_u32s square[LANES];
+        memcpy(square, cells->keys + (size_t)first * LWI_VECTOR_BYTES, sizeof square);
+        lwi_transpose_words(square);
+        for (int lane = 0; lane < batch->count; lane++) {
+            const int rest = batch->lengths[lane] - first;
+            if (rest >= LANES) {
+                lwi_store(keys + (batch->begins[lane] + first) * 4, (lwi_vector)square[lane]);
+            } else if (rest > 0) {
+                lwi_store_part(keys + (batch->begins[lane] + first) * 4, (lwi_vector)square[lane],
+                               4L * rest);
+            }
+        }
+    }
+}
+
+static void sort_words(const lwi_short_batch *batch, matrix *cells) {
     const lwi_i32s lengths = (lwi_i32s)lwi_load(batch->lengths);
     for (int row = 0; row < cells->rows; row++) {
         uint32_t *words = cells->words + (ptrdiff_t)row * LANES;
         lwi_store(words, lwi_load(words) | (lwi_vector)(lengths <= row));
     }
     LWI_CPU(lwi_sort_columns)(cells->words, cells->rows);
+}
+
+/* Returns a bit for each column in which two neighbouring words have the same leading bits. */
+static unsigned find_ties(const lwi_short_batch *batch, const matrix *cells) {
+    const lwi_i32s lengths = (lwi_i32s)lwi_load(batch->lengths);
     lwi_i32s tied = {0};
     for (int row = 1; row < cells->rows; row++) {
         const uint32_t *words = cells->words + (ptrdiff_t)row * LANES;
@@ -101,11 +141,11 @@ static void write_values(const lwi_segmented_job *job, int64_t begin, size_t len
     }
 }
 
-/* Returns the columns whose words may tie where their keys do not. */
-static unsigned order_columns(const lwi_sort_job *sort, const lwi_short_batch *batch,
-                              matrix *cells) {
+/* Sorts the keys themselves, and returns true, if they are words and nothing else is needed. */
+static bool order_columns(const lwi_sort_job *sort, const lwi_short_batch *batch, matrix *cells) {
     const lwi_sorter sorter = {.kernels = &LWI_CPU(lwi_sort_kernels),
                                .key_size = (size_t)lwi_lane_size(sort->type),
+                               .value_size = sort->value_size,
                                .keys = {[LWI_IN_INPUT] = cells->keys}};
     const lwi_sort_crew alone = {.sorter = &sorter, .workers = 1};
     const int count = cells->rows * LANES;
@@ -113,24 +153,40 @@ static unsigned order_columns(const lwi_sort_job *sort, const lwi_short_batch *b
         .count = count, .floats = lwi_is_float(sort->type), .order = sort->order};
     lwi_key_survey survey;
     (void)lwi_survey_range(&alone, &range, &survey);
+    const lwi_key_kernels *kernels = lwi_kernels_for(&sorter, &range);
+    if (sorter.key_size == 4 && lwi_numbers_suffice(&sorter, &range, &survey)) {
+        kernels->find_cells(cells->keys, count, &(lwi_key_scale){.order = range.order},
+                            cells->words);
+        sort_words(batch, cells);
+        kernels->restore(cells->words, count, 0, range.order, cells->keys);
+        return true;
+    }
     const int position_bits = __builtin_ctz((unsigned)count);
     lwi_key_scale scale = lwi_fit_scale(&sorter, &range, &survey, 32 - position_bits);
     scale.position_bits = position_bits;
     cells->mask = (uint32_t)count - 1;
-    lwi_kernels_for(&sorter, &range)->find_cells(cells->keys, count, &scale, cells->words);
-    const unsigned tied = sort_words(batch, cells);
-    return scale.shift > lwi_idle_bits(range.order) ? tied : 0;
+    kernels->find_cells(cells->keys, count, &scale, cells->words);
+    sort_words(batch, cells);
+    cells->tied = scale.shift > lwi_idle_bits(range.order) ? find_ties(batch, cells) : 0;
+    return false;
 }
 
 LWI_INLINE unsigned sort_short_as(const lwi_segmented_job *job, const lwi_short_batch *batch,
                                   matrix *cells, size_t size) {
-    load_columns(job->sort.keys, batch, cells, size);
-    const unsigned tied = order_columns(&job->sort, batch, cells);
+    if (size == 4) {
+        load_squares(job->sort.keys, batch, cells);
+    } else {
+        load_columns(job->sort.keys, batch, cells, size);
+    }
+    if (order_columns(&job->sort, batch, cells)) {
+        store_squares(job->sort.sorted_keys, batch, cells);
+        return 0;
+    }
     unsigned left = 0;
     for (int lane = 0; lane < batch->count; lane++) {
         const int64_t begin = batch->begins[lane];
         const int length = batch->lengths[lane];
-        if ((tied >> lane & 1) != 0 && ties_differ(cells, lane, length, size)) {
+        if ((cells->tied >> lane & 1) != 0 && ties_differ(cells, lane, length, size)) {
             left |= 1U << lane;
             continue;
         }

@@ -170,14 +170,7 @@ static void transpose(const row *rows, ptrdiff_t count, row *target) {
         UNROLLED for (int i = 0; i < LANES; i++) {
             held[i] = rows[square * LANES + i];
         }
-        UNROLLED for (int stage = 0; stage < 4; stage++) {
-            const int bit = 1 << stage;
-            UNROLLED for (int i = 0; i < LANES; i++) {
-                if (bit < LANES && (i & bit) == 0) {
-                    lwi_trade_lanes(&held[i], &held[i + bit], bit);
-                }
-            }
-        }
+        lwi_transpose_words(held);
         UNROLLED for (int i = 0; i < LANES; i++) {
             target[i * squares + square] = held[i];
         }
