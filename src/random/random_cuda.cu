@@ -71,7 +71,9 @@ LWI_DEVICE void consecutive_kernel(const lwi_random_job &job, lwi_no_shared &) {
 #pragma unroll 4
     for (int i = 0; i < PACKETS_PER_THREAD; i++) {
         const int64_t at = mine + i * THREADS * PER_PACKET<T>;
-        lwi_store_packet(output + at, draw<Distribution, T>(job, position + uint64_t(at)));
+        /* The compiler splits some plain stores here into their elements. */
+        __stcg(reinterpret_cast<uint4 *>(output + at),
+               lwi_bit_cast<uint4>(draw<Distribution, T>(job, position + uint64_t(at))));
     }
 }
 

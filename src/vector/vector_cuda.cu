@@ -2,7 +2,7 @@
  *
  * Accesses are one element wide, with many in flight. So there is no alignment to arrange, and a
  * system's sums have the same order wherever it starts. */
-#include "cuda/launch.cuh"
+#include "cuda/ptx.cuh"
 #include "vector/tiles.h"
 #include "vector/vector.h"
 
@@ -12,9 +12,12 @@ struct tuning {
     static constexpr int threads = 128;
     static constexpr int warps = threads / LWI_WARP;
     static constexpr int resident = 10;
+    static constexpr int measure_resident = 8;
     static constexpr int combine_bytes = 64; /* that a lane has in flight */
     static constexpr int dot_bytes = 32;     /* of each of the two arrays */
     static constexpr int most_lone_axes = 4; /* a longer vector is shared by a team of lanes */
+    static constexpr int waves =
+        1; /* of resident warps, among which one system's tiles are dealt */
     static constexpr int finish_threads = 512;
 };
 
@@ -98,33 +101,48 @@ LWI_DEVICE void combine_kernel(const pass<lwi_combine_job> &work, lwi_no_shared 
 template <typename T>
 constexpr int DOT_ITEMS = tuning::dot_bytes / sizeof(T);
 
-/* Sets dots[i] to the dot product of the tile's vector i * teams + (this lane's team), or to 0
- * beyond `count`. A lane's first reads fetch whole sectors, and its later ones hit the cache. */
+/* Adds to dots[i] the product of the elements at i * stride, if that is below `left`. */
+template <typename T>
+LWI_DEVICE void add_products(const T *x, const T *y, int stride, int left,
+                             T (&dots)[DOT_ITEMS<T>]) {
+    T xs[DOT_ITEMS<T>];
+    T ys[DOT_ITEMS<T>];
+#pragma unroll
+    for (int i = 0; i < DOT_ITEMS<T>; i++) {
+        xs[i] = i * stride < left ? __ldg(x + i * stride) : 0;
+        ys[i] = i * stride < left ? __ldg(y + i * stride) : 0;
+    }
+#pragma unroll
+    for (int i = 0; i < DOT_ITEMS<T>; i++) {
+        dots[i] += xs[i] * ys[i];
+    }
+}
+
+/* A whole tile of a constant dimension, whose addresses and limits the compiler knows. */
+template <int Dimension, typename T>
+LWI_DEVICE void add_squares(const T *x, T (&dots)[DOT_ITEMS<T>]) {
+#pragma unroll
+    for (int axis = 0; axis < Dimension; axis++) {
+        const T *mine = x + lwi_lane() * Dimension + axis;
+        add_products(mine, mine, LWI_WARP * Dimension, INT32_MAX, dots);
+    }
+}
+
+/* Adds to dots[i] the dot product of the tile's vector i * teams + (this lane's team), if that is
+ * below `count`. A lane's first reads fetch whole sectors, and its later ones hit the cache. */
 template <typename T>
 LWI_DEVICE void tile_dots(const T *x, const T *y, int dimension, int team_bits, int count,
                           T (&dots)[DOT_ITEMS<T>]) {
+    if (x == y && dimension == 3 && count == LWI_WARP * DOT_ITEMS<T>) {
+        add_squares<3>(x, dots);
+        return;
+    }
     const int team = 1 << team_bits;
     const int first = (lwi_lane() >> team_bits) * dimension;
-    const int stride = (LWI_WARP >> team_bits) * dimension;
-    const int left = count * dimension - first;
-#pragma unroll
-    for (T &dot : dots) {
-        dot = 0;
-    }
 #pragma unroll 1
     for (int axis = lwi_lane() & (team - 1); axis < dimension; axis += team) {
-        T xs[DOT_ITEMS<T>];
-        T ys[DOT_ITEMS<T>];
-#pragma unroll
-        for (int i = 0; i < DOT_ITEMS<T>; i++) {
-            const auto place = unsigned(first + axis + i * stride);
-            xs[i] = i * stride < left ? __ldg(x + place) : 0;
-            ys[i] = i * stride < left && x != y ? __ldg(y + place) : 0;
-        }
-#pragma unroll
-        for (int i = 0; i < DOT_ITEMS<T>; i++) {
-            dots[i] += xs[i] * (x != y ? ys[i] : xs[i]);
-        }
+        const int stride = lwi_opaque((LWI_WARP >> team_bits) * dimension);
+        add_products(x + first + axis, y + first + axis, stride, count * dimension - first, dots);
     }
 #pragma unroll 1
     for (int gap = 1; gap < team; gap *= 2) {
@@ -132,6 +150,20 @@ LWI_DEVICE void tile_dots(const T *x, const T *y, int dimension, int team_bits, 
         for (T &dot : dots) {
             dot += __shfl_xor_sync(LWI_ALL_LANES, dot, gap);
         }
+    }
+}
+
+/* Where only the sum matters, lanes take neighbouring elements, whatever their vectors. */
+template <typename T>
+LWI_DEVICE void tile_products(const T *x, const T *y, int elements, T (&dots)[DOT_ITEMS<T>]) {
+    constexpr int stretch = LWI_WARP * DOT_ITEMS<T>;
+    int first = lwi_lane();
+#pragma unroll 1
+    for (; first + stretch - LWI_WARP < elements; first += stretch) {
+        add_products(x + first, y + first, LWI_WARP, INT32_MAX, dots);
+    }
+    if (first < elements) {
+        add_products(x + first, y + first, LWI_WARP, elements - first, dots);
     }
 }
 
@@ -148,7 +180,7 @@ LWI_DEVICE void dots_kernel(const pass<lwi_dots_job> &work, lwi_no_shared &) {
     const int teams = LWI_WARP >> work.team_bits;
     const T *x = static_cast<const T *>(job.x) + first * dimension;
     const T *y = job.y != nullptr ? static_cast<const T *>(job.y) + first * dimension : x;
-    T dots[DOT_ITEMS<T>];
+    T dots[DOT_ITEMS<T>] = {};
     tile_dots(x, y, dimension, work.team_bits, count, dots);
     if (mine << work.team_bits != lwi_lane()) {
         return;
@@ -182,6 +214,30 @@ LWI_DEVICE lw_total warp_total(T sum, T largest, int least_gap) {
     return {sum, largest};
 }
 
+template <typename T>
+LWI_DEVICE lw_total tile_total(const pass<lwi_measure_job> &work, int pair, int64_t first,
+                               int count) {
+    const lwi_measure_job &job = work.job;
+    const int dimension = job.vectors.dimension;
+    const bool by_vector = job.pairs[pair].find_largest;
+    const T *x = static_cast<const T *>(job.arrays[job.pairs[pair].x]) + first * dimension;
+    const T *y = static_cast<const T *>(job.arrays[job.pairs[pair].y]) + first * dimension;
+    T dots[DOT_ITEMS<T>] = {};
+    if (by_vector) {
+        tile_dots(x, y, dimension, work.team_bits, count, dots);
+    } else {
+        tile_products(x, y, count * dimension, dots);
+    }
+    T sum = 0;
+    T largest = 0;
+#pragma unroll
+    for (const T dot : dots) {
+        sum += dot;
+        largest = fmax(largest, dot);
+    }
+    return warp_total(sum, largest, by_vector ? 1 << work.team_bits : 1);
+}
+
 struct measure_shared {
     lw_total totals[tuning::warps][LW_MAX_TERMS];
 };
@@ -191,7 +247,6 @@ struct measure_shared {
 template <typename T>
 LWI_DEVICE void measure_kernel(const pass<lwi_measure_job> &work, measure_shared &shared) {
     const lwi_measure_job &job = work.job;
-    const int dimension = job.vectors.dimension;
     const int64_t length = work.tiling.length;
     lwi_system system;
     if (!find_work(work, warp_slot(), &system)) {
@@ -203,20 +258,10 @@ LWI_DEVICE void measure_kernel(const pass<lwi_measure_job> &work, measure_shared
     }
     for (int64_t first = system.begin + (warp_slot() - system.first_slot) * length;
          first < system.end; first += system.slots * length) {
+        const auto count = int(lwi_min(length, system.end - first));
 #pragma unroll 1
         for (int pair = 0; pair < job.pair_count; pair++) {
-            T dots[DOT_ITEMS<T>];
-            tile_dots(static_cast<const T *>(job.arrays[job.pairs[pair].x]) + first * dimension,
-                      static_cast<const T *>(job.arrays[job.pairs[pair].y]) + first * dimension,
-                      dimension, work.team_bits, int(lwi_min(length, system.end - first)), dots);
-            T sum = 0;
-            T largest = 0;
-#pragma unroll
-            for (const T dot : dots) {
-                sum += dot;
-                largest = fmax(largest, dot);
-            }
-            const lw_total tile = warp_total(sum, largest, 1 << work.team_bits);
+            const lw_total tile = tile_total<T>(work, pair, first, count);
             if (lwi_lane() == pair % LWI_WARP) {
                 totals[pair] = lwi_add_totals(totals[pair], tile);
             }
@@ -262,9 +307,9 @@ LWI_DEVICE void finish_kernel(const pass<lwi_measure_job> &work, finish_shared &
     }
 }
 
-template <auto Kernel, typename Job>
+template <auto Kernel, int Resident = tuning::resident, typename Job>
 lw_status launch(lw_context *context, const pass<Job> &work, int blocks_per_slot = 1) {
-    return lwi_launch<Kernel, tuning::threads, tuning::resident>(
+    return lwi_launch<Kernel, tuning::threads, Resident>(
         context, lwi_divide_up(work.tiling.slots, tuning::warps) * blocks_per_slot, work);
 }
 
@@ -302,8 +347,8 @@ lw_status lwi_dots_cuda(lw_context *context, const void *untyped) {
 
 lw_status lwi_measure_cuda(lw_context *context, const void *untyped) {
     const int64_t resident_warps =
-        lwi_resident_blocks(context, INT64_MAX, tuning::resident) * tuning::warps;
-    auto work = plan_dots<lwi_measure_job>(context, untyped, resident_warps);
+        lwi_resident_blocks(context, INT64_MAX, tuning::measure_resident) * tuning::warps;
+    auto work = plan_dots<lwi_measure_job>(context, untyped, resident_warps * tuning::waves);
     const int pairs = work.job.pair_count;
     const bool shared_out = work.tiling.row_slots > 1;
     if (shared_out) {
@@ -312,8 +357,9 @@ lw_status lwi_measure_cuda(lw_context *context, const void *untyped) {
                                 &scratch));
         work.totals = static_cast<lw_total *>(scratch);
     }
-    LWI_TRY(work.job.vectors.type == LW_F32 ? launch<measure_kernel<float>>(context, work)
-                                            : launch<measure_kernel<double>>(context, work));
+    LWI_TRY(work.job.vectors.type == LW_F32
+                ? launch<measure_kernel<float>, tuning::measure_resident>(context, work)
+                : launch<measure_kernel<double>, tuning::measure_resident>(context, work));
     return lwi_launch<finish_kernel, tuning::finish_threads>(
         context, shared_out ? work.tiling.shape.groups * pairs : 0, work);
 }
