@@ -357,9 +357,11 @@ lw_status lwi_measure_cuda(lw_context *context, const void *untyped) {
                                 &scratch));
         work.totals = static_cast<lw_total *>(scratch);
     }
-    LWI_TRY(work.job.vectors.type == LW_F32
-                ? launch<measure_kernel<float>, tuning::measure_resident>(context, work)
-                : launch<measure_kernel<double>, tuning::measure_resident>(context, work));
+    const lw_status status =
+        work.job.vectors.type == LW_F32
+            ? launch<measure_kernel<float>, tuning::measure_resident>(context, work)
+            : launch<measure_kernel<double>, tuning::measure_resident>(context, work);
+    LWI_TRY(status);
     return lwi_launch<finish_kernel, tuning::finish_threads>(
         context, shared_out ? work.tiling.shape.groups * pairs : 0, work);
 }
