@@ -4,8 +4,9 @@
  * from the batch's end, where the value will go. A second launch replaces each rank by its value.
  *
  * Random writes to memory are slow, so a large batch is first put in order of its codes' top bits.
- * The threads that run at one time then work on a part of the table that fits the L2 cache. */
-#include "hash/bucket.cuh"
+ * A vacant table is then built in shared memory. In any other, the threads that run at one time
+ * work on a stretch that fits the L2 cache. */
+#include "hash/parts.cuh"
 
 struct probe_tuning {
     static constexpr int threads = 256;
@@ -17,6 +18,7 @@ struct probe_tuning {
     static constexpr int64_t ordered_from_bytes = 64 << 20;
     static constexpr int64_t ordered_bytes_per_key = 128;
     static constexpr int ordered_bits = 8;
+    static constexpr int64_t in_parts_from_bytes = 32 << 20;
 };
 
 namespace {
@@ -24,7 +26,8 @@ namespace {
 struct alignas(32) counter {
     uint32_t changed;
     uint32_t buried;
-    uint32_t crowded; /* only the first counter's is used */
+    uint32_t crowded; /* only the first counter's is used, here and below */
+    uint32_t left_over;
 };
 
 struct probe_arguments {
@@ -32,6 +35,8 @@ struct probe_arguments {
     bool hashed; /* job.keys holds codes */
     counter *counters;
     uint32_t *sketch;
+    const uint32_t *chosen; /* NULL, or the ranks of the only keys to claim slots for */
+    int64_t claims;
     void **ranked;   /* NULL, or for each key NULL or a rank's place, every place once */
     void *codes;     /* where hash_keys writes */
     void *positions; /* NULL, or where it writes the values that the job implies */
@@ -164,12 +169,11 @@ LWI_DEVICE bool keep_least(Word *place, Word number, bool added, bool asked) {
 template <typename Code>
 LWI_DEVICE void claim_keys(const probe_arguments &step, lwi_no_shared &) {
     const lwi_table_job &job = step.job;
-    const int64_t rank = own_item();
     bool added = false;
-    if (rank < job.count) {
-        const bool admits = job.step == LWI_ADMIT;
-        const int64_t item = admits ? rank : job.count - 1 - rank;
-        const uint64_t number = admits ? given_value(job, item) : uint64_t(rank);
+    if (own_item() < step.claims) {
+        const auto rank = step.chosen != nullptr ? step.chosen[own_item()] : uint32_t(own_item());
+        const int64_t item = rank_or_item(job, rank);
+        const uint64_t number = job.step == LWI_ADMIT ? given_value(job, item) : uint64_t(rank);
         const bool listed = step.ranked != nullptr;
         void *place = claim(step, read_code<Code>(step, item), added);
         const bool first =
@@ -178,7 +182,7 @@ LWI_DEVICE void claim_keys(const probe_arguments &step, lwi_no_shared &) {
                  ? keep_least(static_cast<unsigned *>(place), unsigned(number), added, listed)
                  : keep_least(static_cast<wide_word *>(place), wide_word(number), added, listed));
         if (listed) {
-            step.ranked[rank] = first ? place : nullptr;
+            step.ranked[own_item()] = first ? place : nullptr;
         }
     }
     count(step, added);
@@ -197,7 +201,7 @@ LWI_DEVICE void replace_ranks(const probe_arguments &step, lwi_no_shared &) {
         const int64_t item = own_item(i);
         const auto bucket = uint32_t(uint64_t(item) / slots_of<Code>);
         if (step.ranked != nullptr) {
-            places[i] = item < job.count ? step.ranked[item] : nullptr;
+            places[i] = item < step.claims ? step.ranked[item] : nullptr;
         } else {
             Code *codes = codes_of<Code>(job.table, bucket);
             const int slot = int(item) & (slots_of<Code> - 1);
@@ -297,7 +301,7 @@ int64_t slot_count(const lwi_table &table) {
 
 /* Replaces the keys by their codes, in order of the top bits. The sort is stable. */
 template <typename Code>
-lw_status put_in_order(lw_context *context, probe_arguments &step) {
+lw_status put_in_order(lw_context *context, probe_arguments &step, int bits) {
     lwi_table_job &job = step.job;
     const auto value_size = size_t(job.table.value_size);
     void *sorted_codes = nullptr;
@@ -312,7 +316,7 @@ lw_status put_in_order(lw_context *context, probe_arguments &step) {
                                     probe_tuning::items_per_streaming_thread));
     lw_sort_options options;
     lw_sort_options_init(&options);
-    options.begin_bit = 8 * int(sizeof(Code)) - probe_tuning::ordered_bits;
+    options.begin_bit = 8 * int(sizeof(Code)) - bits;
     LWI_TRY(lw_sort_pairs(context, sizeof(Code) == 4 ? LW_U32 : LW_U64, step.codes, value_size,
                           job.values != nullptr ? job.values : step.positions, job.count,
                           sorted_codes, sorted_values, &options));
@@ -322,29 +326,64 @@ lw_status put_in_order(lw_context *context, probe_arguments &step) {
     return LW_OK;
 }
 
+/* Leaves as the step's claims those keys that did not stay in their parts. */
+template <typename Code>
+lw_status build_in_parts(lw_context *context, probe_arguments &step) {
+    const int bits = bits_for_parts(step.job.table);
+    const int64_t count = int64_t(1) << bits;
+    void *bounds = nullptr;
+    LWI_TRY(lwi_gpu_scratch(context, size_t(count + 1) * sizeof(uint32_t), &bounds));
+    LWI_TRY(put_in_order<Code>(context, step, bits));
+    /* The unsorted codes are no longer needed. */
+    auto *left_over = static_cast<uint32_t *>(step.codes);
+    const parts_arguments parts = {step.job,
+                                   bits,
+                                   static_cast<uint32_t *>(bounds),
+                                   left_over,
+                                   &step.counters->left_over,
+                                   &step.counters->changed};
+    constexpr int threads = parts_tuning::threads;
+    LWI_TRY((lwi_launch<bound_parts<Code>, threads>(context, count / threads + 1, parts)));
+    LWI_TRY((lwi_launch<build_part<Code>, threads, parts_tuning::resident>(context, count, parts)));
+    /* Plain CUDA calls leave earlier calls' bad data to be reported once the table is whole. */
+    uint32_t claims = 0;
+    LWI_TRY_CUDA(cudaMemcpyAsync(&claims, parts.left_count, sizeof claims, cudaMemcpyDefault,
+                                 context->gpu->stream));
+    LWI_TRY_CUDA(cudaStreamSynchronize(context->gpu->stream));
+    step.chosen = left_over;
+    step.claims = claims;
+    return LW_OK;
+}
+
+/* Every allocation comes before the first change to the table. */
 template <typename Code>
 lw_status insert(lw_context *context, const probe_arguments &given) {
     probe_arguments step = given;
     const lwi_table_job &job = step.job;
     const auto bytes = int64_t(lwi_table_bytes(&job.table));
-    if (bytes >= probe_tuning::ordered_from_bytes &&
-        bytes <= job.count * probe_tuning::ordered_bytes_per_key) {
-        LWI_TRY(put_in_order<Code>(context, step));
-    }
-    if (job.step == LWI_ADMIT) {
-        LWI_TRY(launch<claim_keys<Code>>(context, job.count, step));
-        return launch<find_keys<Code>>(context, job.count, given);
-    }
     const int64_t slots = slot_count<Code>(job.table);
-    const bool swept = job.vacant && slots <= job.count * probe_tuning::swept_slots_per_key;
-    if (!swept) {
+    const bool large_batch = bytes <= job.count * probe_tuning::ordered_bytes_per_key;
+    const bool in_parts = job.vacant && large_batch && bytes >= probe_tuning::in_parts_from_bytes;
+    const bool swept =
+        job.vacant && !in_parts && slots <= job.count * probe_tuning::swept_slots_per_key;
+    if (job.step == LWI_ASSIGN && !swept) {
         void *memory = nullptr;
         LWI_TRY(lwi_gpu_scratch(context, size_t(job.count) * sizeof(void *), &memory));
         step.ranked = static_cast<void **>(memory);
     }
+    step.claims = job.count;
+    if (in_parts) {
+        LWI_TRY(build_in_parts<Code>(context, step));
+    } else if (large_batch && bytes >= probe_tuning::ordered_from_bytes) {
+        LWI_TRY(put_in_order<Code>(context, step, probe_tuning::ordered_bits));
+    }
+    if (job.step == LWI_ADMIT) {
+        LWI_TRY(launch<claim_keys<Code>>(context, step.claims, step));
+        return launch<find_keys<Code>>(context, job.count, given);
+    }
     LWI_TRY(launch<find_keys<Code>>(context, job.vacant ? 0 : job.count, step));
-    LWI_TRY(launch<claim_keys<Code>>(context, job.count, step));
-    return launch<replace_ranks<Code>>(context, swept ? slots : job.count, step,
+    LWI_TRY(launch<claim_keys<Code>>(context, step.claims, step));
+    return launch<replace_ranks<Code>>(context, swept ? slots : step.claims, step,
                                        probe_tuning::items_per_streaming_thread);
 }
 
