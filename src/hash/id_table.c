@@ -6,6 +6,13 @@
 
 #include <string.h>
 
+static const struct {
+    int64_t prefix_from;
+    int64_t gpu_prefix_from;
+    int64_t prefix_divisor;
+    int64_t repeats_in_prefix; /* of each new key, on average */
+} tuning = {1 << 14, 1 << 24, 32, 12};
+
 struct lw_id_table {
     lw_map map; /* from key to id */
     lw_type id_type;
@@ -117,7 +124,32 @@ typedef struct id_job {
     void *ids;
 } id_job;
 
-static lw_status insert(lw_context *context, const id_job *job) {
+static lw_status find(lw_context *context, const void *untyped) {
+    const id_job *job = untyped;
+    const lwi_table_job search = {LWI_FIND, .keys = job->keys, .count = job->count,
+                                  .results = job->ids, .missing = UINT64_MAX};
+    return job->ids != NULL ? lwi_map_search(context, &job->table->map, search) : LW_OK;
+}
+
+/* If a prefix brings few new keys, the rest may bring none, and then one search does everything. */
+static lw_status try_prefix(lw_context *context, const id_job *job, bool *done) {
+    lw_id_table *table = job->changed;
+    const int64_t prefix = job->count / tuning.prefix_divisor;
+    const int64_t before = table->count;
+    LWI_TRY(admit(context, table, job->keys, prefix));
+    if ((table->count - before) * tuning.repeats_in_prefix > prefix) {
+        return LW_OK;
+    }
+    LWI_TRY(find(context, job));
+    lwi_value least = {0};
+    LWI_TRY(
+        lw_reduce(context, LW_MIN, table->id_type, job->ids, lw_whole(job->count), &least, NULL));
+    *done = (table->id_type == LW_I32 ? least.i32 : least.i64) >= 0;
+    return LW_OK;
+}
+
+static lw_status insert(lw_context *context, const void *untyped) {
+    const id_job *job = untyped;
     lw_id_table *table = job->changed;
     LWI_TRY(lwi_check_not_capturing(context));
     if (table->stale) {
@@ -125,15 +157,13 @@ static lw_status insert(lw_context *context, const id_job *job) {
         LWI_TRY(table->count != 0 ? number(context, table, 0, table->count) : LW_OK);
         table->stale = false;
     }
-    return job->count != 0 ? admit(context, table, job->keys, job->count) : LW_OK;
-}
-
-static lw_status insert_and_find(lw_context *context, const void *untyped) {
-    const id_job *job = untyped;
-    LWI_TRY(job->changed != NULL ? insert(context, job) : LW_OK);
-    const lwi_table_job search = {LWI_FIND, .keys = job->keys, .count = job->count,
-                                  .results = job->ids, .missing = UINT64_MAX};
-    return job->ids != NULL ? lwi_map_search(context, &job->table->map, search) : LW_OK;
+    bool done = job->count == 0;
+    const int64_t tried_from = context->gpu != NULL ? tuning.gpu_prefix_from : tuning.prefix_from;
+    if (job->ids != NULL && job->count >= tried_from) {
+        LWI_TRY(try_prefix(context, job, &done));
+    }
+    LWI_TRY(done ? LW_OK : admit(context, table, job->keys, job->count));
+    return done ? LW_OK : find(context, job);
 }
 
 static lw_status run(lw_context *context, id_job job) {
@@ -151,7 +181,8 @@ static lw_status run(lw_context *context, id_job job) {
         lwi_elements("keys", &job.keys, LWI_READ, job.count, table->map.key_type),
         lwi_elements("ids", &job.ids, LWI_WRITE, writes_ids ? job.count : 0, table->id_type),
     };
-    return lwi_run(context, LWI_PORTABLE(insert_and_find), &job, arrays, LWI_COUNT_OF(arrays));
+    return lwi_run(context, job.changed != NULL ? LWI_PORTABLE(insert) : LWI_PORTABLE(find), &job,
+                   arrays, LWI_COUNT_OF(arrays));
 }
 
 lw_status lw_id_table_insert(lw_context *context, lw_id_table *table, const void *keys,

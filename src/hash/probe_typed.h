@@ -79,9 +79,8 @@ LWI_INLINE bool TYPED(find)(TYPED(round) * round, const char *bucket, WORD code,
     const uint32_t matches = slots_with(bucket, code, WORD_TYPE);
     const size_t slot = (size_t)__builtin_ctz(matches | 1U << (SLOTS - 1));
     const uint64_t value = load_value(bucket + LWI_CODE_BYTES, slot, round->value_size);
-    const uint64_t found = 0 - (uint64_t)(matches != 0);
-    store_value(round->sink.results, place, round->value_size,
-                (value & found) | (round->missing & ~found));
+    const uint64_t chosen = matches != 0 ? value : round->missing;
+    store_value(round->sink.results, place, round->value_size, chosen);
     round->sink.flags[place] = matches != 0;
     return (matches | slots_with(bucket, EMPTY, WORD_TYPE)) != 0;
 }
@@ -153,6 +152,24 @@ LWI_INLINE bool TYPED(insert)(TYPED(round) * round, char *bucket, WORD code, WOR
     return true;
 }
 
+/* This is apart from the visits, where a store whose address depended on a bucket would hold up the
+ * next key's loads. */
+static void TYPED(keep)(BLOCK_TYPE *block, uint8_t *unsettled) {
+    const int count = block->count;
+    lwi_store(unsettled + count, (lwi_vector){0});
+    int left = 0;
+    for (int first = 0; first < count; first += LWI_VECTOR_BYTES) {
+        uint64_t bits = lwi_equal_bits(lwi_load(unsettled + first), lwi_splat(1, 1), LW_I8);
+        for (; bits != 0; bits &= bits - 1, left++) {
+            const int i = first + __builtin_ctzll(bits);
+            block->codes[left] = block->codes[i];
+            block->places[left] = block->places[i];
+            block->buckets[left] = block->buckets[i];
+        }
+    }
+    block->count = left;
+}
+
 /* Visits each key's bucket, and keeps in the block those that must go on. */
 LWI_INLINE void TYPED(visit)(lwi_table_step step, int value_size, const probe_work *work,
                              BLOCK_TYPE *block, probe_sink *sink) {
@@ -167,26 +184,18 @@ LWI_INLINE void TYPED(visit)(lwi_table_step step, int value_size, const probe_wo
     for (int i = 0; i < AHEAD && i < count; i++) {
         prefetch_bucket(memory, block->buckets[i], bucket_bytes);
     }
-    size_t left = 0;
+    uint8_t unsettled[BLOCK + LWI_VECTOR_BYTES];
     for (int i = 0; i < count; i++) {
         prefetch_bucket(memory, block->buckets[i + AHEAD], bucket_bytes);
         const WORD code = block->codes[i];
         const WORD place = block->places[i];
-        const uint32_t number = block->buckets[i];
-        char *bucket = memory + number * bucket_bytes;
-        const bool settled = step == LWI_FIND     ? TYPED(find)(&round, bucket, code, place)
-                             : step == LWI_ERASE  ? TYPED(erase)(&round, bucket, code)
-                             : step == LWI_SKETCH ? TYPED(sketch_absent)(&round, bucket, code)
-                                                  : TYPED(insert)(&round, bucket, code, place);
-        /* A search has no other branch to mispredict, so it gets none here. */
-        if (step == LWI_FIND || !settled) {
-            block->codes[left] = code;
-            block->places[left] = place;
-            block->buckets[left] = number;
-            left += !settled;
-        }
+        char *bucket = memory + block->buckets[i] * bucket_bytes;
+        unsettled[i] = !(step == LWI_FIND     ? TYPED(find)(&round, bucket, code, place)
+                         : step == LWI_ERASE  ? TYPED(erase)(&round, bucket, code)
+                         : step == LWI_SKETCH ? TYPED(sketch_absent)(&round, bucket, code)
+                                              : TYPED(insert)(&round, bucket, code, place));
     }
-    block->count = (int)left;
+    TYPED(keep)(block, unsettled);
     sink->tally = round.sink.tally;
 }
 

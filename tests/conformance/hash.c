@@ -17,7 +17,9 @@ typedef struct scene {
     bool *present;
     uint64_t *held; /* each key's value or id */
     int64_t size;
-    int64_t *picks; /* the latest batch, as places in the pool */
+    int64_t *picks;                                /* the latest batch, as places in the pool */
+    enum { ANYWHERE, NEVER, AT_THE_END } last_key; /* where the pool's may be picked */
+    bool skewed;                                   /* every batch is, and not just some */
     char text[160];
 } scene;
 
@@ -77,12 +79,15 @@ static trial *open_batch(scene *s, const char *call, int64_t count) {
     t->count = count < 0 ? s->pool_size : count;
     note(t, ": %s of %" PRId64, call, t->count);
     const array *keys = add_input(t, "keys", s->key_type, t->count);
-    const bool skewed = one_in(t, 4);
+    const bool skewed = one_in(t, 4) || s->skewed;
     free(s->picks);
     s->picks = allocate((size_t)t->count * sizeof *s->picks);
     for (int64_t i = 0; i < t->count; i++) {
-        const int64_t pick = random_below(&s->state, s->pool_size);
+        const int64_t pick = random_below(&s->state, s->pool_size - (s->last_key != ANYWHERE));
         s->picks[i] = count < 0 ? i : skewed ? pick >> random_below(&s->state, 20) : pick;
+        if (s->last_key == AT_THE_END && i == t->count - 1) {
+            s->picks[i] = s->pool_size - 1;
+        }
         store_bits(s->key_type, keys->values, i, s->pool[s->picks[i]]);
     }
     return t;
@@ -272,6 +277,22 @@ static void id_tables(const session *on) {
     play(on, act_on_id_table);
 }
 
+/* The first keys of these batches hold every key, or all but one. */
+static void few_ids(const session *on) {
+    for (int64_t index = 0; index < 2; index++) {
+        scene s = open_scene(on, 5 * index, 10);
+        lw_id_table *table = NULL;
+        REQUIRE_OK(lw_id_table_create(s.context, s.key_type, s.value_type, &s.options, &table));
+        for (int step = 0; step < 2; step++) {
+            s.last_key = step == 0 ? NEVER : AT_THE_END;
+            trial *t = open_numbering(&s, true, on->tier == LARGE ? 1 << 24 : 1 << 15);
+            close_batch(&s, t, call_numbering(&s, t, table));
+        }
+        lw_id_table_destroy(table);
+        close_scene(&s);
+    }
+}
+
 /* Counts each key's pairs into `held`, and expects them grouped in the pool's order. */
 static void check_multimap(scene *s, const lw_multimap *multimap, const array *given) {
     const int64_t count = length_of(given);
@@ -455,20 +476,27 @@ static void failed_placement(const session *on) {
     close_scene(&s);
 }
 
-/* On a GPU, batches for a table of this size are put in order first. */
+/* On a GPU, large batches for tables of these sizes are put in order first. */
 static void large_tables(const session *on) {
-    if (on->kind == DEVICE_ARRAYS && gpu_is_stand_in) {
-        skip_because("the stand-in is too slow for it");
+    if (on->kind == DEVICE_ARRAYS && gpu_is_stand_in && on->tier == SMALL) {
+        skip_because("the stand-in is slow at this size; give --size normal");
     }
     const int64_t count = on->kind == DEVICE_ARRAYS ? 1 << 20 : 1 << 18;
     for (int64_t index = 1; index <= 7; index += 5) {
         scene s = open_scene(on, index, count);
-        s.options.load = 0.05;
-        act_on_map(&s, count);
+        s.options.load = 0.08;
+        lw_map *map = new_map(&s);
+        REQUIRE_OK(lw_map_reserve(s.context, map, count - count / 2 * (index == 6)));
+        for (int step = 0; step < 2; step++) {
+            s.skewed = step == 0 && index == 1;
+            insert(&s, map, count);
+        }
+        check_map(&s, map, -1);
+        lw_map_destroy(map);
         forget(&s);
         lw_id_table *table = NULL;
         REQUIRE_OK(lw_id_table_create(s.context, s.key_type, s.value_type, &s.options, &table));
-        trial *t = open_numbering(&s, true, 2 * count);
+        trial *t = open_numbering(&s, true, count);
         close_batch(&s, t, call_numbering(&s, t, table));
         lw_id_table_destroy(table);
         close_scene(&s);
@@ -477,6 +505,7 @@ static void large_tables(const session *on) {
 
 const test hash_tests[] = {{"hash.map", maps, EVERYWHERE},
                            {"hash.id_table", id_tables, EVERYWHERE},
+                           {"hash.few_ids", few_ids, EACH_BACK_END},
                            {"hash.multimap", multimaps, EACH_BACK_END | HOST_ARRAYS},
                            {"hash.failures", failures, THREADED | CUDA},
                            {"hash.dense_memory", dense_memory, EACH_BACK_END},
