@@ -32,7 +32,7 @@ def race_tridiagonal(dtype: str, length: int | None, axis: int, data: Input) -> 
     """LAPACK gets the batch as one long system, which spares it a Python call for each."""
     count = len(data.draws)
     length = length or count
-    lapack = None if data.on_gpu else installed("scipy.linalg.lapack")
+    lapack: Any = None if data.on_gpu else installed("scipy.linalg.lapack")
     if count < max(length, 3) or not (data.on_gpu or lapack):
         return None
     numbers = data.numbers(dtype)[: count // length * length].reshape(-1, length)
@@ -79,7 +79,7 @@ def sparse_pattern(pattern: str, data: Input) -> tuple[Any, Any]:
 
 
 def race_spmv(dtype: str, pattern: str, data: Input) -> Race | None:
-    sparse = None if data.on_gpu else installed("scipy.sparse")
+    sparse: Any = None if data.on_gpu else installed("scipy.sparse")
     if not (data.on_gpu or sparse):
         return None
     indices, offsets = (data.peer.convert(x, "int32") for x in sparse_pattern(pattern, data))
