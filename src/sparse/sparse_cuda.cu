@@ -6,27 +6,33 @@
 namespace {
 
 enum {
-    THREADS = 256,
-    ITEMS = 7, /* odd, so that a thread's run of them has no bank conflicts */
-    TILE = THREADS * ITEMS,
+    THREADS = 128,
     WARPS = THREADS / LWI_WARP,
+    TILES_PREFETCHED = 512,
     HELPER_THREADS = 64,
     FEW_CARRIES = 4,
 };
 
-template <typename T, typename Index>
-constexpr int RESIDENT = sizeof(T) + sizeof(Index) == 8 ? 8 : 5;
+/* A thread's items are odd, so that its run of them has no bank conflicts. */
+template <typename T>
+constexpr int ITEMS = sizeof(T) == 4 ? 15 : 9;
+template <typename T>
+constexpr int TILE = THREADS *ITEMS<T>;
+template <typename Index>
+constexpr int RESIDENT = sizeof(Index) == 4 ? 10 : 8;
 
 struct spmv_arguments {
     lwi_spmv_job job;
     int64_t tiles;
+    int tile_steps;
     int64_t *rows_before; /* for each tile, and the end; unused with one tile */
     void *carries;        /* each tile's sum after its last row's end */
     uint64_t *problem;
 };
 
 LWI_DEVICE int64_t steps_before(const spmv_arguments &arguments, int64_t tile) {
-    return lwi_min(tile * TILE, arguments.job.matrix.rows + arguments.job.matrix.entries);
+    return lwi_min(tile * arguments.tile_steps,
+                   arguments.job.matrix.rows + arguments.job.matrix.entries);
 }
 
 LWI_DEVICE void cut_path(const spmv_arguments &arguments, lwi_no_shared &) {
@@ -38,55 +44,108 @@ LWI_DEVICE void cut_path(const spmv_arguments &arguments, lwi_no_shared &) {
 
 template <typename T>
 struct tile_shared {
-    T sums[TILE];
-    uint64_t starts[THREADS]; /* a byte for each of a thread's items: whether a row starts there */
+    T sums[TILE<T>];
     T warp_sums[WARPS];
+    uint32_t starts[THREADS]; /* a bit for each of a thread's items: whether a row starts there */
+    uint16_t places[TILE<T> + 2]; /* the offsets within the tile, between 0 and its entries */
     bool warp_starts[WARPS];
 };
 
+struct tile_span {
+    int64_t first_row;
+    int64_t begin;
+    int rows; /* that end in it */
+    int entries;
+    bool sound; /* if not, it is empty */
+};
+
+LWI_DEVICE tile_span find_tile(const spmv_arguments &arguments, int64_t tile) {
+    const bool alone = arguments.tiles == 1;
+    const int64_t first_row = alone ? 0 : arguments.rows_before[tile];
+    const int64_t end_row = alone ? arguments.job.matrix.rows : arguments.rows_before[tile + 1];
+    const int64_t first_step = tile * arguments.tile_steps;
+    const int steps = int(steps_before(arguments, tile + 1) - first_step);
+    const bool sound = uint64_t(end_row - first_row) <= uint64_t(steps);
+    const int rows = sound ? int(end_row - first_row) : 0;
+    return {first_row, first_step - first_row, rows, sound ? steps - rows : 0, sound};
+}
+
 template <typename T, typename Index>
-LWI_DEVICE void multiply_entries(const spmv_arguments &arguments, int64_t begin, int count,
-                                 T *products) {
+LWI_DEVICE void prefetch_tile(const lwi_spmv_job &job, tile_span span) {
+    const int64_t end = span.begin + span.entries;
+    const int64_t offset_size = job.wide_offsets ? 8 : 4;
+    lwi_prefetch_range(job.matrix.indices, span.begin * sizeof(Index), end * sizeof(Index));
+    lwi_prefetch_range(job.matrix.values, span.begin * sizeof(T), end * sizeof(T));
+    lwi_prefetch_range(job.matrix.offsets, span.first_row * offset_size,
+                       (span.first_row + span.rows) * offset_size);
+}
+
+/* Products past the tile's entries are of column 0, and no row's sum includes them. */
+template <typename T, typename Index>
+LWI_DEVICE void multiply_entries(const spmv_arguments &arguments, tile_span span, T *products) {
     const lwi_spmv_job &job = arguments.job;
-    const Index *indices = static_cast<const Index *>(job.matrix.indices) + begin + threadIdx.x;
-    const T *values = static_cast<const T *>(job.matrix.values) + begin + threadIdx.x;
-    const int mine = count - int(threadIdx.x);
-    Index columns[ITEMS];
-    T factors[ITEMS];
+    const int64_t first = span.begin + threadIdx.x;
+    const Index *indices = static_cast<const Index *>(job.matrix.indices) + first;
+    const T *values = static_cast<const T *>(job.matrix.values) + first;
+    const int mine = span.entries - int(threadIdx.x);
+    Index columns[ITEMS<T>];
+    T factors[ITEMS<T>];
+    Index highest = 0;
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
+    for (int i = 0; i < ITEMS<T>; i++) {
         columns[i] = i * THREADS < mine ? __ldcs(indices + i * THREADS) : 0;
         factors[i] = i * THREADS < mine ? __ldcs(values + i * THREADS) : 0;
     }
-    int bad = -1;
-    T elements[ITEMS];
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        const bool valid = columns[i] < job.column_limit;
-        elements[i] =
-            i * THREADS < mine && valid ? __ldg(static_cast<const T *>(job.x) + columns[i]) : 0;
-        bad = i * THREADS < mine && !valid ? i : bad;
+    for (const Index column : columns) {
+        highest = max(highest, column);
+    }
+    if (highest >= job.column_limit) {
+#pragma unroll 1
+        for (int at = 0; at < mine; at += THREADS) {
+            if (indices[at] >= job.column_limit) {
+                lwi_report(arguments.problem, LWI_BAD_INDEX, first + at);
+            }
+        }
+        return;
     }
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        products[i * THREADS + threadIdx.x] = factors[i] * elements[i];
+    for (int i = 0; i < ITEMS<T>; i++) {
+        products[i * THREADS + threadIdx.x] =
+            factors[i] * __ldg(static_cast<const T *>(job.x) + columns[i]);
     }
-    if (bad >= 0) {
-        lwi_report(arguments.problem, LWI_BAD_INDEX, begin + bad * THREADS + threadIdx.x);
+}
+
+/* Fills in the places and the starts. Returns false if an offset is outside the tile. */
+template <typename T>
+LWI_DEVICE bool mark_rows(const lwi_spmv_job &job, tile_span span, tile_shared<T> &shared) {
+    bool sound = span.sound;
+#pragma unroll 2
+    for (int row = int(threadIdx.x) + 1; row <= span.rows; row += THREADS) {
+        const uint64_t offset = lwi_row_offset(&job, span.first_row + row) - span.begin;
+        sound &= offset <= uint64_t(span.entries);
+        const unsigned place = min(unsigned(offset), unsigned(span.entries));
+        shared.places[row] = uint16_t(place);
+        atomicOr(&shared.starts[place / ITEMS<T>], 1U << place % ITEMS<T>);
     }
+    if (threadIdx.x == 0) {
+        shared.places[0] = 0;
+        shared.places[span.rows + 1] = uint16_t(span.entries);
+    }
+    return sound;
 }
 
 /* Turns the products into running sums that restart with each row. */
 template <typename T>
 LWI_DEVICE void scan_rows(tile_shared<T> &shared) {
-    T *own = shared.sums + threadIdx.x * ITEMS;
-    const uint64_t starts = shared.starts[threadIdx.x];
-    T sums[ITEMS];
+    T *own = shared.sums + threadIdx.x * ITEMS<T>;
+    const uint32_t starts = shared.starts[threadIdx.x];
+    T items[ITEMS<T>];
     T sum = 0;
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        sum = (starts >> 8 * i & 1) != 0 ? own[i] : sum + own[i];
-        sums[i] = sum;
+    for (int i = 0; i < ITEMS<T>; i++) {
+        items[i] = own[i];
+        sum = (starts >> i & 1) != 0 ? items[i] : sum + items[i];
     }
     const unsigned starting = __ballot_sync(LWI_ALL_LANES, starts != 0);
     const int nearest_start = 31 - __clz((starting & (lwi_lanes_below() * 2 + 1)) | 1);
@@ -95,70 +154,53 @@ LWI_DEVICE void scan_rows(tile_shared<T> &shared) {
         shared.warp_sums[lwi_warp()] = sum;
         shared.warp_starts[lwi_warp()] = starting != 0;
     }
-    T carried = __shfl_up_sync(LWI_ALL_LANES, sum, 1);
-    carried = lwi_lane() > 0 ? carried : 0;
+    sum = __shfl_up_sync(LWI_ALL_LANES, sum, 1);
+    sum = lwi_lane() > 0 ? sum : 0;
     __syncthreads();
     bool open = (starting & lwi_lanes_below()) == 0;
+#pragma unroll 1
     for (int warp = lwi_warp() - 1; open && warp >= 0; warp--) {
-        carried += shared.warp_sums[warp];
+        sum += shared.warp_sums[warp];
         open = !shared.warp_starts[warp];
     }
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        own[i] = (starts & ((uint64_t(2) << 8 * i) - 1)) == 0 ? carried + sums[i] : sums[i];
+    for (int i = 0; i < ITEMS<T>; i++) {
+        sum = (starts >> i & 1) != 0 ? items[i] : sum + items[i];
+        own[i] = sum;
     }
 }
 
-/* A row's offset within a tile of `count` entries from `begin`, or the nearer end of the tile. */
-LWI_DEVICE int clamp_offset(uint64_t offset, int64_t begin, int count) {
-    return offset < uint64_t(begin) ? 0 : int(min(offset - begin, uint64_t(count)));
-}
-
-/* A tile writes the rows that end in it. Every row ends in some tile, which checks its offsets. */
+/* A tile writes the rows that end in it. Every row ends in some tile, which checks its offset. */
 template <typename T, typename Index>
 LWI_DEVICE void sum_tile(const spmv_arguments &arguments, tile_shared<T> &shared) {
     const lwi_spmv_job &job = arguments.job;
     const int64_t tile = blockIdx.x;
-    const bool alone = arguments.tiles == 1;
-    const int64_t first_row = alone ? 0 : arguments.rows_before[tile];
-    const int64_t end_row = alone ? job.matrix.rows : arguments.rows_before[tile + 1];
+    const tile_span span = find_tile(arguments, tile);
     shared.starts[threadIdx.x] = 0;
     __syncthreads();
-    const int64_t begin = tile * TILE - first_row;
-    const int64_t end = steps_before(arguments, tile + 1) - end_row;
-    bool sound = first_row <= end_row && begin <= end;
-    const int count = sound ? int(end - begin) : 0;
-    const int rows = sound ? int(end_row - first_row) : 0;
-    if (int(threadIdx.x) < rows) {
-        lwi_prefetch(static_cast<const char *>(job.matrix.offsets) +
-                     (first_row + threadIdx.x) * (job.wide_offsets ? 8 : 4));
+    if (threadIdx.x == THREADS - 1 && tile + TILES_PREFETCHED < arguments.tiles) {
+        prefetch_tile<T, Index>(job, find_tile(arguments, tile + TILES_PREFETCHED));
     }
-    multiply_entries<T, Index>(arguments, begin, count, shared.sums);
-    for (int row = int(threadIdx.x); row < rows; row += THREADS) {
-        const uint64_t offset = lwi_row_offset(&job, first_row + row + 1);
-        const int place = clamp_offset(offset, begin, count);
-        sound &=
-            offset == uint64_t(begin + place) && lwi_row_offset(&job, first_row + row) <= offset;
-        reinterpret_cast<uint8_t *>(shared.starts)[place + place / ITEMS] = 1;
-    }
-    if (!sound || (tile == 0 && threadIdx.x == 0 && !lwi_offsets_span_entries(&job))) {
-        lwi_report(arguments.problem, LWI_BAD_ROWS, job.matrix.entries);
-    }
+    multiply_entries<T, Index>(arguments, span, shared.sums);
+    bool sound = mark_rows(job, span, shared);
     __syncthreads();
     scan_rows(shared);
     __syncthreads();
-    T *y = static_cast<T *>(job.y) + first_row;
-    for (int row = int(threadIdx.x); row <= rows; row += THREADS) {
-        const int from = clamp_offset(lwi_row_offset(&job, first_row + row), begin, count);
-        const int to = row < rows
-                           ? clamp_offset(lwi_row_offset(&job, first_row + row + 1), begin, count)
-                           : count;
+    T *y = static_cast<T *>(job.y) + span.first_row;
+#pragma unroll 1
+    for (int row = int(threadIdx.x); row <= span.rows; row += THREADS) {
+        const int from = shared.places[row];
+        const int to = shared.places[row + 1];
         const T sum = from < to ? shared.sums[to - 1] : 0;
-        if (row < rows) {
+        sound &= from <= to;
+        if (row < span.rows) {
             y[row] = job.accumulate ? y[row] + sum : sum;
-        } else if (!alone) {
+        } else if (arguments.tiles > 1) {
             static_cast<T *>(arguments.carries)[tile] = sum;
         }
+    }
+    if (!sound || (tile == 0 && threadIdx.x == 0 && !lwi_offsets_span_entries(&job))) {
+        lwi_report(arguments.problem, LWI_BAD_ROWS, job.matrix.entries);
     }
 }
 
@@ -170,7 +212,7 @@ LWI_DEVICE void add_carries(const spmv_arguments &arguments, lwi_no_shared &) {
     const int64_t row = tile < arguments.tiles ? arguments.rows_before[tile] : 0;
     int64_t first = tile;
     if (tile < arguments.tiles && row < arguments.rows_before[tile + 1]) {
-        first = int64_t(min((lwi_row_offset(&arguments.job, row) + row) / TILE, uint64_t(tile)));
+        first = int64_t(min((lwi_row_offset(&arguments.job, row) + row) / TILE<T>, uint64_t(tile)));
     }
     const bool many = tile - first > FEW_CARRIES;
     T sum = 0;
@@ -197,15 +239,15 @@ LWI_DEVICE void add_carries(const spmv_arguments &arguments, lwi_no_shared &) {
 
 template <typename T, typename Index>
 lw_status launch_tiles(lw_context *context, const spmv_arguments &arguments) {
-    return lwi_launch<sum_tile<T, Index>, THREADS, RESIDENT<T, Index>>(context, arguments.tiles,
-                                                                       arguments);
+    return lwi_launch<sum_tile<T, Index>, THREADS, RESIDENT<Index>>(context, arguments.tiles,
+                                                                    arguments);
 }
 
 template <typename T>
 lw_status multiply(lw_context *context, const lwi_spmv_job &job) {
-    const int64_t tiles = lwi_divide_up(job.matrix.rows + job.matrix.entries, TILE);
+    const int64_t tiles = lwi_divide_up(job.matrix.rows + job.matrix.entries, TILE<T>);
     const int64_t helpers = tiles > 1 ? lwi_divide_up(tiles + 1, HELPER_THREADS) : 0;
-    spmv_arguments arguments = {job, tiles, nullptr, nullptr, context->gpu->problem};
+    spmv_arguments arguments = {job, tiles, TILE<T>, nullptr, nullptr, context->gpu->problem};
     if (tiles > 1) {
         void *memory = nullptr;
         LWI_TRY(lwi_gpu_scratch(context, (tiles + 1) * (sizeof(int64_t) + sizeof(T)), &memory));
