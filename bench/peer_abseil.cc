@@ -7,14 +7,15 @@
 namespace {
 
 template <typename Word>
-struct steps {
-    static inline absl::flat_hash_map<Word, Word> map;
+absl::flat_hash_map<Word, Word> map;
 
+template <typename Word>
+struct steps {
     static lw_status insert(const bench_work *work) {
         const auto *keys = static_cast<const Word *>(work->input);
         const auto *values = static_cast<const Word *>(work->side);
         for (int64_t i = 0; i < work->count; i++) {
-            map.insert_or_assign(keys[i], values[i]);
+            map<Word>.insert_or_assign(keys[i], values[i]);
         }
         return LW_OK;
     }
@@ -22,22 +23,22 @@ struct steps {
     static lw_status find(const bench_work *work) {
         const auto *keys = static_cast<const Word *>(work->input);
         for (int64_t i = 0; i < work->count; i++) {
-            const auto found = map.find(keys[i]);
-            static_cast<Word *>(work->output)[i] = found != map.end() ? found->second : 0;
+            const auto found = map<Word>.find(keys[i]);
+            static_cast<Word *>(work->output)[i] = found != map<Word>.end() ? found->second : 0;
         }
         return LW_OK;
     }
 
     /* Unlike clear, this keeps the memory. */
     static lw_status empty(const bench_work *) {
-        map.erase(map.begin(), map.end());
+        map<Word>.erase(map<Word>.begin(), map<Word>.end());
         return LW_OK;
     }
 
     static lw_status close(const bench_work *work) {
         find(work);
-        map = {};
-        map.rehash(0);
+        map<Word> = {};
+        map<Word>.rehash(0);
         return LW_OK;
     }
 

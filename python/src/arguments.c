@@ -73,7 +73,6 @@ static const char *const parameter_names[ARG_COUNT] = {
     [ARG_CONSECUTIVE] = "consecutive",
     [ARG_LOAD] = "load",
     [ARG_MISSING] = "missing",
-    [ARG_QUERIES] = "queries",
     [ARG_REPEATS] = "repeats",
     [ARG_RETURN_COUNTS] = "return_counts",
     [ARG_TABLE] = "table",

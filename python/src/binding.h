@@ -82,7 +82,6 @@ typedef enum py_parameter {
     ARG_CONSECUTIVE,
     ARG_LOAD,
     ARG_MISSING,
-    ARG_QUERIES,
     ARG_REPEATS,
     ARG_RETURN_COUNTS,
     ARG_TABLE,

@@ -168,7 +168,9 @@ static lw_status insert(lw_context *context, const void *untyped) {
 
 static lw_status run(lw_context *context, id_job job) {
     const lw_id_table *table = job.table;
-    LWI_TRY(lwi_check_pointer("table", table));
+    if (table == NULL) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "table: is NULL");
+    }
     LWI_TRY(lwi_map_check(context, &table->map, job.count));
     if (job.changed != NULL && table->id_type == LW_I32 && table->count + job.count > INT32_MAX) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "count: so many keys need ids of type LW_I64");
