@@ -15,7 +15,7 @@ struct search_tuning {
     static constexpr int rows = 8; /* of queries for each warp */
     static constexpr int64_t least_queries = 1 << 17;
     static constexpr int64_t most_keys_per_query = 32; /* building reads the whole array */
-    static constexpr int64_t most_keys = 1 << 31;
+    static constexpr int64_t most_keys = int64_t(1) << 31;
     static constexpr int close_keys = 2048;
 };
 

@@ -42,15 +42,5 @@ LWI_SCALAR bool lwi_merges_within(const lwi_merge_job *job, lwi_key_kind kind, i
            lwi_number_at(job->b, outputs - 1 - place, kind, job->order);
 }
 
-/* How many of the first `outputs` come from a: the merge path of Odeh and others (2012). */
-LWI_SCALAR int64_t lwi_merge_split(const lwi_merge_job *job, lwi_key_kind kind, int64_t outputs) {
-    int64_t low = lwi_max(0, outputs - job->b_count);
-    for (int64_t length = lwi_min(outputs, job->a_count) - low; length > 0; length /= 2) {
-        const int64_t stride = length - length / 2;
-        low += stride & -(int64_t)lwi_merges_within(job, kind, low + stride - 1, outputs);
-    }
-    return low;
-}
-
 LWI_END_C
 #endif

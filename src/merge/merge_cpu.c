@@ -22,6 +22,16 @@ typedef struct merger {
     lwi_first_bad unsorted;
 } merger;
 
+/* How many of the first `outputs` come from a: the merge path of Odeh and others (2012). */
+LWI_INLINE int64_t split_at(const lwi_merge_job *job, lwi_key_kind kind, int64_t outputs) {
+    int64_t low = lwi_max(0, outputs - job->b_count);
+    for (int64_t length = lwi_min(outputs, job->a_count) - low; length > 0; length /= 2) {
+        const int64_t stride = length - length / 2;
+        low += stride & -(int64_t)lwi_merges_within(job, kind, low + stride - 1, outputs);
+    }
+    return low;
+}
+
 /* Whether each of keys begin..end is in order with the one before it. */
 LWI_INLINE bool in_order(const void *keys, int64_t begin, int64_t end, lwi_key_kind kind,
                          lwi_key_order order) {
@@ -62,7 +72,7 @@ LWI_INLINE void interleave(lwi_merge_job piece, int64_t count, uint8_t *from_a, 
     for (int64_t done = 0; count >= ROUND && done < count; done += ROUND) {
         const int64_t first = lwi_min(done, count - ROUND);
         for (int64_t stream = 0; stream < STREAMS; stream++) {
-            taken[stream] = lwi_merge_split(&piece, kind, first + stream * STREAM_LENGTH);
+            taken[stream] = split_at(&piece, kind, first + stream * STREAM_LENGTH);
         }
         for (int64_t place = first; place < first + STREAM_LENGTH; place++) {
 #pragma GCC unroll STREAMS
@@ -135,8 +145,8 @@ static void finish(const lwi_merge_job *piece, int64_t of_a, int64_t of_b, const
 LWI_INLINE bool merge_as(const lwi_merge_job *job, int64_t begin, lwi_key_kind kind) {
     const lwi_key_order order = job->order;
     const int64_t end = lwi_min(begin + PIECE, job->a_count + job->b_count);
-    const int64_t a_begin = lwi_merge_split(job, kind, begin);
-    const int64_t a_end = lwi_merge_split(job, kind, end);
+    const int64_t a_begin = split_at(job, kind, begin);
+    const int64_t a_end = split_at(job, kind, end);
     if (a_end < a_begin || a_end - a_begin > end - begin ||
         !in_order(job->a, a_begin, a_end, kind, order) ||
         !in_order(job->b, begin - a_begin, end - a_end, kind, order)) {

@@ -1,9 +1,9 @@
 /* Merging along the merge path (Green, McColl and Bader, 2012).
  *
- * A block brings the inputs of one tile of the output into shared memory. Each thread finds where
- * its own stretch starts, and merges that into registers. The inputs are sorted exactly if no
- * thread meets a descent and each stretch ends where the next starts, so checking costs no extra
- * reads. */
+ * A block brings the inputs of one tile of the output into shared memory, padding the last tile
+ * with the greatest key. Each thread finds where its own stretch starts, and merges that into
+ * registers. The inputs are sorted exactly if the stretches join up and the output is, so checking
+ * them costs almost no extra reads. */
 #include "merge/keys.cuh"
 #include "merge/merge.h"
 
@@ -12,15 +12,19 @@ struct merge_tuning {
     static constexpr int threads = 256;
     static constexpr int items = sizeof(Key) == 8 ? 11 : Pairs ? 15 : 19; /* odd, for the banks */
     static constexpr int tile = threads * items;
-    static constexpr int resident = 4;
+    static constexpr int resident = sizeof(Key) == 8 || Pairs ? 4 : 5;
     /* Up to this many tiles, each finds its own splits and a launch is saved. */
     static constexpr int64_t most_unaided_tiles = 512;
+    /* Up to this many, several lanes find each split: that takes fewer steps but more reads. */
+    static constexpr int64_t most_tiles_for_teams = 16384;
+    static constexpr int team = 4;
 };
 
 struct merge_arguments {
     lwi_merge_job job;
     value_format values;
     int tile;
+    int team;
     int64_t *splits; /* NULL, or a's share of the output before each tile, and of all of it */
     uint64_t *problem;
 };
@@ -28,34 +32,55 @@ struct merge_arguments {
 template <typename Key, bool Pairs>
 struct merge_shared {
     using tuning = merge_tuning<Key, Pairs>;
-    key_bits<Key> keys[tuning::tile + 2]; /* a's, then b's; a finished thread reads one too far */
+    key_bits<Key> keys[tuning::tile + 1]; /* a's, then b's; a finished thread reads one too far */
     uint16_t sources[Pairs ? tuning::tile : 1];
     uint16_t starts[tuning::threads];
     int64_t splits[2];
 };
 
-LWI_DEVICE void find_splits(const merge_arguments &merge, lwi_no_shared &) {
-    const int64_t count = merge.job.a_count + merge.job.b_count;
-    const int64_t tile = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (tile * merge.tile < count + merge.tile) {
-        merge.splits[tile] =
-            lwi_merge_split(&merge.job, merge.job.kind, lwi_min(tile * merge.tile, count));
-    }
-}
-
-/* lwi_merge_split with 32 probes at a time. */
+/* How many of the first `outputs` come from a. Each lane of a team probes, and the whole warp
+ * calls. */
 template <typename Key>
-LWI_DEVICE int64_t split_by_warp(const lwi_merge_job &job, int64_t outputs) {
+LWI_DEVICE int64_t split_by_team(const lwi_merge_job &job, int64_t outputs, int team) {
+    const int member = lwi_lane() & (team - 1);
+    const unsigned members = LWI_ALL_LANES >> (LWI_WARP - team) << (lwi_lane() - member);
+    const int shift = __ffs(team) - 1 + (team == 1 ? 1 : 0);
     int64_t low = lwi_max(0, outputs - job.b_count);
     int64_t high = lwi_min(outputs, job.a_count);
-    while (low < high) {
-        const int64_t stride = (high - low) / LWI_WARP + 1;
-        const int64_t probe = low + (lwi_lane() + 1) * stride - 1;
+    while (__any_sync(LWI_ALL_LANES, low < high)) {
+        const int64_t stride = ((high - low) >> shift) + 1;
+        const int64_t probe = low + (member + 1) * stride - 1;
         const bool within = probe < high && lwi_merges_within(&job, kind_of<Key>(), probe, outputs);
-        low += __popc(__ballot_sync(LWI_ALL_LANES, within)) * stride;
+        low += __popc(__ballot_sync(LWI_ALL_LANES, within) & members) * stride;
         high = lwi_min(high, low + stride - 1);
     }
     return low;
+}
+
+template <typename Key>
+LWI_DEVICE void find_splits(const merge_arguments &merge, lwi_no_shared &) {
+    const int64_t count = merge.job.a_count + merge.job.b_count;
+    const int64_t tile = (int64_t(blockIdx.x) * blockDim.x + threadIdx.x) / merge.team;
+    const int64_t split =
+        split_by_team<Key>(merge.job, lwi_min(tile * merge.tile, count), merge.team);
+    if (tile * merge.tile < count + merge.tile) {
+        merge.splits[tile] = split;
+    }
+}
+
+/* Shared memory holds integers as their numbers, which then compare as they are. */
+template <typename Key>
+LWI_DEVICE key_bits<Key> flip_integer(key_bits<Key> bits, lwi_key_order order) {
+    return lwi_floating<Key> ? bits : key_bits<Key>(bits ^ order.flip);
+}
+
+template <typename Key>
+LWI_DEVICE bool held_before(key_bits<Key> one, key_bits<Key> other, lwi_key_order order) {
+    if constexpr (lwi_floating<Key>) {
+        return number_of<Key>(one, order) < number_of<Key>(other, order);
+    } else {
+        return one < other;
+    }
 }
 
 /* One tile's share of the inputs. */
@@ -66,28 +91,71 @@ struct merge_tile {
     int count;
 };
 
-/* The same search in a tile's shared keys. */
+/* The same search in shared memory. */
 template <typename Key>
-LWI_DEVICE int split_in_tile(const key_bits<Key> *keys, merge_tile tile, int outputs,
+LWI_DEVICE int split_in_tile(const key_bits<Key> *keys, int a_count, int b_count, int outputs,
                              lwi_key_order order) {
-    int low = max(0, outputs - (tile.count - tile.a_count));
-    int high = min(outputs, tile.a_count);
+    int low = max(0, outputs - b_count);
+    int high = min(outputs, a_count);
     while (low < high) {
         const int middle = (low + high) >> 1;
-        const bool within = number_of<Key>(keys[middle], order) <=
-                            number_of<Key>(keys[tile.a_count + outputs - 1 - middle], order);
-        low = within ? middle + 1 : low;
-        high = within ? high : middle;
+        const bool late =
+            held_before<Key>(keys[a_count + outputs - 1 - middle], keys[middle], order);
+        low = late ? low : middle + 1;
+        high = late ? middle : high;
     }
     return low;
 }
 
-/* Item `place` of a's share followed by b's. */
+/* Item first + offset of a's share followed by b's. A constant offset costs no instructions. An
+ * empty input may be NULL, so addresses are integers until one is chosen. */
 template <typename T>
-LWI_DEVICE T item_of(const void *a, const void *b, merge_tile tile, int place) {
-    const T *from_a = static_cast<const T *>(a) + tile.a_begin;
-    const T *from_b = static_cast<const T *>(b) + (tile.b_begin - tile.a_count);
-    return lwi_global(place < tile.a_count ? from_a : from_b)[place];
+LWI_DEVICE T item_of(const void *a, const void *b, merge_tile tile, int first, int offset) {
+    const uintptr_t in_a = uintptr_t(a) + (tile.a_begin + first) * sizeof(T);
+    const uintptr_t in_b = uintptr_t(b) + (tile.b_begin - tile.a_count + first) * sizeof(T);
+    const uintptr_t address = (offset < tile.a_count - first ? in_a : in_b) + offset * sizeof(T);
+    return __ldg(reinterpret_cast<const T *>(address)); // NOLINT(*-no-int-to-ptr)
+}
+
+/* Only a whole tile's loops are unrolled, here and below: they need no bounds checks. */
+template <typename Key, typename Tuning>
+LWI_DEVICE void load_keys(const lwi_merge_job &job, merge_tile tile, key_bits<Key> *held) {
+    using bits = key_bits<Key>;
+    const int thread = int(threadIdx.x);
+    if (tile.count < Tuning::tile) {
+#pragma unroll 4
+        for (int place = thread; place < Tuning::tile; place += Tuning::threads) {
+            const bits key = item_of<bits>(job.a, job.b, tile, min(place, tile.count - 1), 0);
+            held[place] = place < tile.count ? flip_integer<Key>(key, job.order) : bits(UINT64_MAX);
+        }
+        return;
+    }
+    bits keys[Tuning::items];
+#pragma unroll
+    for (int row = 0; row < Tuning::items; row++) {
+        keys[row] = item_of<bits>(job.a, job.b, tile, thread, row * Tuning::threads);
+    }
+#pragma unroll
+    for (int row = 0; row < Tuning::items; row++) {
+        held[row * Tuning::threads + thread] = flip_integer<Key>(keys[row], job.order);
+    }
+}
+
+template <typename Key, typename Tuning>
+LWI_DEVICE void store_keys(const lwi_merge_job &job, merge_tile tile, const key_bits<Key> *held) {
+    auto *target = static_cast<key_bits<Key> *>(job.merged) + tile.a_begin + tile.b_begin;
+    if (tile.count < Tuning::tile) {
+#pragma unroll 1
+        for (int place = int(threadIdx.x); place < tile.count; place += Tuning::threads) {
+            target[place] = flip_integer<Key>(held[place], job.order);
+        }
+        return;
+    }
+#pragma unroll
+    for (size_t row = 0; row < Tuning::items; row++) {
+        const size_t place = row * Tuning::threads + threadIdx.x;
+        target[place] = flip_integer<Key>(held[place], job.order);
+    }
 }
 
 template <typename Tuning, typename Value>
@@ -95,8 +163,9 @@ LWI_DEVICE void move_words(const lwi_merge_job &job, merge_tile tile, const uint
     Value values[Tuning::items];
 #pragma unroll
     for (int row = 0; row < Tuning::items; row++) {
-        const int place = min(row * Tuning::threads + int(threadIdx.x), tile.count - 1);
-        values[row] = item_of<Value>(job.a_values, job.b_values, tile, sources[place]);
+        const int source = sources[row * Tuning::threads + threadIdx.x];
+        values[row] =
+            item_of<Value>(job.a_values, job.b_values, tile, min(source, tile.count - 1), 0);
     }
     Value *target = static_cast<Value *>(job.merged_values) + tile.a_begin + tile.b_begin;
 #pragma unroll
@@ -145,36 +214,38 @@ template <typename Key, bool Pairs>
 LWI_DEVICE bool merge_shared_keys(merge_tile tile, lwi_key_order order,
                                   merge_shared<Key, Pairs> &shared) {
     using tuning = merge_tuning<Key, Pairs>;
-    const int first = min(int(threadIdx.x) * tuning::items, tile.count);
-    int a = split_in_tile<Key>(shared.keys, tile, first, order);
+    const int first = int(threadIdx.x) * tuning::items;
+    int a =
+        split_in_tile<Key>(shared.keys, tile.a_count, tuning::tile - tile.a_count, first, order);
     int b = tile.a_count + first - a;
     shared.starts[threadIdx.x] = uint16_t(a);
     key_bits<Key> a_key = shared.keys[a];
     key_bits<Key> b_key = shared.keys[b];
     key_bits<Key> merged[tuning::items];
-    bool unsorted = false;
 #pragma unroll
     for (int i = 0; i < tuning::items; i++) {
         const bool takes_b =
-            b < tile.count &&
-            (a >= tile.a_count || number_of<Key>(b_key, order) < number_of<Key>(a_key, order));
-        const int source = takes_b ? b : a;
+            (b < tuning::tile) & ((a >= tile.a_count) | held_before<Key>(b_key, a_key, order));
         merged[i] = takes_b ? b_key : a_key;
+        const int source = takes_b ? b : a;
         if constexpr (Pairs) {
-            shared.sources[threadIdx.x * tuning::items + i] = uint16_t(source);
+            shared.sources[first + i] = uint16_t(source);
         }
         const key_bits<Key> next = shared.keys[source + 1];
-        unsorted |= source + 1 < (takes_b ? tile.count : tile.a_count) &&
-                    number_of<Key>(next, order) < number_of<Key>(merged[i], order);
         a_key = takes_b ? a_key : next;
         b_key = takes_b ? next : b_key;
-        a = takes_b ? a : min(a + 1, tile.a_count);
-        b = takes_b ? b + 1 : b;
+        a = takes_b ? a : source + 1;
+        b = takes_b ? source + 1 : b;
     }
+    /* The next thread's first key is one of the two that this one stopped at. */
+    const key_bits<Key> latest = merged[tuning::items - 1];
+    bool unsorted = (a < tile.a_count && held_before<Key>(a_key, latest, order)) ||
+                    (b < tuning::tile && held_before<Key>(b_key, latest, order));
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < tuning::items; i++) {
-        shared.keys[threadIdx.x * tuning::items + i] = merged[i];
+        shared.keys[first + i] = merged[i];
+        unsorted |= i > 0 && held_before<Key>(merged[i], merged[max(i - 1, 0)], order);
     }
     const bool last = threadIdx.x == tuning::threads - 1;
     return unsorted || a != (last ? tile.a_count : shared.starts[threadIdx.x + 1]);
@@ -188,7 +259,8 @@ LWI_DEVICE void merge_tiles(const merge_arguments &merge, merge_shared<Key, Pair
     const int count = int(lwi_min(tuning::tile, job.a_count + job.b_count - begin));
     if (merge.splits == nullptr) {
         if (lwi_warp() < 2) {
-            shared.splits[lwi_warp()] = split_by_warp<Key>(job, begin + lwi_warp() * count);
+            shared.splits[lwi_warp()] =
+                split_by_team<Key>(job, begin + lwi_warp() * count, LWI_WARP);
         }
         __syncthreads();
     }
@@ -199,31 +271,15 @@ LWI_DEVICE void merge_tiles(const merge_arguments &merge, merge_shared<Key, Pair
         return;
     }
     const merge_tile tile = {a_begin, begin - a_begin, int(a_end - a_begin), count};
-    key_bits<Key> keys[tuning::items];
-#pragma unroll
-    for (int row = 0; row < tuning::items; row++) {
-        const int place = min(row * tuning::threads + int(threadIdx.x), count - 1);
-        keys[row] = item_of<key_bits<Key>>(job.a, job.b, tile, place);
-    }
-    bool unsorted = descends_into<Key>(job, tile);
-#pragma unroll
-    for (int row = 0; row < tuning::items; row++) {
-        shared.keys[row * tuning::threads + threadIdx.x] = keys[row];
-    }
+    load_keys<Key, tuning>(job, tile, shared.keys);
+    const bool descends = descends_into<Key>(job, tile);
     __syncthreads();
-    unsorted |= merge_shared_keys(tile, job.order, shared);
+    const bool unsorted = merge_shared_keys(tile, job.order, shared) || descends;
     if (__syncthreads_or(unsorted) != 0) {
         lwi_report(merge.problem, LWI_NOT_SORTED, 0);
         return;
     }
-    auto *target = static_cast<key_bits<Key> *>(job.merged) + begin;
-#pragma unroll
-    for (int row = 0; row < tuning::items; row++) {
-        const int place = row * tuning::threads + int(threadIdx.x);
-        if (place < count) {
-            target[place] = shared.keys[place];
-        }
-    }
+    store_keys<Key, tuning>(job, tile, shared.keys);
     if constexpr (Pairs) {
         move_values<tuning>(merge, tile, shared.sources);
     }
@@ -235,18 +291,18 @@ static lw_status launch_merge(lw_context *context, const lwi_merge_job &job) {
     const uintptr_t addresses = uintptr_t(job.a_values) | uintptr_t(job.b_values) |
                                 uintptr_t(job.merged_values) | job.value_size;
     merge_arguments merge = {
-        job,
-        {int(job.value_size), int(lwi_common_alignment(addresses, LWI_PACKET_BYTES))},
-        tuning::tile,
-        nullptr,
-        context->gpu->problem};
+        job,          {int(job.value_size), int(lwi_common_alignment(addresses, LWI_PACKET_BYTES))},
+        tuning::tile, 1,
+        nullptr,      context->gpu->problem};
     const int64_t tiles = lwi_divide_up(job.a_count + job.b_count, tuning::tile);
     if (tiles > tuning::most_unaided_tiles) {
         constexpr int threads = 64;
         void *splits = nullptr;
         LWI_TRY(lwi_gpu_scratch(context, size_t(tiles + 1) * sizeof(int64_t), &splits));
         merge.splits = static_cast<int64_t *>(splits);
-        LWI_TRY((lwi_launch<find_splits, threads>(context, tiles / threads + 1, merge)));
+        merge.team = tiles <= tuning::most_tiles_for_teams ? tuning::team : 1;
+        LWI_TRY((lwi_launch<find_splits<Key>, threads>(context, tiles * merge.team / threads + 1,
+                                                       merge)));
     }
     return lwi_launch<merge_tiles<Key, Pairs>, tuning::threads, tuning::resident>(context, tiles,
                                                                                   merge);
