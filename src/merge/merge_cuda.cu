@@ -10,9 +10,9 @@
 template <typename Key, bool Pairs>
 struct merge_tuning {
     static constexpr int threads = 256;
-    static constexpr int items = sizeof(Key) == 8 ? 11 : Pairs ? 15 : 19; /* odd, for the banks */
+    static constexpr int items = sizeof(Key) == 8 ? 11 : Pairs ? 15 : 17; /* odd, for the banks */
     static constexpr int tile = threads * items;
-    static constexpr int resident = sizeof(Key) == 8 || Pairs ? 4 : 5;
+    static constexpr int resident = sizeof(Key) == 8 ? 4 : 5;
     /* Up to this many tiles, each finds its own splits and a launch is saved. */
     static constexpr int64_t most_unaided_tiles = 512;
     /* Up to this many, several lanes find each split: that takes fewer steps but more reads. */
@@ -58,6 +58,23 @@ LWI_DEVICE int64_t split_by_team(const lwi_merge_job &job, int64_t outputs, int 
 }
 
 template <typename Key>
+LWI_DEVICE bool descends_at(const void *keys, int64_t count, int64_t place, lwi_key_order order) {
+    return place > 0 && place < count &&
+           lwi_number_at(keys, place, kind_of<Key>(), order) <
+               lwi_number_at(keys, place - 1, kind_of<Key>(), order);
+}
+
+/* No tile sees both keys on either side of a split. */
+template <typename Key>
+LWI_DEVICE void check_split(const merge_arguments &merge, int64_t of_a, int64_t of_b) {
+    const lwi_merge_job &job = merge.job;
+    if (descends_at<Key>(job.a, job.a_count, of_a, job.order) ||
+        descends_at<Key>(job.b, job.b_count, of_b, job.order)) {
+        lwi_report(merge.problem, LWI_NOT_SORTED, 0);
+    }
+}
+
+template <typename Key>
 LWI_DEVICE void find_splits(const merge_arguments &merge, lwi_no_shared &) {
     const int64_t count = merge.job.a_count + merge.job.b_count;
     const int64_t tile = (int64_t(blockIdx.x) * blockDim.x + threadIdx.x) / merge.team;
@@ -65,6 +82,7 @@ LWI_DEVICE void find_splits(const merge_arguments &merge, lwi_no_shared &) {
         split_by_team<Key>(merge.job, lwi_min(tile * merge.tile, count), merge.team);
     if (tile * merge.tile < count + merge.tile) {
         merge.splits[tile] = split;
+        check_split<Key>(merge, split, tile * merge.tile - split);
     }
 }
 
@@ -199,17 +217,7 @@ LWI_DEVICE void move_values(const merge_arguments &merge, merge_tile tile,
     }
 }
 
-/* Two threads check each input where the tile's share of it meets the last tile's. */
-template <typename Key>
-LWI_DEVICE bool descends_into(const lwi_merge_job &job, merge_tile tile) {
-    const bool of_a = threadIdx.x == 0;
-    const int64_t first = of_a ? tile.a_begin : tile.b_begin;
-    const auto *keys = static_cast<const key_bits<Key> *>(of_a ? job.a : job.b);
-    return threadIdx.x < 2 && first > 0 && first < (of_a ? job.a_count : job.b_count) &&
-           number_of<Key>(keys[first], job.order) < number_of<Key>(keys[first - 1], job.order);
-}
-
-/* Replaces the shared keys by their merge, and says whether this thread found them unsorted. */
+/* Replaces the shared keys by their merge, unless this thread finds them unsorted and says so. */
 template <typename Key, bool Pairs>
 LWI_DEVICE bool merge_shared_keys(merge_tile tile, lwi_key_order order,
                                   merge_shared<Key, Pairs> &shared) {
@@ -222,11 +230,13 @@ LWI_DEVICE bool merge_shared_keys(merge_tile tile, lwi_key_order order,
     key_bits<Key> a_key = shared.keys[a];
     key_bits<Key> b_key = shared.keys[b];
     key_bits<Key> merged[tuning::items];
+    bool unsorted = false;
 #pragma unroll
     for (int i = 0; i < tuning::items; i++) {
         const bool takes_b =
             (b < tuning::tile) & ((a >= tile.a_count) | held_before<Key>(b_key, a_key, order));
         merged[i] = takes_b ? b_key : a_key;
+        unsorted |= i > 0 && held_before<Key>(merged[i], merged[max(i - 1, 0)], order);
         const int source = takes_b ? b : a;
         if constexpr (Pairs) {
             shared.sources[first + i] = uint16_t(source);
@@ -239,16 +249,17 @@ LWI_DEVICE bool merge_shared_keys(merge_tile tile, lwi_key_order order,
     }
     /* The next thread's first key is one of the two that this one stopped at. */
     const key_bits<Key> latest = merged[tuning::items - 1];
-    bool unsorted = (a < tile.a_count && held_before<Key>(a_key, latest, order)) ||
-                    (b < tuning::tile && held_before<Key>(b_key, latest, order));
-    __syncthreads();
+    unsorted |= (a < tile.a_count && held_before<Key>(a_key, latest, order)) ||
+                (b < tuning::tile && held_before<Key>(b_key, latest, order));
+    if (__syncthreads_or(unsorted) != 0) {
+        return true;
+    }
 #pragma unroll
     for (int i = 0; i < tuning::items; i++) {
         shared.keys[first + i] = merged[i];
-        unsorted |= i > 0 && held_before<Key>(merged[i], merged[max(i - 1, 0)], order);
     }
     const bool last = threadIdx.x == tuning::threads - 1;
-    return unsorted || a != (last ? tile.a_count : shared.starts[threadIdx.x + 1]);
+    return a != (last ? tile.a_count : shared.starts[threadIdx.x + 1]);
 }
 
 template <typename Key, bool Pairs>
@@ -272,9 +283,8 @@ LWI_DEVICE void merge_tiles(const merge_arguments &merge, merge_shared<Key, Pair
     }
     const merge_tile tile = {a_begin, begin - a_begin, int(a_end - a_begin), count};
     load_keys<Key, tuning>(job, tile, shared.keys);
-    const bool descends = descends_into<Key>(job, tile);
     __syncthreads();
-    const bool unsorted = merge_shared_keys(tile, job.order, shared) || descends;
+    const bool unsorted = merge_shared_keys(tile, job.order, shared);
     if (__syncthreads_or(unsorted) != 0) {
         lwi_report(merge.problem, LWI_NOT_SORTED, 0);
         return;
@@ -282,6 +292,9 @@ LWI_DEVICE void merge_tiles(const merge_arguments &merge, merge_shared<Key, Pair
     store_keys<Key, tuning>(job, tile, shared.keys);
     if constexpr (Pairs) {
         move_values<tuning>(merge, tile, shared.sources);
+    }
+    if (merge.splits == nullptr && threadIdx.x == 0) {
+        check_split<Key>(merge, tile.a_begin, tile.b_begin);
     }
 }
 
