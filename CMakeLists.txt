@@ -17,6 +17,7 @@ include(cmake/Library.cmake)
 
 add_subdirectory(bench/harness)
 add_subdirectory(src/io)
+add_subdirectory(src/follow)
 add_subdirectory(cli)
 if(NOT SKBUILD)
   add_subdirectory(bench/demo)

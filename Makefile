@@ -27,8 +27,11 @@ gpus := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/
 export CUDAARCHS ?= $(or $(gpus),90-real)
 
 build_packages := gcc g++ libc6-dev cmake ninja-build
+# For the score follower. A build without one of these lacks only what that one does.
+build_packages += libkissfft-dev libsamplerate0-dev libsndfile1-dev portaudio19-dev liblo-dev \
+                  libfluidsynth-dev
 python_packages := python3-dev python3-venv
-test_packages := pkg-config libcmocka-dev
+test_packages := pkg-config libcmocka-dev timgm6mb-soundfont
 
 install = $(if $(filter no,$(INSTALL)),:,tools/install-packages) $(build_packages)
 configure = cmake -S . -B '$(BUILD)' --log-level=WARNING $(1) $(CMAKE_OPTIONS)
