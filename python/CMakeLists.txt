@@ -13,7 +13,7 @@ target_compile_definitions(lanewise_python PRIVATE Py_LIMITED_API=0x030B0000)
 # GCC would clear a struct with `rep stos`, which takes longer to start than memset takes in all.
 target_compile_options(lanewise_python PRIVATE -fno-builtin-memset -fno-plt)
 target_include_directories(lanewise_python PRIVATE src)
-target_link_libraries(lanewise_python PRIVATE -Wl,--whole-archive lanewise_static
+target_link_libraries(lanewise_python PRIVATE lanewise_follow_static -Wl,--whole-archive lanewise_static
                       -Wl,--no-whole-archive Python::Module Python::NumPy)
 # Hiding the CUDA runtime keeps it apart from the copies that PyTorch, CuPy and JAX load.
 target_link_options(lanewise_python PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)

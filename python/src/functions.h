@@ -12,6 +12,7 @@
     X(take_snapshot) X(particles_moved) X(sort_into_cells) \
     X(sort_columns) X(argsort_columns) X(merge) X(search_sorted) X(argsort_strings) \
     X(scan) \
+    X(beta_divergence) X(dtw_step) \
     X(compact) X(count_nonzero) \
     X(fill) X(copy) X(gather) X(scatter) \
     X(list_rank) X(list_order) X(solve_tridiagonal) X(spmv) \

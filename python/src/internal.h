@@ -83,6 +83,10 @@ void lwi_py_choose_threads(int threads);
 
 void lwi_py_release_scratch(py_call *call);
 
+/* follow.c */
+
+bool lwi_py_add_following(PyObject *module);
+
 /* interrupt.c */
 
 /* Until lwi_py_disarm, Ctrl-C cancels the context, if it would raise KeyboardInterrupt in this

@@ -58,7 +58,8 @@ PyMODINIT_FUNC PyInit__native(void) {
         }
     }
     PyObject *module = PyModule_Create(&definition);
-    if (module != NULL && PyModule_AddStringConstant(module, "__version__", lw_version()) != 0) {
+    if (module != NULL && (PyModule_AddStringConstant(module, "__version__", lw_version()) != 0 ||
+                           !lwi_py_add_following(module))) {
         Py_CLEAR(module);
     }
     return module;
