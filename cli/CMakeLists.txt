@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(lanewise_program ${sources})
 set_target_properties(lanewise_program PROPERTIES OUTPUT_NAME lanewise)
-target_link_libraries(lanewise_program PRIVATE lanewise_io lanewise_harness)
+target_link_libraries(lanewise_program PRIVATE lanewise_follow_static lanewise_io lanewise_harness)
 
 if(SKBUILD)
   install(TARGETS lanewise_program DESTINATION ${SKBUILD_SCRIPTS_DIR})

@@ -31,11 +31,14 @@ static void add_options(option_set *set, const cli_option *options) {
 }
 
 static void print_help(const cli_command *command, const option_set *set) {
-    static const char *const operands[] = {"", " FILE", " [FILE]..."};
-    (void)printf(
-        "Usage: lanewise %s [OPTION]...%s\n%s.\n%s\n", command->name, operands[command->takes_file],
-        command->summary,
-        command->takes_file ? "FILE is a .npy array or a text table; - is standard input.\n" : "");
+    static const char *const operands[] = {"", " FILE", " [FILE]...", " SCORE [AUDIO]"};
+    const char *about =
+        command->takes_file == CLI_SCORE_AND_AUDIO
+            ? "SCORE is a MIDI file. AUDIO is a WAV, FLAC, Ogg or MP3 file, or - for raw\n"
+              "samples on standard input. Without it, the microphone is heard.\n"
+            : "FILE is a .npy array or a text table; - is standard input.\n";
+    (void)printf("Usage: lanewise %s [OPTION]...%s\n%s.\n%s\n", command->name,
+                 operands[command->takes_file], command->summary, command->takes_file ? about : "");
     for (int i = 0; i < set->count; i++) {
         const cli_option *option = set->all[i];
         int width = option->letter != 0 ? printf("  -%c, ", option->letter) : printf("      ");
@@ -84,7 +87,7 @@ lw_status cli_run(const cli_command *command, int argc, char **argv) {
         print_help(command, &set);
         return LW_OK;
     }
-    if (command->takes_file == CLI_ANY_FILES) {
+    if (command->takes_file >= CLI_ANY_FILES) {
         more_paths = argv + lwi_min(optind + 1, argc);
         return command->run(optind < argc ? argv[optind] : "-");
     }

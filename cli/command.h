@@ -15,7 +15,7 @@ typedef struct cli_option {
 
 enum { CLI_OPTION_LISTS = 4 };
 
-typedef enum cli_files { CLI_NO_FILE, CLI_ONE_FILE, CLI_ANY_FILES } cli_files;
+typedef enum cli_files { CLI_NO_FILE, CLI_ONE_FILE, CLI_ANY_FILES, CLI_SCORE_AND_AUDIO } cli_files;
 
 typedef struct cli_command {
     const char *name;
@@ -30,8 +30,8 @@ extern const cli_command cli_info, cli_reduce, cli_scan, cli_sort, cli_bench;
 /* Parses the arguments after the command's name, and runs it or prints its help. */
 lw_status cli_run(const cli_command *command, int argc, char **argv);
 
-/* For CLI_ANY_FILES, the files after the one that `run` is given, which is "-" if there are none.
- * The list ends with NULL. */
+/* For more than one file, the files after the one that `run` is given, which is "-" if there are
+ * none. The list ends with NULL. */
 char *const *cli_more_paths(void);
 
 /* Sets *index to the place of `value` in a NULL-terminated list. A NULL value leaves it. */

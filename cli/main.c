@@ -1,5 +1,6 @@
 /* The lanewise program. Exit status: 0, 1 for a failure, 2 for a wrong command line. */
 #include "command.h"
+#include "follow.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,8 +8,8 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const cli_command *const commands[] = {&cli_info, &cli_reduce, &cli_scan, &cli_sort,
-                                              &cli_bench};
+static const cli_command *const commands[] = {&cli_info, &cli_reduce, &cli_scan,
+                                              &cli_sort, &cli_follow, &cli_bench};
 
 static void print_commands(FILE *stream) {
     (void)fputs("Usage: lanewise COMMAND [OPTION]... [FILE]\n\n", stream);
