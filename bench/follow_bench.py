@@ -44,7 +44,9 @@ def main() -> None:
     parser.add_argument("--tsv", type=Path, help="also write the results there")
     options = parser.parse_args()
     lw.set_threads(options.threads)
-    hardware = {"cpu": NumPy().hardware()} | {"cuda": gpu["name"] for gpu in lw.info()["gpus"][:1]}
+    hardware = {"cpu": NumPy().hardware()}
+    if gpus := lw.info()["gpus"]:
+        hardware["cuda"] = gpus[0]["name"]
     devices = list(hardware) if options.device == "all" else [options.device]
     rows: list[list[Any]] = [COLUMNS]
     print("method  device minutes   notes  ready ms   mean us    99% us  x real time")
