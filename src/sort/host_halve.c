@@ -8,22 +8,30 @@
 typedef struct halving {
     const lwi_sort_crew *crew;
     const lwi_key_kernels *kernels;
-    int64_t pivots[LWI_SORT_MOST_LANES * LWI_SORT_HALVED_PER_LANE / LWI_SORT_KEYS_PER_PIVOT];
+    int64_t pivots[LWI_SORT_WIDELY_HALVED_BYTES / sizeof(uint32_t) / LWI_SORT_KEYS_PER_PIVOT];
 } halving;
+
+int64_t lwi_halving_limit(const lwi_sorter *sorter, const lwi_sort_range *range,
+                          const lwi_key_survey *survey) {
+    if (range->halved || lwi_kernels_for(sorter, range)->partition == NULL ||
+        !lwi_numbers_suffice(sorter, range, survey)) {
+        return 0;
+    }
+    return (lwi_has_wide_vectors(sorter) ? LWI_SORT_WIDELY_HALVED_BYTES : LWI_SORT_HALVED_BYTES) /
+           (int64_t)sorter->key_size;
+}
 
 bool lwi_worth_halving(const lwi_sort_crew *crew, const lwi_sort_range *range,
                        const lwi_key_survey *survey) {
-    const int64_t lanes = (int64_t)(crew->sorter->kernels->vector_bytes / crew->sorter->key_size);
-    return crew->workers == 1 && range->count <= lanes * LWI_SORT_HALVED_PER_LANE &&
-           !range->halved && lwi_kernels_for(crew->sorter, range)->partition != NULL &&
-           lwi_numbers_suffice(crew->sorter, range, survey);
+    return crew->workers == 1 && range->count <= lwi_halving_limit(crew->sorter, range, survey);
 }
 
 /* The range's sampled keys are pivots `first` up to `end`. */
 static void halve(const halving *work, lwi_sort_range range, int first, int end) {
     const lwi_sorter *sorter = work->crew->sorter;
-    if (range.count <= LWI_SORT_LARGE_LEAF / 2 || end == first ||
-        work->pivots[first] == work->pivots[end - 1]) {
+    const int leaf =
+        lwi_has_wide_vectors(sorter) ? LWI_SORT_WIDELY_HALVED_LEAF : LWI_SORT_HALVED_LEAF;
+    if (range.count <= leaf || end == first || work->pivots[first] == work->pivots[end - 1]) {
         (void)lwi_sort_range_with(*work->crew, range);
         return;
     }

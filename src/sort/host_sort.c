@@ -34,7 +34,7 @@ static int most_buckets(const split *work) {
     return (int)lwi_min(LWI_SORT_MOST_BUCKETS, work->range.count / LWI_SORT_FEW);
 }
 
-static void choose_buckets(split *work) {
+static void choose_buckets(split *work, const lwi_key_survey *survey) {
     const int64_t count = work->range.count;
     const int64_t most = most_buckets(work);
     work->leaf = LWI_SORT_SMALL_LEAF;
@@ -48,6 +48,14 @@ static void choose_buckets(split *work) {
     int64_t buckets = lwi_divide_up(count, leaf_fill(work->leaf));
     if (buckets > most) {
         buckets = lwi_min(most, lwi_max(LWI_SORT_CHEAP_BUCKETS, count / LWI_SORT_CACHED_BUCKET));
+    }
+    /* Wide partitions cost less a bit than moving keys to many buckets does. */
+    const lwi_sorter *sorter = work->crew->sorter;
+    lwi_sort_range as_integers = work->range;
+    as_integers.floats = false;
+    const int64_t halved = lwi_halving_limit(sorter, &as_integers, survey);
+    if (lwi_has_wide_vectors(sorter) && halved > 0 && count > LWI_SORT_FEW_BUCKETS_FROM) {
+        buckets = lwi_max(2 * count / halved, 8 * (int64_t)work->crew->workers);
     }
     /* An odd number keeps equal buckets from starting in the same cache sets. */
     work->buckets = (int)lwi_min(most, lwi_max(LWI_SORT_LEAST_BUCKETS, buckets) | 1);
@@ -334,7 +342,7 @@ static lw_status sort_by_splitting(split *work) {
         lwi_sort_by_halving(crew, work->range);
         return LW_OK;
     }
-    choose_buckets(work);
+    choose_buckets(work, &survey);
     choose_scale(work, &survey, sampled);
     choose_target(work);
     LWI_TRY(move_to_buckets(work));

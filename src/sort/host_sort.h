@@ -24,7 +24,11 @@ enum {
     LWI_SORT_CACHED_BUCKET = 40000, /* the aim of a split that another will follow */
     LWI_SORT_LEAST_FILL = 128,      /* extra buckets for skewed keys stop at this mean size */
     LWI_SORT_MOST_REFINEMENT = 4,
-    LWI_SORT_HALVED_PER_LANE = 6144, /* up to this, vector partitions beat a split */
+    LWI_SORT_HALVED_BYTES = 192 << 10,      /* up to this, vector partitions beat a split */
+    LWI_SORT_WIDELY_HALVED_BYTES = 2 << 20, /* the same for 64-byte vectors */
+    LWI_SORT_FEW_BUCKETS_FROM = 1 << 20,
+    LWI_SORT_HALVED_LEAF = 4096,
+    LWI_SORT_WIDELY_HALVED_LEAF = 2048,
     LWI_SORT_KEYS_PER_PIVOT = 128,
     LWI_SORT_BATCH = 512, /* keys that pass from a vector loop to a scalar one at a time */
     LWI_SORT_PER_THREAD = 1 << 15,
@@ -137,6 +141,9 @@ lw_status lwi_sort_by_counting(const lwi_sort_crew *crew, const lwi_sort_range *
 lw_status lwi_sort_by_common_keys(const lwi_sort_crew *crew, const lwi_sort_range *range,
                                   bool *sorted);
 
+/* The most such keys that one thread should sort by halving, or 0. */
+int64_t lwi_halving_limit(const lwi_sorter *sorter, const lwi_sort_range *range,
+                          const lwi_key_survey *survey);
 bool lwi_worth_halving(const lwi_sort_crew *crew, const lwi_sort_range *range,
                        const lwi_key_survey *survey);
 void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range);
@@ -162,6 +169,10 @@ void lwi_allow_for_tail(const lwi_sorter *sorter, const lwi_sort_range *range,
 static inline uint32_t lwi_last_cell(const lwi_key_scale *scale) {
     const uint64_t offset = (scale->high - scale->low) >> scale->shift;
     return scale->logarithmic ? lwi_logarithmic_cell(offset) : (uint32_t)offset;
+}
+
+static inline bool lwi_has_wide_vectors(const lwi_sorter *sorter) {
+    return sorter->kernels->vector_bytes == 64;
 }
 
 /* The number's low bits that a bit range leaves out. Keys in a cell no wider are equal. */
