@@ -16,8 +16,6 @@ struct tuning {
     static constexpr int combine_bytes = 64; /* that a lane has in flight */
     static constexpr int dot_bytes = 32;     /* of each of the two arrays */
     static constexpr int most_lone_axes = 4; /* a longer vector is shared by a team of lanes */
-    static constexpr int waves =
-        1; /* of resident warps, among which one system's tiles are dealt */
     static constexpr int finish_threads = 512;
 };
 
@@ -133,10 +131,6 @@ LWI_DEVICE void add_squares(const T *x, T (&dots)[DOT_ITEMS<T>]) {
 template <typename T>
 LWI_DEVICE void tile_dots(const T *x, const T *y, int dimension, int team_bits, int count,
                           T (&dots)[DOT_ITEMS<T>]) {
-    if (x == y && dimension == 3 && count == LWI_WARP * DOT_ITEMS<T>) {
-        add_squares<3>(x, dots);
-        return;
-    }
     const int team = 1 << team_bits;
     const int first = (lwi_lane() >> team_bits) * dimension;
 #pragma unroll 1
@@ -181,7 +175,11 @@ LWI_DEVICE void dots_kernel(const pass<lwi_dots_job> &work, lwi_no_shared &) {
     const T *x = static_cast<const T *>(job.x) + first * dimension;
     const T *y = job.y != nullptr ? static_cast<const T *>(job.y) + first * dimension : x;
     T dots[DOT_ITEMS<T>] = {};
-    tile_dots(x, y, dimension, work.team_bits, count, dots);
+    if (x == y && dimension == 3 && count == work.tiling.length) {
+        add_squares<3>(x, dots);
+    } else {
+        tile_dots(x, y, dimension, work.team_bits, count, dots);
+    }
     if (mine << work.team_bits != lwi_lane()) {
         return;
     }
@@ -214,28 +212,72 @@ LWI_DEVICE lw_total warp_total(T sum, T largest, int least_gap) {
     return {sum, largest};
 }
 
+/* A lane's share of a tile's total. */
+template <typename T>
+struct tally {
+    T sum;
+    T largest;
+};
+
+template <typename T>
+LWI_DEVICE void add_dots(const T (&dots)[DOT_ITEMS<T>], tally<T> &mine) {
+    T sum = 0;
+#pragma unroll
+    for (const T dot : dots) {
+        sum += dot;
+        mine.largest = fmax(mine.largest, dot);
+    }
+    mine.sum += sum;
+}
+
+/* Short vectors are measured several tiles of tile_dots at a time, to keep enough bytes in flight.
+ */
+__host__ __device__ constexpr int rounds_for(int dimension) {
+    return dimension <= 2 ? 4 / dimension : 1;
+}
+
+template <int Dimension, typename T>
+LWI_DEVICE void tally_squares(const T *x, tally<T> &mine) {
+#pragma unroll
+    for (int round = 0; round < rounds_for(Dimension); round++) {
+        T dots[DOT_ITEMS<T>] = {};
+        add_squares<Dimension>(x + round * (LWI_WARP * DOT_ITEMS<T> * Dimension), dots);
+        add_dots(dots, mine);
+    }
+}
+
 template <typename T>
 LWI_DEVICE lw_total tile_total(const pass<lwi_measure_job> &work, int pair, int64_t first,
                                int count) {
     const lwi_measure_job &job = work.job;
     const int dimension = job.vectors.dimension;
-    const bool by_vector = job.pairs[pair].find_largest;
     const T *x = static_cast<const T *>(job.arrays[job.pairs[pair].x]) + first * dimension;
     const T *y = static_cast<const T *>(job.arrays[job.pairs[pair].y]) + first * dimension;
-    T dots[DOT_ITEMS<T>] = {};
-    if (by_vector) {
-        tile_dots(x, y, dimension, work.team_bits, count, dots);
+    const bool whole_squares = x == y && count == work.tiling.length;
+    tally<T> mine = {0, 0};
+    int team = 1;
+    if (whole_squares && dimension == 3) {
+        tally_squares<3>(x, mine);
+    } else if (whole_squares && dimension == 2) {
+        tally_squares<2>(x, mine);
+    } else if (whole_squares && dimension == 1) {
+        tally_squares<1>(x, mine);
+    } else if (job.pairs[pair].find_largest) {
+        constexpr int most = LWI_WARP * DOT_ITEMS<T>;
+        team = 1 << work.team_bits;
+#pragma unroll 1
+        for (int done = 0; done < count; done += most) {
+            T dots[DOT_ITEMS<T>] = {};
+            tile_dots(x + done * dimension, y + done * dimension, dimension, work.team_bits,
+                      min(most, count - done), dots);
+            add_dots(dots, mine);
+        }
     } else {
+        T dots[DOT_ITEMS<T>] = {};
         tile_products(x, y, count * dimension, dots);
+        add_dots(dots, mine);
     }
-    T sum = 0;
-    T largest = 0;
-#pragma unroll
-    for (const T dot : dots) {
-        sum += dot;
-        largest = fmax(largest, dot);
-    }
-    return warp_total(sum, largest, by_vector ? 1 << work.team_bits : 1);
+    return warp_total(mine.sum, mine.largest, team);
 }
 
 struct measure_shared {
@@ -314,8 +356,7 @@ lw_status launch(lw_context *context, const pass<Job> &work, int blocks_per_slot
 }
 
 template <typename Job>
-pass<Job> plan_dots(lw_context *context, const void *untyped, int64_t most_slots) {
-    const Job &job = *static_cast<const Job *>(untyped);
+pass<Job> plan_dots(lw_context *context, const Job &job, int rounds, int64_t most_slots) {
     int team_bits = 0;
     while (1 << team_bits < LWI_WARP &&
            tuning::most_lone_axes << team_bits < job.vectors.dimension) {
@@ -323,7 +364,7 @@ pass<Job> plan_dots(lw_context *context, const void *untyped, int64_t most_slots
     }
     const int64_t length =
         (LWI_WARP >> team_bits) * (tuning::dot_bytes / int64_t(lw_type_size(job.vectors.type)));
-    return {job, lwi_tile(job.vectors.shape, length, most_slots), team_bits, nullptr,
+    return {job, lwi_tile(job.vectors.shape, length * rounds, most_slots), team_bits, nullptr,
             context->gpu->problem};
 }
 
@@ -340,7 +381,7 @@ lw_status lwi_combine_cuda(lw_context *context, const void *untyped) {
 }
 
 lw_status lwi_dots_cuda(lw_context *context, const void *untyped) {
-    const auto work = plan_dots<lwi_dots_job>(context, untyped, INT64_MAX);
+    const auto work = plan_dots(context, *static_cast<const lwi_dots_job *>(untyped), 1, INT64_MAX);
     return work.job.vectors.type == LW_F32 ? launch<dots_kernel<float>>(context, work)
                                            : launch<dots_kernel<double>>(context, work);
 }
@@ -348,7 +389,8 @@ lw_status lwi_dots_cuda(lw_context *context, const void *untyped) {
 lw_status lwi_measure_cuda(lw_context *context, const void *untyped) {
     const int64_t resident_warps =
         lwi_resident_blocks(context, INT64_MAX, tuning::measure_resident) * tuning::warps;
-    auto work = plan_dots<lwi_measure_job>(context, untyped, resident_warps * tuning::waves);
+    const auto &job = *static_cast<const lwi_measure_job *>(untyped);
+    auto work = plan_dots(context, job, rounds_for(job.vectors.dimension), resident_warps);
     const int pairs = work.job.pair_count;
     const bool shared_out = work.tiling.row_slots > 1;
     if (shared_out) {
