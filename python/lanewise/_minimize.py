@@ -95,20 +95,20 @@ def minimize(
     limits = -1 if tolerance is None else tolerance, max_steps, first_step, max_step
     settings = methods.index(method), *limits, history, time_step, max_time_step
     batch = batched or offsets is not None
-    minimizer, systems = _native.open_minimizer(x0, settings, offsets, batched, device)
+    minimizer, systems = _native._minimizer_open(x0, settings, offsets, batched, device)
     try:
-        like = _native.step_minimizer(minimizer, x0)[0]  # a model that `fun` cannot change
-        x, running, entries = _native.step_minimizer(minimizer, like)
+        like = _native._minimizer_step(minimizer, x0)[0]  # a model that `fun` cannot change
+        x, running, entries = _native._minimizer_step(minimizer, like)
         stop = False
         while running:
             evaluated = x
             answer = _evaluate(fun, x, systems)
-            x, running, entries = _native.step_minimizer(minimizer, like, *answer, stop)
+            x, running, entries = _native._minimizer_step(minimizer, like, *answer, stop)
             if progress is not None:
                 verdict = progress(_describe(evaluated, entries, batch))
                 stop = verdict is not None and not verdict
     finally:
-        _native.close_minimizer(minimizer)
+        _native._minimizer_close(minimizer)
     result = _describe(x, entries, batch)
     for system in np.flatnonzero(result.outcome == "not_finite")[:1]:
         error = NotFiniteError(

@@ -324,21 +324,21 @@ def measure(
     out: _Array | None = None,
     device: _Device = None,
 ) -> _Array: ...
-def open_minimizer(
+def _minimizer_open(
     x0: _Array,
     settings: tuple[float, ...],
     offsets: _Array | None = None,
     batched: bool = False,
     device: _Device = None,
 ) -> tuple[object, int]: ...
-def step_minimizer(
+def _minimizer_step(
     minimizer: object,
     x0: _Array,
     energy: _Array | None = None,
     gradient: _Array | None = None,
     stop: bool = False,
 ) -> tuple[_Array, int, bytes]: ...
-def close_minimizer(minimizer: object) -> None: ...
+def _minimizer_close(minimizer: object) -> None: ...
 def histogram(
     x: _Array,
     bins: SupportsIndex = 10,

@@ -19,7 +19,7 @@
     X(random_bits) X(random_uniform) X(random_normal) \
     X(scale) X(axpy) X(combine) X(dots) X(norms) X(weighted_squares) \
     X(dot) X(norm) X(largest_norm) X(measure) \
-    X(open_minimizer) X(step_minimizer) X(close_minimizer) \
+    X(_minimizer_open) X(_minimizer_step) X(_minimizer_close) \
     X(histogram) X(bincount) \
     X(sort) X(argsort) X(multisplit) X(top_k) \
     X(unique) X(run_lengths) X(reduce_by_key) \

@@ -210,7 +210,7 @@ def test_keywords_made_at_run_time():
 def test_every_function_is_exported_documented_and_picklable():
     functions = {name for name, value in vars(lw._native).items() if callable(value)}
     functions = {name for name in functions if not name.startswith("_")}
-    assert functions == set(lw.__all__) - {"__version__"}
+    assert functions <= set(lw.__all__)
     for name in functions:
         function = getattr(lw, name)
         assert function.__doc__

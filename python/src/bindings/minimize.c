@@ -47,11 +47,11 @@ static lw_status copy_point(const py_call *call, const holder *held, const py_ar
                    point->data);
 }
 
-const char lwi_py_open_minimizer_doc[] =
-    "open_minimizer(x0, settings, offsets=None, batched=False, device=None)\n--\n\n"
+const char lwi_py__minimizer_open_doc[] =
+    "_minimizer_open(x0, settings, offsets=None, batched=False, device=None)\n--\n\n"
     "Return a minimiser, which must be closed, and its number of systems.";
 
-PyObject *lwi_py_open_minimizer(py_call *call) {
+PyObject *lwi_py__minimizer_open(py_call *call) {
     const py_array *x = lwi_py_reals(call, ARG_X0);
     const py_vectors vectors = lwi_py_vectors(call, x);
     lw_minimize_options options;
@@ -85,12 +85,12 @@ static const py_array *model_for(py_call *call, const holder *held) {
     return x;
 }
 
-const char lwi_py_step_minimizer_doc[] =
-    "step_minimizer(minimizer, x0, energy=None, gradient=None, stop=False)\n--\n\n"
+const char lwi_py__minimizer_step_doc[] =
+    "_minimizer_step(minimizer, x0, energy=None, gradient=None, stop=False)\n--\n\n"
     "Take a step if there is a gradient. Return a copy of the point, how many systems are\n"
     "running, and the bytes of their lw_minimum entries.";
 
-PyObject *lwi_py_step_minimizer(py_call *call) {
+PyObject *lwi_py__minimizer_step(py_call *call) {
     const holder *held = holder_of(call);
     if (held == NULL) {
         return NULL;
@@ -133,10 +133,10 @@ PyObject *lwi_py_step_minimizer(py_call *call) {
     return Py_BuildValue("(NLN)", copy, (long long)running, systems);
 }
 
-const char lwi_py_close_minimizer_doc[] = "close_minimizer(minimizer)\n--\n\n"
-                                          "Free a minimiser's memory.";
+const char lwi_py__minimizer_close_doc[] = "_minimizer_close(minimizer)\n--\n\n"
+                                           "Free a minimiser's memory.";
 
-PyObject *lwi_py_close_minimizer(py_call *call) {
+PyObject *lwi_py__minimizer_close(py_call *call) {
     holder *held = holder_of(call);
     if (held == NULL || !lwi_py_begin(call)) {
         return NULL;
