@@ -24,11 +24,8 @@ cudaError_t call_cub(const bench_work *work, void *temporary, size_t &bytes) {
                      : cub::DeviceRadixSort::SortKeys(temporary, bytes, keys, output, count,
                                                       32 - bits, 32);
     }
-    return pairs ? cub::DeviceSegmentedSort::StableSortPairs(temporary, bytes, keys, output, keys,
-                                                             values, count, groups, offsets,
-                                                             offsets + 1)
-                 : cub::DeviceSegmentedSort::SortKeys(temporary, bytes, keys, output, count, groups,
-                                                      offsets, offsets + 1);
+    return cub::DeviceSegmentedSort::SortKeys(temporary, bytes, keys, output, count, groups,
+                                              offsets, offsets + 1);
 }
 
 void *storage;

@@ -75,8 +75,6 @@ const bench_case bench_cases[] = {
      .extension = &bench_groupings[BENCH_SEGMENTED].extension},
     {"segsort-segments", BENCH_EXTENDED, LW_U32, BENCH_OFFSETS, .data_dependent = true,
      .extension = &bench_groupings[BENCH_SEGMENTED].extension},
-    {"segsort-pairs", BENCH_EXTENDED, LW_U32, BENCH_OFFSETS, .data_dependent = true,
-     .extension = &bench_groupings[BENCH_SEGMENTED_PAIRS].extension},
     {"split-32", BENCH_EXTENDED, LW_U32, .data_dependent = true,
      .extension = &bench_groupings[BENCH_SPLIT_32].extension},
     {"split-32-pairs", BENCH_EXTENDED, LW_U32,

@@ -18,12 +18,7 @@ const bench_grouping *bench_grouping_of(const bench_case *what) {
 }
 
 static lw_status sort(const bench_work *work) {
-    const lw_type type = work->what->type;
-    if (work->what->extension->side_output_size == 0) {
-        return lw_segmented_sort(work->context, type, work->input, work->shape, work->output, NULL);
-    }
-    return lw_segmented_sort_pairs(work->context, type, work->input, sizeof(uint32_t), work->input,
-                                   work->shape, work->output, work->side_output, NULL);
+    return lw_segmented_sort(work->context, LW_U32, work->input, work->shape, work->output, NULL);
 }
 
 static lw_status make_splitters(const bench_work *work, void *side) {
@@ -51,7 +46,6 @@ static lw_status split(const bench_work *work) {
 
 const bench_grouping bench_groupings[BENCH_GROUPINGS] = {
     [BENCH_SEGMENTED] = {.extension = {.run = sort}},
-    [BENCH_SEGMENTED_PAIRS] = {.extension = {sort, .side_output_size = sizeof(uint32_t)}},
     [BENCH_SPLIT_32] = {{.run = split, .make_side = make_splitters}, .bits = 5},
     [BENCH_SPLIT_32_PAIRS] = {{split, make_splitters, .side_output_size = sizeof(uint32_t)},
                               .bits = 5},

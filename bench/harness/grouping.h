@@ -7,7 +7,7 @@
 LWI_BEGIN_C
 
 /* A multisplit is by the keys' leading `bits`, or by the same buckets given as splitters. Its pairs
- * and a segmented sort's have the keys as their values. */
+ * have the keys as their values. */
 typedef struct bench_grouping {
     bench_extension extension;
     int bits; /* 0 for a segmented sort */
@@ -16,7 +16,6 @@ typedef struct bench_grouping {
 
 typedef enum bench_grouping_kind {
     BENCH_SEGMENTED,
-    BENCH_SEGMENTED_PAIRS,
     BENCH_SPLIT_32,
     BENCH_SPLIT_32_PAIRS,
     BENCH_SPLIT_32_SPLITTERS,

@@ -95,13 +95,12 @@ LWI_DEVICE T *lwi_global(T *pointer) {
     return pointer;
 }
 
-/* The lanes of a whole warp whose low byte equals this lane's. Eight votes beat the match
- * instruction, whose time grows with the number of different values. If the bytes all fit in fewer
- * Bits, there are as few votes. */
+/* The lanes of a whole warp whose lowest Bits equal this lane's. Eight votes beat the match
+ * instruction, whose time grows with the number of different values. */
 template <int Bits = 8>
 LWI_DEVICE unsigned lwi_lanes_with_byte(unsigned byte) {
 #ifdef LWI_SIMT
-    return __match_any_sync(LWI_ALL_LANES, byte & 0xff);
+    return __match_any_sync(LWI_ALL_LANES, byte % (1U << Bits));
 #else
     /* Inverting by a multiply-add keeps that work off the logic unit, which the votes fill. */
     const int minus_one = int(gridDim.z) - 2; /* a value that the compiler cannot fold */

@@ -167,7 +167,7 @@ LWI_DEVICE void merge_tile(const segmented_arguments &sort, int level, int64_t t
             keys[slot] = Bits(key_at(shared.keys, shared.origins.slots[slot]));
         }
     });
-    with_unit(sort.values, [&](auto zero) {
+    with_unit(sort.values.unit, [&](auto zero) {
         merge_values<decltype(zero)>(window, sort.values.size / int(sizeof zero), source.values,
                                      target.values, shared.origins);
     });

@@ -70,7 +70,8 @@ static lw_status sort_group(const segmented_sort *work, lw_context *context,
                             int64_t length) {
     const lwi_sort_job part = lwi_part_of(work->job->sort, work->key_size, begin, length);
     LWI_TRY(lwi_sort_as_planned(context, &part, plan, memory));
-    if (part.sorted_keys != NULL || work->job->shape.kind == LW_ROWS) {
+    if (part.sorted_keys != NULL || part.sorted_values == NULL ||
+        work->job->shape.kind == LW_ROWS) {
         return LW_OK;
     }
     if (part.value_size == sizeof(int64_t)) {
@@ -137,7 +138,7 @@ static void keep_places(const segmented_sort *work, int64_t begin, int64_t end) 
     } else if (part.sorted_keys != part.keys) {
         memcpy(part.sorted_keys, part.keys, (size_t)part.count * work->key_size);
     }
-    if (part.values != NULL && part.sorted_values != part.values) {
+    if (part.value_size != 0 && part.values != NULL && part.sorted_values != part.values) {
         memcpy(part.sorted_values, part.values, (size_t)part.count * part.value_size);
     }
 }

@@ -2,8 +2,8 @@
  * As in a leaf of the plain sort, it sorts words of a key's leading bits and then its place. */
 #include "segmented/host_short.h"
 
+#include "segmented/host_numbers.h"
 #include "sort/host_network.h"
-#include "sort/host_numbers.h"
 #include "sort/host_sort.h"
 #include "sort/host_split.h"
 
@@ -46,7 +46,7 @@ static void load_squares(const char *keys, const lwi_short_batch *batch, matrix 
             const int skipped = (int)lwi_min(first, batch->lengths[group] - 1);
             const char *source = keys + (batch->begins[group] + skipped) * 4;
             square[lane] = lwi_load_words(source, batch->lengths[group] - skipped,
-                                          (uint32_t)lwi_bits_at(source, 0, 4));
+                                          (uint32_t)lwi_bits_at(source, 4, 0));
         }
         lwi_transpose_words(square);
         memcpy(cells->keys + (size_t)first * LWI_VECTOR_BYTES, square, sizeof square);

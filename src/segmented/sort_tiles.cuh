@@ -207,7 +207,7 @@ LWI_DEVICE void sort_tile(const segmented_arguments &sort, int level,
     if (sort.argsort) {
         write_positions(sort, level, shared);
     } else if (sort.values.size != 0) {
-        with_unit(sort.values,
+        with_unit(sort.values.unit,
                   [&](auto zero) { write_values<decltype(zero)>(sort, level, shared); });
     }
 }

@@ -20,19 +20,30 @@ static inline value_format value_format_of(size_t size, const void *source, cons
     return {int(size), int(lwi_common_alignment(all, LWI_PACKET_BYTES))};
 }
 
+// NOLINTBEGIN(bugprone-branch-clone): the branches differ in their types
 /* These three call `body` with a zero of the type that applies. Put whole loops inside. */
+
+/* The unsigned type of `bytes`, or Widest if that is narrower. */
+template <typename Widest = uint64_t, typename Body>
+LWI_DEVICE void with_unit(int bytes, Body body) {
+    if (bytes >= int(sizeof(Widest))) {
+        body(Widest());
+    } else if (bytes == 4) {
+        body(uint32_t());
+    } else if (bytes == 2) {
+        body(uint16_t());
+    } else {
+        body(uint8_t());
+    }
+}
 
 /* The unsigned type of a key's size. */
 template <typename Number, typename Body>
 LWI_DEVICE void with_key_bits(const key_format &format, Body body) {
     if constexpr (sizeof(Number) == 8) {
         body(uint64_t());
-    } else if (format.size == 4) {
-        body(uint32_t());
-    } else if (format.size == 2) {
-        body(uint16_t());
     } else {
-        body(uint8_t());
+        with_unit<Number>(format.size, body);
     }
 }
 
@@ -48,19 +59,7 @@ LWI_DEVICE void with_key_kind(const key_format &format, Body body) {
     }
 }
 
-/* The widest unit, up to 8 bytes, in which values can move. */
-template <typename Body>
-LWI_DEVICE void with_unit(value_format format, Body body) {
-    if (format.unit >= 8) {
-        body(uint64_t());
-    } else if (format.unit == 4) {
-        body(uint32_t());
-    } else if (format.unit == 2) {
-        body(uint16_t());
-    } else {
-        body(uint8_t());
-    }
-}
+// NOLINTEND(bugprone-branch-clone)
 
 template <typename Number>
 LWI_DEVICE Number load_key(const key_format &format, const void *keys, int64_t index) {

@@ -149,9 +149,7 @@ LWI_DEVICE uint32_t place_bins(const sort_arguments &sort, uint32_t tile,
 }
 
 /* The place of each key in a row: its warp's next for that bin, in lane order. */
-template <int Bits = DIGIT_BITS>
-LWI_DEVICE uint32_t take_place(uint32_t *bins, unsigned bin) {
-    const unsigned peers = lwi_lanes_with_byte<Bits>(bin);
+LWI_DEVICE uint32_t take_place_among(unsigned peers, uint32_t *bins, unsigned bin) {
     const uint32_t place = bins[bin] + __popc(peers & lwi_lanes_below());
     __syncwarp();
     if ((peers & ~1U << lwi_lane()) == 0) {
@@ -159,6 +157,10 @@ LWI_DEVICE uint32_t take_place(uint32_t *bins, unsigned bin) {
     }
     __syncwarp();
     return place;
+}
+
+LWI_DEVICE uint32_t take_place(uint32_t *bins, unsigned bin) {
+    return take_place_among(lwi_lanes_with_byte(bin), bins, bin);
 }
 
 /* For each row, the place that this thread's key went to, below the bin of the key it wrote out. */

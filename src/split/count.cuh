@@ -7,24 +7,34 @@
 
 /* Each warp holds consecutive rows of 32 keys of a tile. */
 struct multisplit_tuning {
-    static constexpr int threads = BINS; /* so that each follows a bucket */
+    static constexpr int threads = 256;
     static constexpr int warps = threads / LWI_WARP;
     static constexpr int rows = 16; /* so that a thread's buckets are one packet */
     static constexpr int tile = threads * rows;
     static constexpr int resident = 4;
+    static constexpr int ahead = 0;
     static constexpr int waves = 4;
     static constexpr int64_t most_tiles = (1 << 30) / tile; /* for one block */
+};
+
+/* One unit of each item. */
+struct item_column {
+    const void *source;
+    void *target;
+    int unit;        /* bytes */
+    unsigned stride; /* units */
 };
 
 struct multisplit_arguments {
     lwi_split_job job;
     key_format source;
-    value_format columns[2]; /* the keys and the values */
-    int64_t range;           /* the keys of each block: whole tiles */
-    void *splitters;         /* their numbers */
-    uint32_t *ids;           /* if there are more than BINS buckets; otherwise the next two */
-    uint4 *packed_ids;       /* a byte for each of a thread's rows */
-    int64_t *table;          /* by bucket, then by block: counts, and after a scan places */
+    item_column columns[1 + LW_MAX_VALUE_SIZE]; /* the keys, and then the values */
+    int column_count;
+    int64_t range;     /* the keys of each block: whole tiles */
+    void *splitters;   /* their numbers */
+    uint32_t *ids;     /* if there are more than BINS buckets; otherwise the next two */
+    uint4 *packed_ids; /* a byte for each of a thread's rows */
+    int64_t *table;    /* by bucket, then by block: counts, and after a scan places */
     uint64_t *problem;
 };
 
@@ -44,10 +54,12 @@ LWI_DEVICE void load_column(const Unit *tile, int present, unsigned stride,
         }
         return;
     }
+    const int rest = lwi_opaque(present - first);
+    unsigned index = first * stride;
 #pragma unroll
     for (int row = 0; row < multisplit_tuning::rows; row++) {
-        const int place = first + row * LWI_WARP;
-        held[row] = place < present ? tile[place * stride] : 0;
+        held[row] = row * LWI_WARP < rest ? tile[index] : 0;
+        index = lwi_opaque(index + LWI_WARP * stride);
     }
 }
 
@@ -145,11 +157,16 @@ LWI_DEVICE void pack_and_count(const multisplit_arguments &split, int64_t begin,
 template <typename Number>
 LWI_DEVICE void count_buckets(const multisplit_arguments &split, count_shared &shared) {
     const lwi_split_job &job = split.job;
-    shared.counts[threadIdx.x] = 0;
+    shared.counts[threadIdx.x % BINS] = 0;
     __syncthreads();
     const int64_t end = lwi_min((blockIdx.x + 1) * split.range, job.count);
     for (int64_t begin = blockIdx.x * split.range; begin < end; begin += multisplit_tuning::tile) {
         const int present = int(lwi_min(multisplit_tuning::tile, end - begin));
+        if (threadIdx.x == 0 && multisplit_tuning::ahead > 0) {
+            const int64_t next = begin + present;
+            lwi_prefetch_range(job.mapper.source, next * split.source.size,
+                               lwi_min(next + present, end) * split.source.size);
+        }
         Number held[multisplit_tuning::rows];
         with_key_bits<Number>(split.source, [&](auto zero) {
             load_column(static_cast<const decltype(zero) *>(job.mapper.source) + begin, present, 1,

@@ -4,7 +4,7 @@
 
 #include "cpu/first_bad.h"
 #include "cpu/pool.h"
-#include "sort/host_numbers.h"
+#include "segmented/host_numbers.h"
 #include "sort/host_split.h"
 
 /* Tuning. */
@@ -32,20 +32,20 @@ LWI_INLINE bool map_integers(lwi_mapper mapper, const void *source, int count,
     uint32_t bad = 0;
     if (mapper.kind == LW_BY_IDS) {
         for (int i = 0; i < count; i++) {
-            const uint64_t id = lwi_bits_at(source, i, size);
+            const uint64_t id = lwi_bits_at(source, (int)size, i);
             buckets[i] = (uint32_t)id;
             bad |= (uint32_t)(id >> 32) | (uint32_t)((uint32_t)id >= mapper.id_limit);
         }
     } else if (mapper.kind == LW_BY_BITS) {
         for (int i = 0; i < count; i++) {
-            const uint64_t bits = lwi_bits_at(source, i, size);
+            const uint64_t bits = lwi_bits_at(source, (int)size, i);
             buckets[i] =
                 (size == 8 ? (uint32_t)(bits >> mapper.shift) : (uint32_t)bits >> mapper.shift) &
                 (mapper.buckets - 1);
         }
     } else {
         for (int i = 0; i < count; i++) {
-            const uint64_t bits = lwi_bits_at(source, i, size);
+            const uint64_t bits = lwi_bits_at(source, (int)size, i);
             buckets[i] =
                 size == 8 ? lwi_modulo_64(&mapper, bits) : lwi_modulo_32(&mapper, (uint32_t)bits);
         }
@@ -78,7 +78,7 @@ static bool find_buckets(const split *work, int64_t begin, int count, uint32_t *
     }
     if (mapper.kind == LW_BY_RANGES) {
         for (int i = 0; i < count; i++) {
-            buckets[i] = lwi_range_of(&mapper, lwi_bits_at(source, i, size));
+            buckets[i] = lwi_range_of(&mapper, lwi_bits_at(source, (int)size, i));
         }
         return true;
     }
@@ -97,7 +97,7 @@ static bool find_buckets(const split *work, int64_t begin, int count, uint32_t *
 /* There is a bad id from `position` on. */
 static void note_bad_id(split *work, int64_t position) {
     const lwi_mapper *mapper = &work->job.mapper;
-    while (lwi_bits_at(mapper->source, position, lw_type_size(mapper->type)) < mapper->id_limit) {
+    while (lwi_bits_at(mapper->source, lwi_lane_size(mapper->type), position) < mapper->id_limit) {
         position++;
     }
     lwi_note_bad(&work->bad, position);

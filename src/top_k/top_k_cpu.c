@@ -2,7 +2,7 @@
 #include "top_k/top_k.h"
 
 #include "cpu/pool.h"
-#include "sort/host_numbers.h"
+#include "segmented/host_numbers.h"
 #include "sort/host_split.h"
 
 /* Tuning. */
@@ -46,7 +46,7 @@ LWI_INLINE void number_keys_as(const lwi_key_rows *rows, int64_t first, int coun
     const lwi_key_order order = rows->order;
     const char *keys = (const char *)rows->keys + (size_t)first * size;
     for (int i = 0; i < count; i++) {
-        const uint64_t number = lwi_number_at(keys, i, order, size, floats);
+        const uint64_t number = lwi_masked_number_at(keys, i, order, size, floats);
         if (size == 8) {
             ((uint64_t *)numbers)[i] = number;
         } else {

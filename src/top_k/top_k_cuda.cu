@@ -122,9 +122,10 @@ static lw_status launch_step(lw_context *context, const lwi_top_k_step *step, in
     const step_arguments work = {*step, key_format_of(rows.type, rows.order), columns,
                                  int(lwi_max(0, lwi_min(team_bits, warp_bits)))};
     const int64_t blocks = lwi_divide_up(rows.shape.groups * columns << work.team_bits, threads);
-    return work.keys.size == 8
-               ? lwi_launch<Wide, threads, top_k_tuning::resident>(context, blocks, work)
-               : lwi_launch<Narrow, threads, top_k_tuning::resident>(context, blocks, work);
+    if (work.keys.size == 8) {
+        return lwi_launch<Wide, threads, top_k_tuning::resident>(context, blocks, work);
+    }
+    return lwi_launch<Narrow, threads, top_k_tuning::resident>(context, blocks, work);
 }
 
 static lw_status launch_minima(lw_context *context, const lwi_top_k_step *step) {

@@ -80,7 +80,8 @@ static void draw_mapper(trial *t) {
         p->mapper = lw_by_ranges(lower, lower + scale);
         note(t, " ranges=%.17g..%.17g", p->mapper.lower, p->mapper.upper);
     } else if (kind == 3) {
-        const int bits = (int)least(63 - __builtin_clzll(p->buckets), width_of(type));
+        const int bits =
+            (int)least(ilogb((double)p->buckets), least(width_of(type), MOST_BUCKET_BITS));
         p->buckets = (int64_t)1 << bits;
         p->mapper = lw_by_bits(width_of(type) - bits -
                                (one_in(t, 3) ? 0 : (int)draw_below(t, width_of(type) - bits + 1)));

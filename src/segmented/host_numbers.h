@@ -1,23 +1,14 @@
 /* Reading keys of any type as the numbers of key_order.h, in loops that the compiler vectorises. */
-#ifndef LWI_SORT_HOST_NUMBERS_H
-#define LWI_SORT_HOST_NUMBERS_H
+#ifndef LWI_SEGMENTED_HOST_NUMBERS_H
+#define LWI_SEGMENTED_HOST_NUMBERS_H
 
 #include "cpu/simd.h"
-#include "sort/key_order.h"
+#include "merge/keys.h"
 
-/* Element `index` of an array, of 1, 2, 4 or 8 bytes. */
-LWI_INLINE uint64_t lwi_bits_at(const void *array, int64_t index, size_t size) {
-    typedef uint32_t any_32 __attribute__((may_alias));
-    typedef uint64_t any_64 __attribute__((may_alias));
-    return size == 4   ? ((const any_32 *)array)[index]
-           : size == 8 ? ((const any_64 *)array)[index]
-           : size == 2 ? ((const uint16_t *)array)[index]
-                       : ((const uint8_t *)array)[index];
-}
-
-LWI_INLINE uint64_t lwi_number_at(const void *keys, int64_t index, lwi_key_order order, size_t size,
-                                  bool floats) {
-    const uint64_t bits = lwi_bits_at(keys, index, size);
+/* Unlike lwi_number_at, this takes a bit range, and keeps narrow keys in 32 bits. */
+LWI_INLINE uint64_t lwi_masked_number_at(const void *keys, int64_t index, lwi_key_order order,
+                                         size_t size, bool floats) {
+    const uint64_t bits = lwi_bits_at(keys, (int)size, index);
     if (size == 8) {
         return floats ? lwi_order_f64(bits, order) : lwi_order_integer(bits, order);
     }
@@ -28,7 +19,7 @@ LWI_INLINE uint64_t lwi_number_at(const void *keys, int64_t index, lwi_key_order
 LWI_INLINE void lwi_find_numbers_as(lwi_key_order order, const void *keys, int count,
                                     uint64_t *restrict numbers, size_t size, bool floats) {
     for (int i = 0; i < count; i++) {
-        numbers[i] = lwi_number_at(keys, i, order, size, floats);
+        numbers[i] = lwi_masked_number_at(keys, i, order, size, floats);
     }
 }
 
