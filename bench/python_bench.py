@@ -20,6 +20,7 @@ import grouping_races
 import hash_races
 import linear_races
 import numpy as np
+import ordering_races
 from races import TOP, Call, Input, NumPy, PyTorch, Race, draw
 from tables import COLUMNS, count_label
 
@@ -79,56 +80,6 @@ def race_fill(data: Input) -> Race:
 def race_copy(data: Input) -> Race:
     x = data.floats
     return Race(x, lambda: lw.copy(x), (lambda: x.clone()) if data.on_gpu else lambda: x.copy())
-
-
-def race_columns(dtypes: tuple[str, ...], data: Input) -> Race:
-    """The first column has about 16 rows for each value, so the second matters."""
-    count = len(data.draws)
-    first = data.peer.convert(data.draws // (TOP // (count // 16 + 1)), dtypes[0])
-    keys = (first, *(Input(data.peer, data.peer.random(count)).numbers(t) for t in dtypes[1:]))
-
-    def chained() -> Any:
-        order = keys[-1].argsort(stable=True)
-        for key in keys[-2::-1]:
-            order = order.take(key.take(order).argsort(stable=True))
-        return order
-
-    theirs = chained if data.on_gpu else lambda: np.lexsort(keys[::-1])
-    return Race(first, lambda: lw.argsort_columns(keys), theirs)
-
-
-def race_merge(data: Input) -> Race:
-    """Neither peer has a merge. NumPy's stable sort finds the two runs and merges them."""
-    x = data.floats
-    halves = lw.sort(x[: len(x) // 2]), lw.sort(x[len(x) // 2 :])
-
-    def theirs() -> Any:
-        joined = data.peer.xp.concatenate(halves)
-        if data.on_gpu:
-            return joined.sort().values
-        joined.sort(stable=True)
-        return joined
-
-    return Race(x, lambda: lw.merge(*halves), theirs)
-
-
-def race_search(data: Input) -> Race:
-    x = data.floats
-    keys = lw.sort(x)
-    return Race(x, lambda: lw.search_sorted(keys, x), lambda: data.peer.xp.searchsorted(keys, x))
-
-
-def race_strings(data: Input) -> Race | None:
-    """Decimal numbers as text, which NumPy takes padded to one width. PyTorch has no strings."""
-    if data.on_gpu or len(data.draws) > 1 << 20:
-        return None
-    padded = data.draws.astype("S20")
-    text, starts = padded.view(np.uint8), np.arange(len(padded)) * padded.itemsize
-    return Race(
-        text,
-        lambda: lw.argsort_strings(text, starts, terminator=0),
-        lambda: padded.argsort(stable=True),
-    )
 
 
 def race_gather(data: Input) -> Race:
@@ -207,11 +158,6 @@ def cases_for(peer: NumPy) -> dict[str, Callable[[Input], Race | None]]:
         "count-nonzero": race_count_nonzero,
         "fill": race_fill,
         "copy": race_copy,
-        "columns-2xi32": functools.partial(race_columns, ("int32", "int32")),
-        "columns-i64-f64": functools.partial(race_columns, ("int64", "float64")),
-        "merge": race_merge,
-        "search": race_search,
-        "strings": race_strings,
         "gather": race_gather,
         "scatter": race_scatter,
         "histogram": race_histogram,
@@ -219,6 +165,7 @@ def cases_for(peer: NumPy) -> dict[str, Callable[[Input], Race | None]]:
         **{f"sort-{short(dtype)}": functools.partial(race_sort, dtype) for dtype in sorted_types},
         f"sort-pairs-{short(peer.key32)}": race_sort_pairs,
         f"argsort-{short(peer.key32)}": race_argsort,
+        **ordering_races.CASES,
         **hash_races.CASES,
         **linear_races.CASES,
         **grouping_races.CASES,

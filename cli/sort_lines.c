@@ -21,7 +21,7 @@ typedef struct line_sort {
 /* Every file ends its last line. */
 static lw_status append(line_sort *sort, const lwi_input *file) {
     size_t size = (size_t)sort->lines.size;
-    if (size + file->size >= sort->joined_room) {
+    if (sort->joined == NULL || size + file->size >= sort->joined_room) {
         sort->joined_room = size + size / 2 + file->size + 1;
         char *grown = realloc(sort->joined, sort->joined_room);
         if (grown == NULL) {

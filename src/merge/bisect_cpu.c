@@ -12,28 +12,48 @@ enum {
     BATCH = 256,
     QUERIES_PER_TASK = 16 * BATCH,
     NARROWS_FROM = 32,       /* queries in a batch */
+    SHORT_RANGE = 1024,      /* in keys */
     CACHED_BYTES = 256 << 10 /* longer ranges prefetch */
 };
 
-/* How many keys have numbers below each bound. The answers lie in low..low + length. */
-LWI_INLINE void halve(const lwi_search_sorted_job *job, const uint64_t *bounds, int count,
-                      int64_t low, int64_t length, int64_t *places, lwi_key_kind kind) {
+/* Query i passes the keys for which (bits ^ flips[i]) < bounds[i]. For floats that holds among keys
+ * that are not NaN, and is much cheaper than finding each key's number. */
+typedef struct batch {
+    int count;
+    uint64_t flips[BATCH];
+    uint64_t bounds[BATCH];
+    int64_t places[BATCH];
+} batch;
+
+LWI_INLINE void add_query(batch *queries, int i, uint64_t bound, lwi_key_kind kind,
+                          lwi_key_order order) {
+    const uint64_t sign = order.mask ^ (order.mask >> 1);
+    const bool below_zero = kind.floating && bound <= sign;
+    queries->flips[i] = order.flip ^ (below_zero ? order.mask : sign);
+    queries->bounds[i] = bound - below_zero;
+}
+
+/* Finds the places, which lie in low..low + length. */
+LWI_INLINE void halve(const lwi_search_sorted_job *job, batch *queries, int64_t low, int64_t length,
+                      lwi_key_kind kind) {
     const char *sorted = job->sorted;
-    const lwi_key_order order = job->order;
+    const uint64_t flip = job->order.flip;
     const bool prefetches = length * kind.size > CACHED_BYTES;
+    const int count = queries->count;
     for (int i = 0; i < count; i++) {
-        places[i] = low;
+        queries->places[i] = low;
     }
     for (; length > 0; length /= 2) {
         const int64_t stride = length - length / 2;
         const int64_t next_probe = length / 2 - length / 4 - 1;
-#pragma GCC unroll 4
+#pragma GCC unroll 2
         for (int i = 0; i < count; i++) {
-            const int64_t passed = places[i] + stride;
-            const int64_t passes = lwi_number_at(sorted, passed - 1, kind, order) < bounds[i];
-            places[i] += stride & -passes;
+            const uint64_t bits = lwi_bits_at(sorted, kind.size, queries->places[i] + stride - 1);
+            const int64_t passes =
+                (bits ^ (kind.floating ? queries->flips[i] : flip)) < queries->bounds[i];
+            queries->places[i] += stride & -passes;
             if (prefetches) {
-                lwi_prefetch(sorted, (uint64_t)((places[i] + next_probe) * kind.size));
+                lwi_prefetch(sorted, (uint64_t)((queries->places[i] + next_probe) * kind.size));
             }
         }
     }
@@ -41,34 +61,36 @@ LWI_INLINE void halve(const lwi_search_sorted_job *job, const uint64_t *bounds, 
 
 LWI_INLINE void search_as(const lwi_search_sorted_job *job, int64_t begin, int count,
                           lwi_key_kind kind) {
-    uint64_t bounds[BATCH];
+    const lwi_key_order order = job->order;
+    batch queries;
+    queries.count = count;
+    uint64_t numbers[BATCH];
     uint64_t least = UINT64_MAX;
     uint64_t greatest = 0;
     for (int i = 0; i < count; i++) {
-        const uint64_t number = lwi_number_at(job->queries, begin + i, kind, job->order);
-        least = number < least ? number : least;
-        greatest = number > greatest ? number : greatest;
-        bounds[i] = number + job->right;
+        numbers[i] = lwi_number_at(job->queries, begin + i, kind, order);
+        least = numbers[i] < least ? numbers[i] : least;
+        greatest = numbers[i] > greatest ? numbers[i] : greatest;
+        add_query(&queries, i, numbers[i] + job->right, kind, order);
+    }
+    /* The keys with the greatest number, NaNs among them, are passed all together or not at all. */
+    int64_t end = job->sorted_count;
+    if (end > 0 && lwi_number_at(job->sorted, end - 1, kind, order) == order.mask) {
+        end = lwi_bisect(job->sorted, 0, end, order.mask, false, kind, order);
     }
     int64_t low = 0;
-    int64_t high = job->sorted_count;
+    int64_t high = end;
     if (count >= NARROWS_FROM) {
-        low = lwi_bisect(job->sorted, 0, high, least, job->right, kind, job->order);
-        high = lwi_bisect(job->sorted, low, high, greatest, job->right, kind, job->order);
+        low = lwi_bisect(job->sorted, 0, end, least, job->right, kind, order);
+        high = lwi_bisect(job->sorted, low, end, greatest, job->right, kind, order);
     }
     /* Batches that all start from the whole array probe the same keys, which stay cached. */
-    if (high - low > job->sorted_count / BATCH) {
-        low = 0;
-        high = job->sorted_count;
-    }
-    int64_t places[BATCH];
-    halve(job, bounds, count, low, high - low, places, kind);
+    const bool narrows = high - low <= lwi_max(SHORT_RANGE, end / BATCH);
+    halve(job, &queries, narrows ? low : 0, narrows ? high - low : end, kind);
     for (int i = 0; i < count; i++) {
-        const bool wrapped = job->right && bounds[i] == 0;
-        places[i] = wrapped ? job->sorted_count : places[i];
-    }
-    for (int i = 0; i < count; i++) {
-        lwi_set_bits(job->indices, job->index_size == 4 ? 4 : 8, begin + i, (uint64_t)places[i]);
+        const bool past_all = job->right && numbers[i] == order.mask;
+        lwi_set_bits(job->indices, job->index_size == 4 ? 4 : 8, begin + i,
+                     (uint64_t)(past_all ? job->sorted_count : queries.places[i]));
     }
 }
 

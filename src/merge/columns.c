@@ -105,7 +105,7 @@ static lw_status sort_columns(lw_context *context, const void *untyped) {
     if (job->column_count == 1 && job->indices == NULL && job->columns[0].sorted != NULL) {
         return sort_with_values(context, job, job->columns[0]);
     }
-    int starts[LW_MAX_SORT_COLUMNS + 1];
+    int starts[LW_MAX_SORT_COLUMNS + 1] = {0};
     const int words = divide_columns(job, starts);
     bool needs_rows = words > 1;
     bool unpacks = false;

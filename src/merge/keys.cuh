@@ -15,13 +15,13 @@ template <typename Work>
 static lw_status with_key_type(lwi_key_kind kind, Work work) {
     switch (kind.size) {
     case 1:
-        return work(uint8_t());
+        return work(uint8_t(0));
     case 2:
-        return work(uint16_t());
+        return work(uint16_t(0));
     case 4:
-        return kind.floating ? work(float()) : work(uint32_t());
+        return kind.floating ? work(float(0)) : work(uint32_t(0));
     default:
-        return kind.floating ? work(double()) : work(uint64_t());
+        return kind.floating ? work(double(0)) : work(uint64_t(0));
     }
 }
 

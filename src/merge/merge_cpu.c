@@ -124,22 +124,60 @@ static lwi_merge_job skip(lwi_merge_job job, int64_t of_a, int64_t of_b) {
     return job;
 }
 
-/* Moves the values of the interleaved outputs, and copies what is left of one input. */
-static void finish(const lwi_merge_job *piece, int64_t of_a, int64_t of_b, const uint8_t *from_a) {
+static void move_values(const lwi_merge_job *piece, size_t count, const uint8_t *from_a) {
     if (piece->value_size == 4) {
-        move_words(*piece, (size_t)(of_a + of_b), from_a, 4);
+        move_words(*piece, count, from_a, 4);
     } else if (piece->value_size == 8) {
-        move_words(*piece, (size_t)(of_a + of_b), from_a, 8);
+        move_words(*piece, count, from_a, 8);
     } else if (piece->value_size != 0) {
-        move_items(*piece, (size_t)(of_a + of_b), from_a, piece->value_size);
+        move_items(*piece, count, from_a, piece->value_size);
     }
-    const lwi_merge_job rest = skip(*piece, of_a, of_b);
-    const size_t count = (size_t)(rest.a_count + rest.b_count);
-    memcpy(rest.merged, rest.a_count != 0 ? rest.a : rest.b, count * (size_t)rest.kind.size);
-    if (rest.value_size != 0) {
-        memcpy(rest.merged_values, rest.a_count != 0 ? rest.a_values : rest.b_values,
-               count * rest.value_size);
+}
+
+/* Outputs the first `of_a` or `of_b`, of which one is 0. */
+static void copy_run(lwi_merge_job job, int64_t of_a, int64_t of_b) {
+    const size_t count = (size_t)(of_a + of_b);
+    if (count != 0) {
+        memcpy(job.merged, of_a != 0 ? job.a : job.b, count * (size_t)job.kind.size);
     }
+    if (count != 0 && job.value_size != 0) {
+        memcpy(job.merged_values, of_a != 0 ? job.a_values : job.b_values, count * job.value_size);
+    }
+}
+
+/* Floats of one sign, with no zero or NaN, compare as integers. If these are such, it says so and
+ * changes their order to suit. */
+LWI_INLINE bool passes_as_integers(lwi_merge_job *piece, uint64_t greatest, lwi_key_kind kind) {
+    const lwi_key_order order = piece->order;
+    const uint64_t zero = order.mask ^ (order.mask >> 1);
+    const bool above_zero = lwi_number_at(piece->a, 0, kind, order) > zero &&
+                            lwi_number_at(piece->b, 0, kind, order) > zero;
+    if (above_zero ? greatest == order.mask : greatest >= zero) {
+        return false;
+    }
+    piece->order.flip ^= above_zero ? zero : order.mask;
+    return true;
+}
+
+/* Merges sorted inputs, neither of them empty, until one runs out. Returns what is left. */
+LWI_INLINE lwi_merge_job merge_overlap(lwi_merge_job piece, lwi_key_kind kind) {
+    const lwi_key_order order = piece.order;
+    const uint64_t last_a = lwi_number_at(piece.a, piece.a_count - 1, kind, order);
+    const uint64_t last_b = lwi_number_at(piece.b, piece.b_count - 1, kind, order);
+    const int64_t of_a = lwi_bisect(piece.a, 0, piece.a_count, last_b, true, kind, order);
+    const int64_t of_b = lwi_bisect(piece.b, 0, piece.b_count, last_a, false, kind, order);
+    if (of_a == 0 || of_b == 0) {
+        copy_run(piece, of_a, of_b);
+        return skip(piece, of_a, of_b);
+    }
+    uint8_t from_a[PIECE];
+    if (kind.floating && passes_as_integers(&piece, last_a > last_b ? last_a : last_b, kind)) {
+        interleave(piece, of_a + of_b, from_a, (lwi_key_kind){kind.size, false});
+    } else {
+        interleave(piece, of_a + of_b, from_a, kind);
+    }
+    move_values(&piece, (size_t)(of_a + of_b), from_a);
+    return skip(piece, of_a, of_b);
 }
 
 LWI_INLINE bool merge_as(const lwi_merge_job *job, int64_t begin, lwi_key_kind kind) {
@@ -155,18 +193,10 @@ LWI_INLINE bool merge_as(const lwi_merge_job *job, int64_t begin, lwi_key_kind k
     lwi_merge_job piece = skip(*job, a_begin, begin - a_begin);
     piece.a_count = a_end - a_begin;
     piece.b_count = end - begin - piece.a_count;
-    /* What is merged by the time that one input runs out. */
-    int64_t of_a = 0;
-    int64_t of_b = 0;
-    uint8_t from_a[PIECE];
     if (piece.a_count != 0 && piece.b_count != 0) {
-        const uint64_t last_a = lwi_number_at(piece.a, piece.a_count - 1, kind, order);
-        const uint64_t last_b = lwi_number_at(piece.b, piece.b_count - 1, kind, order);
-        of_a = lwi_bisect(piece.a, 0, piece.a_count, last_b, true, kind, order);
-        of_b = lwi_bisect(piece.b, 0, piece.b_count, last_a, false, kind, order);
-        interleave(piece, of_a + of_b, from_a, kind);
+        piece = merge_overlap(piece, kind);
     }
-    finish(&piece, of_a, of_b, from_a);
+    copy_run(piece, piece.a_count, piece.b_count);
     return true;
 }
 

@@ -33,6 +33,7 @@ typedef struct string_sorter {
     int64_t fetched_bytes; /* of a string, from its depth */
     lwi_sort_crew crew;
     lwi_first_bad bad;
+    atomic_bool unsorted;
 } string_sorter;
 
 LWI_INLINE int64_t string_at(const lwi_string_job *job, int64_t place) {
@@ -200,6 +201,22 @@ static lw_status for_even_pieces(lw_context *context, shared_group *work, lwi_ta
                         lwi_divide_up(work->whole.count, work->length), task, work);
 }
 
+/* Whether no string of a part of the input goes before the one ahead of it. */
+static bool in_order(const lwi_string_job *job, group part) {
+    const lwi_code_format format = lwi_code_format_for(job, 64, 64 - 8 - LWI_LENGTH_BITS);
+    const uint64_t like_pivot = (uint64_t)format.reach << format.tail_bits ^ format.flip;
+    for (int64_t string = lwi_max(part.begin, 1); string < part.begin + part.count; string++) {
+        lwi_string earlier;
+        lwi_string later;
+        (void)lwi_find_string(job, string - 1, 0, &earlier);
+        (void)lwi_find_string(job, string, 0, &later);
+        if (lwi_string_code(job, format, later, earlier) < like_pivot) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static void number_piece(void *shared, int64_t piece, int worker) {
     (void)worker;
     const shared_group *work = shared;
@@ -213,6 +230,9 @@ static void number_piece(void *shared, int64_t piece, int worker) {
             lwi_note_bad(&work->sorter->bad, string);
             return;
         }
+    }
+    if (!work->sorter->unsorted && !in_order(&job, part)) {
+        work->sorter->unsorted = true;
     }
 }
 
@@ -313,6 +333,9 @@ lw_status LWI_CPU(lwi_sort_strings)(lw_context *context, const void *untyped) {
     all.whole = (group){.count = job->count};
     LWI_TRY(for_even_pieces(context, &all, number_piece));
     LWI_TRY(lwi_report_bad(&sorter.bad, LWI_BAD_OFFSET));
+    if (!sorter.unsorted) {
+        return LW_OK;
+    }
     if (job->count <= LEAST_PIECE) {
         sort_alone(&sorter, all.whole, 0, true);
         return LW_OK;

@@ -78,6 +78,14 @@ def test_lists_of_strings(kind_named, name):
     same(lw.argsort_strings(b"baba", [0, 1, 2, 3, 3, 4], **options), np.array([3, 1, 4, 0, 2]))
 
 
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("swapped", [0, 1, 1024, 2999])
+def test_strings_nearly_in_order(descending, swapped):
+    strings = sorted((b"%d" % i for i in range(3000)), reverse=descending)
+    strings.insert(max(swapped - 1, 0), strings.pop(swapped))
+    same(lw.argsort_strings(strings, None, descending), sorted_places(strings, descending))
+
+
 def test_real_lines(real_data):
     for name in ["urls.10K", "world192.txt", "silesia-xml-2M"]:
         lines = (real_data / "text" / name).read_bytes().split(b"\n")
