@@ -47,7 +47,9 @@ def water(atoms: int, cutoff: float = 5.0, quantities: str = "ijS", **options: A
     bonds = random.normal(size=(molecules, 3, 3))
     bonds *= np.array([0, 0.96, 0.96])[:, None] / np.linalg.norm(bonds, axis=2, keepdims=True)
     positions = (sites + random.normal(0, 0.5, sites.shape))[:, None] + bonds
-    return Workload(positions.reshape(-1, 3)[:atoms], np.eye(3) * length, cutoff, quantities, options)
+    return Workload(
+        positions.reshape(-1, 3)[:atoms], np.eye(3) * length, cutoff, quantities, options
+    )
 
 
 def shuffled(work: Workload) -> Workload:
@@ -110,7 +112,12 @@ def time_case(peer: NumPy, work: Workload) -> list[float] | None:
 
     def ours() -> Any:
         return lw.neighbor_list(
-            positions, work.cutoff, cell, quantities=work.quantities, offsets=offsets, **work.options
+            positions,
+            work.cutoff,
+            cell,
+            quantities=work.quantities,
+            offsets=offsets,
+            **work.options,
         )
 
     i, j, shifts = ours()[:3]

@@ -1,8 +1,8 @@
 /* Filling a vacant table part by part in shared memory, from codes in order of their top bits.
  *
- * A block takes the codes that share those bits, and the buckets from the first one's home up to the
- * next part's. A code whose probes leave them is listed, to be inserted afterwards like any other.
- * All its copies are too, because they meet the same full buckets. */
+ * A block takes the codes that share those bits, and the buckets from the first one's home up to
+ * the next part's. A code whose probes leave them is listed, to be inserted afterwards like any
+ * other. All its copies are too, because they meet the same full buckets. */
 #ifndef LWI_HASH_PARTS_CUH
 #define LWI_HASH_PARTS_CUH
 
@@ -74,8 +74,8 @@ template <typename Code>
 LWI_DEVICE void place_in_part(const parts_arguments &parts, parts_shared<Code> &shared,
                               part_extent own, Code code, uint32_t rank) {
     probe<Code> at = first_probe(parts.job.table, code);
-    for (uint32_t probes = 1; at.bucket - own.first_bucket < own.buckets && probes < parts.job.probes;
-         probes++) {
+    for (uint32_t probes = 1;
+         at.bucket - own.first_bucket < own.buckets && probes < parts.job.probes; probes++) {
         const uint32_t first_slot = (at.bucket - own.first_bucket) * slots_of<Code>;
         bool added = false;
         const int slot = claim_in_bucket(shared.codes + first_slot, at.code, added);
@@ -117,9 +117,10 @@ LWI_DEVICE void write_part(const parts_arguments &parts, parts_shared<Code> &sha
             const uint32_t slot = first + i * threads;
             const uint32_t rank = slot < slots ? shared.ranks[slot] : UINT32_MAX;
             added += rank != UINT32_MAX;
-            values[i] = rank == UINT32_MAX ? UINT64_MAX
-                                           : load_value(parts.job.values,
-                                                        rank_or_item(parts.job, rank), table.value_size);
+            values[i] =
+                rank == UINT32_MAX
+                    ? UINT64_MAX
+                    : load_value(parts.job.values, rank_or_item(parts.job, rank), table.value_size);
         }
 #pragma unroll
         for (int i = 0; i < in_flight; i++) {

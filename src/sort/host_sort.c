@@ -49,13 +49,14 @@ static void choose_buckets(split *work, const lwi_key_survey *survey) {
     if (buckets > most) {
         buckets = lwi_min(most, lwi_max(LWI_SORT_CHEAP_BUCKETS, count / LWI_SORT_CACHED_BUCKET));
     }
-    /* Wide partitions cost less a bit than moving keys to many buckets does. */
+    /* For one thread, wide partitions cost less a bit than moving keys to many buckets does. */
     const lwi_sorter *sorter = work->crew->sorter;
     lwi_sort_range as_integers = work->range;
     as_integers.floats = false;
     const int64_t halved = lwi_halving_limit(sorter, &as_integers, survey);
-    if (lwi_has_wide_vectors(sorter) && halved > 0 && count > LWI_SORT_FEW_BUCKETS_FROM) {
-        buckets = lwi_max(2 * count / halved, 8 * (int64_t)work->crew->workers);
+    if (lwi_has_wide_vectors(sorter) && sorter->key_size == sizeof(uint32_t) &&
+        work->crew->workers == 1 && halved > 0 && count > LWI_SORT_FEW_BUCKETS_FROM) {
+        buckets = 2 * count / halved;
     }
     /* An odd number keeps equal buckets from starting in the same cache sets. */
     work->buckets = (int)lwi_min(most, lwi_max(LWI_SORT_LEAST_BUCKETS, buckets) | 1);
