@@ -12,8 +12,8 @@ struct search_tuning {
     static constexpr int threads = 256;
     static constexpr int resident = 4;
     static constexpr int team = 4;
-    static constexpr int rows = 8; /* of queries for each warp */
-    static constexpr int64_t least_queries = 1 << 17;
+    static constexpr int rows = 8;                     /* of queries for each warp */
+    static constexpr int64_t least_queries = 3600;     /* for each multiprocessor */
     static constexpr int64_t most_keys_per_query = 32; /* building reads the whole array */
     static constexpr int64_t most_keys = int64_t(1) << 31;
     static constexpr int close_keys = 2048;
@@ -209,7 +209,8 @@ static lw_status launch_search(lw_context *context, const lwi_search_sorted_job 
     using tuning = search_tuning;
     search_arguments search = {};
     search.job = job;
-    if (job.count < tuning::least_queries || job.sorted_count > tuning::most_keys ||
+    if (job.count < tuning::least_queries * context->gpu->multiprocessors ||
+        job.sorted_count > tuning::most_keys ||
         job.sorted_count > job.count * tuning::most_keys_per_query) {
         return lwi_launch<bisect_each<Key>, tuning::threads>(
             context, lwi_divide_up(job.count, tuning::threads), search);

@@ -302,28 +302,20 @@ static void search_oracle(trial *t) {
 }
 
 const operation search_sorted = {"search_sorted", sizeof(parameters), draw_search,
-                                 call_search,     search_oracle,      1};
+                                 call_search,     search_oracle,      2};
 
-/* Sizes at which a GPU takes its other routes, which the stand-in's drawn cases do not reach. */
-static void run_large(const session *on, const operation *drawn, int cases, int64_t count) {
-    for (int index = 0; index < cases * on->rounds; index++) {
-        trial *t = trial_draw(on, drawn, VARIED, index, count + index);
+/* Enough tiles for a GPU to find their splits beforehand, which the stand-in's drawn cases lack. */
+static void many_tiles(const session *on) {
+    for (int index = 0; index < 3 * on->rounds; index++) {
+        trial *t = trial_draw(on, &merge, VARIED, index, 2300000 + index);
         trial_run(t, on->context);
         trial_free(t);
     }
 }
 
-static void many_tiles(const session *on) {
-    run_large(on, &merge, 2, 3200000);
-}
-
-static void many_queries(const session *on) {
-    run_large(on, &search_sorted, TYPE_COUNT, 270000);
-}
-
 static void unsorted_search(const session *on) {
     const int64_t sorted_count = 70001;
-    const int64_t count = 140000;
+    const int64_t count = parallel_count(on);
     trial *t = trial_new(on, "a search of an array that is not sorted");
     array *sorted = add_input(t, "sorted", LW_U32, sorted_count);
     array *queries = add_input(t, "queries", LW_U32, count);
@@ -368,7 +360,6 @@ static void bad_arguments(const session *on) {
 }
 
 const test merge_tests[] = {{"merge.many_tiles", many_tiles, DEVICE_ARRAYS},
-                            {"search_sorted.many_queries", many_queries, DEVICE_ARRAYS},
                             {"search_sorted.unsorted", unsorted_search, EACH_BACK_END},
                             {"merge.arguments", bad_arguments, EACH_BACK_END},
                             {0}};
