@@ -20,7 +20,7 @@ enum {
 
 /* What the search needs of a particle. Only `width` axes are stored. */
 typedef struct __attribute__((aligned(16))) lwi_probe {
-    uint32_t home;       /* the slot of its image inside the cell */
+    uint32_t home;       /* the slot of its image inside the cell; see lwi_home_of */
     uint32_t home_image; /* that image's number */
     uint32_t system;
     uint32_t spread; /* the buckets that a row may start in, or 0 if the system has none */
@@ -39,6 +39,10 @@ LWI_SHAPED int64_t lwi_probe_bytes(int width) {
 
 LWI_SHAPED lwi_probe *lwi_probe_of(const lwi_particle_job *job, int64_t particle, int width) {
     return (lwi_probe *)(job->probes + particle * lwi_probe_bytes(width));
+}
+
+LWI_SHAPED uint32_t lwi_home_of(const lwi_particle_job *job, const lwi_probe *probe) {
+    return job->racing || probe->spread == 0 ? probe->home : job->arrivals[probe->home_image];
 }
 
 LWI_SHAPED lwi_field *lwi_record(lwi_field *records, int64_t index, int width) {
@@ -153,7 +157,7 @@ LWI_SHAPED void lwi_draft_image(const lwi_particle_job *job, int64_t image, uint
         draft[word].whole = word == 0 ? (int32_t)bucket : spot[word].whole;
         draft[lwi_record_words(width) + word] = tag[word];
     }
-    job->arrivals[image] = lwi_count_one(&job->bucket_starts[bucket]);
+    job->arrivals[image] = job->racing ? lwi_count_one(&job->bucket_starts[bucket]) : bucket;
 }
 
 LWI_SHAPED void lwi_make_images(const lwi_particle_job *job, int64_t item, int width) {
@@ -216,26 +220,26 @@ LWI_SHAPED void lwi_group_image(const lwi_particle_job *job, int64_t image, int 
     }
 }
 
-/* Ranking an image among its bucket's members costs less than one look at them by the search.
- * Without members, as for counting alone, the order of arrival will do. */
-LWI_SHAPED void lwi_place_image(const lwi_particle_job *job, int64_t image, int width) {
-    if (image >= job->image_starts[job->particles.count]) {
+/* Images that raced into a bucket are put in order by ranking each among the bucket's members,
+ * which costs less than one look at them by the search. Counting alone needs no order. */
+LWI_SHAPED void lwi_place_image(const lwi_particle_job *job, int64_t place, int width) {
+    if (place >= job->image_starts[job->particles.count]) {
         return;
     }
-    const lwi_field *spot = lwi_record(job->drafts, 2 * image, width);
-    const lwi_field *tag = lwi_record(job->drafts, 2 * image + 1, width);
-    const uint32_t *bounds = job->bucket_starts + (uint32_t)spot->whole;
-    uint32_t slot = bounds[0];
-    if (job->members == NULL) {
-        slot += job->arrivals[image];
-    } else {
+    const uint32_t image = job->members[place];
+    const lwi_field *spot = lwi_record(job->drafts, 2 * (int64_t)image, width);
+    const lwi_field *tag = spot + lwi_record_words(width);
+    uint32_t slot = (uint32_t)place;
+    if (job->racing && job->writing) {
+        const uint32_t *bounds = job->bucket_starts + (uint32_t)spot->whole;
+        slot = bounds[0];
         for (int64_t member = bounds[0]; member < bounds[1]; member++) {
-            slot += job->members[member] < (uint32_t)image;
+            slot += job->members[member] < image;
         }
     }
     lwi_fill_slot(job, slot, spot, tag, width);
     lwi_probe *probe = lwi_probe_of(job, tag->whole, width);
-    if (probe->home_image == image) {
+    if (job->racing && probe->home_image == image) {
         probe->home = slot;
     }
 }

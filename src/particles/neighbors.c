@@ -57,8 +57,26 @@ static lw_status count_images(lw_context *context, lwi_particle_job *job, bool *
     return LW_OK;
 }
 
-static lw_status make_images(lw_context *context, lwi_particle_job *job, bool binned,
-                             bool repeatable) {
+/* On the CPU one thread's counting sort beats many threads fighting over cache lines. */
+static lw_status group_images(lw_context *context, lwi_particle_job *job, int64_t buckets) {
+    uint32_t *starts = job->bucket_starts;
+    if (job->racing) {
+        LWI_TRY(add_up(context, LW_U32, starts, buckets));
+        return lwi_run_step(context, job, LWI_GROUP_IMAGES, job->images);
+    }
+    const int64_t binned = job->image_starts[job->particles.count];
+    for (int64_t image = 0; image < binned; image++) {
+        starts[job->arrivals[image]]++;
+    }
+    LWI_TRY(lw_scan(context, LW_SUM, LW_U32, starts, lw_whole(buckets), starts, NULL));
+    for (int64_t image = binned - 1; image >= 0; image--) {
+        job->arrivals[image] = --starts[job->arrivals[image]];
+        job->members[job->arrivals[image]] = (uint32_t)image;
+    }
+    return LW_OK;
+}
+
+static lw_status make_images(lw_context *context, lwi_particle_job *job, bool binned) {
     const int64_t count = job->particles.count;
     const int64_t words = lwi_record_words(lwi_width_of(job));
     const int64_t word = sizeof(lwi_field);
@@ -72,6 +90,7 @@ static lw_status make_images(lw_context *context, lwi_particle_job *job, bool bi
     };
     LWI_TRY(lwi_scratch_parts(context, pieces, LWI_COUNT_OF(pieces)));
     const bool on_gpu = context->gpu != NULL;
+    job->racing = on_gpu;
     job->slot_step = on_gpu ? words : 1;
     job->word_step = on_gpu ? 1 : pitch;
     while (on_gpu && (count * IMAGES_PER_GPU_THREAD << job->part_bits) < job->images) {
@@ -82,12 +101,7 @@ static lw_status make_images(lw_context *context, lwi_particle_job *job, bool bi
     }
     LWI_TRY(lw_fill(context, LW_U32, &zero, buckets, job->bucket_starts));
     LWI_TRY(lwi_run_step(context, job, LWI_MAKE_IMAGES, count << job->part_bits));
-    LWI_TRY(add_up(context, LW_U32, job->bucket_starts, buckets));
-    if (repeatable) {
-        LWI_TRY(lwi_run_step(context, job, LWI_GROUP_IMAGES, drafts));
-    } else {
-        job->members = NULL;
-    }
+    LWI_TRY(group_images(context, job, buckets));
     return lwi_run_step(context, job, LWI_PLACE_IMAGES, drafts);
 }
 
@@ -96,7 +110,9 @@ static lw_status count_pairs(lw_context *context, search *own) {
     const int64_t count = job->particles.count;
     int64_t ending[2]; /* the total and the greatest count */
     LWI_TRY(lw_fill(context, LW_I64, &zero, LWI_COUNT_OF(ending), job->pair_starts + count));
-    LWI_TRY(lwi_run(context, LWI_BACKENDS(lwi_count_pairs), job, NULL, 0));
+    /* Not through lwi_run, which would take back the scratch that holds the kept slots. */
+    const lwi_backends *counters = LWI_BACKENDS(lwi_count_pairs);
+    LWI_TRY((context->gpu != NULL ? counters->cuda : counters->cpu[context->isa])(context, job));
     LWI_TRY(add_up(context, LW_I64, job->pair_starts, count + 1));
     LWI_TRY(lw_copy(context, job->pair_starts + count, sizeof ending, ending));
     job->row_width = lwi_max(ending[1], own->least_width);
@@ -148,9 +164,9 @@ static lw_status find_neighbors(lw_context *context, const void *job) {
     search *own = (search *)job;
     bool binned = false;
     LWI_TRY(count_images(context, &own->job, &binned));
-    LWI_TRY(make_images(context, &own->job, binned, own->provide != NULL));
+    LWI_TRY(make_images(context, &own->job, binned));
     LWI_TRY(count_pairs(context, own));
-    return own->provide != NULL ? provide_and_write(context, own) : LW_OK;
+    return own->job.writing ? provide_and_write(context, own) : LW_OK;
 }
 
 /* The least double whose root is not below the cutoff, so that squares compare as distances do. */
@@ -189,6 +205,7 @@ lw_status lw_find_neighbors(lw_context *context, const lw_particles *particles, 
     own.job.cutoff = cutoff;
     own.job.scale = 1 / cutoff;
     own.job.square = square_limit(cutoff);
+    own.job.writing = provide != NULL;
     own.job.half = chosen.half;
     own.job.padded = chosen.padded;
     own.job.index_type = chosen.index_type;

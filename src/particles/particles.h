@@ -24,7 +24,7 @@ typedef enum lwi_particle_step {
     LWI_COUNT_IMAGES,     /* a particle */
     LWI_MAKE_IMAGES,      /* one of a particle's parts */
     LWI_GROUP_IMAGES,     /* an image */
-    LWI_PLACE_IMAGES,     /* an image */
+    LWI_PLACE_IMAGES,     /* a place in `members` */
     LWI_DESCRIBE_ROWS,    /* a particle, or the end */
     LWI_MEASURE_PAIRS,    /* an entry */
     LWI_TRACK_PARTICLES,  /* a particle or a system */
@@ -68,13 +68,14 @@ typedef struct lwi_particle_job {
     double square; /* squared distances below this are within the cutoff */
     bool half;
     int64_t images;
+    bool racing; /* into buckets, by atomics, as on a GPU */
     int part_bits; /* a particle's images are made in 2^part_bits parts */
     struct lwi_lattice *lattices;
     /* Where each particle's images start: those of binned systems, then the others, then the end */
     int64_t *image_starts;
     char *probes;
     lwi_field *drafts;       /* the spot and tag of each binned image, before it has its slot */
-    uint32_t *arrivals;      /* its arbitrary rank in its bucket */
+    uint32_t *arrivals;      /* its rank in its bucket if racing, else its bucket, then its slot */
     uint32_t *members;       /* the images, grouped by bucket */
     uint32_t *bucket_starts; /* first the counts */
     lwi_field *spots;        /* records of coordinates, in cutoffs from the system's origin */
@@ -82,6 +83,9 @@ typedef struct lwi_particle_job {
     lwi_field *tags;              /* records of shifts */
 
     int64_t *pair_starts; /* first the counts; after the end comes the greatest count */
+    bool writing;         /* and not only counting */
+    uint32_t *kept_slots; /* the CPU's count sets these two for its write */
+    int64_t *kept_starts;
     bool padded;
     int64_t row_width;
     int64_t entries;

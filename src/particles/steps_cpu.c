@@ -3,6 +3,10 @@
 #include "particles/steps.h"
 
 #include "cpu/pool.h"
+#include "cpu/simd.h"
+
+/* Over three dimensions the search dwarfs the steps, so those are compiled once. */
+enum { HAS_WIDE_baseline = 1, HAS_WIDE_avx2 = 0, HAS_WIDE_avx512 = 0 };
 
 static const struct {
     int64_t work_per_task; /* in items, or in images where an item makes many */
@@ -23,15 +27,13 @@ LWI_SHAPED void do_items(const step_work *work, lwi_particle_step step, int64_t 
     }
 }
 
-/* The steps that matter to the speed of a search get loops of their own. */
+/* Placing gets a tight loop of its own, so that many of its cache misses overlap. */
 static void do_task(void *shared, int64_t task, int worker) {
     (void)worker;
     const step_work *work = shared;
     const lwi_particle_step step = work->job->step;
-    if (lwi_width_of(work->job) == LWI_WIDE) {
+    if (LWI_CPU(HAS_WIDE) && lwi_width_of(work->job) == LWI_WIDE) {
         do_items(work, step, task, LWI_WIDE);
-    } else if (step == LWI_GROUP_IMAGES) {
-        do_items(work, LWI_GROUP_IMAGES, task, LWI_NARROW);
     } else if (step == LWI_PLACE_IMAGES) {
         do_items(work, LWI_PLACE_IMAGES, task, LWI_NARROW);
     } else {
@@ -41,6 +43,9 @@ static void do_task(void *shared, int64_t task, int worker) {
 
 lw_status LWI_CPU(lwi_run_particle_step)(lw_context *context, const void *untyped) {
     const lwi_particle_job *job = untyped;
+    if (!LWI_CPU(HAS_WIDE) && lwi_width_of(job) == LWI_WIDE) {
+        return lwi_run_particle_step_baseline(context, job);
+    }
     const int64_t weight = job->step == LWI_PREPARE_LATTICES ? tuning.work_per_lattice
                            : job->step == LWI_MAKE_IMAGES
                                ? lwi_divide_up(job->images, lwi_max(1, job->items))
