@@ -83,7 +83,7 @@ bench: $(VENV)/ready
 $(VENV)/ready:
 	@$(install) $(python_packages)
 	$(PYTHON) -m venv '$(VENV)'
-	'$(python)' -m pip install --quiet 'numpy>=2' pytest
+	'$(python)' -m pip install --quiet 'numpy>=2' pytest ase
 	touch '$@'
 
 clean:

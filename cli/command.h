@@ -25,7 +25,7 @@ typedef struct cli_command {
     lw_status (*run)(const char *path);
 } cli_command;
 
-extern const cli_command cli_info, cli_reduce, cli_scan, cli_sort, cli_bench;
+extern const cli_command cli_info, cli_neighbors, cli_reduce, cli_scan, cli_sort, cli_bench;
 
 /* Parses the arguments after the command's name, and runs it or prints its help. */
 lw_status cli_run(const cli_command *command, int argc, char **argv);

@@ -8,13 +8,13 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const cli_command *const commands[] = {&cli_info, &cli_reduce, &cli_scan,
-                                              &cli_sort, &cli_follow, &cli_bench};
+static const cli_command *const commands[] = {&cli_info,      &cli_reduce, &cli_scan, &cli_sort,
+                                              &cli_neighbors, &cli_follow, &cli_bench};
 
 static void print_commands(FILE *stream) {
     (void)fputs("Usage: lanewise COMMAND [OPTION]... [FILE]\n\n", stream);
     for (int i = 0; i < LWI_COUNT_OF(commands); i++) {
-        (void)fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        (void)fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     }
     (void)fputs("\n'lanewise COMMAND --help' lists a command's options.\n", stream);
 }
