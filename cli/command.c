@@ -31,11 +31,13 @@ static void add_options(option_set *set, const cli_option *options) {
 }
 
 static void print_help(const cli_command *command, const option_set *set) {
-    static const char *const operands[] = {"", " FILE", " [FILE]...", " SCORE [AUDIO]"};
+    static const char *const operands[] = {"", " FILE", " FILE", " [FILE]...", " SCORE [AUDIO]"};
     const char *about =
         command->takes_file == CLI_SCORE_AND_AUDIO
             ? "SCORE is a MIDI file. AUDIO is a WAV, FLAC, Ogg or MP3 file, or - for raw\n"
               "samples on standard input. Without it, the microphone is heard.\n"
+        : command->takes_file == CLI_XYZ_FILE
+            ? "FILE is plain or extended XYZ; - is standard input.\n"
             : "FILE is a .npy array or a text table; - is standard input.\n";
     (void)printf("Usage: lanewise %s [OPTION]...%s\n%s.\n%s\n", command->name,
                  operands[command->takes_file], command->summary, command->takes_file ? about : "");
@@ -91,13 +93,13 @@ lw_status cli_run(const cli_command *command, int argc, char **argv) {
         more_paths = argv + lwi_min(optind + 1, argc);
         return command->run(optind < argc ? argv[optind] : "-");
     }
-    if (argc - optind < (int)command->takes_file) {
+    const int files = command->takes_file != CLI_NO_FILE;
+    if (argc - optind < files) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "give a file, or - for standard input");
     }
-    if (argc - optind > (int)command->takes_file) {
+    if (argc - optind > files) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "%s takes %s file, so '%s' is one too many",
-                        command->name, command->takes_file ? "one" : "no",
-                        argv[optind + command->takes_file]);
+                        command->name, command->takes_file ? "one" : "no", argv[optind + files]);
     }
     return command->run(argv[optind]);
 }

@@ -15,7 +15,13 @@ typedef struct cli_option {
 
 enum { CLI_OPTION_LISTS = 4 };
 
-typedef enum cli_files { CLI_NO_FILE, CLI_ONE_FILE, CLI_ANY_FILES, CLI_SCORE_AND_AUDIO } cli_files;
+typedef enum cli_files {
+    CLI_NO_FILE,
+    CLI_ONE_FILE,
+    CLI_XYZ_FILE,
+    CLI_ANY_FILES,
+    CLI_SCORE_AND_AUDIO
+} cli_files;
 
 typedef struct cli_command {
     const char *name;

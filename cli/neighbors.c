@@ -47,7 +47,8 @@ static lw_status provide(void *user, const lw_neighbor_sizes *sizes, lw_neighbor
     neighbors_job *job = user;
     const size_t ends = (size_t)job->atom_starts[job->frames] + 1;
     const size_t pairs = job->listing ? (size_t)sizes->pairs : 0;
-    const size_t bytes = ends * sizeof(int64_t) + pairs * (sizeof(double) + sizeof(int32_t[2 + AXES]));
+    const size_t bytes =
+        ends * sizeof(int64_t) + pairs * (sizeof(double) + sizeof(int32_t[2 + AXES]));
     if (bytes > job->bytes) {
         lw_free(job->host, job->memory);
         job->memory = NULL;
@@ -153,8 +154,12 @@ static char *format_pairs(const void *items, int64_t begin, int64_t end, char *t
         }
         const int32_t *shift = job->arrays.shifts + pair * AXES;
         const int64_t start = job->atom_starts[frame];
-        const int64_t row[] = {job->first_frame + frame, first[pair] - start, second[pair] - start,
-                               shift[0], shift[1], shift[2]};
+        const int64_t row[] = {job->first_frame + frame,
+                               first[pair] - start,
+                               second[pair] - start,
+                               shift[0],
+                               shift[1],
+                               shift[2]};
         for (int column = 0; column < LWI_COUNT_OF(row); column++) {
             text = lwi_format_element(LW_I64, row, column, text);
             *text++ = '\t';
@@ -183,8 +188,8 @@ static lw_status write_pairs(neighbors_job *job, lwi_output *output, lwi_progres
 static lw_status open_gpu(neighbors_job *job, cli_device device) {
     lw_context_info host;
     LWI_TRY(lw_context_describe(job->host, &host));
-    const bool pays = given.count != NULL &&
-                      job->xyz.offsets[job->xyz.frames] / host.threads >= GPU_PAYS_FROM;
+    const bool pays =
+        given.count != NULL && job->xyz.offsets[job->xyz.frames] / host.threads >= GPU_PAYS_FROM;
     if (device == CLI_CPU || (device == CLI_AUTO && !pays)) {
         return LW_OK;
     }
@@ -207,7 +212,8 @@ static lw_status run_stages(neighbors_job *job, const char *path, lwi_output *ou
     if (output->temporary[0] == '\0') {
         cli_end_progress(); /* the results may reach the terminal */
     }
-    const lwi_text_source counts = {job->frame_pairs, job->xyz.frames, room_for_rows, format_counts};
+    const lwi_text_source counts = {job->frame_pairs, job->xyz.frames, room_for_rows,
+                                    format_counts};
     return given.count != NULL ? lwi_write_text(job->host, output, &counts)
                                : write_pairs(job, output, progress);
 }
@@ -245,7 +251,7 @@ static lw_status run_neighbors(const char *path) {
 
 const cli_command cli_neighbors = {
     "neighbors",
-    true,
+    CLI_XYZ_FILE,
     "List the pairs of atoms within a cutoff, in each frame of an XYZ file",
     {options, cli_output_options},
-    .run = run_neighbors};
+    run_neighbors};

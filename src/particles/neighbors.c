@@ -35,14 +35,15 @@ static lw_status count_images(lw_context *context, lwi_particle_job *job, bool *
     const int64_t word = sizeof(int64_t);
     const lwi_part pieces[] = {
         {&job->probes, count * lwi_probe_bytes(lwi_width_of(job)) + (int64_t)sizeof(lwi_probe)},
-        {&job->image_starts, 2 * count * word + (int64_t)sizeof(census)},
-        {&job->pair_starts, (count + 2) * word},
+        {&job->image_starts, (3 * count + 2) * word + (int64_t)sizeof(census)},
         {&job->lattices, job->particles.systems * (int64_t)sizeof(lwi_lattice)},
     };
     LWI_TRY(lwi_scratch_parts(context, pieces, LWI_COUNT_OF(pieces)));
     census *found = (census *)(job->image_starts + 2 * count);
     job->findings = &found->findings;
-    LWI_TRY(lw_fill(context, LW_I64, &zero, sizeof *found / word, found));
+    /* The pairs' starts follow, so that one fill clears their ending too. */
+    job->pair_starts = (int64_t *)(found + 1);
+    LWI_TRY(lw_fill(context, LW_I64, &zero, (int64_t)sizeof *found / word + count + 2, found));
     LWI_TRY(lwi_run_step(context, job, LWI_PREPARE_LATTICES, job->particles.systems));
     LWI_TRY(lwi_run_step(context, job, LWI_COUNT_IMAGES, count));
     LWI_TRY(add_up(context, LW_I64, job->image_starts, 2 * count + 1));
@@ -109,12 +110,13 @@ static lw_status count_pairs(lw_context *context, search *own) {
     lwi_particle_job *job = &own->job;
     const int64_t count = job->particles.count;
     int64_t ending[2]; /* the total and the greatest count */
-    LWI_TRY(lw_fill(context, LW_I64, &zero, LWI_COUNT_OF(ending), job->pair_starts + count));
     /* Not through lwi_run, which would take back the scratch that holds the kept slots. */
     const lwi_backends *counters = LWI_BACKENDS(lwi_count_pairs);
     LWI_TRY((context->gpu != NULL ? counters->cuda : counters->cpu[context->isa])(context, job));
     LWI_TRY(add_up(context, LW_I64, job->pair_starts, count + 1));
     LWI_TRY(lw_copy(context, job->pair_starts + count, sizeof ending, ending));
+    job->pairs = ending[0];
+    job->most_pairs = ending[1];
     job->row_width = lwi_max(ending[1], own->least_width);
     job->entries = job->padded ? count * job->row_width : ending[0];
     own->sizes = (lw_neighbor_sizes){ending[0], job->row_width, job->entries};

@@ -68,7 +68,7 @@ typedef struct lwi_particle_job {
     double square; /* squared distances below this are within the cutoff */
     bool half;
     int64_t images;
-    bool racing; /* into buckets, by atomics, as on a GPU */
+    bool racing;   /* into buckets, by atomics, as on a GPU */
     int part_bits; /* a particle's images are made in 2^part_bits parts */
     struct lwi_lattice *lattices;
     /* Where each particle's images start: those of binned systems, then the others, then the end */
@@ -84,8 +84,11 @@ typedef struct lwi_particle_job {
 
     int64_t *pair_starts; /* first the counts; after the end comes the greatest count */
     bool writing;         /* and not only counting */
-    uint32_t *kept_slots; /* the CPU's count sets these two for its write */
-    int64_t *kept_starts;
+    uint32_t *kept_slots; /* what counting leaves for writing */
+    int64_t *kept_starts; /* on the CPU */
+    uint32_t kept_width;  /* on a GPU */
+    int64_t pairs;
+    int64_t most_pairs; /* of one particle */
     bool padded;
     int64_t row_width;
     int64_t entries;

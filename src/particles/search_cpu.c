@@ -266,7 +266,8 @@ static int64_t estimate_store(const lwi_particle_job *job) {
 
 static lw_status run_tasks(lw_context *context, int workers, lwi_task *task, search_work *work) {
     const int64_t count = work->job->particles.count;
-    const int64_t share = lwi_divide_up(count, workers * (workers > 1 ? tuning.tasks_per_thread : 1));
+    const int64_t share =
+        lwi_divide_up(count, workers * (workers > 1 ? tuning.tasks_per_thread : 1));
     work->per_task = lwi_max(1, lwi_min(share, tuning.most_per_task));
     return lwi_parallel(context, workers, lwi_divide_up(count, work->per_task), task, work);
 }

@@ -1,9 +1,13 @@
-/* The search on a GPU. It runs twice, to count and then to write, and stores nothing between.
+/* The search on a GPU.
  *
  * A warp owns some consecutive particles. Its lanes first find all their runs of slots at once.
  * From the runs' lengths, which are the local density, it then chooses a team size: anything from a
  * thread to the whole warp for each particle. A team walks through a particle's runs as if they
- * were one. Pairs wait in a queue until every lane has one to write. */
+ * were one.
+ *
+ * Counting keeps each particle's first hits in a row of fixed width. If that held them all, writing
+ * only expands them. Otherwise the search runs again with rows of the exact lengths, which lie in
+ * scratch memory too, so there is one kernel that searches and one that writes. */
 #include "cuda/ptx.cuh"
 #include "cuda/warp_scan.cuh"
 #include "particles/pairs.h"
@@ -12,32 +16,28 @@ struct search_tuning {
     static constexpr int warps = 4;
     static constexpr int resident = 8;
     static constexpr int resident_when_wide = 4;
-    static constexpr int warps_per_multiprocessor = 96; /* before a warp owns more particles */
-    /* Small teams waste less between runs, and large ones write longer stretches. */
-    static constexpr int slots_per_counting_lane = 24;
-    static constexpr int slots_per_writing_lane = 8;
+    static constexpr int warps_per_multiprocessor = 192; /* before a warp owns more particles */
+    static constexpr int slots_per_lane = 24;            /* before a team grows */
+    /* The rows of the first search. */
+    static constexpr int64_t kept_in_all = 1 << 24;
+    static constexpr int64_t least_kept = 64;
+    static constexpr int64_t most_kept = 1024;
+    static constexpr int writing_threads = 256;
+    static constexpr int entries_per_lane = 2;
 };
 
-enum { ROWS_AT_ONCE = 9, QUEUE_LENGTH = 2 * LWI_WARP, THREADS = search_tuning::warps * LWI_WARP };
-constexpr uint32_t PADDING = UINT32_MAX; /* in place of a slot */
+enum { ROWS_AT_ONCE = 9, THREADS = search_tuning::warps * LWI_WARP };
 
 struct search_arguments {
     lwi_particle_job job;
     int owned; /* by each warp: a power of two up to LWI_WARP */
     int rows;
-};
-
-struct waiting_pair {
-    uint32_t slot;
-    uint32_t place; /* in its particle's row */
+    int slots_per_lane;
 };
 
 struct warp_memory {
     lwi_slots runs[LWI_WARP * ROWS_AT_ONCE];
     uint32_t found[LWI_WARP];
-    int64_t first_entries[LWI_WARP];
-    waiting_pair queue[QUEUE_LENGTH]; /* a ring */
-    uint8_t owners[QUEUE_LENGTH];
 };
 
 struct search_shared {
@@ -48,58 +48,17 @@ struct search_shared {
 struct warp_state {
     int32_t first; /* particle */
     int owned;
-    unsigned written; /* these two count through the queue */
-    unsigned queued;
 };
 
-template <int Width>
-LWI_DEVICE void write_queued(const lwi_particle_job &job, warp_memory &memory, warp_state &warp) {
-    __syncwarp();
-    const int count = int(lwi_min(LWI_WARP, warp.queued - warp.written));
-    if (lwi_lane() < count) {
-        const unsigned turn = (warp.written + lwi_lane()) % QUEUE_LENGTH;
-        const waiting_pair pair = memory.queue[turn];
-        const int32_t particle = warp.first + memory.owners[turn];
-        const int64_t entry = memory.first_entries[memory.owners[turn]] + pair.place;
-        const lwi_probe *probe = lwi_probe_of(&job, particle, Width);
-        int32_t shift[LWI_WIDE] = {};
-        const int32_t other =
-            pair.slot == PADDING ? -1 : lwi_read_tag(&job, probe, pair.slot, shift, Width);
-        lwi_write_index(job.index_type, job.arrays.first, entry, particle);
-        lwi_write_index(job.index_type, job.arrays.second, entry, other);
-        const int dimensions = job.particles.dimensions;
-#pragma unroll
-        for (int axis = 0; axis < Width; axis++) {
-            if (job.arrays.shifts != nullptr && axis < dimensions) {
-                job.arrays.shifts[entry * dimensions + axis] = shift[axis];
-            }
-        }
-        if (lwi_wants_geometry(&job)) {
-            lwi_write_geometry(&job, job.lattices[probe->system].cell, entry, particle, other,
-                               shift, Width);
-        }
-    }
-    warp.written += count;
-    __syncwarp();
-}
+constexpr uint32_t EXACT_ROWS = UINT32_MAX; /* as kept_width */
 
-/* `lanes` are those that have a pair. */
-template <int Width>
-LWI_DEVICE void enqueue(const lwi_particle_job &job, warp_memory &memory, warp_state &warp,
-                        unsigned lanes, int owner, waiting_pair pair) {
-    if ((lanes >> lwi_lane() & 1) != 0) {
-        const unsigned turn = (warp.queued + __popc(lanes & lwi_lanes_below())) % QUEUE_LENGTH;
-        memory.queue[turn] = pair;
-        memory.owners[turn] = uint8_t(owner);
-    }
-    warp.queued += __popc(lanes);
-    if (warp.queued - warp.written >= LWI_WARP) {
-        write_queued<Width>(job, memory, warp);
-    }
+LWI_DEVICE uint32_t *kept_row(const lwi_particle_job &job, int64_t particle) {
+    return job.kept_slots +
+           (job.kept_width == EXACT_ROWS ? job.pair_starts[particle] : particle * job.kept_width);
 }
 
 /* Finds the runs of some rows, and returns the logarithm of the team size that suits them. */
-template <int Width, bool Writing>
+template <int Width>
 LWI_DEVICE int find_runs(const search_arguments &search, warp_memory &memory,
                          const warp_state &warp, int first_row) {
     constexpr unsigned plenty = 1 << 20;
@@ -114,8 +73,7 @@ LWI_DEVICE int find_runs(const search_arguments &search, warp_memory &memory,
     }
     slots = __reduce_add_sync(LWI_ALL_LANES, slots);
     __syncwarp();
-    const unsigned share = warp.owned * (Writing ? search_tuning::slots_per_writing_lane
-                                                 : search_tuning::slots_per_counting_lane);
+    const unsigned share = warp.owned * search.slots_per_lane;
     int bits = 0;
     while (1 << bits < LWI_WARP && (warp.owned << bits < LWI_WARP || share << bits < slots)) {
         bits++;
@@ -131,17 +89,34 @@ struct sphere {
 };
 
 template <int Width>
-LWI_DEVICE bool is_neighbor(const lwi_particle_job &job, const sphere &around, uint32_t slot) {
-    constexpr int packets = Width / LWI_NARROW;
-    union {
-        uint4 loaded[packets];
-        lwi_field words[4 * packets];
-    } spot;
-#pragma unroll
-    for (int packet = 0; packet < packets; packet++) {
-        spot.loaded[packet] =
-            __ldg(reinterpret_cast<const uint4 *>(job.spots) + size_t(slot) * packets + packet);
+struct alignas(16) spot_record {
+    lwi_field words[Width / LWI_NARROW * 4];
+};
+
+/* A lane's place in its particle's runs. */
+struct cursor {
+    uint32_t slot;
+    uint32_t end; /* of its run; no more than `slot` once the runs are over */
+    int run;      /* the next */
+    int last_run;
+};
+
+/* Moves on to the run that holds the cursor's slot, and starts to load its spot. */
+template <int Width>
+LWI_DEVICE spot_record<Width> fetch_spot(const lwi_particle_job &job, const warp_memory &memory,
+                                         cursor &at) {
+    for (; at.slot >= at.end && at.run < at.last_run; at.run++) {
+        const lwi_slots next = memory.runs[at.run];
+        at.slot += next.begin - at.end;
+        at.end = next.end;
     }
+    const auto *spots = reinterpret_cast<const spot_record<Width> *>(job.spots);
+    return spots[at.slot < at.end ? at.slot : 0];
+}
+
+template <int Width>
+LWI_DEVICE bool is_neighbor(const lwi_particle_job &job, const sphere &around, uint32_t slot,
+                            const spot_record<Width> &spot) {
     float square = 0;
 #pragma unroll
     for (int axis = 0; axis < Width; axis++) {
@@ -158,8 +133,8 @@ LWI_DEVICE bool is_neighbor(const lwi_particle_job &job, const sphere &around, u
 }
 
 /* Each team searches the runs of one particle. A team beyond the last particle only votes. */
-template <int Width, bool Writing>
-LWI_DEVICE void walk_runs(const lwi_particle_job &job, warp_memory &memory, warp_state &warp,
+template <int Width>
+LWI_DEVICE void walk_runs(const lwi_particle_job &job, warp_memory &memory, const warp_state &warp,
                           int owner, int team) {
     const bool present = owner < warp.owned;
     owner = present ? owner : 0;
@@ -171,45 +146,30 @@ LWI_DEVICE void walk_runs(const lwi_particle_job &job, warp_memory &memory, warp
     for (int axis = 0; axis < Width; axis++) {
         around.center[axis] = probe->axes[axis].spot;
     }
+    uint32_t *kept = kept_row(job, around.particle);
     uint32_t found = memory.found[owner];
-    int run = owner * ROWS_AT_ONCE;
-    const int last_run = present ? run + ROWS_AT_ONCE : run;
-    uint32_t end = 0;
-    for (uint32_t slot = member;; slot += team) {
-        for (; slot >= end && run < last_run; run++) {
-            const lwi_slots next = memory.runs[run];
-            slot += next.begin - end;
-            end = next.end;
+    cursor at = {uint32_t(member), 0, owner * ROWS_AT_ONCE,
+                 present ? (owner + 1) * ROWS_AT_ONCE : 0};
+    spot_record<Width> ahead = fetch_spot<Width>(job, memory, at);
+    while (__any_sync(LWI_ALL_LANES, at.slot < at.end)) {
+        const spot_record<Width> spot = ahead;
+        const uint32_t slot = at.slot;
+        const bool inside = slot < at.end;
+        at.slot += team;
+        ahead = fetch_spot<Width>(job, memory, at);
+        const bool hit = inside && is_neighbor<Width>(job, around, slot, spot);
+        const unsigned hits = __ballot_sync(LWI_ALL_LANES, hit) & mates;
+        const uint32_t place = found + __popc(hits & lwi_lanes_below());
+        if (hit && place < job.kept_width) {
+            kept[place] = slot;
         }
-        if (!__any_sync(LWI_ALL_LANES, slot < end)) {
-            break;
-        }
-        const unsigned lanes =
-            __ballot_sync(LWI_ALL_LANES, slot < end && is_neighbor<Width>(job, around, slot));
-        if constexpr (Writing) {
-            const uint32_t place = found + __popc(lanes & mates & lwi_lanes_below());
-            enqueue<Width>(job, memory, warp, lanes, owner, {slot, place});
-        }
-        found += __popc(lanes & mates);
+        found += __popc(hits);
     }
     __syncwarp();
     if (present && member == 0) {
         memory.found[owner] = found;
     }
     __syncwarp();
-}
-
-template <int Width>
-LWI_DEVICE void finish_rows(const lwi_particle_job &job, warp_memory &memory, warp_state &warp) {
-    const auto width = uint32_t(job.row_width);
-    for (int owner = 0; job.padded && owner < warp.owned; owner++) {
-        for (uint32_t first = memory.found[owner]; first < width; first += LWI_WARP) {
-            const uint32_t place = first + lwi_lane();
-            enqueue<Width>(job, memory, warp, __ballot_sync(LWI_ALL_LANES, place < width), owner,
-                           {PADDING, place});
-        }
-    }
-    write_queued<Width>(job, memory, warp);
 }
 
 LWI_DEVICE void store_counts(const lwi_particle_job &job, const warp_memory &memory,
@@ -225,55 +185,115 @@ LWI_DEVICE void store_counts(const lwi_particle_job &job, const warp_memory &mem
     }
 }
 
-template <int Width, bool Writing>
+template <int Width>
 LWI_DEVICE void search_particles(const search_arguments &search, search_shared &shared) {
     const lwi_particle_job &job = search.job;
     warp_memory &memory = shared.warps[lwi_warp()];
     const auto first = int32_t((blockIdx.x * search_tuning::warps + lwi_warp()) * search.owned);
-    warp_state warp = {first, int(lwi_min(search.owned, job.particles.count - first)), 0, 0};
+    const warp_state warp = {first, int(lwi_min(search.owned, job.particles.count - first))};
     if (warp.owned <= 0) {
         return;
     }
     memory.found[lwi_lane()] = 0;
-    if (Writing && lwi_lane() < warp.owned) {
-        memory.first_entries[lwi_lane()] = lwi_first_entry(&job, first + lwi_lane());
-    }
     for (int row = 0; row < (Width == LWI_NARROW ? 1 : search.rows); row += ROWS_AT_ONCE) {
-        const int bits = find_runs<Width, Writing>(search, memory, warp, row);
+        const int bits = find_runs<Width>(search, memory, warp, row);
         for (int owner = 0; owner < warp.owned; owner += LWI_WARP >> bits) {
-            walk_runs<Width, Writing>(job, memory, warp, owner + (lwi_lane() >> bits), 1 << bits);
+            walk_runs<Width>(job, memory, warp, owner + (lwi_lane() >> bits), 1 << bits);
         }
     }
-    if constexpr (Writing) {
-        finish_rows<Width>(job, memory, warp);
-    } else {
+    if (job.kept_width != EXACT_ROWS) {
         store_counts(job, memory, warp);
     }
 }
 
-template <bool Writing>
-static lw_status launch_search(lw_context *context, const void *untyped) {
-    const auto &job = *static_cast<const lwi_particle_job *>(untyped);
+static lw_status launch_search(lw_context *context, const lwi_particle_job &job) {
     const int64_t count = job.particles.count;
     const int64_t warps =
         int64_t(context->gpu->multiprocessors) * search_tuning::warps_per_multiprocessor;
-    search_arguments search = {job, 1, lwi_row_count(job.particles.dimensions)};
+    search_arguments search = {job, 1, lwi_row_count(job.particles.dimensions),
+                               search_tuning::slots_per_lane};
     while (search.owned < LWI_WARP && warps * search.owned < count) {
         search.owned *= 2;
     }
     const int64_t blocks = lwi_divide_up(count, search.owned * search_tuning::warps);
     if (lwi_width_of(&job) == LWI_WIDE) {
-        return lwi_launch<search_particles<LWI_WIDE, Writing>, THREADS,
-                          search_tuning::resident_when_wide>(context, blocks, search);
+        return lwi_launch<search_particles<LWI_WIDE>, THREADS, search_tuning::resident_when_wide>(
+            context, blocks, search);
     }
-    return lwi_launch<search_particles<LWI_NARROW, Writing>, THREADS, search_tuning::resident>(
+    return lwi_launch<search_particles<LWI_NARROW>, THREADS, search_tuning::resident>(
         context, blocks, search);
 }
 
-lw_status lwi_count_pairs_cuda(lw_context *context, const void *job) {
-    return launch_search<false>(context, job);
+static lw_status reserve_kept(lw_context *context, lwi_particle_job &job, int64_t slots) {
+    const lwi_part part = {&job.kept_slots, slots * int64_t(sizeof(uint32_t))};
+    return lwi_scratch_parts(context, &part, 1);
 }
 
-lw_status lwi_write_pairs_cuda(lw_context *context, const void *job) {
-    return launch_search<true>(context, job);
+lw_status lwi_count_pairs_cuda(lw_context *context, const void *untyped) {
+    auto &job = *static_cast<lwi_particle_job *>(const_cast<void *>(untyped));
+    constexpr int64_t sector = 8;
+    const int64_t share = search_tuning::kept_in_all / lwi_max(1, job.particles.count);
+    const int64_t width = lwi_min(lwi_max(share, search_tuning::least_kept),
+                                  lwi_min(job.images, search_tuning::most_kept));
+    job.kept_width = job.writing ? uint32_t(lwi_round_up(width, sector)) : 0;
+    LWI_TRY(reserve_kept(context, job, job.particles.count * job.kept_width));
+    return launch_search(context, job);
+}
+
+/* 2^part_bits threads write each particle's row. Without geometry they need half the registers. */
+template <int Width, bool Geometry>
+LWI_DEVICE void write_rows(const lwi_particle_job &job, lwi_no_shared &) {
+    const int64_t thread = int64_t(blockIdx.x) * search_tuning::writing_threads + threadIdx.x;
+    const int64_t particle = thread >> job.part_bits;
+    if (particle >= job.particles.count) {
+        return;
+    }
+    const uint32_t team = 1U << job.part_bits;
+    const lwi_probe *probe = lwi_probe_of(&job, particle, Width);
+    const uint32_t *kept = kept_row(job, particle);
+    const auto pairs = uint32_t(job.pair_starts[particle + 1] - job.pair_starts[particle]);
+    const uint32_t length = job.padded ? uint32_t(job.row_width) : pairs;
+    const int64_t first = lwi_first_entry(&job, particle);
+    const int dimensions = job.particles.dimensions;
+#pragma unroll 1
+    for (uint32_t place = uint32_t(thread) & (team - 1); place < length; place += team) {
+        const int64_t entry = first + place;
+        int32_t shift[LWI_WIDE] = {};
+        const int32_t other =
+            place < pairs ? lwi_read_tag(&job, probe, kept[place], shift, Width) : -1;
+        lwi_write_index(job.index_type, job.arrays.first, entry, int32_t(particle));
+        lwi_write_index(job.index_type, job.arrays.second, entry, other);
+#pragma unroll
+        for (int axis = 0; axis < Width; axis++) {
+            if (job.arrays.shifts != nullptr && axis < dimensions) {
+                job.arrays.shifts[entry * dimensions + axis] = shift[axis];
+            }
+        }
+        if (Geometry && lwi_wants_geometry(&job)) {
+            lwi_write_geometry(&job, job.lattices[probe->system].cell, entry, particle, other,
+                               shift, Width);
+        }
+    }
+}
+
+lw_status lwi_write_pairs_cuda(lw_context *context, const void *untyped) {
+    auto job = *static_cast<const lwi_particle_job *>(untyped);
+    if (job.most_pairs > job.kept_width) {
+        job.kept_width = EXACT_ROWS;
+        LWI_TRY(reserve_kept(context, job, job.pairs));
+        LWI_TRY(launch_search(context, job));
+    }
+    constexpr int threads = search_tuning::writing_threads;
+    const int64_t count = job.particles.count;
+    job.part_bits = 0;
+    while ((count * search_tuning::entries_per_lane << job.part_bits) < job.entries) {
+        job.part_bits++;
+    }
+    const int64_t blocks = lwi_divide_up(count << job.part_bits, threads);
+    if (lwi_width_of(&job) == LWI_WIDE) {
+        return lwi_launch<write_rows<LWI_WIDE, true>, threads>(context, blocks, job);
+    }
+    return lwi_wants_geometry(&job)
+               ? lwi_launch<write_rows<LWI_NARROW, true>, threads>(context, blocks, job)
+               : lwi_launch<write_rows<LWI_NARROW, false>, threads>(context, blocks, job);
 }

@@ -477,6 +477,19 @@ static void coincident_points(const session *on) {
     free_scene(&shown);
 }
 
+/* Rows too long for the hits that counting keeps, so that writing searches again. */
+static void long_rows(const session *on) {
+    scene shown = new_scene(1, 3, 900.25);
+    memcpy(shown.positions, (double[]){0, 0.25, 0.625}, sizeof(double[3]));
+    shown.cells[0] = 1;
+    shown.periodic[0] = true;
+    shown.reach[0] = 902;
+    REQUIRE(check_scene(on, &shown) == 9 * 1800, "the count is wrong");
+    shown.options.half = shown.options.padded = true;
+    REQUIRE(check_scene(on, &shown) == 9 * 900, "the half list's count is wrong");
+    free_scene(&shown);
+}
+
 static void verlet_list(const session *on) {
     const struct {
         double x, box;
@@ -595,6 +608,7 @@ static void bad_input(const session *on) {
 const test neighbor_tests[] = {{"neighbors.drawn", drawn_lists, EVERYWHERE},
                                {"neighbors.known", known_lists, EVERYWHERE},
                                {"neighbors.coincident", coincident_points, EACH_BACK_END},
+                               {"neighbors.long_rows", long_rows, EVERYWHERE},
                                {"neighbors.verlet", verlet_list, EVERYWHERE},
                                {"neighbors.cell_list", cell_list, EVERYWHERE},
                                {"neighbors.bad_input", bad_input, EVERYWHERE},
