@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from music import compose, perform
-from python_bench import NumPy
+from races import NumPy
 from tables import COLUMNS
 
 import lanewise as lw

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 import vesin
-from python_bench import NumPy, find_peers, median_seconds, select
+from python_bench import find_peers, median_seconds, select
+from races import NumPy
 from tables import COLUMNS
 
 import lanewise as lw
