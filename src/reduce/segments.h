@@ -4,10 +4,6 @@
 
 #include "core/base.h"
 
-/* As the pitch of segments on a GPU, this says that offsets[-1] holds their number, which the host
- * does not know. The shape's own number is then only a bound. */
-#define LWI_COUNTED_ON_DEVICE INT64_MIN
-
 /* Whether two neighbouring offsets delimit a segment of an array of `count` elements. */
 LWI_SCALAR bool lwi_is_segment(int64_t begin, int64_t end, int64_t count) {
     return 0 <= begin && begin <= end && end <= count;

@@ -15,7 +15,6 @@
 struct lwi_segment_plan {
     const int64_t *offsets;
     int64_t segments;
-    bool counted; /* see LWI_COUNTED_ON_DEVICE */
     int64_t extent;
     int weight;
     int share_length;
@@ -44,12 +43,12 @@ LWI_DEVICE int64_t lwi_share_start(const lwi_segment_plan &plan, int share) {
 
 /* The first segment that starts in `share` or later, for the lower half of the warp, and the same
  * of the next share for the upper half. Each half tries 16 places at once. */
-LWI_DEVICE int64_t lwi_find_owned(const lwi_segment_plan &plan, int64_t segments, int share) {
+LWI_DEVICE int64_t lwi_find_owned(const lwi_segment_plan &plan, int share) {
     constexpr int ways = LWI_WARP / 2;
     const int half = lwi_lane() / ways;
     const int64_t target = lwi_share_start(plan, share + half);
     int64_t low = 0;
-    int64_t high = segments;
+    int64_t high = plan.segments;
     while (__any_sync(LWI_ALL_LANES, low < high)) {
         const int64_t step = (high - low) / (ways + 1) + 1;
         const int64_t probe = low + (lwi_lane() % ways + 1) * step - 1;
@@ -176,12 +175,7 @@ LWI_DEVICE void lwi_shares_kernel(const lwi_segment_arguments<Task> &arguments,
         return;
     }
     const int slot = turn.reducer * plan.shares + share;
-    const int64_t segments = plan.counted ? plan.offsets[-1] : plan.segments;
-    if (lwi_share_start(plan, share) >= plan.extent + segments * plan.weight) {
-        plan.last_owned[slot] = -1;
-        return;
-    }
-    const int64_t found = lwi_find_owned(plan, segments, share);
+    const int64_t found = lwi_find_owned(plan, share);
     const int64_t first_owned = __shfl_sync(LWI_ALL_LANES, found, 0);
     const int64_t end_owned = __shfl_sync(LWI_ALL_LANES, found, LWI_WARP - 1);
     if (lwi_lane() == 0) {
@@ -233,14 +227,12 @@ static inline lw_status lwi_plan_segments(lw_context *context, lw_shape shape, i
     using namespace lwi_reduce_tuning;
     plan->offsets = shape.offsets;
     plan->segments = shape.groups;
-    plan->counted = shape.pitch == LWI_COUNTED_ON_DEVICE;
     plan->extent = shape.length;
     plan->weight = SEGMENT_BYTES / element_size;
     plan->problem = context->gpu->problem;
     const int64_t line = shape.length + shape.groups * plan->weight;
     const int64_t warps = int64_t(context->gpu->multiprocessors) * RESIDENT * (THREADS / LWI_WARP);
-    const int64_t even_length =
-        lwi_divide_up((plan->counted ? shape.length : line) * reducers, warps);
+    const int64_t even_length = lwi_divide_up(line * reducers, warps);
     plan->share_length =
         int(lwi_min(lwi_round_up(even_length, LEAST_SHARE_BYTES / element_size), LONGEST_RANGE));
     plan->shares = int(lwi_divide_up(line, plan->share_length));
@@ -268,8 +260,7 @@ static lw_status lwi_reduce_groups(lw_context *context, const Task &task, lw_sha
     /* One launch will do if each segment can have enough blocks to be the whole array. */
     const int64_t parts =
         int64_t(context->gpu->multiprocessors) * RESIDENT / (reducers * shape.groups);
-    if (parts > 0 && shape.pitch != LWI_COUNTED_ON_DEVICE &&
-        shape.length * element_size <= parts * BLOCK_SEGMENT_BYTES) {
+    if (parts > 0 && shape.length * element_size <= parts * BLOCK_SEGMENT_BYTES) {
         return lwi_reduce_long_rows(context, task, shape);
     }
     lwi_segment_arguments<Task> arguments = {{}, task};
