@@ -32,7 +32,8 @@ LW_API lw_status lw_run_lengths(lw_context *context, lw_type key_type, const voi
                                 int64_t count, void *unique, int64_t *starts, int64_t *lengths,
                                 int64_t *runs, const lw_runs_options *options);
 
-/* Combines the values beside each run as lw_reduce would. `unique` may be NULL. */
+/* Combines the values beside each run. Float results have the same bits from run to run and for any
+ * number of threads, and may round differently between devices. `unique` may be NULL. */
 LW_API lw_status lw_reduce_by_key(lw_context *context, lw_op op, lw_type key_type, const void *keys,
                                   lw_type type, const void *values, int64_t count, void *unique,
                                   void *results, int64_t *runs, const lw_runs_options *options);

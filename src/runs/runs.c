@@ -1,9 +1,6 @@
 #include "runs/runs.h"
 
 #include "core/check.h"
-#include "core/portable.h"
-#include "reduce/reduce.h"
-#include "reduce/segments.h"
 
 void lw_runs_options_init(lw_runs_options *options) {
     if (options != NULL) {
@@ -34,7 +31,7 @@ static lwi_array for_each_run(lwi_runs_job *job, const char *name, void *field, 
 lw_status lw_run_lengths(lw_context *context, lw_type key_type, const void *keys, int64_t count,
                          void *unique, int64_t *starts, int64_t *lengths, int64_t *runs,
                          const lw_runs_options *options) {
-    lwi_runs_job job = {key_type, keys, count, 0, unique, starts, lengths, runs, false};
+    lwi_runs_job job = {key_type, keys, count, 0, unique, starts, lengths, runs, NULL, NULL};
     lw_runs_options chosen;
     LWI_TRY(check_job(&job, options, &chosen));
     const lwi_array arrays[] = {
@@ -52,44 +49,22 @@ lw_status lw_unique(lw_context *context, lw_type key_type, const void *keys, int
     return lw_run_lengths(context, key_type, keys, count, unique, NULL, NULL, runs, options);
 }
 
-typedef struct by_key_job {
-    lwi_runs_job runs;
-    lwi_reduce_job reduce;
-} by_key_job;
-
-/* The runs become segments. A GPU reads their number itself, so that nothing waits. */
-static lw_status reduce_runs(lw_context *context, const void *untyped) {
-    by_key_job job = *(const by_key_job *)untyped;
-    void *memory = NULL;
-    LWI_TRY(
-        lwi_device_scratch(context, (size_t)(job.runs.capacity + 2) * sizeof(int64_t), &memory));
-    job.runs.starts = (int64_t *)memory + 1;
-    job.runs.as_offsets = true;
-    LWI_TRY(lwi_run(context, LWI_BACKENDS(lwi_runs), &job.runs, NULL, 0));
-    const bool on_gpu = context->gpu != NULL;
-    job.reduce.shape =
-        lw_segments(job.runs.count, job.runs.starts, on_gpu ? job.runs.capacity : *job.runs.runs);
-    job.reduce.shape.pitch = on_gpu ? LWI_COUNTED_ON_DEVICE : job.reduce.shape.pitch;
-    return lwi_run(context, LWI_BACKENDS(lwi_reduce), &job.reduce, NULL, 0);
-}
-
 lw_status lw_reduce_by_key(lw_context *context, lw_op op, lw_type key_type, const void *keys,
                            lw_type type, const void *values, int64_t count, void *unique,
                            void *results, int64_t *runs, const lw_runs_options *options) {
-    by_key_job job = {.runs = {key_type, keys, count, .unique = unique, .runs = runs}};
+    lwi_by_key_job job = {
+        {key_type, keys, count, .unique = unique, .runs = runs}, op, type, type, values, results};
     lw_runs_options chosen;
     LWI_TRY(check_job(&job.runs, options, &chosen));
     LWI_TRY(lwi_check_op(op));
     LWI_TRY(lwi_check_type(type));
-    const lw_type result_type = chosen.widen ? lw_widened(op, type) : type;
-    job.reduce = (lwi_reduce_job){
-        op, type, result_type, values, .initial = lwi_identity(op, result_type), .output = results};
+    job.result_type = chosen.widen ? lw_widened(op, type) : type;
     const lwi_array arrays[] = {
         lwi_elements("keys", &job.runs.keys, LWI_READ, count, key_type),
-        lwi_elements("values", &job.reduce.input, LWI_READ, count, type),
+        lwi_elements("values", &job.values, LWI_READ, count, type),
         lwi_elements("runs", &job.runs.runs, LWI_WRITE, 1, LW_I64),
         for_each_run(&job.runs, "unique", &job.runs.unique, unique != NULL, key_type),
-        for_each_run(&job.runs, "results", &job.reduce.output, true, result_type),
+        for_each_run(&job.runs, "results", &job.results, true, job.result_type),
     };
-    return lwi_run(context, LWI_PORTABLE(reduce_runs), &job, arrays, LWI_COUNT_OF(arrays));
+    return lwi_run(context, LWI_BACKENDS(lwi_by_key), &job, arrays, LWI_COUNT_OF(arrays));
 }

@@ -14,20 +14,23 @@ typedef struct lwi_runs_job {
     int64_t *starts;
     int64_t *lengths;
     int64_t *runs;
-    /* Makes the starts the offsets of segments: `count` follows them, and starts[-1] is their
-     * number, or 0 if they do not fit. */
-    bool as_offsets;
+    /* On a GPU, both NULL, or they receive a bit for each key that starts a run, and the run of
+     * every 1,024th key. */
+    uint32_t *heads;
+    int64_t *first_runs;
 } lwi_runs_job;
 
-LWI_DECLARE_BACKENDS(lwi_runs);
+typedef struct lwi_by_key_job {
+    lwi_runs_job runs;
+    lw_op op;
+    lw_type type;
+    lw_type result_type; /* `type` or its widened form */
+    const void *values;
+    void *results;
+} lwi_by_key_job;
 
-/* Writes what `as_offsets` adds. */
-LWI_SCALAR void lwi_close_offsets(const lwi_runs_job *job, int64_t runs) {
-    if (job->as_offsets) {
-        job->starts[-1] = runs <= job->capacity ? runs : 0;
-        job->starts[lwi_min(runs, job->capacity)] = job->count;
-    }
-}
+LWI_DECLARE_BACKENDS(lwi_runs);
+LWI_DECLARE_BACKENDS(lwi_by_key);
 
 LWI_END_C
 #endif

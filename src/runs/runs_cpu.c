@@ -180,6 +180,21 @@ lw_status LWI_CPU(lwi_runs)(lw_context *context, const void *untyped) {
     if (job->lengths != NULL && runs != 0) {
         job->lengths[runs - 1] = job->count - lwi_chain_receive(&work.last_head, tasks).i64;
     }
-    lwi_close_offsets(job, runs);
     return LW_OK;
+}
+
+/* The runs become the segments of a reduction. */
+lw_status LWI_CPU(lwi_by_key)(lw_context *context, const void *untyped) {
+    const lwi_by_key_job *job = untyped;
+    lwi_runs_job runs = job->runs;
+    void *offsets = NULL;
+    LWI_TRY(lwi_host_scratch(context, (size_t)(runs.capacity + 1) * sizeof(int64_t), &offsets));
+    runs.starts = offsets;
+    LWI_TRY(LWI_CPU(lwi_runs)(context, &runs));
+    runs.starts[*runs.runs] = runs.count;
+    lw_reduce_options options;
+    lw_reduce_options_init(&options);
+    options.widen = job->result_type != job->type;
+    return lw_reduce(context, job->op, job->type, job->values,
+                     lw_segments(runs.count, offsets, *runs.runs), job->results, &options);
 }

@@ -39,6 +39,9 @@ LWI_DEVICE uint32_t mark_heads(const runs_arguments &runs, int64_t begin) {
         return 0;
     }
     const T *keys = static_cast<const T *>(runs.job.keys) + begin;
+    if (lwi_lane() == 0) {
+        lwi_prefetch_range(keys, 0, present * int64_t(sizeof(T)));
+    }
     const auto infinity = T(runs.infinity);
     T above = canonical(keys[begin != 0 ? -1 : 0], infinity);
     uint32_t own_row = 0;
@@ -102,16 +105,18 @@ LWI_DEVICE void runs_tile(const runs_arguments &runs, compact_shared &shared) {
     uint32_t own_row = mark_heads<T>(runs, begin);
     uint32_t row_start = 0;
     const int64_t first_run = place_marks(runs.plan, shared, own_row, row_start);
+    if (job.heads != nullptr && begin < job.count) {
+        job.heads[begin / LWI_WARP + lwi_lane()] = own_row;
+        if (lwi_lane() == 0) {
+            job.first_runs[begin / WARP_ELEMENTS] = first_run + (own_row & 1) - 1;
+        }
+    }
     if (job.unique != nullptr && __any_sync(LWI_ALL_LANES, own_row != 0)) {
         move_kept(static_cast<const T *>(job.keys) + begin,
                   static_cast<T *>(job.unique) + first_run, own_row, row_start);
     }
     if (job.starts != nullptr || job.lengths != nullptr) {
         write_extents(runs, begin, first_run, own_row, row_start);
-    }
-    /* This thread reported the total. */
-    if (shared.ticket.tile == gridDim.x - 1 && threadIdx.x == 0) {
-        lwi_close_offsets(&job, *job.runs);
     }
 }
 

@@ -1,0 +1,254 @@
+/* Combining the values of runs whose heads an earlier launch has marked.
+ *
+ * A warp scans its part row by row, restarting after each run's last element, and writes every run
+ * that ends there but the first. That one also needs what is carried in from earlier parts, which
+ * comes by a look-back once the block's other work is done. */
+#include "cuda/look_back.cuh"
+#include "cuda/warp_scan.cuh"
+#include "runs/runs.h"
+
+struct by_key_tuning {
+    static constexpr int threads = 256;
+    static constexpr int resident = 6;
+    static constexpr int rows_in_flight = 8;
+};
+
+namespace {
+
+constexpr int warps = by_key_tuning::threads / LWI_WARP;
+constexpr int part_size = LWI_WARP * LWI_WARP;
+
+struct by_key_arguments {
+    lwi_by_key_job job;
+    int value_size;
+    int result_size;
+    uint64_t sign; /* the values' top bit if it must be extended */
+    uint64_t flip; /* see operators.cuh */
+    lwi_chain chain;
+};
+
+/* What passes from part to part. Long sums of floats are carried in doubles. */
+template <typename T>
+struct carried_as {
+    using type = T;
+};
+template <>
+struct carried_as<float> {
+    using type = double;
+};
+template <typename T>
+using carried = typename carried_as<T>::type;
+
+template <typename T>
+struct by_key_shared {
+    lwi_look_back_shared<carried<T>> look_back;
+    T leads[warps];  /* up to the part's first end of a run */
+    T trails[warps]; /* after its last, or else all of it */
+    bool has_end[warps];
+    lwi_ticket ticket;
+};
+
+template <lw_op Op, typename T>
+LWI_DEVICE T to_operand(const by_key_arguments &by_key, T value) {
+    return Op == LW_MIN ? lwi_flip(value, by_key.flip) : value;
+}
+
+/* Reads rows of a part of `present` values. Narrower integers are extended. */
+template <typename T, int Rows>
+LWI_DEVICE void read_rows(const by_key_arguments &by_key, int64_t begin, int first_row, int present,
+                          T (&rows)[Rows]) {
+    const auto read_as = [&](auto element) {
+        const auto *values = static_cast<const decltype(element) *>(by_key.job.values) + begin;
+#pragma unroll
+        for (int i = 0; i < Rows; i++) {
+            rows[i] = values[min((first_row + i) * LWI_WARP + lwi_lane(), present - 1)];
+        }
+    };
+    if constexpr (lwi_floating<T>) {
+        read_as(T{});
+    } else if (by_key.value_size == sizeof(T)) {
+        read_as(T{});
+    } else {
+        by_key.value_size == 1   ? read_as(uint8_t{})
+        : by_key.value_size == 2 ? read_as(uint16_t{})
+                                 : read_as(uint32_t{});
+#pragma unroll
+        for (T &value : rows) {
+            value = (value ^ T(by_key.sign)) - T(by_key.sign);
+        }
+    }
+}
+
+template <lw_op Op, typename T>
+LWI_DEVICE void write_result(const by_key_arguments &by_key, int64_t run, T total) {
+    void *results = by_key.job.results;
+    total = to_operand<Op>(by_key, total);
+    if (lwi_floating<T> || sizeof(T) == 8 || by_key.result_size == sizeof(T)) {
+        static_cast<T *>(results)[run] = total;
+    } else if (by_key.result_size == 2) {
+        static_cast<uint16_t *>(results)[run] = uint16_t(total);
+    } else {
+        static_cast<uint8_t *>(results)[run] = uint8_t(total);
+    }
+}
+
+/* Bits for the elements of this lane's row that end a run. */
+LWI_DEVICE uint32_t read_ends(const lwi_runs_job &runs, int64_t begin) {
+    const int64_t row = begin / LWI_WARP + lwi_lane();
+    const int64_t left = runs.count - row * LWI_WARP;
+    if (left <= 0) {
+        return 0;
+    }
+    return runs.heads[row] >> 1 | (left > LWI_WARP ? runs.heads[row + 1] << 31 : 1U << (left - 1));
+}
+
+/* The run that is still open. Rows that end none just add to each lane's own total. */
+template <lw_op Op, typename T>
+struct open_run {
+    T total = lwi_neutral<Op, T>();
+    bool by_lane = false;
+
+    __device__ __forceinline__ T gather() {
+        if (by_lane) {
+            total = __shfl_sync(LWI_ALL_LANES, lwi_warp_scan<Op>(total), LWI_WARP - 1);
+        }
+        by_lane = false;
+        return total;
+    }
+    __device__ __forceinline__ void add(T value) {
+        total = by_lane || lwi_lane() == 0 ? lwi_combine<Op>(total, value) : value;
+        by_lane = true;
+    }
+};
+
+/* Returns the part's trail. Past the array's end the last value repeats, and is never used. */
+template <lw_op Op, typename T>
+LWI_DEVICE T scan_part(const by_key_arguments &by_key, int64_t begin, uint32_t own_ends,
+                       int64_t first_run, T &lead) {
+    constexpr int in_flight = by_key_tuning::rows_in_flight / (sizeof(T) / 4);
+    const int present = int(lwi_min(part_size, by_key.job.runs.count - begin));
+    const int room = int(lwi_max(0, lwi_min(part_size, by_key.job.runs.capacity - first_run)));
+    open_run<Op, T> open;
+    int ended = 0;
+#pragma unroll 1
+    for (int first = 0; first * LWI_WARP < present; first += in_flight) {
+        T rows[in_flight];
+        read_rows(by_key, begin, first, present, rows);
+#pragma unroll
+        for (int i = 0; i < in_flight; i++) {
+            const uint32_t ends = __shfl_sync(LWI_ALL_LANES, own_ends, first + i);
+            const T value = to_operand<Op>(by_key, rows[i]);
+            if (ends == 0) {
+                open.add(value);
+                continue;
+            }
+            const uint32_t earlier = ends & lwi_lanes_below();
+            const T before = open.gather();
+            const T total =
+                lwi_warp_scan<Op>(lwi_lane() == 0 ? lwi_combine<Op>(before, value) : value,
+                                  lwi_lane() + __clz(int(earlier)) - LWI_WARP);
+            const int run = ended + __popc(earlier);
+            if ((ends >> lwi_lane() & 1) != 0 && run == 0) {
+                lead = total;
+            } else if ((ends >> lwi_lane() & 1) != 0 && run < room) {
+                write_result<Op>(by_key, first_run + run, total);
+            }
+            const T last = __shfl_sync(LWI_ALL_LANES, total, LWI_WARP - 1);
+            open.total = ends >> (LWI_WARP - 1) != 0 ? lwi_neutral<Op, T>() : last;
+            ended += __popc(ends);
+        }
+    }
+    return open.gather();
+}
+
+/* Continues `total` through the block's first `parts`. */
+template <lw_op Op, typename T>
+LWI_DEVICE carried<T> carry_through(const by_key_shared<T> &shared, carried<T> total, int parts) {
+    for (int part = 0; part < parts; part++) {
+        const carried<T> trail = shared.trails[part];
+        total = shared.has_end[part] ? trail : lwi_combine<Op>(total, trail);
+    }
+    return total;
+}
+
+template <lw_op Op, typename T>
+LWI_DEVICE void reduce_runs(const by_key_arguments &by_key, by_key_shared<T> &shared) {
+    const lwi_runs_job &runs = by_key.job.runs;
+    if (threadIdx.x == 0) {
+        shared.ticket = lwi_take_ticket<carried<T>>(by_key.chain);
+    }
+    __syncthreads();
+    const int64_t part = int64_t(shared.ticket.tile) * warps + lwi_warp();
+    const int64_t begin = part * part_size;
+    const bool present = begin < runs.count;
+    if (present && lwi_lane() == 0) {
+        lwi_prefetch_range(by_key.job.values, begin * by_key.value_size,
+                           lwi_min(begin + part_size, runs.count) * by_key.value_size);
+    }
+    const uint32_t own_ends = read_ends(runs, begin);
+    const bool has_end = __any_sync(LWI_ALL_LANES, own_ends != 0);
+    const int64_t first_run = present ? runs.first_runs[part] : 0;
+    const T trail = scan_part<Op>(by_key, begin, own_ends, first_run, shared.leads[lwi_warp()]);
+    if (lwi_lane() == 0) {
+        shared.trails[lwi_warp()] = trail;
+        shared.has_end[lwi_warp()] = has_end;
+    }
+    const bool restarts = __syncthreads_or(has_end) != 0;
+    if (lwi_warp() == 0) {
+        const auto nothing = lwi_neutral<Op, carried<T>>();
+        const carried<T> before = lwi_look_back<Op>(by_key.chain, shared.ticket, nothing,
+                                                    carry_through<Op>(shared, nothing, warps),
+                                                    restarts, shared.look_back);
+        const int own = lwi_lane();
+        const int64_t run =
+            own < warps && shared.has_end[own] ? runs.first_runs[part + own] : INT64_MAX;
+        if (run < runs.capacity) {
+            const carried<T> lead = shared.leads[own];
+            write_result<Op>(by_key, run,
+                             T(lwi_combine<Op>(carry_through<Op>(shared, before, own), lead)));
+        }
+    }
+}
+
+template <typename T>
+lw_status launch_for(lw_context *context, by_key_arguments &by_key) {
+    constexpr int threads = by_key_tuning::threads;
+    constexpr int resident = by_key_tuning::resident;
+    const int64_t count = by_key.job.runs.capacity != 0 ? by_key.job.runs.count : 0;
+    const int64_t tiles = lwi_divide_up(count, int64_t(warps) * part_size);
+    LWI_TRY(tiles > 1 ? lwi_open_chain(context, tiles, &by_key.chain) : LW_OK);
+    switch (by_key.job.op) {
+    case LW_SUM:
+        return lwi_launch<reduce_runs<LW_SUM, T>, threads, resident>(context, tiles, by_key);
+    case LW_PRODUCT:
+        return lwi_launch<reduce_runs<LW_PRODUCT, T>, threads, resident>(context, tiles, by_key);
+    default:
+        return lwi_launch<reduce_runs<LW_MIN, T>, threads, resident>(context, tiles, by_key);
+    }
+}
+
+} // namespace
+
+lw_status lwi_by_key_cuda(lw_context *context, const void *untyped) {
+    by_key_arguments by_key = {};
+    by_key.job = *static_cast<const lwi_by_key_job *>(untyped);
+    lwi_by_key_job &job = by_key.job;
+    const auto parts = size_t(lwi_divide_up(job.runs.count, part_size));
+    void *memory = nullptr;
+    LWI_TRY(lwi_gpu_scratch(context, (parts + 1) * (sizeof(int64_t) + part_size / 8), &memory));
+    job.runs.first_runs = static_cast<int64_t *>(memory);
+    job.runs.heads = reinterpret_cast<uint32_t *>(job.runs.first_runs + parts);
+    LWI_TRY(lwi_runs_cuda(context, &job.runs));
+
+    by_key.value_size = int(lw_type_size(job.type));
+    by_key.result_size = int(lw_type_size(job.result_type));
+    const bool extends = by_key.result_size > by_key.value_size && lwi_is_signed_integer(job.type);
+    by_key.sign = extends ? uint64_t(1) << (8 * by_key.value_size - 1) : 0;
+    by_key.flip = lwi_order_flip(job.op, job.type);
+    if (lwi_is_float(job.type)) {
+        return job.type == LW_F32 ? launch_for<float>(context, by_key)
+                                  : launch_for<double>(context, by_key);
+    }
+    return by_key.result_size == 8 ? launch_for<uint64_t>(context, by_key)
+                                   : launch_for<uint32_t>(context, by_key);
+}
