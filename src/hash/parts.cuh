@@ -13,6 +13,7 @@ struct parts_tuning {
     static constexpr int resident = 4;
     static constexpr int buckets = 512; /* the most in one part */
     static constexpr int in_flight = 4;
+    static constexpr uint32_t gathered = 256; /* left-over keys that a block lists at once */
     /* A part with this many times the usual number of keys would hold up the rest. */
     static constexpr int64_t overfull = 16;
 };
@@ -31,6 +32,8 @@ struct parts_shared {
     static constexpr int slots = parts_tuning::buckets * slots_of<Code>;
     alignas(LWI_CODE_BYTES) Code codes[slots];
     uint32_t ranks[slots];
+    uint32_t left_over[parts_tuning::gathered];
+    uint32_t left_count;
     uint32_t first_listed;
     uint32_t added;
 };
@@ -85,7 +88,12 @@ LWI_DEVICE void place_in_part(const parts_arguments &parts, parts_shared<Code> &
         }
         at.bucket = lwi_next_bucket(&parts.job.table, at.bucket, uint32_t(at.code), probes);
     }
-    parts.left_over[atomicAdd(parts.left_count, 1U)] = rank;
+    const uint32_t place = atomicAdd(&shared.left_count, 1U);
+    if (place < parts_tuning::gathered) {
+        shared.left_over[place] = rank;
+    } else {
+        parts.left_over[atomicAdd(parts.left_count, 1U)] = rank;
+    }
 }
 
 template <typename Code>
@@ -102,6 +110,7 @@ LWI_DEVICE void place_items(const parts_arguments &parts, parts_shared<Code> &sh
     }
 }
 
+/* Ends with a barrier. */
 template <typename Code>
 LWI_DEVICE void write_part(const parts_arguments &parts, parts_shared<Code> &shared,
                            part_extent own) {
@@ -176,7 +185,9 @@ LWI_DEVICE void build_part(const parts_arguments &parts, parts_shared<Code> &sha
     if (threadIdx.x == 0) {
         lwi_prefetch_range(job.values, int64_t(begin) * job.table.value_size,
                            int64_t(end) * job.table.value_size);
+        lwi_prefetch_range(job.keys, int64_t(begin) * sizeof(Code), int64_t(end) * sizeof(Code));
         shared.added = 0;
+        shared.left_count = 0;
     }
     for (uint32_t slot = threadIdx.x; slot < own.buckets * slots_of<Code>;
          slot += parts_tuning::threads) {
@@ -186,7 +197,14 @@ LWI_DEVICE void build_part(const parts_arguments &parts, parts_shared<Code> &sha
     __syncthreads();
     place_items(parts, shared, own, begin, end);
     __syncthreads();
+    const uint32_t left = min(shared.left_count, uint32_t(parts_tuning::gathered));
+    if (threadIdx.x == parts_tuning::threads - 1) {
+        shared.first_listed = atomicAdd(parts.left_count, left);
+    }
     write_part(parts, shared, own);
+    if (threadIdx.x < left) {
+        parts.left_over[shared.first_listed + threadIdx.x] = shared.left_over[threadIdx.x];
+    }
 }
 
 #endif
