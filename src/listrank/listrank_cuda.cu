@@ -13,8 +13,8 @@ enum {
     TOP_NODES = TOP_THREADS * ITEMS,
     /* The longest piece sets a short list's time, and the number of pieces a long one's. */
     LONG_LIST = 1 << 22,
-    LONG_SHIFT = 5,
-    SHORT_SHIFT = 3,
+    LONG_SHIFT = 4,
+    SHORT_SHIFT = 2,
     MOST_NARROW_NODES = INT32_MAX - 2,
 };
 
@@ -100,9 +100,15 @@ LWI_DEVICE void walk_pieces(const list_level<Word> &level, lwi_no_shared &) {
     int64_t piece = int64_t(blockIdx.x) * THREADS + threadIdx.x;
     Word at = splitter(piece);
     Word passed = 0;
-    while (piece < pieces) {
+    while (__any_sync(LWI_ALL_LANES, piece < pieces)) {
+        if (piece >= pieces) {
+            continue;
+        }
         const node<Word> found = load_node(level.nodes + at);
-        store_node(level.nodes + at, {Word(piece) | WALKED<Word>, passed});
+        /* A store that overtakes the load's cache miss is very slow, so it waits for the link. */
+        if (found.link < WALKED<Word>) {
+            store_node(level.nodes + at, {Word(piece) | WALKED<Word>, passed});
+        }
         passed += found.number;
         at = found.link;
         const bool ends = at >= BROKEN<Word>;

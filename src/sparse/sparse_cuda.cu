@@ -8,7 +8,7 @@ namespace {
 enum {
     THREADS = 128,
     WARPS = THREADS / LWI_WARP,
-    TILES_PREFETCHED = 512,
+    FEW_TILES = 8, /* for each multiprocessor */
     HELPER_THREADS = 64,
     FEW_CARRIES = 4,
 };
@@ -25,7 +25,8 @@ struct spmv_arguments {
     lwi_spmv_job job;
     int64_t tiles;
     int tile_steps;
-    int64_t *rows_before; /* for each tile, and the end; unused with one tile */
+    bool searching;       /* a few tiles find their own rows, which saves a launch */
+    int64_t *rows_before; /* for each tile, and the end */
     void *carries;        /* each tile's sum after its last row's end */
     uint64_t *problem;
 };
@@ -44,6 +45,7 @@ LWI_DEVICE void cut_path(const spmv_arguments &arguments, lwi_no_shared &) {
 
 template <typename T>
 struct tile_shared {
+    int64_t bounds[2];
     T sums[TILE<T>];
     T warp_sums[WARPS];
     uint32_t starts[THREADS]; /* a bit for each of a thread's items: whether a row starts there */
@@ -59,25 +61,27 @@ struct tile_span {
     bool sound; /* if not, it is empty */
 };
 
-LWI_DEVICE tile_span find_tile(const spmv_arguments &arguments, int64_t tile) {
-    const bool alone = arguments.tiles == 1;
-    const int64_t first_row = alone ? 0 : arguments.rows_before[tile];
-    const int64_t end_row = alone ? arguments.job.matrix.rows : arguments.rows_before[tile + 1];
+/* Includes a barrier. */
+LWI_DEVICE tile_span find_tile(const spmv_arguments &arguments, int64_t (&bounds)[2]) {
+    const int64_t tile = blockIdx.x;
+    if (threadIdx.x < 2) {
+        const int64_t cut = tile + threadIdx.x;
+        const bool searching = arguments.searching;
+        bounds[threadIdx.x] = searching
+                                  ? lwi_rows_ended(&arguments.job, steps_before(arguments, cut))
+                                  : arguments.rows_before[cut];
+        if (searching && (threadIdx.x == 0 || cut == arguments.tiles)) {
+            arguments.rows_before[cut] = bounds[threadIdx.x];
+        }
+    }
+    __syncthreads();
+    const int64_t first_row = bounds[0];
+    const int64_t end_row = bounds[1];
     const int64_t first_step = tile * arguments.tile_steps;
     const int steps = int(steps_before(arguments, tile + 1) - first_step);
     const bool sound = uint64_t(end_row - first_row) <= uint64_t(steps);
     const int rows = sound ? int(end_row - first_row) : 0;
     return {first_row, first_step - first_row, rows, sound ? steps - rows : 0, sound};
-}
-
-template <typename T, typename Index>
-LWI_DEVICE void prefetch_tile(const lwi_spmv_job &job, tile_span span) {
-    const int64_t end = span.begin + span.entries;
-    const int64_t offset_size = job.wide_offsets ? 8 : 4;
-    lwi_prefetch_range(job.matrix.indices, span.begin * sizeof(Index), end * sizeof(Index));
-    lwi_prefetch_range(job.matrix.values, span.begin * sizeof(T), end * sizeof(T));
-    lwi_prefetch_range(job.matrix.offsets, span.first_row * offset_size,
-                       (span.first_row + span.rows) * offset_size);
 }
 
 /* Products past the tile's entries are of column 0, and no row's sum includes them. */
@@ -175,11 +179,12 @@ template <typename T, typename Index>
 LWI_DEVICE void sum_tile(const spmv_arguments &arguments, tile_shared<T> &shared) {
     const lwi_spmv_job &job = arguments.job;
     const int64_t tile = blockIdx.x;
-    const tile_span span = find_tile(arguments, tile);
     shared.starts[threadIdx.x] = 0;
-    __syncthreads();
-    if (threadIdx.x == THREADS - 1 && tile + TILES_PREFETCHED < arguments.tiles) {
-        prefetch_tile<T, Index>(job, find_tile(arguments, tile + TILES_PREFETCHED));
+    const tile_span span = find_tile(arguments, shared.bounds);
+    if (threadIdx.x == 0) {
+        const int64_t size = job.wide_offsets ? 8 : 4;
+        lwi_prefetch_range(job.matrix.offsets, span.first_row * size,
+                           (span.first_row + span.rows) * size);
     }
     multiply_entries<T, Index>(arguments, span, shared.sums);
     bool sound = mark_rows(job, span, shared);
@@ -195,7 +200,7 @@ LWI_DEVICE void sum_tile(const spmv_arguments &arguments, tile_shared<T> &shared
         sound &= from <= to;
         if (row < span.rows) {
             y[row] = job.accumulate ? y[row] + sum : sum;
-        } else if (arguments.tiles > 1) {
+        } else {
             static_cast<T *>(arguments.carries)[tile] = sum;
         }
     }
@@ -246,18 +251,17 @@ lw_status launch_tiles(lw_context *context, const spmv_arguments &arguments) {
 template <typename T>
 lw_status multiply(lw_context *context, const lwi_spmv_job &job) {
     const int64_t tiles = lwi_divide_up(job.matrix.rows + job.matrix.entries, TILE<T>);
-    const int64_t helpers = tiles > 1 ? lwi_divide_up(tiles + 1, HELPER_THREADS) : 0;
-    spmv_arguments arguments = {job, tiles, TILE<T>, nullptr, nullptr, context->gpu->problem};
-    if (tiles > 1) {
-        void *memory = nullptr;
-        LWI_TRY(lwi_gpu_scratch(context, (tiles + 1) * (sizeof(int64_t) + sizeof(T)), &memory));
-        arguments.rows_before = static_cast<int64_t *>(memory);
-        arguments.carries = arguments.rows_before + tiles + 1;
-    }
-    LWI_TRY((lwi_launch<cut_path, HELPER_THREADS>(context, helpers, arguments)));
+    const int64_t helpers = lwi_divide_up(tiles + 1, HELPER_THREADS);
+    void *memory = nullptr;
+    LWI_TRY(lwi_gpu_scratch(context, (tiles + 1) * (sizeof(int64_t) + sizeof(T)), &memory));
+    auto *cuts = static_cast<int64_t *>(memory);
+    const bool searching = lwi_resident_blocks(context, tiles, FEW_TILES) == tiles;
+    const spmv_arguments arguments = {
+        job, tiles, TILE<T>, searching, cuts, cuts + tiles + 1, context->gpu->problem};
+    LWI_TRY((lwi_launch<cut_path, HELPER_THREADS>(context, searching ? 0 : helpers, arguments)));
     LWI_TRY((job.wide_indices ? launch_tiles<T, uint64_t>(context, arguments)
                               : launch_tiles<T, uint32_t>(context, arguments)));
-    return lwi_launch<add_carries<T>, HELPER_THREADS>(context, helpers, arguments);
+    return lwi_launch<add_carries<T>, HELPER_THREADS>(context, tiles > 1 ? helpers : 0, arguments);
 }
 
 } // namespace

@@ -4,6 +4,8 @@
 
 namespace {
 
+enum { PIVOTING_BATCH = 8 };
+
 #define MAGNITUDE fabs
 #define REAL float
 #define TYPED(name) name##_f32
@@ -21,8 +23,9 @@ enum {
     SEGMENT_THREADS = 256,
     BLOCK_REGISTER_BYTES = 2048,    /* threads times element size in the largest block */
     RESIDENT_REGISTER_BYTES = 4096, /* and on a multiprocessor */
-    SECTOR_BYTES = 32,
-    INTERLEAVED_RUN_BYTES = 64, /* of neighbouring systems that a block takes segments from */
+    /* Of neighbouring interleaved systems. Two passes over full runs beat one over short ones. */
+    FULL_RUN_BYTES = 128,
+    SHORTEST_RUN_BYTES = 48,
     PIVOTING_THREADS = 64,
     PIVOTING_RESIDENT = 8,
 };
@@ -320,29 +323,46 @@ LWI_DEVICE void solve_failed(const pivoting_arguments &arguments, lwi_no_shared 
     }
 }
 
-/* Whole systems in the smallest block that they fill well, or else segments of equal length. */
-tiling choose_tiling(const lwi_tridiagonal_job &job) {
-    const int64_t size = int64_t(lw_type_size(job.type));
-    const int64_t parts = lwi_divide_up(job.length, PART_ROWS);
-    const int64_t together = job.interleaved ? lwi_min(job.systems, SECTOR_BYTES / size) : 1;
-    tiling best = {};
+tiling cut_segments(int threads, int64_t abreast, int64_t parts) {
+    const int64_t segments = lwi_divide_up(parts, threads / abreast);
+    return {threads, int(abreast), int(lwi_divide_up(parts, segments)), segments};
+}
+
+/* Whole systems in the smallest block that they fill well, or else segments. */
+tiling tile_contiguous(int64_t parts, int most_threads) {
+    tiling best = cut_segments(FEWEST_THREADS, 1, parts);
     double best_filled = 0;
-    for (int threads = FEWEST_THREADS; threads * size <= BLOCK_REGISTER_BYTES; threads *= 2) {
-        const int64_t abreast = threads / (parts * together) * together;
+    for (int threads = FEWEST_THREADS; threads <= most_threads; threads *= 2) {
+        const int64_t abreast = threads / parts;
         const double filled = double(abreast * parts) / threads;
         if (filled > best_filled && best_filled < WELL_FILLED) {
             best_filled = filled;
             best = {threads, int(abreast), int(parts), 1};
         }
     }
-    if (best.threads != 0) {
-        return best;
+    return best;
+}
+
+/* Whole systems in the smallest block that has full runs or in the largest, or else segments. */
+tiling tile_interleaved(int64_t parts, int most_threads, int64_t systems, int64_t size) {
+    const int64_t run = lwi_min(systems, FULL_RUN_BYTES / size);
+    for (int threads = FEWEST_THREADS; threads <= most_threads; threads *= 2) {
+        if (run * parts <= threads) {
+            return {threads, int(threads / (run * parts) * run), int(parts), 1};
+        }
     }
-    const int64_t abreast =
-        job.interleaved ? lwi_min(job.systems, INTERLEAVED_RUN_BYTES / size) : 1;
-    const int threads = job.interleaved ? SEGMENT_THREADS : FEWEST_THREADS;
-    const int64_t segments = lwi_divide_up(parts, threads / abreast);
-    return {threads, int(abreast), int(lwi_divide_up(parts, segments)), segments};
+    if (most_threads / parts * size >= SHORTEST_RUN_BYTES) {
+        return {most_threads, int(most_threads / parts), int(parts), 1};
+    }
+    return cut_segments(SEGMENT_THREADS, run, parts);
+}
+
+tiling choose_tiling(const lwi_tridiagonal_job &job) {
+    const int64_t size = int64_t(lw_type_size(job.type));
+    const int64_t parts = lwi_divide_up(job.length, PART_ROWS);
+    const int most_threads = int(BLOCK_REGISTER_BYTES / size);
+    return job.interleaved ? tile_interleaved(parts, most_threads, job.systems, size)
+                           : tile_contiguous(parts, most_threads);
 }
 
 template <typename T, int Threads = FEWEST_THREADS>
