@@ -1,20 +1,19 @@
-/* Multisplit's first kernel finds each key's bucket, and counts those of each block's range. */
+/* Multisplit's first kernel finds each key's bucket, and counts those of each tile. */
 #ifndef LWI_SPLIT_COUNT_CUH
 #define LWI_SPLIT_COUNT_CUH
 
 #include "sort/any_key.cuh"
 #include "split/split.h"
 
-/* Each warp holds consecutive rows of 32 keys of a tile. */
+/* A block takes one tile, and each warp holds consecutive rows of 32 keys. So tiles that write
+ * neighbouring runs do it at about the same time, and the L2 cache joins their partial sectors. */
 struct multisplit_tuning {
-    static constexpr int threads = 256;
-    static constexpr int warps = threads / LWI_WARP;
     static constexpr int rows = 16; /* so that a thread's buckets are one packet */
-    static constexpr int tile = threads * rows;
-    static constexpr int resident = 4;
-    static constexpr int ahead = 0;
-    static constexpr int waves = 4;
-    static constexpr int64_t most_tiles = (1 << 30) / tile; /* for one block */
+    static constexpr int few_bits = 5;
+    static constexpr int resident_threads = 1024;
+    /* For up to 2^Bits buckets. More of them need larger tiles, to keep their runs long. */
+    template <int Bits>
+    static constexpr int threads = Bits <= few_bits ? 256 : 512;
 };
 
 /* One unit of each item. */
@@ -30,13 +29,20 @@ struct multisplit_arguments {
     key_format source;
     item_column columns[1 + LW_MAX_VALUE_SIZE]; /* the keys, and then the values */
     int column_count;
-    int64_t range;     /* the keys of each block: whole tiles */
     void *splitters;   /* their numbers */
     uint32_t *ids;     /* if there are more than BINS buckets; otherwise the next two */
     uint4 *packed_ids; /* a byte for each of a thread's rows */
-    int64_t *table;    /* by bucket, then by block: counts, and after a scan places */
+    int64_t *table;    /* by bucket, then by tile: counts, and after a scan places */
     uint64_t *problem;
 };
+
+LWI_DEVICE int tile_size() {
+    return int(blockDim.x) * multisplit_tuning::rows;
+}
+
+LWI_DEVICE int64_t &own_table_entry(const multisplit_arguments &split) {
+    return split.table[size_t(threadIdx.x) * gridDim.x + blockIdx.x];
+}
 
 LWI_DEVICE int first_row_place() {
     return lwi_opaque(lwi_warp() * multisplit_tuning::rows * LWI_WARP + lwi_lane());
@@ -47,7 +53,7 @@ template <typename Unit, typename Held>
 LWI_DEVICE void load_column(const Unit *tile, int present, unsigned stride,
                             Held (&held)[multisplit_tuning::rows]) {
     const int first = first_row_place();
-    if (present == multisplit_tuning::tile && stride == 1) {
+    if (present == tile_size() && stride == 1) {
 #pragma unroll
         for (int row = 0; row < multisplit_tuning::rows; row++) {
             held[row] = (tile + first)[row * LWI_WARP];
@@ -140,7 +146,7 @@ LWI_DEVICE void pack_and_count(const multisplit_arguments &split, int64_t begin,
                                uint32_t (&buckets)[multisplit_tuning::rows], count_shared &shared) {
     const int rest = present - first_row_place();
     lwi_packet<uint32_t> packed = {};
-    if (present < multisplit_tuning::tile) {
+    if (present < tile_size()) {
 #pragma unroll
         for (int row = 0; row < multisplit_tuning::rows; row++) {
             buckets[row] = row * LWI_WARP < rest ? buckets[row] : split.job.mapper.buckets - 1;
@@ -159,25 +165,16 @@ LWI_DEVICE void count_buckets(const multisplit_arguments &split, count_shared &s
     const lwi_split_job &job = split.job;
     shared.counts[threadIdx.x % BINS] = 0;
     __syncthreads();
-    const int64_t end = lwi_min((blockIdx.x + 1) * split.range, job.count);
-    for (int64_t begin = blockIdx.x * split.range; begin < end; begin += multisplit_tuning::tile) {
-        const int present = int(lwi_min(multisplit_tuning::tile, end - begin));
-        if (threadIdx.x == 0 && multisplit_tuning::ahead > 0) {
-            const int64_t next = begin + present;
-            lwi_prefetch_range(job.mapper.source, next * split.source.size,
-                               lwi_min(next + present, end) * split.source.size);
-        }
-        Number held[multisplit_tuning::rows];
-        with_key_bits<Number>(split.source, [&](auto zero) {
-            load_column(static_cast<const decltype(zero) *>(job.mapper.source) + begin, present, 1,
-                        held);
-        });
-        uint32_t buckets[multisplit_tuning::rows];
-        map_rows(split, begin, held, buckets);
-        if (split.ids == nullptr) {
-            pack_and_count(split, begin, present, buckets, shared);
-            continue;
-        }
+    const int64_t begin = int64_t(blockIdx.x) * tile_size();
+    const int present = int(lwi_min(tile_size(), job.count - begin));
+    Number held[multisplit_tuning::rows];
+    with_key_bits<Number>(split.source, [&](auto zero) {
+        load_column(static_cast<const decltype(zero) *>(job.mapper.source) + begin, present, 1,
+                    held);
+    });
+    uint32_t buckets[multisplit_tuning::rows];
+    map_rows(split, begin, held, buckets);
+    if (split.ids != nullptr) {
         const int first = first_row_place();
 #pragma unroll
         for (int row = 0; row < multisplit_tuning::rows; row++) {
@@ -185,10 +182,12 @@ LWI_DEVICE void count_buckets(const multisplit_arguments &split, count_shared &s
                 (split.ids + begin + first)[row * LWI_WARP] = buckets[row];
             }
         }
+        return;
     }
+    pack_and_count(split, begin, present, buckets, shared);
     __syncthreads();
-    if (split.ids == nullptr && threadIdx.x < job.mapper.buckets) {
-        split.table[threadIdx.x * gridDim.x + blockIdx.x] = shared.counts[threadIdx.x];
+    if (threadIdx.x < job.mapper.buckets) {
+        own_table_entry(split) = shared.counts[threadIdx.x];
     }
 }
 
