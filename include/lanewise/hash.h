@@ -7,7 +7,7 @@
  * A table's memory belongs to the context that created it, which must outlive it. Calls may use any
  * context of the same device. Several may search a table at once, but a call that changes it must
  * be alone. On CUDA a search is asynchronous; a call that changes a table waits for the stream and
- * cannot be captured in a graph. */
+ * cannot be captured in a graph. A captured search must not run after its table has changed. */
 #ifndef LANEWISE_HASH_H
 #define LANEWISE_HASH_H
 

@@ -144,6 +144,36 @@ static void host_arrays_in_graph(const session *on) {
     close_queue(in);
 }
 
+static void maps_in_graph(const session *on) {
+    const queue in = open_queue(on);
+    lw_map *map = NULL;
+    void *words = NULL;
+    int32_t pair[] = {7, 1};
+    REQUIRE_OK(lw_map_create(in.context, LW_I32, sizeof(int32_t), NULL, &map));
+    REQUIRE_OK(lw_map_insert(in.context, map, pair, pair + 1, 1));
+    pair[1] = 0;
+    REQUIRE_OK(lw_allocate(in.context, sizeof pair, &words));
+    REQUIRE_OK(lw_copy(in.context, pair, sizeof pair, words));
+    cudaGraph_t graph = NULL;
+    REQUIRE_CUDA(cudaStreamBeginCapture(in.stream, cudaStreamCaptureModeGlobal));
+    const lw_status found =
+        lw_map_find(in.context, map, words, 1, (int32_t *)words + 1, NULL, NULL);
+    const lw_status erased = lw_map_erase(in.context, map, words, 1);
+    REQUIRE_CUDA(cudaStreamEndCapture(in.stream, &graph));
+    REQUIRE_OK(found);
+    REQUIRE_FAILURE(LW_ERROR_ARGUMENT, "graph", erased);
+    cudaGraphExec_t ready = NULL;
+    REQUIRE_CUDA(cudaGraphInstantiateWithFlags(&ready, graph, 0));
+    REQUIRE_CUDA(cudaGraphLaunch(ready, in.stream));
+    REQUIRE_OK(lw_copy(in.context, words, sizeof pair, pair));
+    assert_int_equal(pair[1], 1);
+    REQUIRE_CUDA(cudaGraphExecDestroy(ready));
+    REQUIRE_CUDA(cudaGraphDestroy(graph));
+    lw_free(in.context, words);
+    lw_map_destroy(map);
+    close_queue(in);
+}
+
 static void more_than_the_gpu_has(const session *on) {
     lw_context_info info;
     REQUIRE_OK(lw_context_describe(on->context, &info));
@@ -159,5 +189,6 @@ const test gpu_tests[] = {{"known.two_streams", two_streams, DEVICE_ARRAYS},
                           {"streams.set_stream", set_stream, DEVICE_ARRAYS},
                           {"streams.graphs", graphs, DEVICE_ARRAYS},
                           {"streams.host_arrays_in_graph", host_arrays_in_graph, DEVICE_ARRAYS},
+                          {"hash.graph", maps_in_graph, DEVICE_ARRAYS},
                           {"memory.more_than_the_gpu_has", more_than_the_gpu_has, DEVICE_ARRAYS},
                           {0}};
