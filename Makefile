@@ -72,13 +72,14 @@ test: test-build
 # PyTorch, a download of several gigabytes, is the peer on a GPU only.
 bench: $(VENV)/ready
 	@$(install) $(python_packages) libhwy-dev libabsl-dev
-	'$(python)' -m pip install --quiet pandas
+	'$(python)' -m pip install --quiet pandas vesin
 	$(if $(gpus),'$(python)' -m pip install --quiet torch)
 	$(call configure,-DLANEWISE_BENCH=ON $(with_python))
 	$(compile) --target lanewise_bench lanewise_python
 	'$(BUILD)/bin/lanewise_bench' --tsv '$(BUILD)/c.tsv' $(BENCH_OPTIONS)
 	$(in_build) '$(python)' bench/python_bench.py --tsv '$(BUILD)/python.tsv' $(BENCH_OPTIONS)
-	'$(python)' bench/tables.py '$(BUILD)/c.tsv' '$(BUILD)/python.tsv'
+	$(in_build) '$(python)' bench/neighbor_bench.py --tsv '$(BUILD)/neighbors.tsv'
+	'$(python)' bench/tables.py '$(BUILD)/c.tsv' '$(BUILD)/python.tsv' '$(BUILD)/neighbors.tsv'
 
 $(VENV)/ready:
 	@$(install) $(python_packages)

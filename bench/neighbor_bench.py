@@ -17,7 +17,7 @@ import numpy as np
 import vesin
 from python_bench import find_peers, median_seconds, select
 from races import NumPy
-from tables import COLUMNS
+from tables import COLUMNS, NEIGHBORS
 
 import lanewise as lw
 
@@ -171,8 +171,8 @@ def main() -> None:
             ours, theirs, copy = times
             figures = f"{ours * 1e6:10.1f} us {theirs * 1e6:10.1f} us {theirs / ours:6.2f}x"
             print(f"{name:16} {len(work.positions):7} {figures}", flush=True)
-            place = ["python", peer.device, peer.hardware(), lw.get_threads()]
-            case = [f"neighbors-{name}", "uniform", len(work.positions)]
+            place = [NEIGHBORS, peer.device, peer.hardware(), lw.get_threads()]
+            case = [name, "uniform", len(work.positions)]
             rows.append([*place, *case, f"{ours:.4e}", "vesin", f"{theirs:.4e}", f"{copy:.4e}"])
     if options.tsv:
         with options.tsv.open("w") as file:

@@ -17,6 +17,7 @@ COLUMNS = [
     *("interface", "device", "hardware", "threads", "case", "distribution", "count"),
     *("seconds", "peer", "peer_seconds", "copy_seconds"),
 ]
+NEIGHBORS = "python-neighbors"  # an interface with sections of its own
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 INTRODUCTION = """\
 # Performance
@@ -90,8 +91,16 @@ def by_distribution(rows: list[Row]) -> str:
     return table(["case", "count", *distributions], lines) if lines else ""
 
 
+def by_workload(rows: list[Row]) -> str:
+    """For cases that each have one input."""
+    lines = [[row["case"], row["peer"], count_label(size_of(row)), cell(row)] for row in rows]
+    return table(["case", "peer", "count", "time"], lines)
+
+
 def title_of(row: Row) -> str:
     language = "C" if row["interface"] == "c" else "Python"
+    if row["interface"] == NEIGHBORS:
+        language += ", neighbour lists"
     if row["device"] == "cuda":
         return f"GPU: {row['hardware']}, from {language}"
     threads = "1 thread" if row["threads"] == "1" else f"{row['threads']} threads"
@@ -101,6 +110,8 @@ def title_of(row: Row) -> str:
 def section(title: str, rows: list[Row], command: str) -> str:
     uniform = [row for row in rows if row["distribution"] == "uniform"]
     parts = [f"## {title}\n", f"Measured by `{command}`.\n"]
+    if rows[0]["interface"] == NEIGHBORS:
+        return "\n".join([*parts, by_workload(rows)])
     parts += [by_size(uniform) if uniform else "", by_distribution(rows)]
     return "\n".join(filter(None, parts))
 

@@ -21,6 +21,7 @@ typedef struct text {
 typedef struct reader {
     const char *name;
     text rest;
+    char newline; /* a carriage return, in a file without line feeds */
     int64_t line; /* the number of the last one taken */
     int64_t frame_room;
     int64_t atom_room;
@@ -67,7 +68,7 @@ static bool spells(text part, const char *word) {
 
 static text take_line(reader *in) {
     const char *begin = in->rest.begin;
-    const char *newline = memchr(begin, '\n', (size_t)(in->rest.end - begin));
+    const char *newline = memchr(begin, in->newline, (size_t)(in->rest.end - begin));
     in->rest.begin = newline != NULL ? newline + 1 : in->rest.end;
     in->line++;
     return (text){begin, newline != NULL ? newline : in->rest.end};
@@ -329,6 +330,7 @@ lw_status lwi_read_xyz(const lwi_input *input, lwi_progress *progress, lwi_xyz *
     reader in = {.name = input->name};
     if (input->size > 0) {
         in.rest = (text){input->bytes + (marked ? mark : 0), input->bytes + input->size};
+        in.newline = memchr(input->bytes, '\n', input->size) != NULL ? '\n' : '\r';
     }
     while (!is_empty(in.rest)) {
         const text line = take_line(&in);

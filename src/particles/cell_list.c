@@ -23,7 +23,7 @@ static const double *add_open_direction(lwi_basis *basis, int axis, int dimensio
     return basis->normals[basis->rank++];
 }
 
-/* The particles' cell and flags must be on the host. */
+/* The particles' cell and flags must be on the host, and the grid starts as zeros. */
 static lw_status plan_grid(const lw_particles *particles, double width, lwi_grid *grid) {
     lwi_basis basis;
     lwi_matrix dual;
@@ -31,7 +31,6 @@ static lw_status plan_grid(const lw_particles *particles, double width, lwi_grid
         return lwi_explain_flaw(lwi_flaw_word(LWI_CELL_SINGULAR, 0));
     }
     lwi_find_dual(&basis, dual, LWI_WIDE);
-    memset(grid, 0, sizeof *grid);
     for (int axis = 0, periodic_seen = 0; axis < particles->dimensions; axis++) {
         const bool periodic = lwi_is_periodic(particles, 0, axis);
         const double *row = periodic ? dual[periodic_seen++]
@@ -86,7 +85,7 @@ static lw_status build_cell_list(lw_context *context, const void *untyped) {
     const lw_particles *particles = &job->particles;
     lw_cell_list *list = &job->cells.list;
     const int64_t count = particles->count;
-    lwi_grid grid;
+    lwi_grid grid = {0};
     LWI_TRY(fetch_and_plan(context, job, &grid));
     const lwi_part pieces[] = {{&job->cells.keys, count * (int64_t)sizeof(uint64_t)},
                                {&job->cells.numbers, count * (int64_t)sizeof(int32_t)},

@@ -112,7 +112,8 @@ static lw_status count_pairs(lw_context *context, search *own) {
     int64_t ending[2]; /* the total and the greatest count */
     /* Not through lwi_run, which would take back the scratch that holds the kept slots. */
     const lwi_backends *counters = LWI_BACKENDS(lwi_count_pairs);
-    LWI_TRY((context->gpu != NULL ? counters->cuda : counters->cpu[context->isa])(context, job));
+    const bool on_gpu = counters->cuda != NULL && context->gpu != NULL;
+    LWI_TRY((on_gpu ? counters->cuda : counters->cpu[context->isa])(context, job));
     LWI_TRY(add_up(context, LW_I64, job->pair_starts, count + 1));
     LWI_TRY(lw_copy(context, job->pair_starts + count, sizeof ending, ending));
     job->pairs = ending[0];

@@ -30,9 +30,10 @@ def test_frames_keep_their_numbers_across_batches(program):
     ("text", "pairs"),
     [
         (FRAME.replace("\n", "\r\n"), 2),
+        (FRAME.replace("\n", "\r"), 2),
         ("\ufeff" + FRAME.rstrip(), 2),
         ("\n" + FRAME.replace(" ", "\t") + "\n\n", 2),
-        (f"2\nBob's run, note=\"a \\\" Lattice=1\" {CUBE} energy = -1\n{ATOMS}", 2),
+        (f'2\nBob\'s run, note="a \\" Lattice=1" {CUBE} energy = -1\n{ATOMS}', 2),
         (f"2\nLattice = [[10, 0, 0], [0, 10, 0], [0, 0, 10]] pbc=[T, T, True]\n{ATOMS}", 2),
         (f"2\n{CUBE.lower()}\n{ATOMS}", 2),
         (f'2\n{CUBE} pbc="T T F"\n{ATOMS}', 0),
