@@ -27,7 +27,7 @@ gpus := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/
 export CUDAARCHS ?= $(or $(gpus),90-real)
 
 build_packages := gcc g++ libc6-dev cmake ninja-build
-# For the score follower. A build without one of these lacks only what that one does.
+# For the score follower, which says what to install if it was built without one that it needs.
 build_packages += libkissfft-dev libsamplerate0-dev libsndfile1-dev portaudio19-dev liblo-dev \
                   libfluidsynth-dev
 python_packages := python3-dev python3-venv

@@ -96,9 +96,9 @@ def main() -> None:
                 )
                 truth = np.loadtxt(piece / "truth.tsv", skiprows=1, usecols=(0, 1))
                 results.append([*shares(truth, path), path[-1, 0] / seconds])
-                print(f"{method:8}{piece.name:40}", *(f"{x:6.1f}" for x in results[-1]), flush=True)
+                print(f"{method:9}{piece.name:40}", *(f"{x:6.1f}" for x in results[-1]), flush=True)
             label = "mean % within 0.1, 0.3, 1 s; x real time"
-            print(f"{method:8}{label:40}", *(f"{x:6.1f}" for x in np.mean(results, axis=0)))
+            print(f"{method:9}{label:40}", *(f"{x:6.1f}" for x in np.mean(results, axis=0)))
 
 
 if __name__ == "__main__":

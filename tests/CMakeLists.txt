@@ -4,7 +4,7 @@ enable_language(CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
-foreach(folder simt conformance interface device cli python)
+foreach(folder simt conformance interface device follow cli python)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

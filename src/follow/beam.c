@@ -21,6 +21,7 @@ static const struct {
     float suggestion;     /* the weight of the coarse search's best event */
     float lag;            /* hops from an onset until it can be heard */
     float crossing;       /* an event is reported when it has begun with this probability */
+    float overdue;        /* an event that was less likely than this to last so long */
     float faintest;       /* weight that is kept */
 } beam_tuning = {
     .sound_gain = 4,
@@ -39,13 +40,15 @@ static const struct {
     .suggestion = 1e-5F,
     .lag = 4,
     .crossing = 0.7F,
-    .faintest = 1e-10F,
+    .overdue = 0.1F,
+    .faintest = 1e-9F,
 };
 
 /* How much of an onset shows in the rises, by age. */
 static const float onset_shape[] = {0.5F, 1, 1, 0.6F, 0.3F};
 
 static const float slowest = 1.2F; /* and its negative the fastest: 0.3 to 3.3 times the tempo */
+static const float pause_seconds = 1;
 static const float waiting_hazard = 0.01F;
 
 static float event_length(const lwi_beam *beam, int32_t event) {
@@ -141,7 +144,11 @@ static void observe(lwi_beam *beam, const lwi_ear *ear) {
     for (int i = 0; i < beam->count; i++) {
         lwi_hypothesis *hypothesis = &beam->hypotheses[i];
         const lwi_match match = visit(beam, ear, hypothesis->event)->match;
-        float evidence = beam_tuning.sound_gain * ear->novelty * match.sound;
+        /* A player who has paused explains the room's hum as well as one who has not begun. */
+        const bool paused = hypothesis->survival < beam_tuning.overdue &&
+                            (float)hypothesis->age * LWI_HOP_SECONDS > pause_seconds;
+        const float sound = paused ? fmaxf(match.sound, beam_tuning.waiting_match) : match.sound;
+        float evidence = beam_tuning.sound_gain * ear->novelty * sound;
         if (hypothesis->event > 0 && hypothesis->age < LWI_COUNT_OF(onset_shape)) {
             const float shape = onset_shape[hypothesis->age];
             evidence += beam_tuning.onset_gain * shape * (match.onset - beam_tuning.expected_onset);
@@ -217,7 +224,6 @@ static void look_ahead(const lwi_beam *beam, forecast *forecasts) {
 
 static void report(lwi_beam *beam, lw_position *position) {
     const float short_of_next = 0.012F; /* seconds; an event is not reached until it is believed */
-    const float pause = 1;              /* seconds overdue */
     const float waver = 0.15F;          /* a smaller step back is not shown */
     const float fit_memory = 0.97F;
     const float good_fit = 0.4F;
@@ -247,7 +253,7 @@ static void report(lwi_beam *beam, lw_position *position) {
     position->score_seconds = beam->reported;
     position->tempo = expf(-beam->slowness);
     position->confidence = lwi_lower(nearby, 1) * lwi_lower(beam->fit / good_fit, 1);
-    position->playing = beam->reported > 0 && progress - length < pause * position->tempo;
+    position->playing = beam->reported > 0 && progress - length < pause_seconds * position->tempo;
 }
 
 void lwi_start_beam(lwi_beam *beam) {

@@ -140,7 +140,13 @@ void lwi_transform(const lwi_fft *fft, const float *frame) {
 }
 
 void lwi_power_spectrum(const lwi_fft *fft, const float *frame, int bins, float *power) {
-    lwi_transform(fft, frame);
+    float *restrict input = fft->input;
+    const float *window = fft->window;
+    /* The window's first value is 0. */
+    for (ptrdiff_t i = 1; i < fft->frame_length; i++) {
+        input[i] = (frame[2 * i - 1] + 2 * frame[2 * i] + frame[2 * i + 1]) * window[i];
+    }
+    transform_floats(fft);
     const float(*spectrum)[2] = fft->spectrum;
     for (int bin = 0; bin < bins; bin++) {
         power[bin] = spectrum[bin][0] * spectrum[bin][0] + spectrum[bin][1] * spectrum[bin][1];

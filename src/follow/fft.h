@@ -25,7 +25,9 @@ void lwi_release_fft(lwi_fft *fft);
 /* On the host: from a frame to the spectrum. */
 void lwi_transform(const lwi_fft *fft, const float *frame);
 
-/* The same in float, and then the power of the first bins. */
+/* The power in the first bins of a frame of LWI_THINNING times the FFT's frame length, in float.
+ * Only the lower part of the spectrum is wanted, so the frame is first smoothed and thinned. */
+enum { LWI_THINNING = 2 };
 void lwi_power_spectrum(const lwi_fft *fft, const float *frame, int bins, float *power);
 
 /* On a GPU, inside a back end: from the input to the spectrum. The first call makes the plan. */

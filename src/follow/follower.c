@@ -41,9 +41,9 @@ static lw_status prepare_method(lw_follower *follower, const lw_follower_options
                                 const lwi_part *part, float **powers) {
     const bool remas = options->method == LW_FOLLOW_REMAS;
     if (!remas || options->soundfont != NULL) {
-        LWI_TRY(lwi_prepare_fft(&follower->fft, NULL, LW_F32,
-                                remas ? LWI_REMAS_FRAME : LWI_EAR_FRAME,
-                                remas ? LWI_REMAS_FFT : LWI_EAR_FRAME));
+        const int frame = (remas ? LWI_REMAS_FRAME : LWI_EAR_FRAME) / LWI_THINNING;
+        const int length = (remas ? LWI_REMAS_FFT : LWI_EAR_FRAME) / LWI_THINNING;
+        LWI_TRY(lwi_prepare_fft(&follower->fft, NULL, LW_F32, frame, length));
     }
     if (options->soundfont != NULL) {
         const int bins = remas ? LWI_REMAS_BINS : LWI_EAR_BINS;

@@ -42,7 +42,7 @@ static void find_edges(lwi_band *edges) {
     for (int band = 0; band < LWI_REMAS_BANDS; band++) {
         const int pitch = LWI_REMAS_LOWEST_PITCH + band;
         const double first = ceil(edge_bin(pitch - 0.5));
-        const double last = fmin(LWI_REMAS_BINS - 1, fmax(first, floor(edge_bin(pitch + 0.5))));
+        const double last = fmin(0.5 * LWI_REMAS_FFT, fmax(first, floor(edge_bin(pitch + 0.5))));
         edges[band] = (lwi_band){(int16_t)first, (int16_t)last};
     }
 }

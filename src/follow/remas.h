@@ -6,7 +6,11 @@
 #include "follow/score.h"
 #include "follow/stages.h"
 
-enum { LWI_REMAS_BINS = LWI_REMAS_FFT / 2 + 1, LWI_REMAS_LOWEST_PITCH = 24, LWI_ANCHORS = 12 };
+enum {
+    LWI_REMAS_BINS = LWI_REMAS_FFT / LWI_THINNING / 2,
+    LWI_REMAS_LOWEST_PITCH = 24,
+    LWI_ANCHORS = 12
+};
 
 typedef struct lwi_chord {
     uint64_t pitches[2];

@@ -60,7 +60,8 @@ static void learn(synthesizer *player, const lw_note *note, const lwi_fft *fft, 
     for (int i = 0; i < NOTE_SAMPLES; i++) {
         player->left[i] += player->right[i];
     }
-    for (int first = 0; first + fft->frame_length <= NOTE_SAMPLES; first += FRAME_STEP) {
+    for (int first = 0; first + LWI_THINNING * fft->frame_length <= NOTE_SAMPLES;
+         first += FRAME_STEP) {
         lwi_power_spectrum(fft, player->left + first, bins, player->power);
         for (int bin = 0; bin < bins; bin++) {
             total[bin] += player->power[bin];

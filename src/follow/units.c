@@ -71,7 +71,8 @@ static void describe_pitch(int pitch, const lwi_band *edges, const float *powers
         }
     }
     for (int band = 0; powers != NULL && band < LWI_REMAS_BANDS; band++) {
-        for (int bin = edges[band].first_bin; bin <= edges[band].last_bin; bin++) {
+        for (int bin = edges[band].first_bin;
+             bin <= lwi_min(edges[band].last_bin, LWI_REMAS_BINS - 1); bin++) {
             bands[band] += powers[pitch * LWI_REMAS_BINS + bin];
         }
         bands[band] = sqrt(bands[band]);

@@ -41,11 +41,14 @@ def encode(path, samples, rate):
 
 
 @pytest.fixture(autouse=True)
-def _files(tmp_path):
+def _files(tmp_path, program):
     (tmp_path / "score.mid").write_bytes(midi_bytes(NOTES))
     with wave.open(str(tmp_path / "played.wav"), "wb") as file:
         file.setparams((1, 2, 44100, 0, "NONE", ""))
         file.writeframes(AUDIO.tobytes())
+    _, _, errors = program.run("follow", "score.mid", "score.mid")
+    if "install the package" in errors:
+        pytest.skip(errors)
 
 
 @pytest.mark.parametrize(

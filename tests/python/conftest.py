@@ -17,6 +17,17 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 ROOT = Path(__file__).resolve().parents[2]
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """The score follower's packages are optional."""
+    try:
+        return (yield)
+    except RuntimeError as error:
+        if str(error).startswith("install the package"):
+            pytest.skip(str(error))
+        raise
+
+
 def need_gpu():
     info = lw.info()
     if not info["gpus"]:

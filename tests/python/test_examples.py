@@ -62,6 +62,7 @@ def test_c(page, source, kind_named, tmp_path):
         source = frame.replace(PLACE, source)
     (tmp_path / "example.c").write_text(source)
     flags = ["-std=c11", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'include'}"]
-    libraries = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-llanewise", "-lm"]
+    library = "lanewise_follow" if "lanewise_follow.h" in source else "lanewise"
+    libraries = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", f"-l{library}", "-lm"]
     subprocess.run([compiler, *flags, "example.c", *libraries], cwd=tmp_path, check=True)
     subprocess.run([tmp_path / "a.out"], cwd=tmp_path, check=True)

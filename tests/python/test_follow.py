@@ -167,6 +167,15 @@ def test_the_player_is_found_after_a_pause_or_a_jump(stop, gap, resume):
     assert np.mean(abs(after["score_seconds"] - truth) < 0.15) > 0.95
 
 
+def test_a_long_pause_in_a_humming_room_moves_nothing(rng):
+    time = np.arange(30 * RATE) / RATE
+    hum = sum(np.sin(2 * np.pi * 50 * partial * time) / partial for partial in (1, 2, 3, 5))
+    room = 0.002 * (hum + rng.normal(0, 0.3, len(time)))
+    paused = Follower(SCORE).push(np.concatenate([excerpt(0, 4), room]))[600:]
+    assert (abs(paused["score_seconds"] - 4) < 0.7).all()
+    assert not paused["playing"].any()
+
+
 @pytest.mark.parametrize("method", ["default", "remas"])
 @pytest.mark.parametrize("rate", [RATE, 48000, 8000])
 def test_rows_depend_on_neither_blocks_nor_later_audio(rng, method, rate):
