@@ -79,7 +79,10 @@ bench: $(VENV)/ready
 	'$(BUILD)/bin/lanewise_bench' --tsv '$(BUILD)/c.tsv' $(BENCH_OPTIONS)
 	$(in_build) '$(python)' bench/python_bench.py --tsv '$(BUILD)/python.tsv' $(BENCH_OPTIONS)
 	$(in_build) '$(python)' bench/neighbor_bench.py --tsv '$(BUILD)/neighbors.tsv'
-	'$(python)' bench/tables.py '$(BUILD)/c.tsv' '$(BUILD)/python.tsv' '$(BUILD)/neighbors.tsv'
+	$(in_build) '$(python)' bench/vector_bench.py --tsv '$(BUILD)/vectors.tsv'
+	'$(BUILD)/bin/lanewise_bench' --tsv '$(BUILD)/fire.tsv' --cases 'fire-*' --sizes 3e6
+	'$(python)' bench/tables.py '$(BUILD)/c.tsv' '$(BUILD)/python.tsv' '$(BUILD)/neighbors.tsv' \
+	  '$(BUILD)/vectors.tsv' '$(BUILD)/fire.tsv'
 
 $(VENV)/ready:
 	@$(install) $(python_packages)

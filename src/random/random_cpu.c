@@ -142,7 +142,7 @@ static void generate(void *shared, int64_t task, int worker) {
     int64_t next = task * TASK_ELEMENTS;
     char *output = (char *)job->output + next * job->element_size;
     order taken = {0};
-    batch bits;
+    batch bits = {0};
     batch numbers;
     while (next < end) {
         const int64_t begin = next;
