@@ -160,8 +160,10 @@ static void observe(lwi_beam *beam, const lwi_ear *ear) {
 /* Scales the weights to sum to 1 and drops the faintest, until one more would fit. */
 static void prune(lwi_beam *beam) {
     float total = 0;
+    float most = 0;
     for (int i = 0; i < beam->count; i++) {
         total += beam->hypotheses[i].weight;
+        most = beam->hypotheses[i].weight > most ? beam->hypotheses[i].weight : most;
     }
     float scale = 1 / total;
     float least = beam_tuning.faintest;
@@ -175,7 +177,9 @@ static void prune(lwi_beam *beam) {
         beam->count = kept;
         scale = 1;
         least *= 2;
-    } while (beam->count >= LWI_BEAM_WIDTH);
+    } while (beam->count >= LWI_BEAM_WIDTH && 2 * least < most / total);
+    /* If too many are left, they are nearly equal. */
+    beam->count = (int)lwi_min(beam->count, LWI_BEAM_WIDTH - 1);
 }
 
 static void find_likeliest(lwi_beam *beam) {
@@ -201,11 +205,12 @@ typedef struct forecast {
 enum { NEARBY = 4, FORECASTS = 2 * NEARBY + 2 };
 
 static void look_ahead(const lwi_beam *beam, forecast *forecasts) {
-    const float negligible = 1e-4F; /* less than the greatest weight can be */
+    const float negligible = 1e-4F;
     for (int i = 0; i < beam->count; i++) {
         const lwi_hypothesis *hypothesis = &beam->hypotheses[i];
         const int place = hypothesis->event - beam->event + NEARBY;
-        if (place < 0 || place > 2 * NEARBY || hypothesis->weight < negligible) {
+        const bool counts = place == NEARBY || hypothesis->weight >= negligible;
+        if (place < 0 || place > 2 * NEARBY || !counts) {
             continue;
         }
         const float age = (float)hypothesis->age + beam_tuning.lag;

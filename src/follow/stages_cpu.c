@@ -102,14 +102,12 @@ LWI_STAGE void fill_columns(lw_type type, const lwi_dtw_job *job, int64_t begin,
     if (type == LW_F32) {
         const lwi_dtw_past_f32 past = lwi_recall_f32(job);
         float *row = (float *)job->state + lwi_dtw_row(job, 0);
-#pragma GCC ivdep
         for (int64_t column = begin; column < end; column++) {
             row[column] = lwi_dtw_cell_f32(&past, column, reach, row[column]);
         }
     } else {
         const lwi_dtw_past_f64 past = lwi_recall_f64(job);
         double *row = (double *)job->state + lwi_dtw_row(job, 0);
-#pragma GCC ivdep
         for (int64_t column = begin; column < end; column++) {
             row[column] = lwi_dtw_cell_f64(&past, column, reach, row[column]);
         }

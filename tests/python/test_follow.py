@@ -167,6 +167,14 @@ def test_the_player_is_found_after_a_pause_or_a_jump(stop, gap, resume):
     assert np.mean(abs(after["score_seconds"] - truth) < 0.15) > 0.95
 
 
+def test_long_notes_that_cannot_be_told_apart_fill_the_beam_harmlessly():
+    score = midi_bytes([(8 * i, 8 * i + 8, 1, 0, 0, 69, 64) for i in range(20)])
+    tone = np.sin(2 * np.pi * 440 / RATE * np.arange(40 * RATE))
+    positions = Follower(score).push(tone)
+    assert np.isfinite(positions.tolist()).all()
+    assert positions["score_seconds"][385] == pytest.approx(5, abs=0.3)
+
+
 def test_a_long_pause_in_a_humming_room_moves_nothing(rng):
     time = np.arange(30 * RATE) / RATE
     hum = sum(np.sin(2 * np.pi * 50 * partial * time) / partial for partial in (1, 2, 3, 5))
