@@ -81,8 +81,10 @@ bench: $(VENV)/ready
 	$(in_build) '$(python)' bench/neighbor_bench.py --tsv '$(BUILD)/neighbors.tsv'
 	$(in_build) '$(python)' bench/vector_bench.py --tsv '$(BUILD)/vectors.tsv'
 	'$(BUILD)/bin/lanewise_bench' --tsv '$(BUILD)/fire.tsv' --cases 'fire-*' --sizes 3e6
+	$(in_build) '$(python)' bench/follow_bench.py --tsv '$(BUILD)/follow.tsv'
 	'$(python)' bench/tables.py '$(BUILD)/c.tsv' '$(BUILD)/python.tsv' '$(BUILD)/neighbors.tsv' \
-	  '$(BUILD)/vectors.tsv' '$(BUILD)/fire.tsv'
+	  '$(BUILD)/vectors.tsv' '$(BUILD)/fire.tsv' \
+	    '$(BUILD)/follow.tsv'
 
 $(VENV)/ready:
 	@$(install) $(python_packages)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from music import compose, perform
-from races import NumPy
+from races import NumPy, median_seconds
 from tables import COLUMNS
 
 import lanewise as lw
@@ -49,6 +49,8 @@ def main() -> None:
         hardware["cuda"] = gpus[0]["name"]
     devices = list(hardware) if options.device == "all" else [options.device]
     rows: list[list[Any]] = [COLUMNS]
+    hop = np.zeros(HOP, np.float32)
+    [copy] = median_seconds([lambda: lw.copy(hop)], None)
     print("method  device minutes   notes  ready ms   mean us    99% us  x real time")
     for minutes in options.minutes:
         notes = compose(60 * minutes, beat=0.125)
@@ -65,7 +67,7 @@ def main() -> None:
             place = ["python", device, hardware[device], options.threads]
             for name, figure in [("mean", mean), ("99%", worst)]:
                 case = f"follow-{method}-hop-{name}"
-                rows.append([*place, case, "uniform", len(notes), f"{figure:.4e}", "", "", "nan"])
+                rows.append([*place, case, "uniform", len(notes), f"{figure:.4e}", "", "", copy])
     if options.tsv:
         with options.tsv.open("w") as file:
             csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)
