@@ -18,12 +18,13 @@ struct search_tuning {
     static constexpr int resident_when_wide = 4;
     static constexpr int warps_per_multiprocessor = 192; /* before a warp owns more particles */
     static constexpr int slots_per_lane = 24;            /* before a team grows */
-    /* The rows of the first search. */
-    static constexpr int64_t kept_in_all = 1 << 24;
-    static constexpr int64_t least_kept = 64;
-    static constexpr int64_t most_kept = 1024;
+    /* The rows of the first search: wider for few particles, and narrower for very many. */
+    static constexpr int64_t usual_width = 128;
+    static constexpr int64_t most_width = 1024;
+    static constexpr int64_t least_in_all = 1 << 24;
+    static constexpr int64_t most_in_all = 1 << 28;
     static constexpr int writing_threads = 256;
-    static constexpr int entries_per_lane = 2;
+    static constexpr int entries_per_lane = 1;
 };
 
 enum { ROWS_AT_ONCE = 9, THREADS = search_tuning::warps * LWI_WARP };
@@ -232,9 +233,10 @@ static lw_status reserve_kept(lw_context *context, lwi_particle_job &job, int64_
 lw_status lwi_count_pairs_cuda(lw_context *context, const void *untyped) {
     auto &job = *static_cast<lwi_particle_job *>(const_cast<void *>(untyped));
     constexpr int64_t sector = 8;
-    const int64_t share = search_tuning::kept_in_all / lwi_max(1, job.particles.count);
-    const int64_t width = lwi_min(lwi_max(share, search_tuning::least_kept),
-                                  lwi_min(job.images, search_tuning::most_kept));
+    const int64_t count = lwi_max(1, job.particles.count);
+    const int64_t wanted = lwi_max(search_tuning::usual_width, search_tuning::least_in_all / count);
+    const int64_t width = lwi_min(lwi_min(wanted, search_tuning::most_in_all / count),
+                                  lwi_min(job.images, search_tuning::most_width));
     job.kept_width = job.writing ? uint32_t(lwi_round_up(width, sector)) : 0;
     LWI_TRY(reserve_kept(context, job, job.particles.count * job.kept_width));
     return launch_search(context, job);
