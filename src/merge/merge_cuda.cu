@@ -10,9 +10,9 @@
 template <typename Key, bool Pairs>
 struct merge_tuning {
     static constexpr int threads = 256;
-    static constexpr int items = sizeof(Key) == 8 ? 11 : Pairs ? 15 : 17; /* odd, for the banks */
+    static constexpr int items = sizeof(Key) == 8 ? 11 : Pairs ? 15 : 23; /* odd, for the banks */
     static constexpr int tile = threads * items;
-    static constexpr int resident = sizeof(Key) == 8 ? 4 : 5;
+    static constexpr int resident = sizeof(Key) < 8 && Pairs ? 5 : 4;
     /* Up to this many tiles, each finds its own splits and a launch is saved. */
     static constexpr int64_t most_unaided_tiles = 512;
     /* Up to this many, several lanes find each split: that takes fewer steps but more reads. */

@@ -307,7 +307,7 @@ const operation search_sorted = {"search_sorted", sizeof(parameters), draw_searc
 /* Enough tiles for a GPU to find their splits beforehand, which the stand-in's drawn cases lack. */
 static void many_tiles(const session *on) {
     for (int index = 0; index < 3 * on->rounds; index++) {
-        trial *t = trial_draw(on, &merge, VARIED, index, 2300000 + index);
+        trial *t = trial_draw(on, &merge, VARIED, index, 3100000 + index);
         trial_run(t, on->context);
         trial_free(t);
     }
