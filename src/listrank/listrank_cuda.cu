@@ -7,7 +7,7 @@ namespace {
 
 enum {
     THREADS = 256,
-    RESIDENT = 8,
+    RESIDENT = 2, /* more walks at once only crowd the cache */
     ITEMS = 4,
     TOP_THREADS = 1024,
     TOP_NODES = TOP_THREADS * ITEMS,
@@ -53,10 +53,21 @@ LWI_DEVICE node<Word> load_node(const node<Word> *source) {
     return lwi_bit_cast<node<Word>>(__ldcg(reinterpret_cast<const word *>(source)));
 }
 
+/* Marks a node and returns what it held. A store that overtook the load's cache miss would take
+ * several times as long, so a wide node's waits for the link. */
 template <typename Word>
-LWI_DEVICE void store_node(node<Word> *target, node<Word> value) {
-    using word = lwi_word<sizeof(node<Word>)>;
-    __stcg(reinterpret_cast<word *>(target), lwi_bit_cast<word>(value));
+LWI_DEVICE node<Word> pass_node(node<Word> *passed, node<Word> mark) {
+    using narrow = unsigned long long;
+    if constexpr (sizeof mark == sizeof(narrow)) {
+        return lwi_bit_cast<node<Word>>(
+            atomicExch(reinterpret_cast<narrow *>(passed), lwi_bit_cast<narrow>(mark)));
+    } else {
+        const node<Word> found = load_node(passed);
+        if (found.link < WALKED<Word>) {
+            __stcg(reinterpret_cast<uint4 *>(passed), lwi_bit_cast<uint4>(mark));
+        }
+        return found;
+    }
 }
 
 LWI_DEVICE int64_t item_place(int item) {
@@ -89,8 +100,8 @@ LWI_DEVICE void copy_links(const list_level<Word> &level, lwi_no_shared &) {
     }
 }
 
-/* A thread starts its next piece within the same loop, so no lane waits for a longer piece. Two
- * walks can meet only in a broken list, and then at least one of them still follows true links. */
+/* A thread starts its next piece within the same loop, so no lane waits for a longer piece. A walk
+ * meets a walked node only in a broken list. */
 template <typename Word>
 LWI_DEVICE void walk_pieces(const list_level<Word> &level, lwi_no_shared &) {
     const auto splitter = [&](int64_t run) {
@@ -104,11 +115,7 @@ LWI_DEVICE void walk_pieces(const list_level<Word> &level, lwi_no_shared &) {
         if (piece >= pieces) {
             continue;
         }
-        const node<Word> found = load_node(level.nodes + at);
-        /* A store that overtakes the load's cache miss is very slow, so it waits for the link. */
-        if (found.link < WALKED<Word>) {
-            store_node(level.nodes + at, {Word(piece) | WALKED<Word>, passed});
-        }
+        const node<Word> found = pass_node(level.nodes + at, {Word(piece) | WALKED<Word>, passed});
         passed += found.number;
         at = found.link;
         const bool ends = at >= BROKEN<Word>;

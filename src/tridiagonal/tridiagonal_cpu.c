@@ -15,7 +15,6 @@ enum {
     LONGEST_INTERLEAVED = 2048,
     FEWEST_WHOLE = 8,    /* systems; fewer long ones are cut to fill the lanes */
     FEWEST_IN_LANES = 3, /* segments; fewer are quicker without vectors */
-    PIVOTING_BATCH = 1,
     ROWS_PER_THREAD = 1 << 14,
     ROWS_PER_TASK = 1 << 14,
 };

@@ -4,8 +4,6 @@
 
 namespace {
 
-enum { PIVOTING_BATCH = 8 };
-
 #define MAGNITUDE fabs
 #define REAL float
 #define TYPED(name) name##_f32
