@@ -1,16 +1,17 @@
 /* Combining the values of runs whose heads an earlier launch has marked.
  *
- * A warp scans its part row by row, restarting after each run's last element, and writes every run
- * that ends there but the first. That one also needs what is carried in from earlier parts, which
- * comes by a look-back once the block's other work is done. */
+ * A warp puts its part in shared memory, and each lane folds one row of 32 values, leaving the
+ * totals of the runs that end there at the row's front. The first of those also needs what earlier
+ * rows carry in. For the first of a part, that comes by a look-back once the other work is done. */
 #include "cuda/look_back.cuh"
 #include "cuda/warp_scan.cuh"
 #include "runs/runs.h"
 
 struct by_key_tuning {
     static constexpr int threads = 256;
-    static constexpr int resident = 6;
+    static constexpr int resident_bytes = 24; /* blocks, times the size of an operand */
     static constexpr int rows_in_flight = 8;
+    static constexpr uint32_t few_totals = 8;
 };
 
 namespace {
@@ -42,8 +43,9 @@ using carried = typename carried_as<T>::type;
 template <typename T>
 struct by_key_shared {
     lwi_look_back_shared<carried<T>> look_back;
-    T leads[warps];  /* up to the part's first end of a run */
-    T trails[warps]; /* after its last, or else all of it */
+    T rows[warps][LWI_WARP][LWI_WARP + 1]; /* padded, so that a column spans the banks */
+    T leads[warps];                        /* up to the part's first end of a run */
+    T trails[warps];                       /* after its last, or else all of it */
     bool has_end[warps];
     lwi_ticket ticket;
 };
@@ -102,63 +104,87 @@ LWI_DEVICE uint32_t read_ends(const lwi_runs_job &runs, int64_t begin) {
     return runs.heads[row] >> 1 | (left > LWI_WARP ? runs.heads[row + 1] << 31 : 1U << (left - 1));
 }
 
-/* The run that is still open. Rows that end none just add to each lane's own total. */
-template <lw_op Op, typename T>
-struct open_run {
-    T total = lwi_neutral<Op, T>();
-    bool by_lane = false;
+template <typename T>
+using part_rows = T[LWI_WARP][LWI_WARP + 1];
 
-    __device__ __forceinline__ T gather() {
-        if (by_lane) {
-            total = __shfl_sync(LWI_ALL_LANES, lwi_warp_scan<Op>(total), LWI_WARP - 1);
-        }
-        by_lane = false;
-        return total;
-    }
-    __device__ __forceinline__ void add(T value) {
-        total = by_lane || lwi_lane() == 0 ? lwi_combine<Op>(total, value) : value;
-        by_lane = true;
-    }
-};
-
-/* Returns the part's trail. Past the array's end the last value repeats, and is never used. */
+/* Past the array's end the last value repeats, and no run includes it. */
 template <lw_op Op, typename T>
-LWI_DEVICE T scan_part(const by_key_arguments &by_key, int64_t begin, uint32_t own_ends,
-                       int64_t first_run, T &lead) {
-    constexpr int in_flight = by_key_tuning::rows_in_flight / (sizeof(T) / 4);
+LWI_DEVICE void load_part(const by_key_arguments &by_key, int64_t begin, part_rows<T> &rows) {
+    constexpr int in_flight = by_key_tuning::rows_in_flight;
     const int present = int(lwi_min(part_size, by_key.job.runs.count - begin));
-    const int room = int(lwi_max(0, lwi_min(part_size, by_key.job.runs.capacity - first_run)));
-    open_run<Op, T> open;
-    int ended = 0;
 #pragma unroll 1
-    for (int first = 0; first * LWI_WARP < present; first += in_flight) {
-        T rows[in_flight];
-        read_rows(by_key, begin, first, present, rows);
+    for (int first = 0; first < LWI_WARP; first += in_flight) {
+        T values[in_flight];
+        read_rows(by_key, begin, first, present, values);
 #pragma unroll
         for (int i = 0; i < in_flight; i++) {
-            const uint32_t ends = __shfl_sync(LWI_ALL_LANES, own_ends, first + i);
-            const T value = to_operand<Op>(by_key, rows[i]);
-            if (ends == 0) {
-                open.add(value);
-                continue;
-            }
-            const uint32_t earlier = ends & lwi_lanes_below();
-            const T before = open.gather();
-            const T total =
-                lwi_warp_scan<Op>(lwi_lane() == 0 ? lwi_combine<Op>(before, value) : value,
-                                  lwi_lane() + __clz(int(earlier)) - LWI_WARP);
-            const int run = ended + __popc(earlier);
-            if ((ends >> lwi_lane() & 1) != 0 && run == 0) {
-                lead = total;
-            } else if ((ends >> lwi_lane() & 1) != 0 && run < room) {
-                write_result<Op>(by_key, first_run + run, total);
-            }
-            const T last = __shfl_sync(LWI_ALL_LANES, total, LWI_WARP - 1);
-            open.total = ends >> (LWI_WARP - 1) != 0 ? lwi_neutral<Op, T>() : last;
-            ended += __popc(ends);
+            rows[first + i][lwi_lane()] = to_operand<Op>(by_key, values[i]);
         }
     }
-    return open.gather();
+    __syncwarp();
+}
+
+/* Returns the part's trail in the last lane. */
+template <lw_op Op, typename T>
+LWI_DEVICE T fold_rows(uint32_t own_ends, part_rows<T> &rows) {
+    T *row = rows[lwi_lane()];
+    T *next_total = row;
+    T total = lwi_neutral<Op, T>();
+#pragma unroll 1
+    for (int first = 0; first < LWI_WARP; first += by_key_tuning::rows_in_flight) {
+        T values[by_key_tuning::rows_in_flight];
+#pragma unroll
+        for (int i = 0; i < by_key_tuning::rows_in_flight; i++) {
+            values[i] = row[first + i];
+        }
+#pragma unroll
+        for (int i = 0; i < by_key_tuning::rows_in_flight; i++) {
+            total = lwi_combine<Op>(total, values[i]);
+            if ((own_ends >> first & 1U << i) != 0) {
+                *next_total++ = total;
+                total = lwi_neutral<Op, T>();
+            }
+        }
+    }
+    const unsigned ended = __ballot_sync(LWI_ALL_LANES, own_ends != 0)
+                           << (LWI_WARP - 1 - lwi_lane());
+    const T open = lwi_warp_scan<Op>(total, min(lwi_lane(), __clz(int(ended))));
+    const T before = __shfl_up_sync(LWI_ALL_LANES, open, 1);
+    if (own_ends != 0 && lwi_lane() != 0) {
+        row[0] = lwi_combine<Op>(before, row[0]);
+    }
+    __syncwarp();
+    return open;
+}
+
+/* Writes every total but the first, which goes to `lead`. Rows with few totals write their own. */
+template <lw_op Op, typename T>
+LWI_DEVICE void write_totals(const by_key_arguments &by_key, uint32_t own_ends, int64_t first_run,
+                             const part_rows<T> &rows, T &lead) {
+    const int room = int(lwi_max(0, lwi_min(part_size, by_key.job.runs.capacity - first_run)));
+    const auto totals = uint32_t(__popc(own_ends));
+    const uint32_t start = lwi_warp_scan<LW_SUM>(totals) - totals;
+    const auto write = [&](int run, T total) {
+        if (run != 0 && run < room) {
+            write_result<Op>(by_key, first_run + run, total);
+        }
+    };
+    if (start == 0 && totals != 0) {
+        lead = rows[lwi_lane()][0];
+    }
+    if (__all_sync(LWI_ALL_LANES, totals <= by_key_tuning::few_totals)) {
+        for (uint32_t i = 0; i < totals; i++) {
+            write(int(start + i), rows[lwi_lane()][i]);
+        }
+        return;
+    }
+#pragma unroll 4
+    for (int row = 0; row < LWI_WARP; row++) {
+        const uint32_t both = __shfl_sync(LWI_ALL_LANES, start << 8 | totals, row);
+        if (lwi_lane() < int(both & 0xff)) {
+            write(int(both >> 8) + lwi_lane(), rows[row][lwi_lane()]);
+        }
+    }
 }
 
 /* Continues `total` through the block's first `parts`. */
@@ -188,8 +214,14 @@ LWI_DEVICE void reduce_runs(const by_key_arguments &by_key, by_key_shared<T> &sh
     const uint32_t own_ends = read_ends(runs, begin);
     const bool has_end = __any_sync(LWI_ALL_LANES, own_ends != 0);
     const int64_t first_run = present ? runs.first_runs[part] : 0;
-    const T trail = scan_part<Op>(by_key, begin, own_ends, first_run, shared.leads[lwi_warp()]);
-    if (lwi_lane() == 0) {
+    T trail = lwi_neutral<Op, T>();
+    if (present) {
+        part_rows<T> &rows = shared.rows[lwi_warp()];
+        load_part<Op>(by_key, begin, rows);
+        trail = fold_rows<Op>(own_ends, rows);
+        write_totals<Op>(by_key, own_ends, first_run, rows, shared.leads[lwi_warp()]);
+    }
+    if (lwi_lane() == LWI_WARP - 1) {
         shared.trails[lwi_warp()] = trail;
         shared.has_end[lwi_warp()] = has_end;
     }
@@ -213,7 +245,7 @@ LWI_DEVICE void reduce_runs(const by_key_arguments &by_key, by_key_shared<T> &sh
 template <typename T>
 lw_status launch_for(lw_context *context, by_key_arguments &by_key) {
     constexpr int threads = by_key_tuning::threads;
-    constexpr int resident = by_key_tuning::resident;
+    constexpr int resident = by_key_tuning::resident_bytes / sizeof(T);
     const int64_t count = by_key.job.runs.capacity != 0 ? by_key.job.runs.count : 0;
     const int64_t tiles = lwi_divide_up(count, int64_t(warps) * part_size);
     LWI_TRY(tiles > 1 ? lwi_open_chain(context, tiles, &by_key.chain) : LW_OK);
