@@ -9,11 +9,11 @@
 #include "hash/bucket.cuh"
 
 struct parts_tuning {
-    static constexpr int threads = 512;
-    static constexpr int resident = 4;
+    static constexpr int threads = 256;
+    static constexpr int resident = 6;
     static constexpr int buckets = 512; /* the most in one part */
     static constexpr int in_flight = 4;
-    static constexpr uint32_t gathered = 256; /* left-over keys that a block lists at once */
+    static constexpr uint32_t gathered = 128; /* left-over keys that a block lists at once */
     /* A part with this many times the usual number of keys would hold up the rest. */
     static constexpr int64_t overfull = 16;
 };

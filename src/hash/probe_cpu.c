@@ -13,6 +13,7 @@
 enum {
     BLOCK = 2048,
     AHEAD = 32,
+    PREFETCH_BYTES = 2 << 10,
     KEYS_PER_TASK = 8 * BLOCK,
     KEYS_PER_THREAD = 1 << 15,
     /* Threads that wrote to fewer bytes would take each other's cache lines. */

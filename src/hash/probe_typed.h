@@ -27,12 +27,18 @@ static int64_t TYPED(take)(const lwi_table_job *job, TYPED(filter) filter, int64
                            int64_t end, BLOCK_TYPE *block) {
     const WORD *keys = job->keys;
     const uint64_t multiplier = job->table.multiplier;
+    const bool assigns = job->step == LWI_ASSIGN && job->values != NULL;
+    const void *values = assigns ? job->values : keys;
+    const uint64_t value_size = assigns ? (uint64_t)job->table.value_size : 0;
     WORDS places;
     for (int lane = 0; lane < LANES; lane++) {
         places[lane] = (WORD)begin + lane;
     }
     int count = 0;
     for (; begin < end && count <= BLOCK - LANES; begin += LANES, places += LANES) {
+        /* Every thread streams through both arrays, which limits many threads. */
+        lwi_prefetch(keys, (uint64_t)begin * sizeof(WORD) + PREFETCH_BYTES);
+        lwi_prefetch(values, (uint64_t)begin * value_size);
         const bool whole = end - begin >= LANES;
         const int64_t bytes = (end - begin) * (int64_t)sizeof(WORD);
         const lwi_vector given =
