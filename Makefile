@@ -84,7 +84,7 @@ bench: $(VENV)/ready
 	$(in_build) '$(python)' bench/follow_bench.py --tsv '$(BUILD)/follow.tsv'
 	'$(python)' bench/tables.py '$(BUILD)/c.tsv' '$(BUILD)/python.tsv' '$(BUILD)/neighbors.tsv' \
 	  '$(BUILD)/vectors.tsv' '$(BUILD)/fire.tsv' \
-	    '$(BUILD)/follow.tsv'
+	  '$(BUILD)/follow.tsv'
 
 $(VENV)/ready:
 	@$(install) $(python_packages)

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 from music import compose, perform
-from races import NumPy, median_seconds
+from python_bench import median_seconds
+from races import NumPy
 from tables import COLUMNS
 
 import lanewise as lw
