@@ -13,9 +13,10 @@ struct tuning {
     static constexpr int warps = threads / LWI_WARP;
     static constexpr int resident = 10;
     static constexpr int measure_resident = 8;
-    static constexpr int combine_bytes = 64; /* that a lane has in flight */
-    static constexpr int dot_bytes = 32;     /* of each of the two arrays */
-    static constexpr int most_lone_axes = 4; /* a longer vector is shared by a team of lanes */
+    static constexpr int combine_bytes = 64;   /* that a lane has in flight */
+    static constexpr int dot_bytes = 32;       /* of each of the two arrays */
+    static constexpr int most_lone_axes = 4;   /* a longer vector is shared by a team of lanes */
+    static constexpr int most_paired_axes = 3; /* the same, when two arrays share the cache */
     static constexpr int finish_threads = 512;
 };
 
@@ -356,10 +357,10 @@ lw_status launch(lw_context *context, const pass<Job> &work, int blocks_per_slot
 }
 
 template <typename Job>
-pass<Job> plan_dots(lw_context *context, const Job &job, int rounds, int64_t most_slots) {
+pass<Job> plan_dots(lw_context *context, const Job &job, int most_axes, int rounds,
+                    int64_t most_slots) {
     int team_bits = 0;
-    while (1 << team_bits < LWI_WARP &&
-           tuning::most_lone_axes << team_bits < job.vectors.dimension) {
+    while (1 << team_bits < LWI_WARP && most_axes << team_bits < job.vectors.dimension) {
         team_bits++;
     }
     const int64_t length =
@@ -381,7 +382,9 @@ lw_status lwi_combine_cuda(lw_context *context, const void *untyped) {
 }
 
 lw_status lwi_dots_cuda(lw_context *context, const void *untyped) {
-    const auto work = plan_dots(context, *static_cast<const lwi_dots_job *>(untyped), 1, INT64_MAX);
+    const auto &job = *static_cast<const lwi_dots_job *>(untyped);
+    const int most_axes = job.y != nullptr ? tuning::most_paired_axes : tuning::most_lone_axes;
+    const auto work = plan_dots(context, job, most_axes, 1, INT64_MAX);
     return work.job.vectors.type == LW_F32 ? launch<dots_kernel<float>>(context, work)
                                            : launch<dots_kernel<double>>(context, work);
 }
@@ -390,7 +393,8 @@ lw_status lwi_measure_cuda(lw_context *context, const void *untyped) {
     const int64_t resident_warps =
         lwi_resident_blocks(context, INT64_MAX, tuning::measure_resident) * tuning::warps;
     const auto &job = *static_cast<const lwi_measure_job *>(untyped);
-    auto work = plan_dots(context, job, rounds_for(job.vectors.dimension), resident_warps);
+    auto work = plan_dots(context, job, tuning::most_lone_axes, rounds_for(job.vectors.dimension),
+                          resident_warps);
     const int pairs = work.job.pair_count;
     const bool shared_out = work.tiling.row_slots > 1;
     if (shared_out) {
