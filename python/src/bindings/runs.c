@@ -8,21 +8,23 @@ static py_array *read_sequence(py_call *call, py_parameter parameter) {
     return array;
 }
 
-/* Counts the runs into the options' capacity, and returns an output for their keys. */
-static py_array *count_runs(py_call *call, const py_array *keys, lw_runs_options *options) {
+/* Counts the runs into the options' capacity, and returns an output like `model` for their keys. */
+static py_array *count_runs(py_call *call, const py_array *keys, const py_array *model,
+                            lw_runs_options *options) {
     lw_runs_options_init(options);
     if (lwi_py_begin(call)) {
         lwi_py_end(call, lw_unique(call->context, keys->type, keys->data, keys->count, NULL,
                                    &options->capacity, NULL));
     }
-    return lwi_py_output(call, (py_output){keys, keys->element, .outer = {&options->capacity, 1}});
+    return lwi_py_output(call, (py_output){model, keys->element, .outer = {&options->capacity, 1}});
 }
 
-static PyObject *list_runs(py_call *call, const py_array *keys, bool with_lengths) {
+static PyObject *list_runs(py_call *call, const py_array *keys, const py_array *model,
+                           bool with_lengths) {
     lw_runs_options options;
-    py_array *outputs[] = {count_runs(call, keys, &options), NULL};
+    py_array *outputs[] = {count_runs(call, keys, model, &options), NULL};
     if (with_lengths) {
-        outputs[1] = lwi_py_output(call, (py_output){keys, LW_I64, .outer = dims_of(outputs[0])});
+        outputs[1] = lwi_py_output(call, (py_output){model, LW_I64, .outer = dims_of(outputs[0])});
     }
     int64_t *runs = lwi_py_unread_word(call);
     if (lwi_py_begin(call)) {
@@ -43,14 +45,14 @@ PyObject *lwi_py_unique(py_call *call) {
     const py_array *x = lwi_py_input(call, ARG_X, NUMBERS);
     const bool counted = lwi_py_flag(call, ARG_RETURN_COUNTS);
     if (lwi_py_flag(call, ARG_CONSECUTIVE)) {
-        return list_runs(call, x, counted);
+        return list_runs(call, x, x, counted);
     }
     const py_array *sorted =
         lwi_py_output(call, (py_output){x, x->element, .outer = {&x->count, 1}});
     if (lwi_py_begin(call)) {
         lwi_py_end(call, lw_sort(call->context, x->type, x->data, x->count, sorted->data, NULL));
     }
-    return list_runs(call, sorted, counted);
+    return list_runs(call, sorted, x, counted);
 }
 
 const char lwi_py_run_lengths_doc[] =
@@ -58,7 +60,8 @@ const char lwi_py_run_lengths_doc[] =
     "Return (elements, lengths) of the runs of equal neighbours. See unique.";
 
 PyObject *lwi_py_run_lengths(py_call *call) {
-    return list_runs(call, read_sequence(call, ARG_X), true);
+    const py_array *x = read_sequence(call, ARG_X);
+    return list_runs(call, x, x, true);
 }
 
 const char lwi_py_reduce_by_key_doc[] =
@@ -71,7 +74,7 @@ PyObject *lwi_py_reduce_by_key(py_call *call) {
     const py_array *values = lwi_py_companion(call, ARG_VALUES, NUMBERS, keys);
     py_folding folding = lwi_py_folding(call, values);
     lw_runs_options options;
-    py_array *outputs[] = {count_runs(call, keys, &options), NULL};
+    py_array *outputs[] = {count_runs(call, keys, keys, &options), NULL};
     folding.output.outer = dims_of(outputs[0]);
     outputs[1] = lwi_py_output(call, folding.output);
     options.widen = outputs[1]->type != folding.type;
