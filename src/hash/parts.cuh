@@ -9,7 +9,7 @@
 #include "hash/bucket.cuh"
 
 struct parts_tuning {
-    static constexpr int threads = 256;
+    static constexpr int threads = 128;
     static constexpr int resident = 6;
     static constexpr int buckets = 512; /* the most in one part */
     static constexpr int in_flight = 4;
