@@ -226,6 +226,8 @@ LWI_DEVICE void write_keys_as(int present, uint32_t (&routes)[Tuning::rows],
     using bits = key_bits<typename Tuning::key>;
     const bin_selector selector = selector_of(shared.stage);
     auto *target = static_cast<bits *>(shared.stage.target.keys);
+    /* Or the compiler adds it to each row's start once for all tiles, and spills the sums. */
+    const unsigned thread = lwi_opaque(threadIdx.x);
     const int written = target != nullptr ? present - int(threadIdx.x) : 0;
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
@@ -236,7 +238,7 @@ LWI_DEVICE void write_keys_as(int present, uint32_t (&routes)[Tuning::rows],
             routes[row] = lwi_opaque(routes[row] | bin << PLACE_BITS);
         }
         if (Full || first < written) {
-            (lwi_global(target) + threadIdx.x)[shared.bin_offsets[bin] + first] = key;
+            (lwi_global(target) + thread + shared.bin_offsets[bin])[first] = key;
         }
     }
 }
@@ -271,7 +273,8 @@ template <typename Tuning, typename Written>
 LWI_DEVICE void write_words(int present, const uint32_t (&routes)[Tuning::rows],
                             split_shared<Tuning> &shared) {
     const auto *grouped = reinterpret_cast<const typename Tuning::word *>(shared.grouped);
-    Written *target = lwi_global(static_cast<Written *>(shared.stage.target.values)) + threadIdx.x;
+    Written *target =
+        lwi_global(static_cast<Written *>(shared.stage.target.values)) + lwi_opaque(threadIdx.x);
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
         const int first = row * Tuning::threads;
