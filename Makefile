@@ -86,7 +86,7 @@ bench: $(VENV)/ready
 	  '$(BUILD)/vectors.tsv' '$(BUILD)/fire.tsv' \
 	  '$(BUILD)/follow.tsv'
 
-$(VENV)/ready:
+$(VENV)/ready: Makefile
 	@$(install) $(python_packages)
 	$(PYTHON) -m venv '$(VENV)'
 	'$(python)' -m pip install --quiet 'numpy>=2' pytest ase

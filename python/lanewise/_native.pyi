@@ -69,7 +69,7 @@ def measure_pairs(
     offsets: _Array | None = None,
     device: _Device = None,
 ) -> _Array: ...
-def take_snapshot(
+def _take_snapshot(
     positions: _Array,
     cell: _Array | None = None,
     pbc: _Array | None = None,
@@ -77,7 +77,7 @@ def take_snapshot(
     offsets: _Array | None = None,
     device: _Device = None,
 ) -> _Array: ...
-def particles_moved(
+def _particles_moved(
     snapshot: _Array,
     distance: _Number,
     positions: _Array,
@@ -87,7 +87,7 @@ def particles_moved(
     offsets: _Array | None = None,
     device: _Device = None,
 ) -> bool: ...
-def sort_into_cells(
+def _sort_into_cells(
     positions: _Array,
     width: _Number,
     cell: _Array | None = None,

@@ -27,7 +27,7 @@ def cell_list(
 
     Particles closer than `width` have coordinates that differ by at most 1, modulo the slices.
     """
-    arrays, cells, slices = _native.sort_into_cells(positions, width, cell, pbc, device=device)
+    arrays, cells, slices = _native._sort_into_cells(positions, width, cell, pbc, device=device)
     particles, ordered, offsets, counts, coordinates = arrays
     occupied = offsets[: cells + 1], counts[:cells], coordinates[:cells]
     return CellList(particles, ordered, *occupied, slices[: ordered.shape[1]])
@@ -84,7 +84,7 @@ class VerletList:
         not change them.
         """
         system = {"cell": cell, "pbc": pbc, "offsets": offsets, "device": self._device}
-        if self._snapshot is None or _native.particles_moved(
+        if self._snapshot is None or _native._particles_moved(
             self._snapshot, self._leeway, positions, **system
         ):
             self._snapshot = None
@@ -93,7 +93,7 @@ class VerletList:
                 positions, self._reach, quantities=self._searched, **system, **self._options
             )
             self._keep(self._searched, found)
-            self._snapshot = _native.take_snapshot(positions, **system)
+            self._snapshot = _native._take_snapshot(positions, **system)
             self.builds += 1
         elif self._measured:
             i, j, shifts = (self._arrays[letter] for letter in "ijS")

@@ -9,7 +9,7 @@
 #define EACH_FUNCTION(X) \
     X(reduce) X(minmax) X(argmin) X(argmax) X(reduce_key_value) \
     X(neighbor_list) X(count_neighbors) X(measure_pairs) \
-    X(take_snapshot) X(particles_moved) X(sort_into_cells) \
+    X(_take_snapshot) X(_particles_moved) X(_sort_into_cells) \
     X(sort_columns) X(argsort_columns) X(merge) X(search_sorted) X(argsort_strings) \
     X(scan) \
     X(beta_divergence) X(dtw_step) \

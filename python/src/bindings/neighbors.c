@@ -245,11 +245,11 @@ PyObject *lwi_py_measure_pairs(py_call *call) {
     return results_of(&asked);
 }
 
-const char lwi_py_take_snapshot_doc[] =
-    "take_snapshot(positions, cell=None, pbc=None, *, offsets=None, device=None)\n--\n\n"
-    "Record particles for particles_moved.";
+const char lwi_py__take_snapshot_doc[] =
+    "_take_snapshot(positions, cell=None, pbc=None, *, offsets=None, device=None)\n--\n\n"
+    "Record particles for _particles_moved.";
 
-PyObject *lwi_py_take_snapshot(py_call *call) {
+PyObject *lwi_py__take_snapshot(py_call *call) {
     lw_particles particles;
     const py_array *positions = read_particles(call, &particles);
     int64_t length = 0;
@@ -261,12 +261,12 @@ PyObject *lwi_py_take_snapshot(py_call *call) {
     return lwi_py_result(call, snapshot);
 }
 
-const char lwi_py_particles_moved_doc[] =
-    "particles_moved(snapshot, distance, positions, cell=None, pbc=None, *, offsets=None, "
+const char lwi_py__particles_moved_doc[] =
+    "_particles_moved(snapshot, distance, positions, cell=None, pbc=None, *, offsets=None, "
     "device=None)\n--\n\n"
     "Say whether a particle has moved over `distance`, or anything else has changed.";
 
-PyObject *lwi_py_particles_moved(py_call *call) {
+PyObject *lwi_py__particles_moved(py_call *call) {
     lw_particles particles;
     (void)read_particles(call, &particles);
     const py_array *snapshot = lwi_py_input(call, ARG_SNAPSHOT, NUMBERS);
@@ -280,11 +280,11 @@ PyObject *lwi_py_particles_moved(py_call *call) {
     return call->failed ? NULL : PyBool_FromLong(moved);
 }
 
-const char lwi_py_sort_into_cells_doc[] =
-    "sort_into_cells(positions, width, cell=None, pbc=None, *, device=None)\n--\n\n"
+const char lwi_py__sort_into_cells_doc[] =
+    "_sort_into_cells(positions, width, cell=None, pbc=None, *, device=None)\n--\n\n"
     "Return the arrays of cell_list with room to spare, the number of cells, and the slices.";
 
-PyObject *lwi_py_sort_into_cells(py_call *call) {
+PyObject *lwi_py__sort_into_cells(py_call *call) {
     lw_particles particles;
     const py_array *positions = read_particles(call, &particles);
     const double width = read_length(call, ARG_WIDTH);
