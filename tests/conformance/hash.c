@@ -391,9 +391,12 @@ static bool survive(const session *on, int64_t nth, bool cancels) {
         }
         close_batch(&s, t, status);
         if (step == 2) {
+            book.doomed = -1; /* staging host arrays for a check allocates too */
             check_map(&s, map, -1);
+            book.doomed = cancels ? -1 : target;
         }
     }
+    book.doomed = -1;
     check_id_table(&numbered, table);
     lw_map_destroy(map);
     lw_id_table_destroy(table);
