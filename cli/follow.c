@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { BLOCK_SAMPLES = 8192, MOST_ROWS = 640, ROW_BYTES = 160, STATUS_PERIOD = 8 };
@@ -111,6 +112,21 @@ static lw_status read_options(lw_follower_options *options) {
     return LW_OK;
 }
 
+static lw_status protect_input(const char *path) {
+    struct stat input;
+    if (path == NULL || stat(path, &input) != 0 || !S_ISREG(input.st_mode)) {
+        return LW_OK;
+    }
+    for (int i = 0; i < OUTPUTS; i++) {
+        struct stat output;
+        if (output_paths[i] != NULL && stat(output_paths[i], &output) == 0 &&
+            output.st_dev == input.st_dev && output.st_ino == input.st_ino) {
+            return LWI_FAIL(LW_ERROR_ARGUMENT, "%s: is an input, and would be overwritten", path);
+        }
+    }
+    return LW_OK;
+}
+
 static lw_status start(session *run, const char *score_path) {
     lw_follower_options options;
     cli_device device = CLI_AUTO;
@@ -118,6 +134,8 @@ static lw_status start(session *run, const char *score_path) {
     if (strcmp(score_path, "-") == 0 || (audio_path != NULL && cli_more_paths()[1] != NULL)) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "give a MIDI file, and then at most one audio file");
     }
+    LWI_TRY(protect_input(score_path));
+    LWI_TRY(protect_input(audio_path));
     LWI_TRY(read_options(&options));
     LWI_TRY(cli_chosen_device(&device));
     LWI_TRY(read_score(score_path, &run->score));
@@ -223,7 +241,8 @@ static lw_status run_follow(const char *score_path) {
     lw_status status = start(&run, score_path);
     status = status == LW_OK ? listen(&run) : status;
     /* A live performance cannot be had again, so what was heard of it is kept. */
-    const bool keeps = run.audio.live && run.rows > 0 && status == LW_ERROR_DEVICE;
+    const bool keeps =
+        run.audio.live && run.rows > 0 && (status == LW_ERROR_DEVICE || status == LW_ERROR_DATA);
     const lw_status written = write_files(&run, keeps ? LW_OK : status);
     if (run.shows_status) {
         (void)fputc('\n', stderr);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *rate;
@@ -23,6 +24,7 @@ enum { S16, S32, F32, RAW_BYTES = 1 << 16 };
 
 static struct {
     int encoding;
+    bool begun;
     size_t held; /* the start of a frame */
     char bytes[RAW_BYTES];
 } raw;
@@ -46,9 +48,9 @@ static lw_status read_raw(cli_audio *audio, float *samples, int64_t *frames) {
     const size_t frame_bytes = sample_bytes * (size_t)audio->channels;
     const size_t wanted = (size_t)lwi_min(RAW_BYTES, *frames * (int64_t)frame_bytes);
     *frames = 0;
-    while (raw.held < frame_bytes) {
+    while (raw.held < frame_bytes || (!raw.begun && raw.held < strlen("RIFF"))) {
         const ssize_t got = read(STDIN_FILENO, raw.bytes + raw.held, wanted - raw.held);
-        if (got == 0 && raw.held > 0) {
+        if (got == 0 && raw.held % frame_bytes != 0) {
             return LWI_FAIL(LW_ERROR_DATA, "%s: is cut short inside a sample", audio->name);
         }
         if (got <= 0) {
@@ -56,6 +58,11 @@ static lw_status read_raw(cli_audio *audio, float *samples, int64_t *frames) {
         }
         raw.held += (size_t)got;
     }
+    if (!raw.begun && memcmp(raw.bytes, "RIFF", strlen("RIFF")) == 0) {
+        return LWI_FAIL(LW_ERROR_DATA, "%s: is a WAV file, not raw samples; name it as /dev/stdin",
+                        audio->name);
+    }
+    raw.begun = true;
     *frames = (int64_t)(raw.held / frame_bytes);
     const size_t used = (size_t)*frames * frame_bytes;
     for (size_t i = 0; i < used / sample_bytes; i++) {
@@ -93,10 +100,27 @@ static void close_file(void) {
     (void)sndfile.sf_close(file);
 }
 
+/* A recorder that wrote to a pipe leaves a size near the greatest, which promises nothing. */
+enum { UNKNOWN_SIZE = 0x7fff0000 };
+
+/* For the WAV files whose cut does not reach the log. Writers miscount the header a little. */
+static bool riff_promises_more(int descriptor, off_t file_size) {
+    enum { SLACK = 64, RF64_SIZE_AT = 20 };
+    char head[RF64_SIZE_AT + sizeof(int64_t)];
+    uint32_t size = 0;
+    int64_t wide_size = 0;
+    if (pread(descriptor, head, sizeof head, 0) != sizeof head) {
+        return false;
+    }
+    memcpy(&size, head + 4, sizeof size);
+    memcpy(&wide_size, head + RF64_SIZE_AT, sizeof wide_size);
+    return (memcmp(head, "RIFF", 4) == 0 && size < UNKNOWN_SIZE && size > file_size + SLACK) ||
+           (memcmp(head, "RF64", 4) == 0 && wide_size > file_size + SLACK);
+}
+
 /* libsndfile takes a WAV or Ogg file that stops early for a shorter one, and only notes it in its
- * log. A recorder that wrote to a pipe leaves a size near the greatest, which promises nothing. */
+ * log. */
 static bool log_shows_a_cut(void) {
-    enum { UNKNOWN_SIZE = 0x7fff0000 };
     char log[16384] = "";
     (void)sndfile.sf_command(file, SFC_GET_LOG_INFO, log, sizeof log);
     const char *data = strstr(log, "\ndata : ");
@@ -138,8 +162,19 @@ static lw_status open_file(cli_audio *audio) {
                          (format != SF_FORMAT_MPEG || mp3_states_length(descriptor));
     enum { MP3_SLACK = 4 * 1152 }; /* encoders disagree about what the count includes */
     frames_missing = counted ? info.frames - (format == SF_FORMAT_MPEG ? MP3_SLACK : 0) : 0;
-    if (info.seekable && (log_shows_a_cut() || (format == SF_FORMAT_OGG && !counted))) {
+    struct stat facts;
+    if (!info.seekable || fstat(descriptor, &facts) != 0) {
+        return LW_OK;
+    }
+    if (log_shows_a_cut() || riff_promises_more(descriptor, facts.st_size) ||
+        (format == SF_FORMAT_OGG && !counted)) {
         return LWI_FAIL(LW_ERROR_DATA, "%s: is cut short", audio->name);
+    }
+    enum { LONGEST_EMPTY_FILE = 16384 };
+    if (info.frames == 0 && facts.st_size > LONGEST_EMPTY_FILE) {
+        return LWI_FAIL(LW_ERROR_DATA,
+                        "%s: its header counts no samples; the recording was not finished",
+                        audio->name);
     }
     return LW_OK;
 }

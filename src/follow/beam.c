@@ -144,9 +144,10 @@ static void observe(lwi_beam *beam, const lwi_ear *ear) {
     for (int i = 0; i < beam->count; i++) {
         lwi_hypothesis *hypothesis = &beam->hypotheses[i];
         const lwi_match match = visit(beam, ear, hypothesis->event)->match;
-        /* A player who has paused explains the room's hum as well as one who has not begun. */
-        const bool paused = hypothesis->survival < beam_tuning.overdue &&
-                            (float)hypothesis->age * LWI_HOP_SECONDS > pause_seconds;
+        /* A player who rests or has paused explains the room's hum as well as one yet to begin. */
+        const bool paused =
+            (hypothesis->survival < beam_tuning.overdue || ear->presence <= LWI_AUDIBLE) &&
+            (float)hypothesis->age * LWI_HOP_SECONDS > pause_seconds;
         const float sound = paused ? fmaxf(match.sound, beam_tuning.waiting_match) : match.sound;
         float evidence = beam_tuning.sound_gain * ear->novelty * sound;
         if (hypothesis->event > 0 && hypothesis->age < LWI_COUNT_OF(onset_shape)) {

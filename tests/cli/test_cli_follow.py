@@ -205,3 +205,39 @@ def test_recordings(program, real_data, group):
         rows = table(program.output("follow", piece / "score.mid", *piece.glob("performance.*")))
         found.append(shares(np.loadtxt(piece / "truth.tsv", skiprows=1), rows))
     assert (np.mean(found, axis=0) >= [88, 96, 98]).all()
+
+
+def test_an_output_cannot_replace_an_input(program, tmp_path):
+    flags = ["--solo", "1", "--accompaniment", "./score.mid"]
+    status, _, errors = program.run("follow", "score.mid", "played.wav", *flags)
+    assert status != 0
+    assert "would be overwritten" in errors
+    assert (tmp_path / "score.mid").read_bytes() == midi_bytes(NOTES)
+
+
+def test_wav_files_that_would_be_misread(program, tmp_path):
+    whole = (tmp_path / "played.wav").read_bytes()
+    comment = b"ICMT" + struct.pack("<I", 900) + b"x" * 899 + b"\0"
+    comments = b"LIST" + struct.pack("<I", 4 + 4 * len(comment)) + b"INFO" + 4 * comment
+    body = whole[8:36] + comments + whole[36:]
+    for content, cause in [
+        ((b"RIFF" + struct.pack("<I", len(body)) + body)[: len(body) // 2], "cut short"),
+        (whole[:40] + bytes(4) + whole[44:], "not finished"),
+    ]:
+        (tmp_path / "bad.wav").write_bytes(content)
+        status, _, errors = program.run("follow", "score.mid", "bad.wav")
+        assert status != 0
+        assert cause in errors
+    with (tmp_path / "played.wav").open("rb") as file:
+        status, _, errors = program.run("follow", "score.mid", "-", stdin=file)
+    assert status != 0
+    assert "not raw samples" in errors
+
+
+def test_a_pipe_that_ends_inside_a_sample_keeps_the_rows(program, tmp_path):
+    (tmp_path / "cut.raw").write_bytes(AUDIO.tobytes()[:-1])
+    with (tmp_path / "cut.raw").open("rb") as file:
+        status, _, errors = program.run("follow", "score.mid", "-", "-o", "rows.tsv", stdin=file)
+    assert status != 0
+    assert "inside a sample" in errors
+    assert table((tmp_path / "rows.tsv").read_text())[-1, 0] > len(AUDIO) / 44100 - 0.1

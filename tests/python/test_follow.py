@@ -254,3 +254,22 @@ def test_the_accompaniment_introduces_waits_and_goes_back():
     assert not ((played["end"] > 11) & (played["start"] < 13)).any()
     assert cues["jumped"].any()
     assert cues["score_seconds"][-1] == pytest.approx(8, abs=0.15)
+
+
+@pytest.mark.parametrize("rest", [4, 16])
+def test_the_accompanist_plays_through_a_written_rest(rest):
+    pitches = np.random.default_rng(1).integers(60, 84, 20)
+    starts = np.arange(20) / 2 + rest * (np.arange(20) >= 12)
+    solo = [(t, t + 0.5, 1, 0, 0, int(p), 80) for t, p in zip(starts, pitches, strict=True)]
+    others = [(i / 2, i / 2 + 0.4, 2, 1, 0, 36 + i % 12, 80) for i in range(20 + 2 * rest)]
+    audio = np.random.default_rng(2).normal(0, 1e-4, (rest + 11) * RATE)
+    time = np.arange(RATE // 2) / RATE
+    envelope = 0.1 * np.minimum(1, 100 * time) * np.exp(-time) * np.minimum(1, 50 * time[::-1])
+    for start, pitch in zip(starts, pitches, strict=True):
+        phase = 2 * np.pi * 440 * 2 ** ((pitch - 69) / 12) * time
+        tone = sum(np.sin(harmonic * phase) / harmonic for harmonic in (1, 2, 3))
+        audio[int(start * RATE) :][: len(time)] += envelope * tone
+    score = Score(midi_bytes(solo + others))
+    accompanist = Accompanist(score, solo="1")
+    accompanist.step(Follower(score, RATE, solo="1").push(audio))
+    np.testing.assert_allclose(accompanist.notes["start"], [n[0] for n in others], atol=0.4)
