@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from typing import Any, SupportsFloat, SupportsIndex
+from typing import Any, NoReturn, SupportsFloat, SupportsIndex
 
 from lanewise import _native
 
@@ -14,6 +14,9 @@ class _Table:
         self._table, self._like = _native._table_create(keys, load, seed, **contents)
         # The extension lets go of the GIL, and a table must not change while it is searched.
         self._lock = threading.RLock()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} cannot be copied or pickled; build another")
 
     def __len__(self) -> int:
         with self._lock:

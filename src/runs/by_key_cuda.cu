@@ -66,11 +66,9 @@ LWI_DEVICE void read_rows(const by_key_arguments &by_key, int64_t begin, int fir
             rows[i] = values[min((first_row + i) * LWI_WARP + lwi_lane(), present - 1)];
         }
     };
-    if constexpr (lwi_floating<T>) {
+    if (lwi_floating<T> || by_key.value_size == sizeof(T)) {
         read_as(T{});
-    } else if (by_key.value_size == sizeof(T)) {
-        read_as(T{});
-    } else {
+    } else if constexpr (!lwi_floating<T>) {
         by_key.value_size == 1   ? read_as(uint8_t{})
         : by_key.value_size == 2 ? read_as(uint16_t{})
                                  : read_as(uint32_t{});

@@ -32,7 +32,10 @@ LWI_SCALAR bool TYPED(solve_pivoting)(const lwi_tridiagonal_job *job, int64_t sy
     for (int64_t i = 0; i < length; i++) {
         const TYPED(row) ahead = TYPED(read_row)(job, system, i + 2);
         const TYPED(row) above = {left.b, left.c, 0, left.d}; /* in the columns of `below` */
-        const bool swap = MAGNITUDE(below.a) > MAGNITUDE(above.a) || below.a != below.a;
+        /* A dominant row is a safe pivot however small, and swapping would mix rows' scales. */
+        const bool dominant = MAGNITUDE(above.a) > MAGNITUDE(above.b);
+        const bool swap =
+            (!dominant && MAGNITUDE(below.a) > MAGNITUDE(above.a)) || below.a != below.a;
         const TYPED(row) pivot = swap ? below : above;
         const TYPED(row) other = swap ? above : below;
         regular = regular && pivot.a != 0;

@@ -1,5 +1,6 @@
 """Hash tables and runs, against dictionaries and NumPy."""
 
+import copy
 import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -179,3 +180,8 @@ def test_runs(kind, rng):
 
 def test_no_runs():
     assert [len(part) for part in (*lw.run_lengths([]), *lw.reduce_by_key([], []))] == [0] * 4
+
+
+def test_a_table_is_not_shared_by_copying():
+    with pytest.raises(TypeError, match="cannot be copied"):
+        copy.copy(lw.HashMap([1], [2]))

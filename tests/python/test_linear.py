@@ -112,3 +112,10 @@ def test_broken_lists(kind, links, head, words):
 
 def test_empty_list():
     assert lw.list_rank([], -1).shape == (0,)
+
+
+def test_a_lone_dominant_system_keeps_its_accuracy_whatever_the_rows_scales():
+    scale = (10 ** np.random.default_rng(0).uniform(-6, 6, 100)).astype(np.float32)
+    d = 5 * scale
+    d[[0, -1]] = 4 * scale[[0, -1]]
+    np.testing.assert_allclose(lw.solve_tridiagonal(scale, 3 * scale, scale, d), 1, atol=1e-5)
