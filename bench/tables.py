@@ -6,6 +6,7 @@ measured are replaced or added, and the rest of the page is left as it is.
 
 import argparse
 import csv
+import math
 import re
 import sys
 from collections import defaultdict
@@ -23,8 +24,12 @@ INTRODUCTION = """\
 # Performance
 
 A cell gives lanewise's median time and how many times faster that is than the peer, which was timed
-in the same run on the same input. Results were checked. Elements are floats unless the case names a
-type. "Copies" is lanewise's time over that of a plain copy of the input, at the largest size.
+in the same run on the same input, with the results compared. A cell with no ratio had no peer. A GPU
+time includes the launch and the wait, about 9 µs. NumPy, SciPy, pandas and vqsort use one thread.
+Elements are floats unless the case names a type. "Copies" is lanewise's time over that of a plain
+copy of the input, at the largest size.
+
+`make bench` rewrites the sections for the machine that it runs on.
 """
 
 Row = dict[str, str]
@@ -32,7 +37,7 @@ Key = TypeVar("Key")
 
 
 def count_label(count: int) -> str:
-    return f"2^{count.bit_length() - 1}" if count & (count - 1) == 0 else f"{count:,}"
+    return f"2^{count.bit_length() - 1}" if is_power_of_two(count) else f"{count:,}"
 
 
 def three_digits(number: float) -> str:
@@ -59,7 +64,14 @@ def group(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]
 
 
 def size_of(row: Row) -> int:
-    return int(row["count"])
+    """The count, or the power of two that it was cut from to make whole rows."""
+    count = int(row["count"])
+    power = 1 << round(math.log2(max(1, count)))
+    return power if 0.9 * power < count <= power and row["interface"] == "c" else count
+
+
+def is_power_of_two(count: int) -> bool:
+    return count & (count - 1) == 0
 
 
 def table(header: list[str], lines: list[list[str]]) -> str:
@@ -92,7 +104,7 @@ def by_distribution(rows: list[Row]) -> str:
 
 
 def by_workload(rows: list[Row]) -> str:
-    """For cases that each have one input."""
+    """For inputs that have sizes of their own."""
     lines = [[row["case"], row["peer"], count_label(size_of(row)), cell(row)] for row in rows]
     return table(["case", "peer", "count", "time"], lines)
 
@@ -112,7 +124,10 @@ def section(title: str, rows: list[Row], command: str) -> str:
     parts = [f"## {title}\n", f"Measured by `{command}`.\n"]
     if rows[0]["interface"] == NEIGHBORS:
         return "\n".join([*parts, by_workload(rows)])
-    parts += [by_size(uniform) if uniform else "", by_distribution(rows)]
+    regular = [row for row in uniform if is_power_of_two(size_of(row))]
+    others = [row for row in uniform if not is_power_of_two(size_of(row))]
+    parts += [by_size(regular) if regular else "", by_distribution(rows)]
+    parts += [by_workload(others) if others else ""]
     return "\n".join(filter(None, parts))
 
 
