@@ -24,8 +24,8 @@ INTRODUCTION = """\
 # Performance
 
 A cell gives lanewise's median time and how many times faster that is than the peer, which was timed
-in the same run on the same input, with the results compared. A cell with no ratio had no peer. A GPU
-time includes the launch and the wait, about 9 µs. NumPy, SciPy, pandas and vqsort use one thread.
+in the same run on the same input, with the results compared. A cell with no ratio had no peer. GPU
+times include the launch and the wait, about 9 µs. NumPy, SciPy, pandas and vqsort use one thread.
 Elements are floats unless the case names a type. "Copies" is lanewise's time over that of a plain
 copy of the input, at the largest size.
 
