@@ -11,9 +11,9 @@
 template <typename Key, typename Word>
 static constexpr auto large_tuning() {
     if constexpr (sizeof(Word) >= 4 && (sizeof(Key) == 8 || sizeof(Word) == 8)) {
-        return split_tuning<Key, Word, 25>();
+        return split_tuning<Key, Word, 33>();
     } else if constexpr (sizeof(Word) >= 4) {
-        return split_tuning<Key, Word, 39>();
+        return split_tuning<Key, Word, 59>();
     } else if constexpr (sizeof(Key) == 8) {
         return split_tuning<Key, Word, 37>();
     } else {

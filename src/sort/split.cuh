@@ -316,10 +316,11 @@ LWI_DEVICE void write_pairs(const sort_arguments &sort, uint32_t tile, int prese
     if (fetches && threadIdx.x == 0) {
         prefetch_values<Tuning>(sort, stage, tile);
     }
-    load_words<Tuning>(fetches ? nullptr : stage.source.values, fetches ? 0 : begin, present,
-                       words);
     __syncthreads();
     write_keys(present, routes, shared);
+    /* Loading sooner would hide the wait, but take registers that are better spent on more rows. */
+    load_words<Tuning>(fetches ? nullptr : stage.source.values, fetches ? 0 : begin, present,
+                       words);
     __syncthreads();
 #pragma unroll
     for (int row = 0; row < Tuning::rows; row++) {
