@@ -7,6 +7,7 @@
  *
  * A job's reductions take turns on data that is in the cache, so memory is read once. */
 #include "cpu/first_bad.h"
+#include "cpu/groups.h"
 #include "cpu/in_order.h"
 #include "cpu/items.h"
 #include "cpu/pool.h"
@@ -57,15 +58,6 @@ typedef struct outcome {
     lwi_value total;
     int64_t place; /* of a key's winner */
 } outcome;
-
-static int64_t group_begin(const lw_shape *shape, int64_t group) {
-    return shape->kind == LW_ROWS ? group * shape->pitch : shape->offsets[group];
-}
-
-static int64_t group_length(const lw_shape *shape, int64_t group) {
-    return shape->kind == LW_ROWS ? shape->length
-                                  : shape->offsets[group + 1] - shape->offsets[group];
-}
 
 static int64_t line_position(const lw_shape *shape, int64_t group) {
     const int64_t elements =
@@ -125,7 +117,7 @@ static void fetch_winners(lw_shape shape, lw_column column, const void *empty, i
     for (int64_t i = 0; i < count; i++) {
         char *winner = (char *)column.winners + (size_t)(first + i) * size;
         if (places[i] >= 0) {
-            const int64_t place = group_begin(&shape, first + i) + places[i];
+            const int64_t place = lwi_group_begin(&shape, first + i) + places[i];
             lwi_copy_item(winner, (const char *)column.values + (size_t)place * size, size);
         } else if (empty != NULL) {
             memcpy(winner, empty, size);
@@ -200,11 +192,11 @@ static void reduce_groups(const reduce_work *work, int64_t first, int64_t end) {
                 continue;
             }
             for (int64_t group = first; group < first + count; group++) {
-                const int64_t length = group_length(&work->shape, group);
+                const int64_t length = lwi_group_length(&work->shape, group);
                 const bool is_long =
                     work->shape.kind == LW_ROWS || length * r->size > LWI_SHORT_BYTES;
                 if (is_long && length <= work->piece) {
-                    const int64_t begin = group_begin(&work->shape, group);
+                    const int64_t begin = lwi_group_begin(&work->shape, group);
                     write_outcome(work, r, group, reduce_run(r, begin, length));
                 }
             }
@@ -224,14 +216,14 @@ static bool searched_late(const reduce_work *work, int64_t length) {
 
 /* Reduces the group's piece that starts in this task, and says whether there is one. */
 static bool reduce_piece(const reduce_work *work, int64_t group, int64_t task) {
-    const int64_t length = group_length(&work->shape, group);
+    const int64_t length = lwi_group_length(&work->shape, group);
     const int64_t starting_task = line_position(&work->shape, group) / work->piece;
     const int64_t at = (task - starting_task) * work->piece;
     if (length <= work->piece || at >= length) {
         return false;
     }
     const int64_t slot = first_slot(starting_task) + task - starting_task;
-    const int64_t begin = group_begin(&work->shape, group) + at;
+    const int64_t begin = lwi_group_begin(&work->shape, group) + at;
     const int64_t count = lwi_min(work->piece, length - at);
     for (int i = 0; i < work->reduction_count; i++) {
         const reduction *r = &work->reductions[i];
@@ -263,7 +255,7 @@ static void reduce_task(void *shared, int64_t task, int worker) {
 
 static void join_pieces(const reduce_work *work, const reduction *r, int64_t starting_task) {
     const int64_t group = work->last_cut[starting_task];
-    const int64_t length = group_length(&work->shape, group);
+    const int64_t length = lwi_group_length(&work->shape, group);
     const int64_t pieces = lwi_divide_up(length, work->piece);
     const lw_type type = lwi_total_type(r->op, r->result_type);
     const char *totals = r->piece_totals + first_slot(starting_task) * lwi_lane_size(type);
@@ -273,7 +265,7 @@ static void join_pieces(const reduce_work *work, const reduction *r, int64_t sta
         joined = find_winner(r, totals, pieces, end);
         joined.place = r->piece_places[first_slot(starting_task) + joined.place];
         if (searched_late(work, length)) {
-            const int64_t begin = group_begin(&work->shape, group) + joined.place;
+            const int64_t begin = lwi_group_begin(&work->shape, group) + joined.place;
             joined.place +=
                 search_from(r, begin, lwi_min(work->piece, length - joined.place), joined.total);
         }
@@ -396,8 +388,8 @@ static void redo_nan_products(const lwi_reduce_job *job) {
         if (!isnan(lwi_float_at(job->type, job->output, group))) {
             continue;
         }
-        const int64_t begin = group_begin(&job->shape, group);
-        const int64_t end = begin + group_length(&job->shape, group);
+        const int64_t begin = lwi_group_begin(&job->shape, group);
+        const int64_t end = begin + lwi_group_length(&job->shape, group);
         double product = lwi_float_at(job->type, &job->initial, 0);
         for (int64_t i = begin; i < end && !isnan(product); i++) {
             product *= lwi_float_at(job->type, job->input, i);

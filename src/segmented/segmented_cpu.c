@@ -1,6 +1,7 @@
 /* A task takes consecutive groups with about equal numbers of keys. It sorts the short ones in
  * batches and the others one by one. Then all the threads together sort each very long one. */
 #include "cpu/first_bad.h"
+#include "cpu/groups.h"
 #include "reduce/segments.h"
 #include "segmented/host_short.h"
 #include "sort/host_sort.h"
@@ -17,15 +18,6 @@ typedef struct segmented_sort {
     lwi_sort_plan plan; /* for one thread */
     char *memory;
 } segmented_sort;
-
-static int64_t group_begin(const lw_shape *shape, int64_t group) {
-    return shape->kind == LW_ROWS ? group * shape->pitch : shape->offsets[group];
-}
-
-static int64_t group_length(const lw_shape *shape, int64_t group) {
-    return shape->kind == LW_ROWS ? shape->length
-                                  : shape->offsets[group + 1] - shape->offsets[group];
-}
 
 /* The work before a group, in keys. An empty group counts as one. */
 static int64_t work_before(const lw_shape *shape, int64_t group) {
@@ -57,7 +49,7 @@ static void check_offsets(void *shared, int64_t task, int worker) {
             lwi_note_bad(&work->bad, group);
             return;
         }
-        longest = lwi_max(longest, group_length(&shape, group));
+        longest = lwi_max(longest, lwi_group_length(&shape, group));
     }
     int64_t known = work->longest;
     while (known < longest && !atomic_compare_exchange_weak(&work->longest, &known, longest)) {
@@ -106,8 +98,8 @@ static void sort_groups(void *shared, int64_t task, int worker) {
     lwi_short_batch batches[LWI_SHORT_CLASSES] = {0};
     const int64_t end = first_group_of(&shape, task + 1);
     for (int64_t group = first_group_of(&shape, task); group < end; group++) {
-        const int64_t begin = group_begin(&shape, group);
-        const int64_t length = group_length(&shape, group);
+        const int64_t begin = lwi_group_begin(&shape, group);
+        const int64_t length = lwi_group_length(&shape, group);
         if (length == 0 || length > work->longest_alone) {
             continue;
         }
@@ -168,10 +160,10 @@ static lw_status sort_all(lw_context *context, segmented_sort *work) {
     work->memory = memory;
     LWI_TRY(lwi_parallel(context, workers, lwi_divide_up(total, KEYS_PER_TASK), sort_groups, work));
     for (int64_t group = 0; any_long && group < shape->groups; group++) {
-        const int64_t length = group_length(shape, group);
+        const int64_t length = lwi_group_length(shape, group);
         if (length > work->longest_alone) {
-            LWI_TRY(
-                sort_group(work, context, &together, memory, group_begin(shape, group), length));
+            LWI_TRY(sort_group(work, context, &together, memory, lwi_group_begin(shape, group),
+                               length));
         }
     }
     return LW_OK;
