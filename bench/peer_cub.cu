@@ -2,6 +2,7 @@
  * Everything runs on the default stream, as the benchmark's context does. */
 #include "harness/grouping.h"
 #include "harness/hashing.h"
+#include "lanewise/move.h"
 #include "peers.h"
 
 #include <cub/device/device_for.cuh>

@@ -1,5 +1,6 @@
 /* lanewise neighbors. Frames go to the library in batches. All are counted before anything is
  * written, so that a bad cell late in the file leaves no partial table. */
+#include "lanewise/neighbors.h"
 #include "destination.h"
 #include "io/number.h"
 #include "io/xyz.h"

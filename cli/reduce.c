@@ -1,3 +1,4 @@
+#include "lanewise/reduce.h"
 #include "job.h"
 
 enum { ARGMIN = LW_MAX + 1, ARGMAX };

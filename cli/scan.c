@@ -1,3 +1,4 @@
+#include "lanewise/scan.h"
 #include "job.h"
 
 static struct { const char *op, *exclusive, *reverse; } given;

@@ -1,3 +1,4 @@
+#include "lanewise/sort.h"
 #include "cpu/pool.h"
 #include "sort_lines.h"
 

@@ -1,6 +1,7 @@
 #include "sort_lines.h"
 
 #include "io/lines.h"
+#include "lanewise/string_sort.h"
 #include "progress.h"
 
 #include <stdlib.h>

@@ -3,13 +3,9 @@
 #   *_cuda.cu  by nvcc, and by the host compiler for the tests' SIMT stand-in
 #   other *.c  once
 
-set(library_folders core cpu reduce scan compact move histogram sort)
-list(APPEND library_folders random vector minimize)
-list(APPEND library_folders particles)
-list(APPEND library_folders hash runs)
-list(APPEND library_folders segmented split top_k)
-list(APPEND library_folders listrank sparse tridiagonal)
-list(APPEND library_folders merge strings)
+set(library_folders core cpu reduce scan compact move histogram sort segmented split top_k merge
+    strings hash runs listrank sparse tridiagonal random vector minimize particles text mtf huffman
+    bzip2 knn)
 
 function(lanewise_glob result pattern)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/ OUTPUT_VARIABLE patterns)

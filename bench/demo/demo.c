@@ -2,6 +2,9 @@
  * plain loop, and prints the rates. It takes a GPU if there is one. */
 #include "harness/measure.h"
 #include "io/table.h"
+#include "lanewise/move.h"
+#include "lanewise/reduce.h"
+#include "lanewise/scan.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -5,6 +5,12 @@
 #include "harness/linear.h"
 #include "harness/ordering.h"
 #include "harness/vectors.h"
+#include "lanewise/compact.h"
+#include "lanewise/histogram.h"
+#include "lanewise/move.h"
+#include "lanewise/reduce.h"
+#include "lanewise/scan.h"
+#include "lanewise/sort.h"
 
 const bench_case bench_cases[] = {
     {"sum", BENCH_SUM, .type = LW_F32},

@@ -1,4 +1,7 @@
 #include "harness/grouping.h"
+#include "lanewise/move.h"
+#include "lanewise/segmented_sort.h"
+#include "lanewise/split.h"
 
 enum { MOST_BUCKETS = 256 };
 

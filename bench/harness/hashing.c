@@ -1,6 +1,10 @@
 #include "harness/hashing.h"
 
 #include "core/context.h"
+#include "lanewise/hash.h"
+#include "lanewise/move.h"
+#include "lanewise/runs.h"
+#include "lanewise/scan.h"
 
 static lw_map *map;
 

@@ -1,6 +1,10 @@
 #include "harness/linear.h"
 
 #include "core/context.h"
+#include "lanewise/listrank.h"
+#include "lanewise/move.h"
+#include "lanewise/sparse.h"
+#include "lanewise/tridiagonal.h"
 
 enum { ROW_ENTRIES = 16, BAND = 64, MOST_ELEMENTS = 1 << 26 };
 

@@ -1,6 +1,7 @@
 #include "harness/measure.h"
 
 #include "cpu/pool.h"
+#include "lanewise/move.h"
 
 #include <math.h>
 #include <stdlib.h>

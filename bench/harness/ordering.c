@@ -1,6 +1,9 @@
 #include "harness/ordering.h"
 
 #include "core/context.h"
+#include "lanewise/merge.h"
+#include "lanewise/move.h"
+#include "lanewise/string_sort.h"
 
 #include <string.h>
 

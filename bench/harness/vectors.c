@@ -1,4 +1,6 @@
 #include "harness/vectors.h"
+#include "lanewise/minimize.h"
+#include "lanewise/random.h"
 
 enum { DIMENSION = 3 };
 

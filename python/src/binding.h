@@ -10,7 +10,8 @@
 #include <Python.h>
 
 #include "dlpack.h"
-#include "lanewise.h"
+#include "lanewise/context.h"
+#include "lanewise/reduce.h"
 
 /* Every function's parameters. arguments.c has their names. */
 typedef enum py_parameter {

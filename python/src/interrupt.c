@@ -1,6 +1,7 @@
 /* Ctrl-C during a long call. Python's handler only sets a flag, so ours goes in front of it for the
  * length of the call. Only the main thread arms it, so one set of variables is enough. */
 #include "internal.h"
+#include "lanewise/move.h"
 
 #include <sched.h>
 #include <signal.h>

@@ -2,7 +2,7 @@
 #ifndef LWI_PY_MEMORY_H
 #define LWI_PY_MEMORY_H
 
-#include "lanewise.h"
+#include "lanewise/context.h"
 
 enum { MAX_GPUS = 64, LARGE_BYTES = 1 << 20 };
 

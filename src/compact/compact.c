@@ -1,6 +1,7 @@
 #include "compact/compact.h"
 
 #include "core/check.h"
+#include "lanewise/compact.h"
 
 void lw_compact_options_init(lw_compact_options *options) {
     if (options != NULL) {

@@ -2,7 +2,7 @@
 #ifndef LWI_BASE_H
 #define LWI_BASE_H
 
-#include "lanewise.h"
+#include "lanewise/context.h"
 
 #ifdef __cplusplus
 #define LWI_BEGIN_C extern "C" {
@@ -47,7 +47,11 @@ typedef enum lwi_problem {
     LWI_BAD_BIN,        /* the number is the element's position */
     LWI_BAD_ID,         /* the number is the id's position */
     LWI_BAD_SPLITTER,   /* the number is the splitter's position */
-    LWI_OUTPUT_FULL     /* the number is the room needed */
+    LWI_OUTPUT_FULL,    /* the number is the room needed */
+    LWI_BAD_ROTATION,   /* the number is the block */
+    LWI_BAD_SYMBOL,     /* the number is the symbol's position */
+    LWI_BAD_CODES,      /* the number is 0 */
+    LWI_BAD_BLOCK       /* the number is the block */
 } lwi_problem;
 
 /* A problem and its number share one word, so that a kernel reports both with one store. */

@@ -57,6 +57,18 @@ lw_status lwi_bad_data(lwi_problem problem, int64_t number) {
     case LWI_OUTPUT_FULL:
         lwi_set_message("capacity: the output needs room for %" PRId64 " elements", number);
         break;
+    case LWI_BAD_ROTATION:
+        lwi_set_message("indices: the index of block %" PRId64 " is out of range", number);
+        break;
+    case LWI_BAD_SYMBOL:
+        lwi_set_message("input: the byte at position %" PRId64 " has no code", number);
+        break;
+    case LWI_BAD_CODES:
+        lwi_set_message("table: the codes are too long, or one is a prefix of another");
+        break;
+    case LWI_BAD_BLOCK:
+        lwi_set_message("input: block %" PRId64 " is damaged", number);
+        break;
     }
     return LW_ERROR_DATA;
 }

@@ -1,4 +1,6 @@
 #include "follow/device.h"
+#include "lanewise/move.h"
+#include "lanewise/reduce.h"
 
 #include <string.h>
 

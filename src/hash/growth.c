@@ -5,6 +5,7 @@
  * which gives the same result as running it once. */
 #include "core/portable.h"
 #include "hash/map.h"
+#include "lanewise/move.h"
 
 #include <math.h>
 

@@ -3,6 +3,9 @@
 #include "core/check.h"
 #include "core/portable.h"
 #include "hash/map.h"
+#include "lanewise/compact.h"
+#include "lanewise/move.h"
+#include "lanewise/reduce.h"
 
 #include <string.h>
 

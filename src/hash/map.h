@@ -3,6 +3,7 @@
 #define LWI_HASH_MAP_H
 
 #include "hash/table.h"
+#include "lanewise/hash.h"
 
 struct lw_map {
     lw_context *owner;

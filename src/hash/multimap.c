@@ -2,6 +2,9 @@
 #include "core/check.h"
 #include "core/portable.h"
 #include "hash/map.h"
+#include "lanewise/move.h"
+#include "lanewise/runs.h"
+#include "lanewise/sort.h"
 
 #include <string.h>
 

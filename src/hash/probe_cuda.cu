@@ -7,6 +7,7 @@
  * A vacant table is then built in shared memory. In any other, the threads that run at one time
  * work on a stretch that fits the L2 cache. */
 #include "hash/parts.cuh"
+#include "lanewise/sort.h"
 
 struct probe_tuning {
     static constexpr int threads = 256;

@@ -1,6 +1,7 @@
 #include "histogram/histogram.h"
 
 #include "core/check.h"
+#include "lanewise/histogram.h"
 
 #include <math.h>
 

@@ -6,6 +6,7 @@
  * No key starts with another, so inverting its bits gives the negative number's. */
 #include "cpu/pool.h"
 #include "io/lines.h"
+#include "lanewise/scan.h"
 
 #include <string.h>
 

@@ -4,6 +4,7 @@
 #include "io/xyz.h"
 
 #include "io/number.h"
+#include "lanewise/neighbors.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,6 +2,8 @@
 
 #include "core/check.h"
 #include "core/portable.h"
+#include "lanewise/listrank.h"
+#include "lanewise/move.h"
 
 static lw_status check_list(lw_type index_type, int64_t count, int64_t head) {
     LWI_TRY(lwi_check_index_type(index_type));

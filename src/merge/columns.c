@@ -7,6 +7,8 @@
 
 #include "core/check.h"
 #include "core/portable.h"
+#include "lanewise/merge.h"
+#include "lanewise/move.h"
 
 typedef struct columns_job {
     lw_sort_column columns[LW_MAX_SORT_COLUMNS];

@@ -1,6 +1,7 @@
 #include "merge/merge.h"
 
 #include "core/check.h"
+#include "lanewise/merge.h"
 
 void lw_merge_options_init(lw_merge_options *options) {
     if (options != NULL) {

@@ -1,5 +1,6 @@
 /* lw_minimize: the loop around a minimiser and the caller's function. */
 #include "core/check.h"
+#include "lanewise/move.h"
 #include "minimize/minimizer.h"
 
 #include <inttypes.h>

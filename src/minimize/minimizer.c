@@ -2,6 +2,7 @@
 #include "minimize/minimizer.h"
 
 #include "core/check.h"
+#include "lanewise/move.h"
 #include "vector/tiles.h"
 
 #include <string.h>

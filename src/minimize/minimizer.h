@@ -5,6 +5,7 @@
 #ifndef LWI_MINIMIZER_H
 #define LWI_MINIMIZER_H
 
+#include "lanewise/minimize.h"
 #include "vector/vector.h"
 
 /* What every method keeps for a system. */

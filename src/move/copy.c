@@ -3,6 +3,7 @@
 
 #include "core/check.h"
 #include "core/gpu.h"
+#include "lanewise/move.h"
 
 typedef struct copy_job {
     const void *input;

@@ -1,6 +1,7 @@
 #include "move/move.h"
 
 #include "core/check.h"
+#include "lanewise/move.h"
 
 lw_status lw_fill(lw_context *context, lw_type type, const void *value, int64_t count,
                   void *output) {

@@ -2,6 +2,9 @@
 #include "particles/cell_list.h"
 
 #include "core/check.h"
+#include "lanewise/move.h"
+#include "lanewise/scan.h"
+#include "lanewise/sort.h"
 
 #include <string.h>
 

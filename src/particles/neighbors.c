@@ -1,5 +1,7 @@
 /* lw_find_neighbors on either device: make the images, count the pairs, and write them. */
 #include "core/check.h"
+#include "lanewise/move.h"
+#include "lanewise/scan.h"
 #include "particles/images.h"
 
 enum {

@@ -3,6 +3,7 @@
 
 #include "core/check.h"
 #include "core/portable.h"
+#include "lanewise/move.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -9,6 +9,7 @@
 #define LWI_PARTICLES_H
 
 #include "core/call.h"
+#include "lanewise/neighbors.h"
 
 #include <math.h>
 

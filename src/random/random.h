@@ -3,6 +3,7 @@
 #define LWI_RANDOM_H
 
 #include "core/call.h"
+#include "lanewise/random.h"
 
 LWI_BEGIN_C
 

@@ -3,6 +3,7 @@
 #define LWI_REDUCE_H
 
 #include "core/call.h"
+#include "lanewise/reduce.h"
 
 LWI_BEGIN_C
 

@@ -1,6 +1,7 @@
 #include "runs/runs.h"
 
 #include "core/check.h"
+#include "lanewise/runs.h"
 
 void lw_runs_options_init(lw_runs_options *options) {
     if (options != NULL) {

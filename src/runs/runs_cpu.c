@@ -4,6 +4,7 @@
 #include "compact/compact.h"
 #include "cpu/chain.h"
 #include "cpu/simd.h"
+#include "lanewise/reduce.h"
 #include "runs/runs.h"
 
 enum { BLOCK = 16 << 10, BYTES_PER_THREAD = 256 << 10, WORD = 64, PREFETCH_BYTES = 2 << 10 };

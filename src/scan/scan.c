@@ -1,6 +1,7 @@
 #include "scan/scan.h"
 
 #include "core/check.h"
+#include "lanewise/scan.h"
 
 void lw_scan_options_init(lw_scan_options *options) {
     if (options != NULL) {

@@ -1,6 +1,7 @@
 #include "segmented/segmented.h"
 
 #include "core/check.h"
+#include "lanewise/segmented_sort.h"
 
 static lw_status describe(lw_type type, const void *keys, lw_shape shape,
                           const lw_sort_options *options, lwi_segmented_job *job) {

@@ -2,6 +2,7 @@
 #define LWI_SORT_H
 
 #include "core/call.h"
+#include "lanewise/sort.h"
 #include "sort/key_order.h"
 
 LWI_BEGIN_C

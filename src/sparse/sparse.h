@@ -5,6 +5,7 @@
 #define LWI_SPARSE_H
 
 #include "core/call.h"
+#include "lanewise/sparse.h"
 
 LWI_BEGIN_C
 

@@ -4,6 +4,7 @@
 
 #include "core/types.h"
 #include "histogram/bins.h"
+#include "lanewise/split.h"
 #include "sort/key_order.h"
 
 /* A mapper reads the bits of its source, which is the ids or the keys. */

@@ -2,6 +2,8 @@
 
 #include "core/check.h"
 #include "histogram/histogram.h"
+#include "lanewise/move.h"
+#include "lanewise/scan.h"
 #include "sort/sort.h"
 
 lw_mapper lw_by_ids(lw_type id_type, const void *ids) {

@@ -3,6 +3,7 @@
  * The scanned counts tell a block where each bucket of its tile goes, so it never waits for
  * another. It groups the tile by bucket in shared memory and writes it out as runs. The buckets
  * come from the first kernel as bytes, so one kernel serves every mapper. */
+#include "lanewise/scan.h"
 #include "sort/split.cuh"
 #include "split/count.cuh"
 

@@ -1,6 +1,7 @@
 #include "strings/string_sort.h"
 
 #include "core/check.h"
+#include "lanewise/string_sort.h"
 
 void lw_string_sort_options_init(lw_string_sort_options *options) {
     if (options != NULL) {

@@ -4,6 +4,7 @@
  * code. Blocks then finish the short runs of equal keys in shared memory, and list the long ones as
  * the next round's groups. The host waits once a round, to learn how many strings are left. */
 #include "cuda/ptx.cuh"
+#include "lanewise/sort.h"
 #include "strings/string_sort.h"
 
 struct string_tuning {

@@ -7,6 +7,7 @@
 
 #include "core/check.h"
 #include "core/portable.h"
+#include "lanewise/top_k.h"
 
 /* Tuning. */
 enum {

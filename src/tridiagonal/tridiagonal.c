@@ -1,6 +1,7 @@
 #include "tridiagonal/tridiagonal.h"
 
 #include "core/check.h"
+#include "lanewise/tridiagonal.h"
 
 #include <inttypes.h>
 

@@ -3,6 +3,7 @@
 #define LWI_VECTOR_H
 
 #include "core/call.h"
+#include "lanewise/vector.h"
 
 #include <math.h>
 

@@ -1,4 +1,10 @@
 /* Bad arguments are refused by name, before anything is written. */
+#include "lanewise/compact.h"
+#include "lanewise/histogram.h"
+#include "lanewise/move.h"
+#include "lanewise/reduce.h"
+#include "lanewise/scan.h"
+#include "lanewise/sort.h"
 #include "trial.h"
 
 #define REFUSED(words, call) REQUIRE_FAILURE(LW_ERROR_ARGUMENT, words, call)

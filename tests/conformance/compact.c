@@ -1,4 +1,5 @@
 /* lw_compact, lw_compact_nonzero and lw_count_nonzero. */
+#include "lanewise/compact.h"
 #include "draw.h"
 
 #include <inttypes.h>

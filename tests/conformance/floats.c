@@ -1,5 +1,7 @@
 /* Sums and scans of floats that round: the same bits every time, and accurate. */
 #include "draw.h"
+#include "lanewise/reduce.h"
+#include "lanewise/scan.h"
 
 #include <float.h>
 #include <inttypes.h>

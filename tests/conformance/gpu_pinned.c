@@ -1,4 +1,6 @@
 /* Pinned host memory, which the GPU reaches without staging. */
+#include "lanewise/move.h"
+#include "lanewise/scan.h"
 #include "suite.h"
 
 #include <cuda_runtime_api.h>

@@ -1,4 +1,8 @@
 /* Streams and graphs, which need a real GPU. */
+#include "lanewise/hash.h"
+#include "lanewise/move.h"
+#include "lanewise/reduce.h"
+#include "lanewise/sort.h"
 #include "trial.h"
 
 #include <cuda_runtime_api.h>

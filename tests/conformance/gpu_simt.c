@@ -1,4 +1,5 @@
 /* Failures of the CUDA runtime that only the stand-in can bring about. */
+#include "lanewise/scan.h"
 #include "suite.h"
 
 #include <simt.h>

@@ -1,5 +1,7 @@
 /* The hash tables. The oracle is a sorted pool of possible keys, with arrays beside it. */
+#include "lanewise/hash.h"
 #include "draw.h"
+#include "lanewise/move.h"
 #include "ledger.h"
 
 #include <inttypes.h>

@@ -1,4 +1,6 @@
 /* Inputs that break other hash tables, and bad arguments to tables and runs. */
+#include "lanewise/hash.h"
+#include "lanewise/runs.h"
 #include "suite.h"
 
 #include <math.h>

@@ -1,4 +1,5 @@
 /* lw_histogram and lw_bincount. */
+#include "lanewise/histogram.h"
 #include "draw.h"
 
 #include <inttypes.h>

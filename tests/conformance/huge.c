@@ -1,5 +1,11 @@
 /* Arrays of over 2^31 and 2^32 elements, in up to 18 GB. They are made and checked where they lie,
  * a window at a time, because a trial's copies would not fit. */
+#include "lanewise/compact.h"
+#include "lanewise/histogram.h"
+#include "lanewise/move.h"
+#include "lanewise/reduce.h"
+#include "lanewise/scan.h"
+#include "lanewise/sort.h"
 #include "numbers.h"
 
 #include <inttypes.h>

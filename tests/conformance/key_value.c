@@ -1,5 +1,6 @@
 /* lw_argmin, lw_argmax and lw_reduce_key_value. */
 #include "draw.h"
+#include "lanewise/reduce.h"
 
 typedef struct column {
     size_t size;

@@ -1,5 +1,8 @@
 /* Inputs that have broken other libraries, with answers worked out beforehand. */
 #include "draw.h"
+#include "lanewise/reduce.h"
+#include "lanewise/scan.h"
+#include "lanewise/sort.h"
 
 #include <inttypes.h>
 

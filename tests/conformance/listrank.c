@@ -1,4 +1,5 @@
 /* lw_list_rank and lw_list_order. */
+#include "lanewise/listrank.h"
 #include "draw.h"
 
 #include <inttypes.h>

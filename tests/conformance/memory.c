@@ -1,5 +1,10 @@
 /* What calls allocate, and what they do when they cannot. */
 #include "draw.h"
+#include "lanewise/compact.h"
+#include "lanewise/move.h"
+#include "lanewise/reduce.h"
+#include "lanewise/scan.h"
+#include "lanewise/sort.h"
 #include "ledger.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 /* lw_sort_columns, lw_argsort_columns, lw_merge, lw_merge_pairs and lw_search_sorted. */
+#include "lanewise/merge.h"
 #include "draw.h"
 
 #include <inttypes.h>

@@ -1,4 +1,6 @@
 /* The minimisers, on energies that the host computes. */
+#include "lanewise/minimize.h"
+#include "lanewise/move.h"
 #include "ledger.h"
 #include "numbers.h"
 

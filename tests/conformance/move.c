@@ -1,4 +1,5 @@
 /* lw_fill, lw_copy, lw_gather and lw_scatter. */
+#include "lanewise/move.h"
 #include "draw.h"
 
 #include <inttypes.h>

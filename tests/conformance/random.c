@@ -1,4 +1,5 @@
 /* lw_random and lw_philox. */
+#include "lanewise/random.h"
 #include "draw.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 /* lw_reduce and lw_minmax. */
+#include "lanewise/reduce.h"
 #include "draw.h"
 
 typedef struct parameters {

@@ -1,4 +1,5 @@
 /* lw_unique, lw_run_lengths and lw_reduce_by_key. */
+#include "lanewise/runs.h"
 #include "draw.h"
 
 #include <inttypes.h>

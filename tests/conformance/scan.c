@@ -1,4 +1,5 @@
 /* lw_scan. */
+#include "lanewise/scan.h"
 #include "draw.h"
 
 #include <inttypes.h>

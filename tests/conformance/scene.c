@@ -1,4 +1,5 @@
 #include "scene.h"
+#include "lanewise/move.h"
 
 #include <inttypes.h>
 

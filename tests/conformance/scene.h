@@ -4,6 +4,7 @@
 #define SCENE_H
 
 #include "draw.h"
+#include "lanewise/neighbors.h"
 
 enum { AXES = LW_MAX_DIMENSIONS, MOST_SYSTEMS = 5, MOST_BLOCKS = 16 };
 

@@ -1,4 +1,6 @@
 /* Segmented sorts and lw_top_k. */
+#include "lanewise/segmented_sort.h"
+#include "lanewise/top_k.h"
 #include "sort_order.h"
 
 #include <inttypes.h>

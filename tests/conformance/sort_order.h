@@ -3,6 +3,7 @@
 #define SORT_ORDER_H
 
 #include "draw.h"
+#include "lanewise/sort.h"
 
 typedef struct ranked {
     uint64_t rank;

@@ -1,5 +1,6 @@
 /* lw_spmv. Floats are small whole numbers, whose sums are exact, unless the trial is for rounding.
  */
+#include "lanewise/sparse.h"
 #include "draw.h"
 
 #include <inttypes.h>

@@ -1,4 +1,7 @@
 /* lw_multisplit and lw_multisplit_pairs, and the arguments that they and their kin refuse. */
+#include "lanewise/split.h"
+#include "lanewise/segmented_sort.h"
+#include "lanewise/top_k.h"
 #include "sort_order.h"
 
 #include <inttypes.h>

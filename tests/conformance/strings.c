@@ -1,5 +1,6 @@
 /* lw_argsort_strings. */
 #include "draw.h"
+#include "lanewise/string_sort.h"
 
 #include <inttypes.h>
 

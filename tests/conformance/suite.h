@@ -2,7 +2,7 @@
 #ifndef SUITE_H
 #define SUITE_H
 
-#include <lanewise.h>
+#include <lanewise/context.h>
 
 #include <setjmp.h>
 #include <stdarg.h>

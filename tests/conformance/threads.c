@@ -1,5 +1,7 @@
 /* Cancellation, fork and several callers. A hang ends at ctest's time limit. */
 #include "draw.h"
+#include "lanewise/reduce.h"
+#include "lanewise/sort.h"
 #include "ledger.h"
 
 #include <pthread.h>

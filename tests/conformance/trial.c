@@ -1,4 +1,5 @@
 #include "trial.h"
+#include "lanewise/move.h"
 
 #include <inttypes.h>
 #include <stdio.h>

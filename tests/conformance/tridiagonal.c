@@ -1,4 +1,5 @@
 /* lw_solve_tridiagonal. A solution is right if it leaves a residual of a few roundings. */
+#include "lanewise/tridiagonal.h"
 #include "draw.h"
 
 #include <float.h>

@@ -1,5 +1,7 @@
 /* The vector operations. Each operation here draws one of several related calls. */
+#include "lanewise/vector.h"
 #include "draw.h"
+#include "lanewise/random.h"
 
 #include <inttypes.h>
 

@@ -1,3 +1,4 @@
+#include "lanewise/compact.h"
 #include "functions.h"
 
 /* With a mask, elements are only moved, so any type can travel as an integer of its size. */

@@ -1,6 +1,8 @@
 /* Hash tables in capsules, for the classes of _hash.py, which let one thread at a time use each. */
+#include "lanewise/hash.h"
 #include "functions.h"
 #include "internal.h"
+#include "lanewise/move.h"
 
 #include <stdlib.h>
 

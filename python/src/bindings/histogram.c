@@ -1,3 +1,4 @@
+#include "lanewise/histogram.h"
 #include "functions.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+#include "lanewise/listrank.h"
 #include "functions.h"
 
 static const py_array *read_list(py_call *call, int64_t *head) {

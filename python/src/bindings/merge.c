@@ -1,3 +1,4 @@
+#include "lanewise/merge.h"
 #include "functions.h"
 
 static py_array *read_vector(py_call *call, py_parameter parameter, py_contents contents) {

@@ -1,5 +1,7 @@
 /* The steps of lanewise.minimize. Its loop is in Python, so that the function may call lanewise. */
+#include "lanewise/minimize.h"
 #include "bindings/vector.h"
+#include "lanewise/move.h"
 
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+#include "lanewise/move.h"
 #include "functions.h"
 
 const char lwi_py_fill_doc[] = "fill(x, value, *, device=None)\n--\n\n"

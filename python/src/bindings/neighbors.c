@@ -1,4 +1,6 @@
+#include "lanewise/neighbors.h"
 #include "functions.h"
+#include "lanewise/move.h"
 
 #include <string.h>
 

@@ -1,3 +1,4 @@
+#include "lanewise/random.h"
 #include "functions.h"
 
 static uint64_t word_of(py_call *call, py_parameter parameter) {

@@ -1,4 +1,6 @@
+#include "lanewise/runs.h"
 #include "functions.h"
+#include "lanewise/sort.h"
 
 static py_array *read_sequence(py_call *call, py_parameter parameter) {
     py_array *array = lwi_py_input(call, parameter, NUMBERS);

@@ -1,3 +1,4 @@
+#include "lanewise/scan.h"
 #include "functions.h"
 
 const char lwi_py_scan_doc[] =

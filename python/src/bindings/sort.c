@@ -1,4 +1,5 @@
 #include "functions.h"
+#include "lanewise/segmented_sort.h"
 
 typedef struct sorting {
     py_array *keys;

@@ -1,3 +1,4 @@
+#include "lanewise/sparse.h"
 #include "functions.h"
 
 static const py_array *read_vector(py_call *call, py_parameter parameter, py_contents contents) {

@@ -1,3 +1,4 @@
+#include "lanewise/split.h"
 #include "functions.h"
 
 static void require(py_call *call, py_parameter parameter, bool wanted, const char *mapper) {

@@ -1,5 +1,6 @@
 #include "functions.h"
 #include "internal.h"
+#include "lanewise/string_sort.h"
 
 #include <string.h>
 

@@ -1,3 +1,4 @@
+#include "lanewise/top_k.h"
 #include "functions.h"
 
 const char lwi_py_top_k_doc[] =

@@ -1,3 +1,4 @@
+#include "lanewise/tridiagonal.h"
 #include "functions.h"
 
 const char lwi_py_solve_tridiagonal_doc[] =

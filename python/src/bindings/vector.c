@@ -1,4 +1,5 @@
 #include "bindings/vector.h"
+#include "lanewise/vector.h"
 
 enum { MOST_ITEMS = LW_MAX_TERMS / 2 };
 
