@@ -21,6 +21,7 @@
 #include "lanewise/sparse.h"
 #include "lanewise/split.h"
 #include "lanewise/string_sort.h"
+#include "lanewise/text.h"
 #include "lanewise/top_k.h"
 #include "lanewise/tridiagonal.h"
 #include "lanewise/types.h"
