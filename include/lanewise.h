@@ -3,6 +3,7 @@
 #ifndef LANEWISE_H
 #define LANEWISE_H
 
+#include "lanewise/bzip2.h"
 #include "lanewise/compact.h"
 #include "lanewise/context.h"
 #include "lanewise/hash.h"
