@@ -162,9 +162,9 @@ lw_status lwi_bwt_host(lw_context *context, const void *untyped) {
                                            shape->offsets[block + 1] > shape->length)) {
             return lwi_bad_data(LWI_BAD_OFFSET, block);
         }
-        job->indices[block] = lwi_bwt_block(context, job->input + begin,
-                                            lwi_group_length(shape, block), job->output + begin,
-                                            scratch);
+        job->indices[block] =
+            lwi_bwt_block(context, job->input + begin, lwi_group_length(shape, block),
+                          job->output + begin, scratch);
     }
     return LW_OK;
 }

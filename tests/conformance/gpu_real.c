@@ -106,7 +106,8 @@ static void replay(trial *t, queue in, cudaGraphExec_t graph) {
 
 /* Those whose headers say that a graph cannot capture them. */
 static bool waits_for_stream(const operation *called) {
-    return strcmp(called->name, "argsort_strings") == 0;
+    return strcmp(called->name, "argsort_strings") == 0 ||
+           strcmp(called->name, "suffix_array") == 0 || strcmp(called->name, "bwt") == 0;
 }
 
 /* The capture is the context's first call, so it allocates. Then the scratch is outgrown and

@@ -8,6 +8,7 @@ extern const operation reduce, minmax, argmin, argmax, key_value, scan, compact,
 extern const operation sort_columns, argsort_columns, merge, merge_pairs, search_sorted,
     argsort_strings;
 extern const operation tridiagonal, spmv, list_rank, list_order;
+extern const operation suffix_array, bwt, unbwt;
 extern const operation segmented_sort, segmented_pairs, segmented_argsort, top_k, multisplit;
 
 extern const operation random_numbers, vector_combine, vector_dots, vector_totals;
@@ -27,6 +28,9 @@ const operation *const operations[] = {&random_numbers,
                                        &merge_pairs,
                                        &search_sorted,
                                        &argsort_strings,
+                                       &suffix_array,
+                                       &bwt,
+                                       &unbwt,
                                        &unique,
                                        &run_lengths,
                                        &reduce_by_key,
