@@ -13,11 +13,13 @@ const char *lw_isa_name(lw_isa isa) {
     return (unsigned)isa <= LW_ISA_AVX512 ? isa_names[isa] : NULL;
 }
 
-/* The features tested here are the ones that cmake/Library.cmake lets the compiler use. */
+/* The features tested here are the ones that cmake/Library.cmake lets the compiler use, and the
+ * CRC's carry-less multiplication. */
 static lw_isa processor_isa(void) {
 #if defined(__x86_64__)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-        !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) {
+        !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2") ||
+        !__builtin_cpu_supports("pclmul")) {
         return LW_ISA_BASELINE;
     }
     if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
