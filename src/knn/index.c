@@ -1,0 +1,174 @@
+/* Making, describing and freeing an index. */
+#include "knn/index.h"
+
+#include "core/check.h"
+#include "core/portable.h"
+#include "lanewise/move.h"
+
+#include <string.h>
+
+const lwi_knn_method *lwi_knn_method_of(const lw_knn_index *index) {
+    static const lwi_knn_method *const methods[LW_KNN_ONE_SHOT + 1] = {
+        [LW_KNN_BRUTE] = NULL,
+        [LW_KNN_BALL_COVER] = NULL,
+        [LW_KNN_ONE_SHOT] = NULL,
+
+        [LW_KNN_TREE] = NULL,
+    };
+    return methods[index->method];
+}
+
+static lw_knn_method fastest_method(const lw_knn_index *index, int64_t query_count) {
+    (void)index;
+    (void)query_count;
+    return LW_KNN_BRUTE;
+}
+
+void lw_knn_options_init(lw_knn_options *options) {
+    if (options != NULL) {
+        *options = (lw_knn_options){.size = sizeof *options};
+    }
+}
+
+lw_status lwi_knn_start(lw_space space, const void *points, int64_t count,
+                        const lw_knn_options *given, lw_knn_options *options, lw_knn_index *index) {
+    lw_knn_options_init(options);
+    LWI_TRY(lwi_take_options(options, given));
+    LWI_TRY(lwi_check_space(space));
+    LWI_TRY(lwi_check_range("count", count, 0, LW_KNN_MAX_POINTS));
+    LWI_TRY(lwi_check_count("count x dimensions", count * space.dimensions));
+    if ((unsigned)options->method > LW_KNN_ONE_SHOT) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "method: %d is not a method", (int)options->method);
+    }
+    if (options->method == LW_KNN_TREE && space.dimensions > LW_KNN_MAX_TREE_DIMENSIONS) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "method: the tree takes up to %d dimensions, not %d",
+                        LW_KNN_MAX_TREE_DIMENSIONS, space.dimensions);
+    }
+    LWI_TRY(lwi_check_range("representatives", options->representatives, options->chosen != NULL,
+                            LW_KNN_MAX_POINTS));
+    *index = (lw_knn_index){.method = options->method,
+                            .metric = {space.type, space.dimensions, space.metric, NULL},
+                            .count = count,
+                            .points = points};
+    return LW_OK;
+}
+
+void lwi_knn_list_inputs(lw_knn_index *index, lw_knn_options *options, lwi_array *arrays) {
+    arrays[0] = lwi_elements("points", &index->points, LWI_READ,
+                             index->count * index->metric.dimensions, index->metric.type);
+    arrays[1] = lwi_elements("chosen", &options->chosen, LWI_READ,
+                             options->chosen != NULL ? options->representatives : 0, LW_I64);
+}
+
+lw_status lwi_knn_keep(lw_context *context, lw_knn_index *index, size_t bytes, void **memory) {
+    if (index->owner == NULL) {
+        return lwi_device_scratch(context, bytes, memory);
+    }
+    if (index->block_count == LWI_KNN_BLOCKS) {
+        return LWI_FAIL(LW_ERROR_MEMORY, "an index needs over %d blocks", LWI_KNN_BLOCKS);
+    }
+    LWI_TRY(lw_allocate(index->owner, bytes, memory));
+    index->blocks[index->block_count++] = *memory;
+    index->bytes += bytes;
+    return LW_OK;
+}
+
+lw_status lwi_knn_build(lw_context *context, lw_space space, const lw_knn_options *options,
+                        int64_t query_count, lw_knn_index *index) {
+    const int64_t point_bytes = index->count * space.dimensions * (int64_t)lw_type_size(space.type);
+    const size_t copied = index->owner != NULL ? (size_t)point_bytes : 0;
+    void *memory = NULL;
+    LWI_TRY(lwi_knn_keep(context, index, copied + lwi_weight_bytes(space), &memory));
+    if (index->owner != NULL) {
+        LWI_TRY(lw_copy(context, index->points, copied, memory));
+        index->points = memory;
+    }
+    void *weights = space.weights != NULL ? (char *)memory + copied : NULL;
+    LWI_TRY(lwi_make_metric(context, space, weights, &index->metric));
+    if (index->method == LW_KNN_AUTO) {
+        index->method = fastest_method(index, query_count);
+    }
+    const lwi_knn_method *method = lwi_knn_method_of(index);
+    if (method == NULL) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "method: is not implemented");
+    }
+    return method->build != NULL && index->count > 0 ? method->build(context, index, options)
+                                                     : LW_OK;
+}
+
+lw_status lwi_knn_check_may_wait(const lw_context *context) {
+    if (context->gpu != NULL && lwi_gpu.capturing(context)) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT,
+                        "context: this call waits, so a graph cannot capture it");
+    }
+    return LW_OK;
+}
+
+typedef struct create_job {
+    lw_space space;
+    lw_knn_options options;
+    lw_knn_index *index;
+} create_job;
+
+/* It waits so that other contexts can search at once. */
+static lw_status create(lw_context *context, const void *untyped) {
+    const create_job *job = untyped;
+    LWI_TRY(lwi_knn_build(context, job->space, &job->options, -1, job->index));
+    return lw_synchronize(context);
+}
+
+lw_status lw_knn_create(lw_context *context, lw_space space, const void *points, int64_t count,
+                        const lw_knn_options *options, lw_knn_index **index) {
+    LWI_TRY(lwi_check_pointer("index", index));
+    *index = NULL;
+    LWI_TRY(lwi_check_pointer("context", context));
+    LWI_TRY(lwi_knn_check_may_wait(context));
+    create_job job = {.space = space};
+    lw_knn_index started;
+    LWI_TRY(lwi_knn_start(space, points, count, options, &job.options, &started));
+    started.owner = context;
+    void *memory = NULL;
+    LWI_TRY(lwi_host_allocate(context, sizeof started, &memory));
+    job.index = memcpy(memory, &started, sizeof started);
+    lwi_array arrays[LWI_KNN_BUILD_ARRAYS];
+    lwi_knn_list_inputs(job.index, &job.options, arrays);
+    const lw_status status =
+        lwi_run(context, LWI_PORTABLE(create), &job, arrays, LWI_COUNT_OF(arrays));
+    if (status == LW_OK) {
+        *index = job.index;
+    } else {
+        lw_knn_destroy(job.index);
+    }
+    return status;
+}
+
+void lw_knn_destroy(lw_knn_index *index) {
+    if (index != NULL) {
+        for (int i = 0; i < index->block_count; i++) {
+            lw_free(index->owner, index->blocks[i]);
+        }
+        lwi_host_free(index->owner, index);
+    }
+}
+
+lw_status lw_knn_describe(const lw_knn_index *index, lw_knn_info *info) {
+    LWI_TRY(lwi_check_pointer("index", index));
+    LWI_TRY(lwi_check_pointer("info", info));
+    const lwi_metric *metric = &index->metric;
+    *info = (lw_knn_info){metric->type,  metric->dimensions, metric->kind, index->count,
+                          index->method, index->bytes,       index->cover};
+    return LW_OK;
+}
+
+static int gpu_of(const lw_context *context) {
+    return context->gpu != NULL ? lwi_gpu.ordinal(context) : -1;
+}
+
+lw_status lwi_knn_check_index(const lw_context *context, const lw_knn_index *index) {
+    LWI_TRY(lwi_check_pointer("context", context));
+    LWI_TRY(lwi_check_pointer("index", index));
+    if (gpu_of(context) != gpu_of(index->owner)) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "context: works on another device than the index's");
+    }
+    return LW_OK;
+}

@@ -1,0 +1,49 @@
+/* A search, as a method sees it: checked, and with its arrays where the context works. */
+#ifndef LWI_KNN_SEARCH_H
+#define LWI_KNN_SEARCH_H
+
+#include "knn/metric.h"
+
+LWI_BEGIN_C
+
+typedef enum lwi_knn_task {
+    LWI_NEAREST,      /* give every one of query_count x k places to lwi_store_neighbor */
+    LWI_COUNT_WITHIN, /* set offsets[q] to the number of points whose sum is at most `limit` */
+    LWI_LIST_WITHIN   /* write those to `sums` and `members` from offsets[q], in any order */
+} lwi_knn_task;
+
+typedef struct lwi_knn_search {
+    lwi_knn_task task;
+    const void *queries;
+    int64_t query_count;
+    double limit; /* the greatest sum of a neighbour: finite, and exact in the points' type */
+    int64_t probes;
+    /* Query i is point i, which is not its own neighbour. Set only if the method allows it. */
+    bool skip_self;
+
+    int64_t k; /* may be above the number of points */
+    void *distances;
+    int64_t *indices;
+
+    int64_t *offsets;
+    void *sums;
+    int32_t *members;
+} lwi_knn_search;
+
+/* Writes one place of the results of LWI_NEAREST. It is empty if the sum is NaN or over the limit,
+ * or if the point is negative. */
+LWI_SCALAR void lwi_store_neighbor(const lwi_metric *metric, const lwi_knn_search *search,
+                                   int64_t place, double sum, int64_t point) {
+    const bool found = sum <= search->limit && point >= 0;
+    search->indices[place] = found ? point : -1;
+    if (metric->type == LW_F32) {
+        ((float *)search->distances)[place] =
+            found ? lwi_distance_f32(metric->kind, (float)sum) : INFINITY;
+    } else {
+        ((double *)search->distances)[place] =
+            found ? lwi_distance_f64(metric->kind, sum) : (double)INFINITY;
+    }
+}
+
+LWI_END_C
+#endif

@@ -1,0 +1,122 @@
+/* The small loops around a search, an item at a time, for both devices. */
+#ifndef LWI_KNN_STEPS_H
+#define LWI_KNN_STEPS_H
+
+#include "knn/search.h"
+
+LWI_BEGIN_C
+
+enum { LWI_WEIGHTS_A_STEP = 64 };
+
+typedef enum lwi_knn_step_kind {
+    LWI_SET_WEIGHTS,   /* `weights` to `reals` */
+    LWI_FIND_NOTHING,  /* empties the search's results */
+    LWI_DROP_SELF,     /* the search's rows, each without its own point or else without its last */
+    LWI_UNCOUNT_SELF,  /* the search's counts, each without its own point, to `numbers` */
+    LWI_FINISH_LISTS,  /* sorted lists; if `wanted` has their offsets, without their own points */
+    LWI_GATHER_POINTS, /* the coordinates of the `wanted` points */
+} lwi_knn_step_kind;
+
+typedef struct lwi_knn_step_job {
+    lwi_knn_step_kind kind;
+    int64_t items;
+    lwi_metric metric;
+    lwi_knn_search search;
+    const void *points;
+    int64_t count;
+    const int64_t *wanted;
+    void *reals;      /* an output of the points' type */
+    int64_t *numbers; /* an output */
+    double weights[LWI_WEIGHTS_A_STEP];
+} lwi_knn_step_job;
+
+lwi_backend lwi_knn_step_host, lwi_knn_step_cuda;
+
+lw_status lwi_knn_run_step(lw_context *context, const lwi_knn_step_job *job);
+
+LWI_SCALAR double lwi_read_real(lw_type type, const void *reals, int64_t place) {
+    return type == LW_F32 ? ((const float *)reals)[place] : ((const double *)reals)[place];
+}
+
+LWI_SCALAR void lwi_write_real(lw_type type, void *reals, int64_t place, double value) {
+    if (type == LW_F32) {
+        ((float *)reals)[place] = (float)value;
+    } else {
+        ((double *)reals)[place] = value;
+    }
+}
+
+/* A point is at distance 0 from itself, so only copies with lower numbers come before it. */
+LWI_SCALAR bool lwi_precedes_self(double distance, int64_t point, int64_t self) {
+    return distance == 0 && point < self;
+}
+
+LWI_SCALAR void lwi_drop_self(const lwi_knn_step_job *job, int64_t item) {
+    const lw_type type = job->metric.type;
+    const lwi_knn_search *wider = &job->search;
+    const int64_t self = item / (wider->k - 1);
+    int64_t from = item + self;
+    from +=
+        !lwi_precedes_self(lwi_read_real(type, wider->distances, from), wider->indices[from], self);
+    lwi_write_real(type, job->reals, item, lwi_read_real(type, wider->distances, from));
+    job->numbers[item] = wider->indices[from];
+}
+
+LWI_SCALAR void lwi_finish_list_item(const lwi_knn_step_job *job, int64_t item) {
+    const lw_type type = job->metric.type;
+    const lwi_knn_search *search = &job->search;
+    int64_t from = item;
+    if (job->wanted != NULL) {
+        int64_t self = 0;
+        for (int64_t left = search->query_count; left > 1; left -= left / 2) {
+            self += job->wanted[self + left / 2] <= item ? left / 2 : 0;
+        }
+        from += search->offsets[self] - job->wanted[self];
+        from += !lwi_precedes_self(lwi_read_real(type, search->sums, from), search->members[from],
+                                   self);
+    }
+    if (job->reals != NULL) {
+        /* A float's root, taken in double precision, still rounds correctly. */
+        const double sum = lwi_read_real(type, search->sums, from);
+        lwi_write_real(type, job->reals, item, lwi_distance_f64(job->metric.kind, sum));
+    }
+    if (job->numbers != NULL) {
+        job->numbers[item] = search->members[from];
+    }
+}
+
+LWI_SCALAR bool lwi_gather_coordinate(const lwi_knn_step_job *job, int64_t item) {
+    const int dimensions = job->metric.dimensions;
+    const int64_t point = job->wanted[item / dimensions];
+    const bool exists = point >= 0 && point < job->count;
+    const int64_t from = exists ? point * dimensions + item % dimensions : 0;
+    lwi_write_real(job->metric.type, job->reals, item,
+                   exists ? lwi_read_real(job->metric.type, job->points, from) : (double)NAN);
+    return exists || point == -1;
+}
+
+/* False if the item is a coordinate of a point that is out of range. */
+LWI_SCALAR bool lwi_knn_do_item(const lwi_knn_step_job *job, int64_t item) {
+    switch (job->kind) {
+    case LWI_SET_WEIGHTS:
+        lwi_write_real(job->metric.type, job->reals, item, fabs(job->weights[item]));
+        return true;
+    case LWI_FIND_NOTHING:
+        lwi_store_neighbor(&job->metric, &job->search, item, 0, -1);
+        return true;
+    case LWI_DROP_SELF:
+        lwi_drop_self(job, item);
+        return true;
+    case LWI_UNCOUNT_SELF:
+        job->numbers[item] = lwi_max(0, job->search.offsets[item] - 1);
+        return true;
+    case LWI_FINISH_LISTS:
+        lwi_finish_list_item(job, item);
+        return true;
+    default:
+        return lwi_gather_coordinate(job, item);
+    }
+}
+
+LWI_END_C
+#endif
