@@ -66,7 +66,9 @@ static lw_status prepare(struct lwi_gpu *gpu) {
     gpu->shared_bytes = (size_t)shared_bytes;
     LWI_TRY_CUDA(cudaStreamCreateWithFlags(&gpu->side_stream, cudaStreamNonBlocking));
     LWI_TRY_CUDA(cudaEventCreateWithFlags(&gpu->stream_left, cudaEventDisableTiming));
-    LWI_TRY_CUDA(cudaHostAlloc((void **)&gpu->problem, sizeof *gpu->problem, cudaHostAllocMapped));
+    const size_t mapped_bytes = (1 + LWI_MAILBOX_WORDS) * sizeof *gpu->problem;
+    LWI_TRY_CUDA(cudaHostAlloc((void **)&gpu->problem, mapped_bytes, cudaHostAllocMapped));
+    gpu->mailbox = gpu->problem + 1;
     *gpu->problem = 0;
     return LW_OK;
 }

@@ -11,6 +11,7 @@
 LWI_BEGIN_C
 
 enum { LWI_STAGING_BUFFERS = 4, LWI_GPU_ALIGNMENT = 256, LWI_MAX_GPUS = 64 };
+enum { LWI_MAILBOX_WORDS = 15 };
 
 /* Device memory that keeps its contents between calls and is all zeros when new. */
 typedef enum lwi_persistent {
@@ -28,6 +29,7 @@ struct lwi_gpu {
     cudaEvent_t stream_left;
     bool capturing;    /* the running call is being captured in a graph */
     uint64_t *problem; /* pinned and mapped; kernels write it through lwi_report */
+    uint64_t *mailbox; /* likewise; words that the host reads after a wait, without a copy */
 
     lw_allocator allocator;
     lwi_scratch scratch;
