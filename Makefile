@@ -30,6 +30,8 @@ build_packages := gcc g++ libc6-dev cmake ninja-build
 # For the score follower, which says what to install if it was built without one that it needs.
 build_packages += libkissfft-dev libsamplerate0-dev libsndfile1-dev portaudio19-dev liblo-dev \
                   libfluidsynth-dev
+# For compressed PCD files, likewise.
+build_packages += liblzf-dev
 python_packages := python3-dev python3-venv
 test_packages := pkg-config libcmocka-dev timgm6mb-soundfont
 

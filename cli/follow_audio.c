@@ -1,6 +1,6 @@
 /* Where `lanewise follow` gets its samples. */
+#include "core/libraries.h"
 #include "follow.h"
-#include "follow/libraries.h"
 
 #include <errno.h>
 #include <fcntl.h>

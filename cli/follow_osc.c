@@ -1,7 +1,7 @@
 /* Open Sound Control over UDP. A receiver may come and go, so a message that is lost is no error.
  */
+#include "core/libraries.h"
 #include "follow.h"
-#include "follow/libraries.h"
 
 #ifdef LWI_WITH_LIBLO
 #include <lo/lo.h>

@@ -42,7 +42,7 @@ foreach(isa ${instruction_sets})
   list(APPEND LANEWISE_CPU_OBJECTS $<TARGET_OBJECTS:lanewise_${isa}>)
 endforeach()
 
-set(system_libraries Threads::Threads m)
+set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
 if(LANEWISE_HAS_CUDA)
   lanewise_objects(lanewise_host ${LANEWISE_HOST_SOURCES} ${LANEWISE_GPU_SOURCES}
                    ${LANEWISE_KERNEL_SOURCES})

@@ -47,7 +47,7 @@ target_link_libraries(lanewise_follow_static PUBLIC lanewise_static lanewise_fol
 add_library(lanewise_follow SHARED ${objects} $<TARGET_OBJECTS:lanewise_host>
             ${LANEWISE_CPU_OBJECTS})
 target_include_directories(lanewise_follow PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(lanewise_follow PRIVATE ${system_libraries} ${CMAKE_DL_LIBS})
+target_link_libraries(lanewise_follow PRIVATE ${system_libraries})
 get_target_property(link_options lanewise LINK_OPTIONS)
 set_target_properties(lanewise_follow PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                       LINK_OPTIONS "${link_options}")

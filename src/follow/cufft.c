@@ -1,7 +1,7 @@
 /* The FFT on a GPU. */
+#include "core/libraries.h"
 #include "cuda/gpu.h"
 #include "follow/fft.h"
-#include "follow/libraries.h"
 #include "follow/score.h"
 
 #ifdef LWI_WITH_CUFFT

@@ -1,6 +1,6 @@
 #include "follow/fft.h"
 
-#include "follow/libraries.h"
+#include "core/libraries.h"
 #include "follow/score.h"
 #include "follow/stages.h"
 

@@ -1,6 +1,6 @@
 #include "follow/resample.h"
 
-#include "follow/libraries.h"
+#include "core/libraries.h"
 #include "follow/score.h"
 
 #ifdef LWI_WITH_SAMPLERATE

@@ -1,6 +1,6 @@
 #include "follow/soundfont.h"
 
-#include "follow/libraries.h"
+#include "core/libraries.h"
 
 #ifdef LWI_WITH_FLUIDSYNTH
 #include <fluidsynth.h>

@@ -105,6 +105,24 @@ bool lwi_cell_is_named(lwi_span cell, const char *name) {
            same_in_unicode(cell, name);
 }
 
+int lwi_find_name(lwi_cursor row, const char *name, int64_t *column) {
+    int matches[2] = {0, 0};
+    for (int64_t place = 0; !row.row_ended; place++) {
+        const lwi_span cell = lwi_take_cell(&row);
+        if (lwi_cell_is_named(cell, name)) {
+            const bool exact = memcmp(cell.begin, name, strlen(name)) == 0;
+            matches[exact]++;
+            *column = exact || matches[true] == 0 ? place : *column;
+        }
+    }
+    return matches[true] > 0 ? matches[true] : matches[false];
+}
+
+lwi_span lwi_text_of(const lwi_input *input) {
+    const bool marked = input->size >= 3 && memcmp(input->bytes, "\xef\xbb\xbf", 3) == 0;
+    return (lwi_span){input->bytes + (marked ? 3 : 0), input->bytes + input->size};
+}
+
 lwi_span lwi_ungroup(lwi_span cell, char decimal, char copy[LWI_CELL_ROOM]) {
     const char *const marks[] = {decimal == '.' ? "," : ".", " ", "'", "\u00a0", "\u202f", NULL};
     const lwi_span nothing = {copy, copy};

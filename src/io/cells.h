@@ -142,6 +142,13 @@ bool lwi_cell_among(lwi_span cell, const char *const *words);
 /* Compares UTF-8 text without regard to letter case. */
 bool lwi_cell_is_named(lwi_span cell, const char *name);
 
+/* Counts the cells of a row with the name, and sets *column to the last, from 0. The exact spelling
+ * beats other cases. */
+int lwi_find_name(lwi_cursor row, const char *name, int64_t *column);
+
+/* The input without any byte-order mark. */
+lwi_span lwi_text_of(const lwi_input *input);
+
 enum { LWI_CELL_ROOM = 48 };
 
 /* Copies a number without the marks between its thousands. The span is empty if they are not where

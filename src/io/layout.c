@@ -133,21 +133,6 @@ static name_list list_columns(const lwi_layout *layout, const lwi_row *header) {
     return list;
 }
 
-/* Counts the columns with the name, and sets the last. The exact spelling beats other cases. */
-static int find_name(const lwi_row *header, const char *name, lwi_layout *layout) {
-    int matches[2] = {0, 0};
-    lwi_cursor cursor = lwi_cells_of(header, layout->separator);
-    for (int64_t column = 0; !cursor.row_ended; column++) {
-        const lwi_span cell = lwi_take_cell(&cursor);
-        if (lwi_cell_is_named(cell, name)) {
-            const bool exact = memcmp(cell.begin, name, strlen(name)) == 0;
-            matches[exact]++;
-            layout->column = exact || matches[true] == 0 ? column : layout->column;
-        }
-    }
-    return matches[true] > 0 ? matches[true] : matches[false];
-}
-
 static lw_status choose_column(const lwi_input *input, const lwi_table_options *options,
                                const lwi_sample *sample, const lwi_row *header,
                                lwi_layout *layout) {
@@ -168,7 +153,9 @@ static lw_status choose_column(const lwi_input *input, const lwi_table_options *
     if (layout->column >= 0) {
         return LW_OK;
     }
-    const int matches = header == NULL ? 0 : find_name(header, name, layout);
+    const int matches = header == NULL ? 0
+                                       : lwi_find_name(lwi_cells_of(header, layout->separator),
+                                                       name, &layout->column);
     if (matches > 1) {
         return LWI_BAD_LINE(input, header->text.begin,
                             "%d columns are named '%s'; give the column's number", matches, name);
@@ -180,6 +167,36 @@ static lw_status choose_column(const lwi_input *input, const lwi_table_options *
                         strcmp(name, "0") == 0 ? ", numbered from 1" : "");
     }
     return LW_OK;
+}
+
+/* Without a list, that is every column but those of words and an index that pandas or R wrote
+ * without a name. One that is named as an index may or may not be a coordinate. */
+static lw_status choose_columns(const lwi_input *input, const char *list, const lwi_sample *sample,
+                                const lwi_row *header, lwi_layout *layout) {
+    static const char *const index_names[] = {"id", "index", "#", "Unnamed: 0", NULL};
+    lwi_selection *chosen = &layout->selection;
+    lwi_cursor names = header != NULL ? lwi_cells_of(header, layout->separator) : (lwi_cursor){0};
+    if (list != NULL && sample->count > 0) {
+        return lwi_select_columns(input, list, layout->columns, header != NULL ? &names : NULL,
+                                  chosen);
+    }
+    LWI_TRY(lwi_select_none(input, layout->columns, chosen));
+    for (int64_t column = 0; column < layout->columns; column++) {
+        const bool named = header != NULL && !names.row_ended;
+        const lwi_span name = named ? lwi_take_cell(&names) : (lwi_span){0};
+        if ((column < LWI_PROFILED_COLUMNS && sample->votes[column] < 0) ||
+            (named && column == 0 && name.begin == name.end)) {
+            continue;
+        }
+        if (named && lwi_cell_among(name, index_names)) {
+            return LWI_BAD_LINE(input, name.begin,
+                                "'%s' may not be a coordinate; choose those with --columns",
+                                lwi_show_cell(name).text);
+        }
+        chosen->places[column] = chosen->count++;
+    }
+    return chosen->count > 0 ? LW_OK
+                             : LWI_FAIL(LW_ERROR_DATA, "%s: no column holds numbers", input->name);
 }
 
 static lw_status check_totals(const lwi_input *input, const lwi_table_options *options,
@@ -210,10 +227,7 @@ static lw_status check_totals(const lwi_input *input, const lwi_table_options *o
 
 static lw_status find_text(const lwi_input *input, lwi_span *text) {
     enum { FIRST_BYTES = 16 };
-    *text = (lwi_span){input->bytes, input->bytes + input->size};
-    if (input->size >= 3 && memcmp(text->begin, "\xef\xbb\xbf", 3) == 0) {
-        text->begin += 3;
-    }
+    *text = lwi_text_of(input);
     if (input->size >= 2 &&
         (memcmp(input->bytes, "\xff\xfe", 2) == 0 || memcmp(input->bytes, "\xfe\xff", 2) == 0)) {
         return LWI_FAIL(LW_ERROR_DATA,
@@ -230,7 +244,7 @@ static lw_status find_text(const lwi_input *input, lwi_span *text) {
     return LW_OK;
 }
 
-lw_status lwi_find_layout(const lwi_input *input, const lwi_table_options *options,
+lw_status lwi_find_layout(const lwi_input *input, const lwi_table_options *options, bool several,
                           lwi_layout *layout) {
     lwi_span text;
     LWI_TRY(find_text(input, &text));
@@ -253,6 +267,7 @@ lw_status lwi_find_layout(const lwi_input *input, const lwi_table_options *optio
         layout->columns =
             lwi_row_fits(&sample, header) ? lwi_max(sample.filled, header->filled) : header->filled;
     }
-    LWI_TRY(choose_column(input, options, &sample, header, layout));
+    LWI_TRY(several ? choose_columns(input, options->columns, &sample, header, layout)
+                    : choose_column(input, options, &sample, header, layout));
     return check_totals(input, options, layout);
 }

@@ -36,6 +36,7 @@ typedef struct text_chunk {
     int64_t place;     /* of its first value */
     int64_t count;
     row_fault fault;
+    int64_t column;              /* where the fault is */
     lwi_span first[TRAIT_COUNT]; /* the first cell with each trait */
 } text_chunk;
 
@@ -44,6 +45,7 @@ typedef struct column_reader {
     const lwi_table_options *options;
     lwi_layout layout;
     bool floats;
+    int64_t row_values; /* how many each row gives */
     text_chunk *chunks;
     int64_t chunk_count;
     lwi_value *values;
@@ -91,6 +93,23 @@ static inline row_fault read_cell(const column_reader *reader, text_chunk *chunk
     return FINE;
 }
 
+static row_fault read_cells(const column_reader *reader, text_chunk *chunk, const lwi_row *row,
+                            lwi_value *values) {
+    const lwi_layout *layout = &reader->layout;
+    lwi_cursor cursor = lwi_cells_of(row, layout->separator);
+    for (chunk->column = 0; chunk->column < layout->columns; chunk->column++) {
+        const lwi_span cell = lwi_take_cell(&cursor);
+        const int64_t place = layout->selection.places[chunk->column];
+        const row_fault fault = place < 0 ? FINE : read_cell(reader, chunk, cell, &values[place]);
+        if (fault == MISSING && reader->options->skip_missing) {
+            values[place].f64 = __builtin_nan("");
+        } else if (fault != FINE) {
+            return fault;
+        }
+    }
+    return FINE;
+}
+
 /* Where spaces separate cells, a short row does not say which of them is missing. */
 static inline bool is_ragged(const column_reader *reader, const lwi_row *row) {
     const lwi_layout *layout = &reader->layout;
@@ -104,7 +123,8 @@ static void parse_chunk(void *shared, int64_t index, int worker) {
     const column_reader reader = *(const column_reader *)shared;
     const lwi_layout *layout = &reader.layout;
     const text_chunk *given = &reader.chunks[index];
-    text_chunk chunk = {given->begin, given->limit, given->begin, .place = given->place};
+    text_chunk chunk = {given->begin, given->limit, given->begin, .place = given->place,
+                        .column = layout->column};
     int quick_tries = MOST_UNUSUAL_ROWS;
     for (const char *at = chunk.begin; at < chunk.limit; chunk.end = at) {
         lwi_row row;
@@ -118,7 +138,10 @@ static void parse_chunk(void *shared, int64_t index, int worker) {
         const int64_t place = chunk.place + chunk.count;
         row_fault fault = row.open_quote ? OPEN_QUOTE : RAGGED;
         if (!row.open_quote && !is_ragged(&reader, &row)) {
-            fault = read_cell(&reader, &chunk, row.wanted, &reader.values[place]);
+            lwi_value *values = reader.values + place * reader.row_values;
+            fault = layout->selection.places != NULL
+                        ? read_cells(&reader, &chunk, &row, values)
+                        : read_cell(&reader, &chunk, row.wanted, values);
         }
         if (fault == FINE) {
             if (reader.rows != NULL) {
@@ -140,9 +163,9 @@ static lw_status report_fault(const column_reader *reader, const text_chunk *chu
     const lwi_layout *layout = &reader->layout;
     const lwi_input *input = reader->input;
     const char *at = chunk->end;
-    const lwi_row row = lwi_take_row(&at, layout->data.end, layout->separator, layout->column);
+    const lwi_row row = lwi_take_row(&at, layout->data.end, layout->separator, chunk->column);
     const char *line = row.text.begin;
-    const int64_t column = layout->column + 1;
+    const int64_t column = chunk->column + 1;
     const lwi_shown cell = lwi_show_cell(row.wanted);
     if (chunk->fault == OPEN_QUOTE) {
         return LWI_BAD_LINE(input, line, "a quote opens a cell and is not closed at its end");
@@ -163,7 +186,8 @@ static lw_status report_fault(const column_reader *reader, const text_chunk *chu
     if (reader->options->decimal == 0 && (lwi_ungroup(row.wanted, '.', copy).end != copy ||
                                           lwi_ungroup(row.wanted, ',', copy).end != copy)) {
         advice = "; if its digits are grouped in thousands, give --decimal . or --decimal ,";
-    } else if (chunk == reader->chunks && chunk->count == 0 && row.filled == 1) {
+    } else if (chunk == reader->chunks && chunk->count == 0 && row.filled == 1 &&
+               layout->selection.places == NULL) {
         advice = "; if it is the column's name, give it to --column";
     }
     return LWI_BAD_LINE(input, line, "'%s' in column %" PRId64 " is not a number%s", cell.text,
@@ -185,7 +209,7 @@ static lw_status for_each_chunk(lw_context *context, column_reader *reader, lwi_
                         task, reader);
 }
 
-/* Cuts the chunks, and allocates a value for each line. */
+/* Cuts the chunks, and allocates values for each line. */
 static lw_status make_room(lw_context *context, column_reader *reader, lwi_column *column) {
     const lwi_span data = reader->layout.data;
     for (const char *at = data.begin; at < data.end;) {
@@ -227,8 +251,9 @@ static lw_status parse_chunks(lw_context *context, column_reader *reader, text_c
             return chunk->fault == NOT_INTEGER ? LW_OK : report_fault(reader, chunk);
         }
         if (chunk->place != whole->count) {
-            memmove(reader->values + whole->count, reader->values + chunk->place,
-                    (size_t)chunk->count * sizeof(lwi_value));
+            memmove(reader->values + whole->count * reader->row_values,
+                    reader->values + chunk->place * reader->row_values,
+                    (size_t)(chunk->count * reader->row_values) * sizeof(lwi_value));
         }
         if (chunk->place != whole->count && reader->rows != NULL) {
             memmove(reader->rows + whole->count, reader->rows + chunk->place,
@@ -287,6 +312,10 @@ static lw_status choose_type(const column_reader *reader, const lwi_span *first,
 }
 
 static lw_status read_chunks(lw_context *context, column_reader *reader, lwi_column *column) {
+    reader->chunks = calloc(reader->input->size / CHUNK_BYTES + 1, sizeof *reader->chunks);
+    if (reader->chunks == NULL) {
+        return lwi_file_error(reader->input->name);
+    }
     LWI_TRY(make_room(context, reader, column));
     text_chunk whole;
     LWI_TRY(parse_chunks(context, reader, &whole));
@@ -301,15 +330,24 @@ static lw_status read_chunks(lw_context *context, column_reader *reader, lwi_col
 lw_status lwi_read_column(lw_context *context, const lwi_input *input,
                           const lwi_table_options *options, lwi_column *column) {
     *column = (lwi_column){.values = {.type = LW_I64, .rank = 1}};
-    column_reader reader = {input, options, .floats = options->floats};
-    LWI_TRY(lwi_find_layout(input, options, &reader.layout));
+    column_reader reader = {input, options, .floats = options->floats, .row_values = 1};
+    LWI_TRY(lwi_find_layout(input, options, false, &reader.layout));
     column->number = reader.layout.column + 1;
     column->header = reader.layout.header;
-    reader.chunks = calloc(input->size / CHUNK_BYTES + 1, sizeof *reader.chunks);
-    if (reader.chunks == NULL) {
-        return lwi_file_error(input->name);
-    }
     const lw_status status = read_chunks(context, &reader, column);
     free(reader.chunks);
+    return status;
+}
+
+lw_status lwi_read_matrix(lw_context *context, const lwi_input *input,
+                          const lwi_table_options *options, lwi_ndarray *matrix) {
+    column_reader reader = {input, options, .floats = true};
+    lw_status status = lwi_find_layout(input, options, true, &reader.layout);
+    reader.row_values = reader.layout.selection.count;
+    lwi_column rows = {.values = {LW_F64, .rank = 2, .extents = {0, reader.row_values}}};
+    status = status == LW_OK ? read_chunks(context, &reader, &rows) : status;
+    *matrix = rows.values;
+    free(reader.chunks);
+    free(reader.layout.selection.places);
     return status;
 }

@@ -1,4 +1,4 @@
-/* One numeric column of a text table, saved in any of the usual ways. Where a file can be read in
+/* Numeric columns of a text table, saved in any of the usual ways. Where a file can be read in
  * two ways, reading fails with a message that names the line and the option that settles it. */
 #ifndef LWI_TABLE_H
 #define LWI_TABLE_H
@@ -10,6 +10,7 @@ typedef enum lwi_choice { LWI_DETECT, LWI_YES, LWI_NO } lwi_choice;
 /* All zeros asks for the only column, with everything detected. */
 typedef struct lwi_table_options {
     const char *column;     /* a name in any letter case, or a number from 1 */
+    const char *columns;    /* for lwi_read_matrix: see lwi_select_columns */
     bool any_column;        /* with no `column`, take the last one that holds numbers */
     char separator;         /* ' ' stands for any run of spaces and tabs */
     char decimal;           /* '.' or ','; when given, digits may be grouped in thousands */
@@ -37,6 +38,12 @@ typedef struct lwi_column {
 /* Free `values.owned` and `rows` whatever the status. */
 lw_status lwi_read_column(lw_context *context, const lwi_input *input,
                           const lwi_table_options *options, lwi_column *column);
+
+/* Reads the `columns`, by default those that hold numbers, as LW_F64 with two axes. With
+ * `skip_missing` a missing cell is NaN, so that rows keep their numbers. Free `matrix->owned`
+ * whatever the status. */
+lw_status lwi_read_matrix(lw_context *context, const lwi_input *input,
+                          const lwi_table_options *options, lwi_ndarray *matrix);
 
 /* Writes the header and then rows order[0], order[1], ..., each as the input had it. */
 lw_status lwi_write_rows(lw_context *context, lwi_output *output, const lwi_column *column,

@@ -1,4 +1,4 @@
-#include "follow/libraries.h"
+#include "core/libraries.h"
 
 #include <dlfcn.h>
 #include <string.h>

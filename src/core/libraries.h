@@ -1,7 +1,7 @@
-/* Other libraries are loaded when they are first needed, so that a program that never follows a
- * score starts as fast without them. A build that lacked one's header says so instead. */
-#ifndef LWI_FOLLOW_LIBRARIES_H
-#define LWI_FOLLOW_LIBRARIES_H
+/* Other libraries are loaded when they are first needed, so that a program that never needs
+ * one starts as fast without them. A build that lacked one's header says so instead. */
+#ifndef LWI_LIBRARIES_H
+#define LWI_LIBRARIES_H
 
 #include "core/base.h"
 
