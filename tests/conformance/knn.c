@@ -1,0 +1,448 @@
+/* Drawn cases of every method and kind of search, against an oracle that measures every pair. */
+#include "lanewise/knn.h"
+#include "ledger.h"
+#include "points.h"
+#include "scene.h"
+
+#include <inttypes.h>
+
+typedef enum search_kind { ONCE, QUERY, GRAPH, RADIUS, RADIUS_GRAPH, KIND_COUNT } search_kind;
+
+typedef struct parameters {
+    point_sets sets;
+    search_kind kind;
+    lw_knn_options options;
+    lw_knn_search_options search;
+    int64_t k;
+    double radius;
+    const array *chosen;
+    array *distances;
+    array *indices;
+
+    /* What the call leaves for the oracle, on the host. */
+    int64_t lists;
+    int64_t *representatives;
+    int64_t *list_of; /* each point's, or `lists` */
+    int64_t pairs;
+    lw_knn_arrays found;
+} parameters;
+
+static bool is_graph(const parameters *p) {
+    return p->kind == GRAPH || p->kind == RADIUS_GRAPH;
+}
+
+static bool has_cover(const parameters *p) {
+    return p->options.method == LW_KNN_BALL_COVER || p->options.method == LW_KNN_ONE_SHOT;
+}
+
+/* Lists a query's neighbours in order, and says how many there are. */
+static int64_t true_neighbors(const parameters *p, int64_t query, int64_t k, double reach,
+                              neighbor *found) {
+    const point_sets *sets = &p->sets;
+    const void *points = sets->points->values;
+    const void *queries = sets->queries->values;
+    bool *probed = NULL;
+    if (p->options.method == LW_KNN_ONE_SHOT && p->list_of != NULL) {
+        int64_t count = 0;
+        for (int64_t list = 0; list < p->lists; list++) {
+            found[count] = (neighbor){
+                sum_between(&sets->space, queries, query, points, p->representatives[list]), list};
+            count += isfinite(found[count].sum) != 0;
+        }
+        probed = memset(allocate((size_t)p->lists + 1), false, (size_t)p->lists + 1);
+        for (count = keep_nearest(found, count, p->search.probes); count > 0; count--) {
+            probed[found[count - 1].index] = true;
+        }
+    }
+    int64_t count = 0;
+    for (int64_t i = 0; i < sets->count; i++) {
+        if ((probed == NULL || probed[p->list_of[i]]) && (i != query || !is_graph(p))) {
+            const double sum = sum_between(&sets->space, queries, query, points, i);
+            found[count] = (neighbor){sum, i};
+            count += isfinite(sum) && (isinf(reach) || distance_of(&sets->space, sum) <= reach);
+        }
+    }
+    free(probed);
+    return keep_nearest(found, count, k);
+}
+
+static neighbor *room_for_neighbors(const parameters *p) {
+    return allocate((size_t)greatest(p->sets.count, p->lists) * sizeof(neighbor));
+}
+
+/* Mostly the exact distance of some pair, which lies on the boundary. */
+static double draw_reach(trial *t, const parameters *p) {
+    const int64_t rank = draw_size(t, 200);
+    const int64_t query = draw_below(t, p->sets.query_count);
+    const int64_t style = draw_below(t, 12);
+    neighbor *found = room_for_neighbors(p);
+    const int64_t count =
+        p->sets.query_count > 0 ? true_neighbors(p, query, rank, INFINITY, found) : 0;
+    const double met = count > 0 ? distance_of(&p->sets.space, found[count - 1].sum) : 1;
+    free(found);
+    return style == 0 ? 0 : style == 1 ? INFINITY : style == 2 ? nextafter(met, 0) : met;
+}
+
+static void draw_sizes(trial *t, parameters *p) {
+    point_sets *sets = &p->sets;
+    const int64_t dimensions = sets->space.dimensions;
+    const bool listing = p->kind >= RADIUS;
+    const bool prunes = p->options.method == LW_KNN_TREE && dimensions <= 8 && !listing;
+    const int64_t work = affordable_differences(t->on);
+    const int64_t pairs = listing ? work / greatest(dimensions, 32) : work / dimensions;
+    const int64_t reachable = prunes ? 32 * pairs : pairs;
+    const int64_t most = is_graph(p) ? (int64_t)sqrt((double)reachable)
+                                     : least(work / 32, 1 << 21) / least(dimensions, 16);
+    sets->count = unusually(t, 40) ? 0
+                  : one_in(t, 2)   ? draw_size(t, most)
+                                   : most / 8 + draw_below(t, most - most / 8) + 1;
+    const int64_t most_queries = least(most, reachable / (sets->count + 1)) + 1;
+    sets->query_count = is_graph(p)        ? sets->count
+                        : unusually(t, 40) ? 0
+                        : one_in(t, 2)     ? draw_size(t, most_queries)
+                                           : 1 + draw_below(t, most_queries);
+    const int64_t k = one_in(t, 4)       ? 1
+                      : one_in(t, 6)     ? 129 + draw_size(t, 1200)
+                      : unusually(t, 30) ? 0
+                                         : draw_size(t, 130);
+    p->k = least(k, 1 + least(work / 16, 1 << 22) / (sets->query_count + 1));
+    note(t, " count=%" PRId64 " query_count=%" PRId64, sets->count, sets->query_count);
+}
+
+static void draw_cover(trial *t, parameters *p) {
+    const int64_t count = p->sets.count;
+    p->options.seed = random_bits(&t->choices);
+    p->options.representatives = one_in(t, 3) ? 0 : draw_size(t, least(count + 2, 300));
+    p->search.probes = one_in(t, 2) ? 1 : draw_size(t, 200);
+    note(t, " representatives=%" PRId64 " probes=%" PRId64, p->options.representatives,
+         p->search.probes);
+    /* lw_knn keeps no index whose draw the oracle could read. */
+    const bool must_choose = p->kind == ONCE && p->options.method == LW_KNN_ONE_SHOT;
+    if (count > 0 && (draw_flag(t, "chosen", 3) || must_choose)) {
+        p->options.representatives += p->options.representatives == 0;
+        p->chosen = add_input(t, "chosen", LW_I64, p->options.representatives);
+        for (int64_t i = 0; i < p->options.representatives; i++) {
+            ((int64_t *)p->chosen->values)[i] = random_below(&t->data, count);
+        }
+    }
+}
+
+static void draw_search(trial *t, lw_knn_method method, search_kind kind) {
+    static const char *const kinds[KIND_COUNT] = {"once", "query", "graph", "radius",
+                                                  "radius_graph"};
+    parameters *p = t->parameters;
+    point_sets *sets = &p->sets;
+    lw_knn_options_init(&p->options);
+    lw_knn_search_options_init(&p->search);
+    p->options.method = method;
+    p->kind = kind;
+    note(t, " %s", kinds[kind]);
+    draw_space(t, sets, method == LW_KNN_TREE ? LW_KNN_MAX_TREE_DIMENSIONS : MOST_DIMENSIONS);
+    draw_sizes(t, p);
+    const lw_type type = sets->space.type;
+    const int64_t dimensions = sets->space.dimensions;
+    sets->points = add_input(t, "points", type, sets->count * dimensions);
+    sets->queries =
+        is_graph(p) ? sets->points : add_input(t, "queries", type, sets->query_count * dimensions);
+    draw_points(t, sets);
+    if (has_cover(p)) {
+        draw_cover(t, p);
+    }
+    if (unusually(t, 5)) {
+        p->search.max_distance = draw_reach(t, p);
+        note(t, " max_distance=%.17g", p->search.max_distance);
+    }
+    if (kind >= RADIUS) {
+        p->radius = draw_reach(t, p);
+        note(t, " radius=%.17g", p->radius);
+        return;
+    }
+    note(t, " k=%" PRId64, p->k);
+    p->distances = add_output(t, "distances", type, sets->query_count * p->k);
+    p->indices = add_output(t, "indices", LW_I64, sets->query_count * p->k);
+}
+
+/* Every nth of `count` items is checked, where each costs that many differences. */
+static int64_t checking_stride(const trial *t, int64_t count, int64_t cost) {
+    const int64_t affordable = least(affordable_differences(t->on) / 4, 1 << 22) + (1 << 18);
+    return 1 + count / greatest(4, affordable / (cost + 1));
+}
+
+/* The first of the nearest representatives, or `lists` if none is at a finite distance. */
+static int64_t true_list(const parameters *p, int64_t point) {
+    const void *points = p->sets.points->values;
+    neighbor best = {INFINITY, p->lists};
+    for (int64_t list = 0; list < p->lists; list++) {
+        const double sum =
+            sum_between(&p->sets.space, points, point, points, p->representatives[list]);
+        best = sum < best.sum ? (neighbor){sum, list} : best;
+    }
+    return best.index;
+}
+
+static void check_representatives(const parameters *p) {
+    const point_sets *sets = &p->sets;
+    if (p->chosen != NULL) {
+        REQUIRE(p->lists == p->options.representatives, "there are %" PRId64 " lists", p->lists);
+        assert_memory_equal(p->representatives, p->chosen->values, p->chosen->bytes);
+        return;
+    }
+    int64_t solid = 0;
+    for (int64_t i = 0; i < sets->count; i++) {
+        solid += !is_hole(&sets->space, sets->points->values, i);
+    }
+    const int64_t asked = p->options.representatives;
+    REQUIRE(asked > 0 ? p->lists == least(asked, solid) : (p->lists > 0) == (solid > 0),
+            "%" PRId64 " points that are not holes have %" PRId64 " lists", solid, p->lists);
+    for (int64_t list = 0; list < p->lists; list++) {
+        const int64_t point = p->representatives[list];
+        REQUIRE(point >= 0 && point < sets->count &&
+                    !is_hole(&sets->space, sets->points->values, point),
+                "list %" PRId64 " has the representative %" PRId64, list, point);
+    }
+}
+
+static void read_cover(const trial *t, const lw_knn_cover *cover) {
+    parameters *p = t->parameters;
+    const int64_t count = p->sets.count;
+    p->lists = cover->lists;
+    p->representatives = fetch_array(t->on, cover->representatives, array_bytes(LW_I64, p->lists));
+    check_representatives(p);
+    int64_t *offsets = fetch_array(t->on, cover->offsets, array_bytes(LW_I64, p->lists + 1));
+    int64_t *order = fetch_array(t->on, cover->permutation, array_bytes(LW_I64, count));
+    p->list_of = memset(allocate((size_t)count * sizeof(int64_t)), -1, count * sizeof(int64_t));
+    REQUIRE(offsets[0] == 0, "the first list starts at %" PRId64, offsets[0]);
+    const int64_t stride = checking_stride(t, count, p->lists * p->sets.space.dimensions);
+    for (int64_t list = 0; list <= p->lists; list++) {
+        const int64_t end = list < p->lists ? offsets[list + 1] : count;
+        REQUIRE(offsets[list] <= end && end <= count, "list %" PRId64 " has bad offsets", list);
+        for (int64_t place = offsets[list]; place < end; place++) {
+            const int64_t point = order[place];
+            REQUIRE(point >= 0 && point < count && p->list_of[point] == -1 &&
+                        (place == offsets[list] || point > order[place - 1]),
+                    "permutation[%" PRId64 "] is %" PRId64, place, point);
+            p->list_of[point] = list;
+            REQUIRE(place % stride != 0 || list == true_list(p, point),
+                    "point %" PRId64 " is in list %" PRId64 ", not %" PRId64, point, list,
+                    true_list(p, point));
+        }
+    }
+    free(offsets);
+    free(order);
+}
+
+static void *result_memory(const session *on, int64_t bytes) {
+    void *memory = NULL;
+    if (on->kind != DEVICE_ARRAYS) {
+        return allocate((size_t)bytes);
+    }
+    REQUIRE_OK(lw_allocate(on->context, (size_t)bytes, &memory));
+    return memory;
+}
+
+static void free_result(const session *on, void *memory) {
+    on->kind == DEVICE_ARRAYS ? lw_free(on->context, memory) : free(memory);
+}
+
+static lw_status provide(void *user, int64_t pairs, lw_knn_arrays *arrays) {
+    const trial *t = user;
+    parameters *p = t->parameters;
+    REQUIRE(pairs >= 0 && pairs <= p->sets.count * p->sets.query_count, "%" PRId64 " pairs", pairs);
+    p->pairs = pairs;
+    *arrays = p->found =
+        (lw_knn_arrays){result_memory(t->on, array_bytes(LW_I64, p->sets.query_count + 1)),
+                        result_memory(t->on, array_bytes(p->sets.space.type, pairs)),
+                        result_memory(t->on, array_bytes(LW_I64, pairs))};
+    return LW_OK;
+}
+
+static void forget_call(const trial *t) {
+    parameters *p = t->parameters;
+    free(p->representatives);
+    free(p->list_of);
+    free_result(t->on, p->found.offsets);
+    free_result(t->on, p->found.distances);
+    free_result(t->on, p->found.indices);
+    p->representatives = p->list_of = NULL;
+    p->found = (lw_knn_arrays){0};
+}
+
+static lw_status search_index(const trial *t, lw_context *context, const lw_knn_index *index) {
+    const parameters *p = t->parameters;
+    const void *queries = p->sets.queries->memory;
+    switch (p->kind) {
+    case QUERY:
+        return lw_knn_query(context, index, queries, p->sets.query_count, p->k,
+                            p->distances->memory, p->indices->memory, &p->search);
+    case GRAPH:
+        return lw_knn_graph(context, index, p->k, p->distances->memory, p->indices->memory,
+                            &p->search);
+    case RADIUS:
+        return lw_knn_radius(context, index, queries, p->sets.query_count, p->radius, provide,
+                             (void *)t, &p->search);
+    default:
+        return lw_knn_radius_graph(context, index, p->radius, provide, (void *)t, &p->search);
+    }
+}
+
+static lw_status call(const trial *t, lw_context *context) {
+    parameters *p = t->parameters;
+    const point_sets *sets = &p->sets;
+    p->options.chosen = memory_of(p->chosen);
+    forget_call(t);
+    lw_knn_index *index = NULL;
+    lw_status status = LW_OK;
+    if (p->kind != ONCE || has_cover(p)) {
+        status = lw_knn_create(context, sets->space, sets->points->memory, sets->count, &p->options,
+                               &index);
+    }
+    if (status == LW_OK && has_cover(p) && sets->count > 0) {
+        lw_knn_info info;
+        REQUIRE_OK(lw_knn_describe(index, &info));
+        read_cover(t, &info.cover);
+    }
+    if (status == LW_OK) {
+        status = p->kind != ONCE
+                     ? search_index(t, context, index)
+                     : lw_knn(context, sets->space, sets->points->memory, sets->count,
+                              sets->queries->memory, sets->query_count, p->k, p->distances->memory,
+                              p->indices->memory, &p->options, &p->search);
+    }
+    lw_knn_destroy(index);
+    return status;
+}
+
+static int64_t query_stride(const trial *t, int64_t listed) {
+    enum { SORTING_COST = 64 };
+    const point_sets *sets = &((const parameters *)t->parameters)->sets;
+    return checking_stride(t, sets->query_count,
+                           sets->count * (sets->space.dimensions + 4) + SORTING_COST * listed);
+}
+
+/* Rows that it cannot afford to work out are taken on trust. */
+static void expect_nearest(const trial *t, neighbor *found) {
+    const parameters *p = t->parameters;
+    const lw_space *space = &p->sets.space;
+    memcpy(p->distances->values, p->distances->actual, p->distances->bytes);
+    memcpy(p->indices->values, p->indices->actual, p->indices->bytes);
+    const int64_t stride = query_stride(t, least(p->k, p->sets.count));
+    for (int64_t query = p->sets.query_count - 1; query >= 0; query -= stride) {
+        const int64_t count = true_neighbors(p, query, p->k, p->search.max_distance, found);
+        for (int64_t rank = 0; rank < p->k; rank++) {
+            const neighbor next = rank < count ? found[rank] : (neighbor){INFINITY, -1};
+            store(space->type, p->distances->values, query * p->k + rank,
+                  (number){.f = distance_of(space, next.sum)});
+            ((int64_t *)p->indices->values)[query * p->k + rank] = next.index;
+        }
+    }
+}
+
+static void check_lists(const trial *t, neighbor *found) {
+    const parameters *p = t->parameters;
+    const lw_space *space = &p->sets.space;
+    const int64_t queries = p->sets.query_count;
+    REQUIRE(p->found.offsets != NULL, "the provider was not called");
+    int64_t *offsets = fetch_array(t->on, p->found.offsets, array_bytes(LW_I64, queries + 1));
+    void *distances = fetch_array(t->on, p->found.distances, array_bytes(space->type, p->pairs));
+    int64_t *indices = fetch_array(t->on, p->found.indices, array_bytes(LW_I64, p->pairs));
+    REQUIRE(offsets[0] == 0 && offsets[queries] == p->pairs, "the offsets miss some pairs");
+    const double reach = fmin(p->radius, p->search.max_distance);
+    const int64_t stride = query_stride(t, p->pairs / (queries + 1));
+    for (int64_t query = queries - 1; query >= 0; query -= stride) {
+        const int64_t count = true_neighbors(p, query, INT64_MAX, reach, found);
+        const int64_t first = offsets[query];
+        REQUIRE(offsets[query + 1] - first == count,
+                "query %" PRId64 " has %" PRId64 " neighbours, not %" PRId64, query,
+                offsets[query + 1] - first, count);
+        for (int64_t rank = 0; rank < count; rank++) {
+            const double distance = load(space->type, distances, first + rank).f;
+            REQUIRE(indices[first + rank] == found[rank].index &&
+                        distance == distance_of(space, found[rank].sum),
+                    "neighbour %" PRId64 " of query %" PRId64 " is %" PRId64
+                    " at %.17g, not %" PRId64 " at %.17g",
+                    rank, query, indices[first + rank], distance, found[rank].index,
+                    distance_of(space, found[rank].sum));
+        }
+    }
+    free(offsets);
+    free(distances);
+    free(indices);
+}
+
+static void oracle(trial *t) {
+    const parameters *p = t->parameters;
+    neighbor *found = room_for_neighbors(p);
+    (p->kind >= RADIUS ? check_lists : expect_nearest)(t, found);
+    free(found);
+    forget_call(t);
+}
+
+/* A trial's `count` is the method, and its number chooses the kind of search. */
+static void draw_any(trial *t) {
+    draw_search(t, (lw_knn_method)t->count, (search_kind)(t->index % KIND_COUNT));
+}
+
+static const operation any_search = {"knn", sizeof(parameters), draw_any, call, oracle, 1};
+
+static void drawn_cases(const session *on, lw_knn_method method, int64_t cases) {
+    cases = cases * on->rounds / (on->kind == HOST_ARRAYS ? 2 : 1);
+    for (int64_t index = 0; index < cases; index++) {
+        if (on->only_case == -1 ? index % on->every == 0 : on->only_case == index) {
+            trial *t = trial_draw(on, &any_search, VARIED, index, method);
+            trial_run(t, on->context);
+            trial_free(t);
+        }
+    }
+}
+
+static void drawn_auto(const session *on) {
+    drawn_cases(on, LW_KNN_AUTO, 10);
+}
+
+static void drawn_brute(const session *on) {
+    drawn_cases(on, LW_KNN_BRUTE, 30);
+}
+
+static void drawn_tree(const session *on) {
+    drawn_cases(on, LW_KNN_TREE, 40);
+}
+
+static void drawn_ball_cover(const session *on) {
+    drawn_cases(on, LW_KNN_BALL_COVER, 20);
+}
+
+static void drawn_one_shot(const session *on) {
+    drawn_cases(on, LW_KNN_ONE_SHOT, 15);
+}
+
+/* Each allocation fails in turn, and the context then gives the right answer. */
+static void failed_allocations(const session *on) {
+    session small = *on;
+    small.tier = SMALL;
+    for (int index = 0; index < 2 * LW_KNN_ONE_SHOT; index++) {
+        trial *t = trial_draw(&small, &any_search, PLAIN, index, LW_KNN_BRUTE + index / 2);
+        ledger book;
+        const lw_context_options options = ledger_open(&book, on);
+        lw_context *context = NULL;
+        REQUIRE_OK(lw_context_create(&options, &context));
+        lw_status status = LW_ERROR_MEMORY;
+        for (int64_t nth = 0; status == LW_ERROR_MEMORY; nth++) {
+            REQUIRE_OK(lw_release_scratch(context));
+            book.doomed = book.made + nth;
+            status = call(t, context);
+            REQUIRE((status == LW_ERROR_MEMORY) == (book.made > book.doomed),
+                    "allocation %" PRId64 " gave status %d", nth, status);
+        }
+        trial_check(t, context, status);
+        ledger_close(&book, context);
+        trial_free(t);
+    }
+}
+
+const test knn_tests[] = {{"knn.auto", drawn_auto, EVERYWHERE},
+                          {"knn.brute", drawn_brute, EVERYWHERE},
+                          {"knn.tree", drawn_tree, EVERYWHERE},
+                          {"knn.ball_cover", drawn_ball_cover, EVERYWHERE},
+                          {"knn.one_shot", drawn_one_shot, EVERYWHERE},
+                          {"knn.failed_allocations", failed_allocations, EACH_BACK_END},
+                          {0}};
