@@ -1,4 +1,4 @@
-/* Hash tables that work on whole arrays: a map, a table of dense ids and a multimap.
+/* Cuckoo hash tables that work on whole arrays: a map, a table of dense ids and a multimap.
  *
  * Keys are LW_I32, LW_U32, LW_I64 or LW_U64, and values are any 4 or 8 bytes, aligned to their
  * size. Every key and value is legal, and a table grows as needed. Results are the same on every
@@ -36,6 +36,9 @@ typedef struct lw_hash_info {
     int64_t keys; /* distinct ones */
     int64_t slots;
     size_t bytes; /* all that the table holds on its device */
+    /* Some key found no room in its four buckets, so searches may look further. In a table of
+     * thousands that suggests crafted keys. */
+    bool overflowed;
 } lw_hash_info;
 
 LW_API void lw_hash_options_init(lw_hash_options *options);

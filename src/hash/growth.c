@@ -20,14 +20,20 @@ static const struct {
     double dense_growth;
     double growth;
     uint32_t longest_stride;
-} tuning = {1 << 15, 4, 32, 256, 4, 0.8, 1.035, 1.2, 2, 16};
+    uint32_t longest_leap;
+    double buried_load; /* that erased slots may add to the map's own */
+} tuning = {1 << 15, 4, 32, 256, 4, 0.8, 1.035, 1.2, 2, 16, 512, 0.04};
 
 static int slots_per_bucket(const lw_map *map) {
     return LWI_CODE_BYTES / map->table.key_size;
 }
 
+static int64_t slots_at(const lw_map *map, double load) {
+    return (int64_t)(load * map->table.buckets * slots_per_bucket(map));
+}
+
 static int64_t room_of(const lw_map *map) {
-    return (int64_t)(map->load * map->table.buckets * slots_per_bucket(map));
+    return slots_at(map, map->load);
 }
 
 static uint32_t enough_probes(const lw_map *map) {
@@ -38,9 +44,19 @@ static lw_status take_step(lw_context *context, const lw_map *map, lwi_table_job
                            lwi_tally *tally) {
     job.table = map->table;
     job.vacant = map->size + map->buried == 0;
-    job.probes = job.probes != 0 ? job.probes : enough_probes(map);
+    if (job.probes == 0) {
+        job.probes = map->overflowed ? enough_probes(map) : LWI_NESTS;
+    }
     job.tally = tally;
     return lwi_run(context, LWI_BACKENDS(lwi_probe), &job, NULL, 0);
+}
+
+static lw_status add_keys(lw_context *context, lw_map *map, lwi_table_job job, lwi_tally *tally) {
+    const lw_status status = take_step(context, map, job, tally);
+    map->size += tally->changed;
+    map->buried += tally->buried;
+    map->overflowed |= tally->overflowed;
+    return status;
 }
 
 lw_status lwi_check_not_capturing(const lw_context *context) {
@@ -59,10 +75,9 @@ static lw_status allocate_table(lw_map *map, int64_t count) {
     }
     lwi_table *table = &map->table;
     table->buckets = (uint32_t)buckets;
-    table->stride_mask = tuning.longest_stride - 1;
-    while (table->stride_mask >= table->buckets) {
-        table->stride_mask /= 2;
-    }
+    const uint32_t longest = 1U << (31 - __builtin_clz(table->buckets));
+    table->stride_mask = (uint32_t)lwi_min(longest, tuning.longest_stride) - 1;
+    table->leap_mask = (uint32_t)lwi_min(longest, tuning.longest_leap) - 1;
     void *memory = NULL;
     LWI_TRY(lw_allocate(map->owner, lwi_table_bytes(table), &memory));
     table->memory = memory;
@@ -75,9 +90,9 @@ lw_status lwi_map_rebuild(lw_context *context, lw_map *map, int64_t count) {
     lw_status status = lwi_map_empty(context, &rebuilt);
     if (status == LW_OK && map->size != 0) {
         lwi_tally tally = {0};
-        const lwi_table_job job = {LWI_ADOPT, .source = map->table};
-        status = take_step(context, &rebuilt, job, &tally);
-        rebuilt.size = tally.changed;
+        const lwi_table_job job = {LWI_ADOPT, .count = map->size, .probes = enough_probes(&rebuilt),
+                                   .source = map->table};
+        status = add_keys(context, &rebuilt, job, &tally);
     }
     if (status != LW_OK) {
         lw_free(map->owner, rebuilt.table.memory);
@@ -101,6 +116,7 @@ lw_status lwi_map_empty(lw_context *context, lw_map *map) {
     if (status == LW_OK) {
         map->size = 0;
         map->buried = 0;
+        map->overflowed = false;
     }
     return cancelled ? LW_ERROR_CANCELLED : status;
 }
@@ -132,7 +148,8 @@ static lw_status estimate_new_keys(lw_context *context, const lw_map *map, lwi_t
 }
 
 static bool has_room(const lw_map *map, int64_t size) {
-    return map->table.buckets != 0 && size + map->buried <= room_of(map);
+    return map->table.buckets != 0 && size <= room_of(map) &&
+           size + map->buried <= slots_at(map, map->load + tuning.buried_load);
 }
 
 static lw_status make_room(lw_context *context, lw_map *map, const lwi_table_job *job) {
@@ -151,9 +168,7 @@ static lw_status insert(lw_context *context, lw_map *map, lwi_table_job job) {
     for (;;) {
         lwi_tally tally = {0};
         job.probes = has_room(map, most) ? enough_probes(map) : tuning.patience;
-        const lw_status status = take_step(context, map, job, &tally);
-        map->size += tally.changed;
-        LWI_TRY(status);
+        LWI_TRY(add_keys(context, map, job, &tally));
         if (!tally.crowded) {
             break;
         }

@@ -77,7 +77,7 @@ lw_status lw_map_describe(const lw_map *map, lw_hash_info *info) {
     LWI_TRY(lwi_check_pointer("map", map));
     LWI_TRY(lwi_check_pointer("info", info));
     const int64_t slots = (int64_t)map->table.buckets * (LWI_CODE_BYTES / map->table.key_size);
-    *info = (lw_hash_info){map->size, slots, lwi_table_bytes(&map->table)};
+    *info = (lw_hash_info){map->size, slots, lwi_table_bytes(&map->table), map->overflowed};
     return LW_OK;
 }
 

@@ -11,7 +11,8 @@ struct lw_map {
     double load;
     lwi_table table;
     int64_t size;
-    int64_t buried; /* erased slots, which only rebuilding frees */
+    int64_t buried;  /* erased slots, which only evictions and rebuilding reuse */
+    bool overflowed; /* some key may be beyond its nests */
 };
 
 static inline lw_type lwi_value_carrier(const lw_map *map) {

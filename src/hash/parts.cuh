@@ -1,7 +1,7 @@
 /* Filling a vacant table part by part in shared memory, from codes in order of their top bits.
  *
  * A block takes the codes that share those bits, and the buckets from the first one's home up to
- * the next part's. A code whose probes leave them is listed, to be inserted afterwards like any
+ * the next part's. A code that finds no nest there is listed, to be inserted afterwards like any
  * other. All its copies are too, because they meet the same full buckets. */
 #ifndef LWI_HASH_PARTS_CUH
 #define LWI_HASH_PARTS_CUH
@@ -77,8 +77,8 @@ template <typename Code>
 LWI_DEVICE void place_in_part(const parts_arguments &parts, parts_shared<Code> &shared,
                               part_extent own, Code code, uint32_t rank) {
     probe<Code> at = first_probe(parts.job.table, code);
-    for (uint32_t probes = 1;
-         at.bucket - own.first_bucket < own.buckets && probes < parts.job.probes; probes++) {
+    for (uint32_t probes = 1; at.bucket - own.first_bucket < own.buckets && probes <= LWI_NESTS;
+         probes++) {
         const uint32_t first_slot = (at.bucket - own.first_bucket) * slots_of<Code>;
         bool added = false;
         const int slot = claim_in_bucket(shared.codes + first_slot, at.code, added);

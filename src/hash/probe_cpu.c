@@ -8,7 +8,7 @@
  * alone writes their values, and threads meet only in claiming an empty slot. */
 #include "cpu/pool.h"
 #include "cpu/simd.h"
-#include "hash/table.h"
+#include "hash/evict.h"
 
 enum {
     BLOCK = 2048,
@@ -19,6 +19,8 @@ enum {
     /* Threads that wrote to fewer bytes would take each other's cache lines. */
     TABLE_BYTES_PER_THREAD = 64 << 10,
     ADOPTED_BUCKETS_PER_TASK = 1 << 12,
+    STRAYS_PER_TASK = 1 << 8,
+    STRAYS_AHEAD = 8,
     SKETCH_WORDS = LWI_SKETCH_BITS / 64,
 };
 
@@ -28,6 +30,9 @@ typedef struct probe_work {
     int workers;
     uint64_t *sketches; /* one for each worker */
     lwi_tally tally;    /* accessed atomically */
+    uint64_t *strays;
+    int64_t stray_count; /* accessed atomically; it may pass the list's room */
+    uint32_t *locks;
 } probe_work;
 
 /* Where a block's results go. */
@@ -36,6 +41,7 @@ typedef struct probe_sink {
     void *results;
     uint8_t *flags;
     uint64_t *sketch;
+    uint64_t *strays; /* where the next goes, or NULL while keys are at their nests */
     lwi_tally tally;
 } probe_sink;
 
@@ -76,6 +82,17 @@ static void report(probe_work *work, const lwi_tally *tally) {
     __atomic_fetch_add(&work->tally.buried, tally->buried, __ATOMIC_RELAXED);
     if (tally->crowded) {
         __atomic_store_n(&work->tally.crowded, true, __ATOMIC_RELAXED);
+    }
+    if (tally->overflowed) {
+        __atomic_store_n(&work->tally.overflowed, true, __ATOMIC_RELAXED);
+    }
+}
+
+static void list_strays(probe_work *work, const uint64_t *strays, int64_t count) {
+    const int64_t first = __atomic_fetch_add(&work->stray_count, count, __ATOMIC_RELAXED);
+    const int64_t listed = lwi_min(count, lwi_stray_room(work->job->count) - first);
+    if (listed > 0) {
+        memcpy(work->strays + first, strays, (size_t)listed * sizeof *strays);
     }
 }
 
@@ -135,10 +152,37 @@ static lw_status run_tasks(lw_context *context, probe_work *work) {
     return lwi_check_cancelled(context);
 }
 
+static lw_status reserve_strays(lw_context *context, probe_work *work) {
+    const size_t list_bytes = (size_t)lwi_stray_room(work->job->count) * sizeof *work->strays;
+    void *memory = NULL;
+    LWI_TRY(lwi_host_scratch(context, list_bytes + lwi_lock_bytes(&work->job->table), &memory));
+    work->strays = memory;
+    work->locks = (uint32_t *)((char *)memory + list_bytes);
+    return LW_OK;
+}
+
+/* Strays that a failure or a crowded table leaves out can still be found. */
+static lw_status bring_strays_home(lw_context *context, probe_work *work, lw_status status) {
+    const int64_t strays = work->stray_count;
+    work->stray_count = lwi_min(strays, lwi_stray_room(work->job->count));
+    if (status == LW_OK && !work->tally.crowded) {
+        const int64_t tasks = lwi_divide_up(work->stray_count, STRAYS_PER_TASK);
+        memset(work->locks, 0, lwi_lock_bytes(&work->job->table));
+        status = lwi_parallel(context, lwi_workers(context, tasks, 1), tasks,
+                              work->job->table.key_size == 8 ? evict_64 : evict_32, work);
+    }
+    work->tally.overflowed |= status != LW_OK || work->tally.crowded || strays > work->stray_count;
+    return status;
+}
+
 lw_status LWI_CPU(lwi_probe)(lw_context *context, const void *untyped) {
     const lwi_table_job *job = untyped;
     probe_work work = {.job = job, .context = context};
-    const lw_status status = run_tasks(context, &work);
+    LWI_TRY(lwi_adds_keys(job->step) ? reserve_strays(context, &work) : LW_OK);
+    lw_status status = run_tasks(context, &work);
+    if (work.stray_count != 0) {
+        status = bring_strays_home(context, &work, status);
+    }
     if (work.sketches != NULL) {
         work.tally.changed = count_sketched(&work);
     }

@@ -6,12 +6,14 @@
  * Random writes to memory are slow, so a large batch is first put in order of its codes' top bits.
  * A vacant table is then built in shared memory. In any other, the threads that run at one time
  * work on a stretch that fits the L2 cache. */
+#include "hash/evict.h"
 #include "hash/parts.cuh"
 #include "lanewise/sort.h"
 
 struct probe_tuning {
     static constexpr int threads = 256;
     static constexpr int resident = 8;
+    static constexpr int evicting_resident = 4;
     static constexpr int items_per_streaming_thread = 4;
     static constexpr int counters = 32; /* so that warps seldom add to the same one */
     static constexpr uint32_t probes_between_polls = 8;
@@ -26,16 +28,20 @@ namespace {
 
 struct alignas(32) counter {
     uint32_t changed;
-    uint32_t buried;
+    int32_t buried;
     uint32_t crowded; /* only the first counter's is used, here and below */
     uint32_t left_over;
+    uint32_t strays;
+    uint32_t overflowed;
 };
 
 struct probe_arguments {
     lwi_table_job job;
     bool hashed; /* job.keys holds codes */
     counter *counters;
-    uint32_t *sketch;
+    uint32_t *sketch; /* or the buckets' locks */
+    uint64_t *strays;
+    uint32_t stray_room;
     const uint32_t *chosen; /* NULL, or the ranks of the only keys to claim slots for */
     int64_t claims;
     void **ranked;   /* NULL, or for each key NULL or a rank's place, every place once */
@@ -73,7 +79,7 @@ LWI_DEVICE void count(const probe_arguments &step, uint32_t changed, uint32_t bu
         atomicAdd(&own.changed, both & 0xffff);
     }
     if (lwi_lane() == 0 && both >> 16 != 0) {
-        atomicAdd(&own.buried, both >> 16);
+        atomicAdd(&own.buried, int(both >> 16));
     }
 }
 
@@ -129,6 +135,13 @@ LWI_DEVICE void erase_keys(const probe_arguments &step, lwi_no_shared &) {
     count(step, erased, erased && full);
 }
 
+LWI_DEVICE void list_stray(const probe_arguments &step, uint64_t slot) {
+    const uint32_t place = atomicAdd(&step.counters->strays, 1U);
+    if (place < step.stray_room) {
+        step.strays[place] = slot;
+    }
+}
+
 /* The place of the code's value, or NULL if the table is too crowded. */
 template <typename Code>
 LWI_DEVICE void *claim(const probe_arguments &step, Code code, bool &added) {
@@ -138,6 +151,9 @@ LWI_DEVICE void *claim(const probe_arguments &step, Code code, bool &added) {
         Code *codes = codes_of<Code>(table, at.bucket);
         const int slot = claim_in_bucket(codes, at.code, added);
         if (slot >= 0) {
+            if (added && probes > LWI_NESTS) {
+                list_stray(step, uint64_t(at.bucket) * slots_of<Code> + slot);
+            }
             return value_of(table, codes, slot);
         }
         if (probes == step.job.probes) {
@@ -240,6 +256,27 @@ LWI_DEVICE void adopt_pairs(const probe_arguments &step, lwi_no_shared &) {
         }
     }
     count(step, added);
+}
+
+/* A crowded table is about to be rebuilt, and its strays can be found until then. */
+template <typename Code>
+LWI_DEVICE void evict(const probe_arguments &step, lwi_no_shared &) {
+    counter &first = *step.counters;
+    const uint32_t listed = first.crowded != 0 ? 0 : min(first.strays, step.stray_room);
+    lwi_evictor evictor = {step.job.table, step.sketch, {}, 0, listed < first.strays};
+    /* Walks diverge, so a short list is spread over many warps. */
+    const int64_t warps = int64_t(gridDim.x) * (probe_tuning::threads / LWI_WARP);
+    for (int64_t i = lwi_lane() * warps + own_item() / LWI_WARP; i < listed;
+         i += warps * LWI_WARP) {
+        lwi_bring_home(&evictor, step.strays[i], sizeof(Code));
+    }
+    const int buried = __reduce_add_sync(LWI_ALL_LANES, evictor.buried);
+    if (lwi_lane() == 0 && buried != 0) {
+        atomicAdd(&step.counters[blockIdx.x % probe_tuning::counters].buried, buried);
+    }
+    if (evictor.overflowed) {
+        lwi_store_relaxed(&first.overflowed, 1U);
+    }
 }
 
 template <typename Code>
@@ -400,16 +437,24 @@ lw_status queue_step(lw_context *context, const probe_arguments &step) {
         return launch<sketch_keys<Code>>(context, job.count, step,
                                          probe_tuning::items_per_streaming_thread);
     case LWI_ADOPT:
-        return launch<adopt_pairs<Code>>(context, slot_count<Code>(job.source), step);
+        LWI_TRY(launch<adopt_pairs<Code>>(context, slot_count<Code>(job.source), step));
+        break;
     default:
-        return insert<Code>(context, step);
+        LWI_TRY(insert<Code>(context, step));
     }
+    const int64_t blocks = lwi_divide_up(step.stray_room, probe_tuning::threads);
+    return lwi_launch<evict<Code>, probe_tuning::threads, probe_tuning::evicting_resident>(
+        context, lwi_resident_blocks(context, blocks, probe_tuning::evicting_resident), step);
 }
 
 lw_status open_counters(lw_context *context, probe_arguments &step) {
-    const size_t bytes = probe_tuning::counters * sizeof(counter) + LWI_SKETCH_BITS / 8;
+    const bool adding = lwi_adds_keys(step.job.step);
+    const size_t bytes = probe_tuning::counters * sizeof(counter) +
+                         (adding ? lwi_lock_bytes(&step.job.table) : LWI_SKETCH_BITS / 8);
+    step.stray_room = adding ? uint32_t(lwi_min(lwi_stray_room(step.job.count), INT32_MAX)) : 0;
     void *memory = nullptr;
-    LWI_TRY(lwi_gpu_scratch(context, bytes, &memory));
+    LWI_TRY(lwi_gpu_scratch(context, bytes + step.stray_room * sizeof *step.strays, &memory));
+    step.strays = reinterpret_cast<uint64_t *>(static_cast<char *>(memory) + bytes);
     step.counters = static_cast<counter *>(memory);
     step.sketch = reinterpret_cast<uint32_t *>(step.counters + probe_tuning::counters);
     return lwi_cuda_status(cudaMemsetAsync(memory, 0, bytes, context->gpu->stream));
@@ -425,6 +470,7 @@ lw_status read_counters(lw_context *context, const probe_arguments &step) {
         tally.buried += part.buried;
     }
     tally.crowded = counters[0].crowded != 0;
+    tally.overflowed = counters[0].overflowed != 0;
     return status;
 }
 

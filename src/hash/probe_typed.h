@@ -136,7 +136,8 @@ LWI_INLINE int TYPED(claim)(bool shared, char *bucket, WORD code) {
     return -1;
 }
 
-LWI_INLINE bool TYPED(insert)(TYPED(round) * round, char *bucket, WORD code, WORD place) {
+LWI_INLINE bool TYPED(insert)(TYPED(round) * round, char *bucket, uint64_t number, WORD code,
+                              WORD place) {
     probe_sink *sink = &round->sink;
     const uint32_t matches = slots_with(bucket, code, WORD_TYPE);
     if (matches != 0 && round->step == LWI_ADMIT) {
@@ -155,6 +156,9 @@ LWI_INLINE bool TYPED(insert)(TYPED(round) * round, char *bucket, WORD code, WOR
         sink->flags[place] = 1;
     }
     sink->tally.changed += matches == 0;
+    if (sink->strays != NULL && matches == 0) {
+        *sink->strays++ = number * SLOTS + (uint64_t)slot;
+    }
     return true;
 }
 
@@ -196,13 +200,14 @@ LWI_INLINE void TYPED(visit)(lwi_table_step step, int value_size, const probe_wo
         const WORD code = block->codes[i];
         const WORD place = block->places[i];
         char *bucket = memory + block->buckets[i] * bucket_bytes;
-        unsettled[i] = !(step == LWI_FIND     ? TYPED(find)(&round, bucket, code, place)
-                         : step == LWI_ERASE  ? TYPED(erase)(&round, bucket, code)
-                         : step == LWI_SKETCH ? TYPED(sketch_absent)(&round, bucket, code)
-                                              : TYPED(insert)(&round, bucket, code, place));
+        unsettled[i] =
+            !(step == LWI_FIND     ? TYPED(find)(&round, bucket, code, place)
+              : step == LWI_ERASE  ? TYPED(erase)(&round, bucket, code)
+              : step == LWI_SKETCH ? TYPED(sketch_absent)(&round, bucket, code)
+                                   : TYPED(insert)(&round, bucket, block->buckets[i], code, place));
     }
     TYPED(keep)(block, unsettled);
-    sink->tally = round.sink.tally;
+    *sink = round.sink;
 }
 
 static void TYPED(visit_any)(const probe_work *work, BLOCK_TYPE *block, probe_sink *sink) {
@@ -227,20 +232,49 @@ static void TYPED(visit_any)(const probe_work *work, BLOCK_TYPE *block, probe_si
     }
 }
 
-static void TYPED(settle)(const probe_work *work, BLOCK_TYPE *block, probe_sink *sink) {
+static void TYPED(settle)(probe_work *work, BLOCK_TYPE *block, probe_sink *sink) {
     const lwi_table table = work->job->table;
+    const bool adding = lwi_adds_keys(work->job->step);
+    uint64_t strays[BLOCK];
     TYPED(go_home)(&table, block);
     for (uint32_t probes = 1; block->count != 0 && probes <= work->job->probes; probes++) {
+        sink->strays = adding && probes == LWI_NESTS + 1 ? strays : sink->strays;
         TYPED(visit_any)(work, block, sink);
         for (int i = 0, count = block->count; i < count; i++) {
             block->buckets[i] =
                 lwi_next_bucket(&table, block->buckets[i], (uint32_t)block->codes[i], probes);
         }
     }
-    sink->tally.crowded |= block->count != 0;
+    sink->tally.crowded |= adding && block->count != 0;
+    if (sink->strays != NULL) {
+        list_strays(work, strays, sink->strays - strays);
+        sink->strays = NULL;
+    }
 }
 
-static void TYPED(sketch_range)(const probe_work *work, int64_t begin, int64_t end, int worker) {
+static void TYPED(evict)(void *shared, int64_t task, int worker) {
+    (void)worker;
+    probe_work *work = shared;
+    lwi_evictor evictor = {.table = work->job->table, .locks = work->locks};
+    const size_t bucket_bytes = lwi_bucket_bytes(sizeof(WORD), evictor.table.value_size);
+    const int64_t end = lwi_min(work->stray_count, (task + 1) * STRAYS_PER_TASK);
+    for (int64_t i = task * STRAYS_PER_TASK; i < end; i++) {
+        const uint64_t later = work->strays[lwi_min(i + STRAYS_AHEAD, end - 1)];
+        const uint64_t soon = work->strays[lwi_min(i + STRAYS_AHEAD / 2, end - 1)];
+        const char *codes = lwi_bucket_at(&evictor.table, (uint32_t)(soon / SLOTS));
+        uint32_t nests[LWI_NESTS];
+        lwi_find_nests(&evictor.table, lwi_peek(codes, (int)(soon % SLOTS), sizeof(WORD)),
+                       sizeof(WORD), nests);
+        prefetch_bucket(evictor.table.memory, (uint32_t)(later / SLOTS), bucket_bytes);
+        for (int nest = 0; nest < LWI_NESTS; nest++) {
+            prefetch_bucket(evictor.table.memory, nests[nest], bucket_bytes);
+        }
+        lwi_bring_home(&evictor, work->strays[i], sizeof(WORD));
+    }
+    report(work, &(lwi_tally){.buried = evictor.buried, .overflowed = evictor.overflowed});
+}
+
+static void TYPED(sketch_range)(probe_work *work, int64_t begin, int64_t end, int worker) {
     const lwi_table_job *job = work->job;
     const TYPED(filter) sample = {(WORD)job->sample_mask, 0, 0};
     probe_sink sink = {.sketch = work->sketches + (ptrdiff_t)worker * SKETCH_WORDS};
@@ -257,7 +291,7 @@ static void TYPED(sketch_range)(const probe_work *work, int64_t begin, int64_t e
 }
 
 /* Places count from the block's start, so that an output that is not wanted can go to the stack. */
-static void TYPED(find_block)(const probe_work *work, int64_t begin, int count) {
+static void TYPED(find_block)(probe_work *work, int64_t begin, int count) {
     const lwi_table_job *job = work->job;
     const WORD *keys = (const WORD *)job->keys + begin;
     const uint64_t multiplier = job->table.multiplier;
@@ -276,7 +310,7 @@ static void TYPED(find_block)(const probe_work *work, int64_t begin, int count) 
 }
 
 static void TYPED(read_table)(void *shared, int64_t task, int worker) {
-    const probe_work *work = shared;
+    probe_work *work = shared;
     const int64_t end = lwi_min(work->job->count, (task + 1) * KEYS_PER_TASK);
     if (work->job->step == LWI_SKETCH) {
         TYPED(sketch_range)(work, task * KEYS_PER_TASK, end, worker);

@@ -1,9 +1,11 @@
 /* The slots of a hash table, and the steps that each device can take on them.
  *
  * A table stores codes: keys after a hash that is a bijection. A bucket is 32 bytes of codes, which
- * is one vector or one GPU memory sector, and then their values. A code lives in the first bucket
- * of its probe sequence that had an empty slot. Nothing is ever moved, so copies of a key that are
- * inserted at once meet in one slot, and a search ends at the first bucket with an empty one.
+ * is one vector or one GPU memory sector, and then their values. A code lives in one of the first
+ * LWI_NESTS buckets of its probe sequence, and never after one that has an empty slot.
+ *
+ * A batch goes in without moving anything, so copies of a key meet in one slot. The few keys whose
+ * nests are full stray further along their sequences, and evict.h then brings them home.
  *
  * The codes of the keys 0 and -1 mark empty and erased slots. Those two keys live under other codes
  * in a side bucket after the last, which never fills. An empty slot is all ones, value included. */
@@ -16,6 +18,7 @@ LWI_BEGIN_C
 
 enum {
     LWI_CODE_BYTES = 32,
+    LWI_NESTS = 4,
     /* After this many strides, probes take every bucket in turn. */
     LWI_STRIDED_PROBES = 32,
     LWI_SKETCH_LOG = 16,
@@ -27,6 +30,7 @@ typedef struct lwi_table {
     char *memory;     /* NULL if there are no buckets */
     uint32_t buckets; /* without the side bucket */
     uint32_t stride_mask;
+    uint32_t leap_mask; /* for the stride to the last nest */
     int key_size;
     int value_size;
     uint64_t multiplier; /* odd */
@@ -45,7 +49,8 @@ typedef enum lwi_table_step {
 /* What a step did. It is right even if the step was cancelled. */
 typedef struct lwi_tally {
     int64_t changed; /* keys added or removed, or bits set */
-    int64_t buried;  /* slots marked as erased */
+    int64_t buried;  /* slots marked as erased, less those reused */
+    bool overflowed; /* a stray was not brought home */
     bool crowded;    /* a key ran out of probes, and others may have been left out too */
 } lwi_tally;
 
@@ -53,7 +58,7 @@ typedef struct lwi_table_job {
     lwi_table_step step;
     lwi_table table;
     const void *keys;
-    int64_t count;    /* 1 to LWI_LARGEST_BATCH */
+    int64_t count;    /* 1 to LWI_LARGEST_BATCH, or the pairs to adopt */
     uint32_t probes;  /* the most for one key */
     lwi_tally *tally; /* on the host and zeroed; NULL for LWI_FIND */
 
@@ -68,6 +73,10 @@ typedef struct lwi_table_job {
 } lwi_table_job;
 
 LWI_DECLARE_BACKENDS(lwi_probe);
+
+LWI_SCALAR bool lwi_adds_keys(lwi_table_step step) {
+    return step == LWI_ASSIGN || step == LWI_ADMIT || step == LWI_ADOPT;
+}
 
 /* Defines name(key, multiplier) for a word, or a vector of them. Each line is a bijection. */
 #define LWI_DEFINE_HASH(name, Words, Word)                                                         \
@@ -95,11 +104,11 @@ LWI_SCALAR uint32_t lwi_home_bucket(uint32_t buckets, uint32_t top_of_code) {
     return (uint32_t)((uint64_t)top_of_code * buckets >> 32);
 }
 
-/* Double hashing, with strides that are short enough to keep that locality. */
+/* Short strides keep that locality, and one leap lets evictions even out crowded stretches. */
 LWI_SCALAR uint32_t lwi_next_bucket(const lwi_table *table, uint32_t bucket, uint32_t code,
                                     uint32_t probes_made) {
-    const uint32_t next =
-        bucket + 1 + (probes_made <= LWI_STRIDED_PROBES ? code & table->stride_mask : 0);
+    const uint32_t mask = probes_made == LWI_NESTS - 1 ? table->leap_mask : table->stride_mask;
+    const uint32_t next = bucket + 1 + (probes_made <= LWI_STRIDED_PROBES ? code & mask : 0);
     return next < table->buckets ? next : next - table->buckets;
 }
 

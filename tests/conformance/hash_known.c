@@ -47,6 +47,7 @@ static void spaced_keys_in_a_full_table(const session *on) {
     lw_map *map = densest_map(on);
     REQUIRE_OK(lw_map_insert(on->context, map, keys, keys, COUNT));
     REQUIRE(COUNT > 0.949 * (double)info_of(map).slots, "the table is not full");
+    REQUIRE(!info_of(map).overflowed, "a key is outside its four buckets");
     REQUIRE_OK(lw_map_find(on->context, map, keys, (int64_t)2 * COUNT, results, found, NULL));
     assert_memory_equal(results, keys, COUNT * sizeof *keys);
     for (int i = 0; i < 2 * COUNT; i++) {
@@ -56,6 +57,31 @@ static void spaced_keys_in_a_full_table(const session *on) {
     free(keys);
     free(results);
     free(found);
+}
+
+/* Whether the hash of seed 0 gives a key the first buckets of a small table for all its nests. */
+static bool collides(uint32_t key) {
+    key = (key ^ key >> 16) * 0x7feb352dU;
+    key = (key ^ key >> 15) * 0x846ca68bU;
+    return (~(key ^ key >> 16) & 0xfc00003fU) == 0;
+}
+
+static void failed_placements(const session *on) {
+    enum { COUNT = 100 };
+    uint32_t keys[COUNT];
+    uint32_t results[COUNT];
+    for (uint32_t key = 0, count = 0; count < COUNT; key++) {
+        keys[count] = key;
+        count += collides(key);
+    }
+    lw_map *map = densest_map(on);
+    REQUIRE_OK(lw_map_insert(on->context, map, keys, keys, COUNT));
+    REQUIRE(info_of(map).overflowed, "the keys no longer collide");
+    REQUIRE_OK(lw_map_find(on->context, map, keys, COUNT, results, NULL, NULL));
+    assert_memory_equal(results, keys, sizeof keys);
+    REQUIRE_OK(lw_map_erase(on->context, map, keys, COUNT));
+    assert_int_equal(info_of(map).keys, 0);
+    lw_map_destroy(map);
 }
 
 static void erase_and_insert_again(const session *on) {
@@ -145,6 +171,7 @@ static void bad_calls(const session *on) {
 const test hash_known_tests[] = {
     {"hash.known.no_reserved_key", no_reserved_key, CPU | HOST_ARRAYS},
     {"hash.known.spaced_keys_in_a_full_table", spaced_keys_in_a_full_table, CPU | HOST_ARRAYS},
+    {"hash.known.failed_placements", failed_placements, CPU | HOST_ARRAYS},
     {"hash.known.erase_and_insert_again", erase_and_insert_again, CPU | HOST_ARRAYS},
     {"hash.known.churn", churn, CPU | HOST_ARRAYS},
     {"hash.bad_tables", bad_tables, THREADED | HOST_ARRAYS},
