@@ -2,10 +2,13 @@
 #include "core/check.h"
 #include "lanewise/move.h"
 #include "lanewise/scan.h"
+#include "particles/few.h"
 #include "particles/images.h"
 
 enum {
     IMAGES_PER_GPU_THREAD = 2,
+    GUESSED_IMAGES_EACH = 256,
+    MOST_GUESSED_IMAGES = 1 << 13,
     SLOTS_READ_BEYOND = 16 /* by the CPU's widest vectors */
 };
 
@@ -17,12 +20,6 @@ typedef struct search {
     lw_neighbor_sizes sizes;
 } search;
 
-/* These words lie together so that the host reads them with one copy. */
-typedef struct census {
-    int64_t images;
-    lwi_findings findings;
-} census;
-
 static const int64_t zero = 0;
 
 static lw_status add_up(lw_context *context, lw_type type, void *counts, int64_t length) {
@@ -32,32 +29,36 @@ static lw_status add_up(lw_context *context, lw_type type, void *counts, int64_t
     return lw_scan(context, LW_SUM, type, counts, lw_whole(length), counts, &options);
 }
 
-static lw_status count_images(lw_context *context, lwi_particle_job *job, bool *binned) {
+static lw_status reserve_particles(lw_context *context, lwi_particle_job *job) {
     const int64_t count = job->particles.count;
     const int64_t word = sizeof(int64_t);
     const lwi_part pieces[] = {
         {&job->probes, count * lwi_probe_bytes(lwi_width_of(job)) + (int64_t)sizeof(lwi_probe)},
-        {&job->image_starts, (3 * count + 2) * word + (int64_t)sizeof(census)},
+        {&job->image_starts, (3 * count + 2) * word + (int64_t)sizeof(lwi_census)},
         {&job->lattices, job->particles.systems * (int64_t)sizeof(lwi_lattice)},
     };
     LWI_TRY(lwi_scratch_parts(context, pieces, LWI_COUNT_OF(pieces)));
-    census *found = (census *)(job->image_starts + 2 * count);
-    job->findings = &found->findings;
+    job->findings = &lwi_census_of(job)->findings;
     /* The pairs' starts follow, so that one fill clears their ending too. */
-    job->pair_starts = (int64_t *)(found + 1);
-    LWI_TRY(lw_fill(context, LW_I64, &zero, (int64_t)sizeof *found / word + count + 2, found));
+    job->pair_starts = (int64_t *)(lwi_census_of(job) + 1);
+    return LW_OK;
+}
+
+static lw_status count_images(lw_context *context, lwi_particle_job *job, lwi_census *census) {
+    const int64_t count = job->particles.count;
+    const int64_t cleared = (int64_t)(sizeof *census / sizeof zero) + count + 2;
+    LWI_TRY(lw_fill(context, LW_I64, &zero, cleared, lwi_census_of(job)));
     LWI_TRY(lwi_run_step(context, job, LWI_PREPARE_LATTICES, job->particles.systems));
     LWI_TRY(lwi_run_step(context, job, LWI_COUNT_IMAGES, count));
     LWI_TRY(add_up(context, LW_I64, job->image_starts, 2 * count + 1));
-    census result;
-    LWI_TRY(lw_copy(context, found, sizeof result, &result));
-    LWI_TRY(lwi_explain_flaw(result.findings.flaw));
-    if (result.images > LWI_MOST_IMAGES) {
-        return LWI_FAIL(LW_ERROR_DATA, "cutoff: it reaches over 2^30 periodic images");
-    }
-    job->images = result.images;
-    *binned = result.findings.binned != 0;
-    return LW_OK;
+    return lw_copy(context, lwi_census_of(job), sizeof *census, census);
+}
+
+static lw_status check_census(const lwi_census *census) {
+    LWI_TRY(lwi_explain_flaw(census->findings.flaw));
+    return census->images <= LWI_MOST_IMAGES
+               ? LW_OK
+               : LWI_FAIL(LW_ERROR_DATA, "cutoff: it reaches over 2^30 periodic images");
 }
 
 /* On the CPU one thread's counting sort beats many threads fighting over cache lines. */
@@ -79,8 +80,9 @@ static lw_status group_images(lw_context *context, lwi_particle_job *job, int64_
     return LW_OK;
 }
 
-static lw_status make_images(lw_context *context, lwi_particle_job *job, bool binned) {
-    const int64_t count = job->particles.count;
+static lw_status reserve_images(lw_context *context, lwi_particle_job *job, int64_t images,
+                                bool binned) {
+    job->images = images;
     const int64_t words = lwi_record_words(lwi_width_of(job));
     const int64_t word = sizeof(lwi_field);
     const int64_t pitch = lwi_round_up(job->images, SLOTS_READ_BEYOND) + SLOTS_READ_BEYOND;
@@ -96,7 +98,16 @@ static lw_status make_images(lw_context *context, lwi_particle_job *job, bool bi
     job->racing = on_gpu;
     job->slot_step = on_gpu ? words : 1;
     job->word_step = on_gpu ? 1 : pitch;
-    while (on_gpu && (count * IMAGES_PER_GPU_THREAD << job->part_bits) < job->images) {
+    return LW_OK;
+}
+
+static lw_status make_images(lw_context *context, lwi_particle_job *job, const lwi_census *census) {
+    const int64_t count = job->particles.count;
+    const int64_t buckets = census->images * LWI_BUCKETS_PER_IMAGE + 1;
+    const bool binned = census->findings.binned != 0;
+    LWI_TRY(reserve_images(context, job, census->images, binned));
+    job->part_bits = 0;
+    while (job->racing && (count * IMAGES_PER_GPU_THREAD << job->part_bits) < job->images) {
         job->part_bits++;
     }
     if (!binned) {
@@ -105,11 +116,10 @@ static lw_status make_images(lw_context *context, lwi_particle_job *job, bool bi
     LWI_TRY(lw_fill(context, LW_U32, &zero, buckets, job->bucket_starts));
     LWI_TRY(lwi_run_step(context, job, LWI_MAKE_IMAGES, count << job->part_bits));
     LWI_TRY(group_images(context, job, buckets));
-    return lwi_run_step(context, job, LWI_PLACE_IMAGES, drafts);
+    return lwi_run_step(context, job, LWI_PLACE_IMAGES, job->images);
 }
 
-static lw_status count_pairs(lw_context *context, search *own) {
-    lwi_particle_job *job = &own->job;
+static lw_status count_pairs(lw_context *context, lwi_particle_job *job, lwi_summary *summary) {
     const int64_t count = job->particles.count;
     int64_t ending[2]; /* the total and the greatest count */
     /* Not through lwi_run, which would take back the scratch that holds the kept slots. */
@@ -118,12 +128,30 @@ static lw_status count_pairs(lw_context *context, search *own) {
     LWI_TRY((on_gpu ? counters->cuda : counters->cpu[context->isa])(context, job));
     LWI_TRY(add_up(context, LW_I64, job->pair_starts, count + 1));
     LWI_TRY(lw_copy(context, job->pair_starts + count, sizeof ending, ending));
-    job->pairs = ending[0];
-    job->most_pairs = ending[1];
-    job->row_width = lwi_max(ending[1], own->least_width);
-    job->entries = job->padded ? count * job->row_width : ending[0];
-    own->sizes = (lw_neighbor_sizes){ending[0], job->row_width, job->entries};
+    summary->pairs = ending[0];
+    summary->most_pairs = ending[1];
     return LW_OK;
+}
+
+/* Leaves the pairs' starts on the device. */
+static lw_status survey(lw_context *context, lwi_particle_job *job, lwi_summary *summary) {
+    LWI_TRY(reserve_particles(context, job));
+#ifdef LWI_WITH_CUDA
+    const lw_particles *particles = &job->particles;
+    if (context->gpu != NULL && lwi_width_of(job) == LWI_NARROW && particles->count > 0 &&
+        lwi_max(particles->count, particles->systems) <= LWI_FEW_PARTICLES) {
+        const int64_t room = lwi_min(MOST_GUESSED_IMAGES, particles->count * GUESSED_IMAGES_EACH);
+        LWI_TRY(reserve_images(context, job, room, true));
+        LWI_TRY(lwi_count_few_cuda(context, job, summary));
+        if (summary->census.images <= room) {
+            return check_census(&summary->census);
+        }
+    }
+#endif
+    LWI_TRY(count_images(context, job, &summary->census));
+    LWI_TRY(check_census(&summary->census));
+    LWI_TRY(make_images(context, job, &summary->census));
+    return count_pairs(context, job, summary);
 }
 
 static lw_status write_arrays(lw_context *context, const void *untyped) {
@@ -165,13 +193,17 @@ static lw_status provide_and_write(lw_context *context, search *own) {
     return lwi_run_particle_job(context, write_arrays, job, arrays, LWI_COUNT_OF(arrays));
 }
 
-static lw_status find_neighbors(lw_context *context, const void *job) {
-    search *own = (search *)job;
-    bool binned = false;
-    LWI_TRY(count_images(context, &own->job, &binned));
-    LWI_TRY(make_images(context, &own->job, binned));
-    LWI_TRY(count_pairs(context, own));
-    return own->job.writing ? provide_and_write(context, own) : LW_OK;
+static lw_status find_neighbors(lw_context *context, const void *untyped) {
+    search *own = (search *)untyped;
+    lwi_particle_job *job = &own->job;
+    lwi_summary summary;
+    LWI_TRY(survey(context, job, &summary));
+    job->pairs = summary.pairs;
+    job->most_pairs = summary.most_pairs;
+    job->row_width = lwi_max(summary.most_pairs, own->least_width);
+    job->entries = job->padded ? job->particles.count * job->row_width : summary.pairs;
+    own->sizes = (lw_neighbor_sizes){summary.pairs, job->row_width, job->entries};
+    return job->writing ? provide_and_write(context, own) : LW_OK;
 }
 
 /* The least double whose root is not below the cutoff, so that squares compare as distances do. */
