@@ -64,10 +64,10 @@ lw_status lwi_bad_data(lwi_problem problem, int64_t number) {
         lwi_set_message("input: the byte at position %" PRId64 " has no code", number);
         break;
     case LWI_BAD_CODES:
-        lwi_set_message("table: the codes are too long, or one is a prefix of another");
+        lwi_set_message("lengths, codes: a code is too long, or is a prefix of another");
         break;
     case LWI_BAD_BLOCK:
-        lwi_set_message("input: block %" PRId64 " is damaged", number);
+        lwi_set_message("words: block %" PRId64 " is damaged", number);
         break;
     }
     return LW_ERROR_DATA;

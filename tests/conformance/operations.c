@@ -9,6 +9,7 @@ extern const operation sort_columns, argsort_columns, merge, merge_pairs, search
     argsort_strings;
 extern const operation tridiagonal, spmv, list_rank, list_order;
 extern const operation suffix_array, bwt, unbwt;
+extern const operation mtf, unmtf, huffman_table, huffman_encode, huffman_decode;
 extern const operation segmented_sort, segmented_pairs, segmented_argsort, top_k, multisplit;
 
 extern const operation random_numbers, vector_combine, vector_dots, vector_totals;
@@ -31,6 +32,11 @@ const operation *const operations[] = {&random_numbers,
                                        &suffix_array,
                                        &bwt,
                                        &unbwt,
+                                       &mtf,
+                                       &unmtf,
+                                       &huffman_table,
+                                       &huffman_encode,
+                                       &huffman_decode,
                                        &unique,
                                        &run_lengths,
                                        &reduce_by_key,
