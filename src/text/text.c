@@ -52,5 +52,5 @@ lw_status lw_unbwt(lw_context *context, const void *input, lw_shape shape, const
         lwi_elements("indices", &job.indices, LWI_READ, shape.groups, LW_I64),
         output_blocks(&job.output, shape),
     };
-    return lwi_run(context, HOST_ONLY(absent), &job, arrays, LWI_COUNT_OF(arrays));
+    return lwi_run(context, HOST_ONLY(lwi_unbwt_host), &job, arrays, LWI_COUNT_OF(arrays));
 }
