@@ -38,6 +38,9 @@ typedef enum lw_knn_method {
 typedef struct lw_knn_options {
     size_t size;
     lw_knn_method method; /* default LW_KNN_AUTO */
+    /* NULL, or another context of the same device for the index's memory to belong to. Only its
+     * allocators are used, so several threads may name one owner at once. */
+    lw_context *owner;
 
     /* The rest is for the two methods that build a cover. Each point joins the list of its nearest
      * representative, or of the first of several that are equally near. */

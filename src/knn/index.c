@@ -13,15 +13,14 @@ const lwi_knn_method *lwi_knn_method_of(const lw_knn_index *index) {
         [LW_KNN_BALL_COVER] = NULL,
         [LW_KNN_ONE_SHOT] = NULL,
 
-        [LW_KNN_TREE] = NULL,
+        [LW_KNN_TREE] = &lwi_tree_method,
     };
     return methods[index->method];
 }
 
 static lw_knn_method fastest_method(const lw_knn_index *index, int64_t query_count) {
-    (void)index;
     (void)query_count;
-    return LW_KNN_BRUTE;
+    return index->metric.dimensions <= 16 ? LW_KNN_TREE : LW_KNN_BRUTE;
 }
 
 void lw_knn_options_init(lw_knn_options *options) {
@@ -104,6 +103,10 @@ lw_status lwi_knn_check_may_wait(const lw_context *context) {
     return LW_OK;
 }
 
+static int gpu_of(const lw_context *context) {
+    return context->gpu != NULL ? lwi_gpu.ordinal(context) : -1;
+}
+
 typedef struct create_job {
     lw_space space;
     lw_knn_options options;
@@ -126,9 +129,12 @@ lw_status lw_knn_create(lw_context *context, lw_space space, const void *points,
     create_job job = {.space = space};
     lw_knn_index started;
     LWI_TRY(lwi_knn_start(space, points, count, options, &job.options, &started));
-    started.owner = context;
+    started.owner = job.options.owner != NULL ? job.options.owner : context;
+    if (gpu_of(started.owner) != gpu_of(context)) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "owner: works on another device than the context's");
+    }
     void *memory = NULL;
-    LWI_TRY(lwi_host_allocate(context, sizeof started, &memory));
+    LWI_TRY(lwi_host_allocate(started.owner, sizeof started, &memory));
     job.index = memcpy(memory, &started, sizeof started);
     lwi_array arrays[LWI_KNN_BUILD_ARRAYS];
     lwi_knn_list_inputs(job.index, &job.options, arrays);
@@ -158,10 +164,6 @@ lw_status lw_knn_describe(const lw_knn_index *index, lw_knn_info *info) {
     *info = (lw_knn_info){metric->type,  metric->dimensions, metric->kind, index->count,
                           index->method, index->bytes,       index->cover};
     return LW_OK;
-}
-
-static int gpu_of(const lw_context *context) {
-    return context->gpu != NULL ? lwi_gpu.ordinal(context) : -1;
 }
 
 lw_status lwi_knn_check_index(const lw_context *context, const lw_knn_index *index) {

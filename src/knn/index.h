@@ -3,6 +3,7 @@
 #define LWI_KNN_INDEX_H
 
 #include "knn/search.h"
+#include "knn/tree.h"
 #include "lanewise/knn.h"
 
 LWI_BEGIN_C
@@ -15,6 +16,7 @@ struct lw_knn_index {
     lwi_metric metric;
     int64_t count;
     const void *points; /* as the caller gave them, holes included, where the context works */
+    lwi_tree tree;
 
     lw_knn_cover cover;
 
@@ -37,6 +39,8 @@ typedef struct lwi_knn_method {
 } lwi_knn_method;
 
 const lwi_knn_method *lwi_knn_method_of(const lw_knn_index *index);
+
+extern const lwi_knn_method lwi_tree_method;
 
 /* Uninitialised memory where the context works, which lasts as long as the index. It may be
  * scratch, so ask from `build` itself and not from inside a further lwi_run. */

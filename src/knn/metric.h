@@ -28,6 +28,18 @@ lw_status lwi_make_metric(lw_context *context, lw_space space, void *memory, lwi
 /* The greatest finite sum whose distance is at most `distance`, which is not negative. */
 double lwi_sum_limit(const lwi_metric *metric, double distance);
 
+LWI_SCALAR double lwi_read_real(lw_type type, const void *reals, int64_t place) {
+    return type == LW_F32 ? ((const float *)reals)[place] : ((const double *)reals)[place];
+}
+
+LWI_SCALAR void lwi_write_real(lw_type type, void *reals, int64_t place, double value) {
+    if (type == LW_F32) {
+        ((float *)reals)[place] = (float)value;
+    } else {
+        ((double *)reals)[place] = value;
+    }
+}
+
 /* One dimension's term. It never falls as |difference| grows, and a sum never falls as a term
  * grows, so the sum of a box's gaps bounds the sums of its points with no slack for rounding. A
  * weight of 1 gives the same bits as none. */

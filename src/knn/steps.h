@@ -34,18 +34,6 @@ lwi_backend lwi_knn_step_host, lwi_knn_step_cuda;
 
 lw_status lwi_knn_run_step(lw_context *context, const lwi_knn_step_job *job);
 
-LWI_SCALAR double lwi_read_real(lw_type type, const void *reals, int64_t place) {
-    return type == LW_F32 ? ((const float *)reals)[place] : ((const double *)reals)[place];
-}
-
-LWI_SCALAR void lwi_write_real(lw_type type, void *reals, int64_t place, double value) {
-    if (type == LW_F32) {
-        ((float *)reals)[place] = (float)value;
-    } else {
-        ((double *)reals)[place] = value;
-    }
-}
-
 /* A point is at distance 0 from itself, so only copies with lower numbers come before it. */
 LWI_SCALAR bool lwi_precedes_self(double distance, int64_t point, int64_t self) {
     return distance == 0 && point < self;

@@ -1,0 +1,56 @@
+/* Comparisons that give bits, and extremes across a vector, for lanes of 4 or 8 bytes. */
+#ifndef LWI_SIMD_ORDER_H
+#define LWI_SIMD_ORDER_H
+
+#include "cpu/simd_shuffle.h"
+
+/* Bit i says whether a < b in lane i, for floats. */
+LWI_INLINE uint64_t lwi_less_bits(lwi_vector a, lwi_vector b, lw_type type) {
+#if defined(__AVX512F__)
+    return type == LW_F32 ? _mm512_cmp_ps_mask((__m512)a, (__m512)b, _CMP_LT_OQ)
+                          : _mm512_cmp_pd_mask((__m512d)a, (__m512d)b, _CMP_LT_OQ);
+#else
+    return type == LW_F32 ? lwi_mask_bits((lwi_vector)((lwi_f32s)a < (lwi_f32s)b), 4)
+                          : lwi_mask_bits((lwi_vector)((lwi_f64s)a < (lwi_f64s)b), 8);
+#endif
+}
+
+LWI_INLINE uint64_t lwi_at_most_bits(lwi_vector a, lwi_vector b, lw_type type) {
+#if defined(__AVX512F__)
+    return type == LW_F32 ? _mm512_cmp_ps_mask((__m512)a, (__m512)b, _CMP_LE_OQ)
+                          : _mm512_cmp_pd_mask((__m512d)a, (__m512d)b, _CMP_LE_OQ);
+#else
+    return type == LW_F32 ? lwi_mask_bits((lwi_vector)((lwi_f32s)a <= (lwi_f32s)b), 4)
+                          : lwi_mask_bits((lwi_vector)((lwi_f64s)a <= (lwi_f64s)b), 8);
+#endif
+}
+
+/* a > b ? a : b in each lane, for floats. */
+LWI_INLINE lwi_vector lwi_greater(lwi_vector a, lwi_vector b, lw_type type) {
+#if defined(__AVX512F__)
+    return type == LW_F32 ? (lwi_vector)_mm512_max_ps((__m512)a, (__m512)b)
+                          : (lwi_vector)_mm512_max_pd((__m512d)a, (__m512d)b);
+#elif defined(__AVX2__)
+    return type == LW_F32 ? (lwi_vector)_mm256_max_ps((__m256)a, (__m256)b)
+                          : (lwi_vector)_mm256_max_pd((__m256d)a, (__m256d)b);
+#else
+    return lwi_select(type == LW_F32 ? (lwi_vector)((lwi_f32s)a > (lwi_f32s)b)
+                                     : (lwi_vector)((lwi_f64s)a > (lwi_f64s)b),
+                      a, b);
+#endif
+}
+
+/* The least lane in every lane, for signed integers and for floats with no NaN. */
+LWI_INLINE lwi_vector lwi_splat_least(lwi_vector vector, lw_type type) {
+    const int size = lwi_lane_size(type);
+#pragma GCC unroll 4
+    for (int stage = 0; stage < 4; stage++) {
+        if (size << stage < LWI_VECTOR_BYTES) {
+            const lwi_vector partners = lwi_lane_numbers(size) ^ lwi_splat(1U << stage, size);
+            vector = lwi_lesser(vector, lwi_shuffle(vector, vector, partners, size), type);
+        }
+    }
+    return vector;
+}
+
+#endif

@@ -1,0 +1,71 @@
+/* The tree as a method: its memory, and the order in which it takes queries. */
+#include "core/portable.h"
+#include "knn/index.h"
+#include "lanewise/sort.h"
+
+/* Queries that come in the order of their leaves find the tree in the cache. */
+typedef struct ordering {
+    int64_t least_queries;
+    int64_t least_leaves;
+} ordering;
+
+static const ordering on_cpu = {1 << 10, 1 << 10};
+static const ordering on_gpu = {1 << 16, 1 << 10};
+
+void lwi_shape_tree(lwi_tree *tree, int64_t count, int fan_bits) {
+    tree->leaf_count = lwi_divide_up(count, LWI_LEAF);
+    tree->splits = 0;
+    while ((int64_t)1 << tree->splits < tree->leaf_count) {
+        tree->splits++;
+    }
+    tree->levels = 0;
+    int64_t nodes = tree->leaf_count;
+    do {
+        nodes = lwi_divide_up(nodes, 1 << fan_bits);
+        tree->level_starts[tree->levels + 1] = tree->level_starts[tree->levels] + (uint32_t)nodes;
+        tree->levels++;
+    } while (nodes > 1);
+}
+
+static lw_status build(lw_context *context, lw_knn_index *index, const lw_knn_options *options) {
+    (void)options;
+    lwi_tree *tree = &index->tree;
+    const int fan_bits = context->gpu != NULL ? LWI_GPU_FAN_BITS : LWI_CPU_FAN_BITS;
+    tree->metric = index->metric;
+    lwi_shape_tree(tree, index->count, fan_bits);
+    const size_t dimensions = (size_t)index->metric.dimensions;
+    const size_t row = lw_type_size(index->metric.type) << fan_bits;
+    const size_t leaf_bytes = tree->level_starts[1] * row * LWI_LEAF * (dimensions + 1);
+    const size_t node_bytes = tree->level_starts[tree->levels] * row * (2 * dimensions + 1);
+    LWI_TRY(lwi_knn_keep(context, index,
+                         leaf_bytes + node_bytes + (sizeof(lwi_plane) << tree->splits),
+                         &tree->leaves));
+    tree->nodes = (char *)tree->leaves + leaf_bytes;
+    tree->planes = (lwi_plane *)((char *)tree->nodes + node_bytes);
+    const lwi_tree_build_job job = {tree, index->points, index->count};
+    return lwi_run(context, LWI_BACKENDS(lwi_tree_build), &job, NULL, 0);
+}
+
+static lw_status order_and_search(lw_context *context, const void *untyped) {
+    lwi_tree_search_job job = *(const lwi_tree_search_job *)untyped;
+    const int64_t queries = job.search.query_count;
+    const ordering *when = context->gpu != NULL ? &on_gpu : &on_cpu;
+    if (queries >= when->least_queries && job.tree.leaf_count >= when->least_leaves) {
+        void *memory = NULL;
+        LWI_TRY(lwi_device_scratch(context, 2 * (size_t)queries * sizeof(int32_t), &memory));
+        int32_t *leaves = memory;
+        job.order = leaves;
+        LWI_TRY(lwi_run(context, LWI_BACKENDS(lwi_tree_locate), &job, NULL, 0));
+        job.order = leaves + queries;
+        LWI_TRY(lw_argsort(context, LW_I32, leaves, queries, LW_I32, job.order, NULL));
+    }
+    return lwi_run(context, LWI_BACKENDS(lwi_tree_search), &job, NULL, 0);
+}
+
+static lw_status search(lw_context *context, const lw_knn_index *index,
+                        const lwi_knn_search *wanted) {
+    const lwi_tree_search_job job = {index->tree, *wanted, NULL};
+    return lwi_run(context, LWI_PORTABLE(order_and_search), &job, NULL, 0);
+}
+
+const lwi_knn_method lwi_tree_method = {build, search, true};

@@ -1,0 +1,247 @@
+/* Building, for tree_typed.h. A split finds the key at its position by selection, and then parts
+ * every column stably, so that copies of a point stay in order of number. NaN pads the last leaf,
+ * and always goes right. */
+
+LWI_INLINE REAL *TYPED(column)(const builder *build, int column) {
+    return (REAL *)build->columns + column * build->pitch;
+}
+
+LWI_INLINE bool TYPED(is_hole)(const REAL *point, int dimensions) {
+    bool finite = true;
+    for (int i = 0; i < dimensions; i++) {
+        finite &= isfinite(point[i]) != 0;
+    }
+    return !finite;
+}
+
+static void TYPED(count_chunk)(void *shared, int64_t chunk, int worker) {
+    (void)worker;
+    const builder *build = shared;
+    const int dimensions = build->tree->metric.dimensions;
+    const int64_t first = chunk * tuning.points_per_chunk;
+    const int64_t count = lwi_min(tuning.points_per_chunk, build->given - first);
+    const REAL *points = (const REAL *)build->points + first * dimensions;
+    WORDS holes = {0};
+    int64_t clean = 0;
+    for (; clean + LANES <= count * dimensions; clean += LANES) {
+        holes |= (REALS)lwi_load(points + clean) * 0 != 0;
+    }
+    int64_t kept = lwi_mask_bits((lwi_vector)holes, SIZE) == 0 ? clean / dimensions : 0;
+    for (int64_t i = kept; i < count; i++) {
+        kept += !TYPED(is_hole)(points + i * dimensions, dimensions);
+    }
+    build->chunk_starts[chunk] = kept;
+}
+
+static void TYPED(load_chunk)(void *shared, int64_t chunk, int worker) {
+    (void)worker;
+    const builder build = *(const builder *)shared;
+    const int dimensions = build.tree->metric.dimensions;
+    const int64_t first = chunk * tuning.points_per_chunk;
+    const int64_t end = lwi_min(first + tuning.points_per_chunk, build.given);
+    int64_t slot = build.chunk_starts[chunk];
+    const int64_t last_slot = end < build.given ? build.chunk_starts[chunk + 1] : build.count;
+    const bool has_holes = last_slot - slot < end - first;
+    for (int64_t number = first; number < end; number++) {
+        const REAL *point = (const REAL *)build.points + number * dimensions;
+        if (has_holes && TYPED(is_hole)(point, dimensions)) {
+            continue;
+        }
+        for (int i = 0; i < dimensions; i++) {
+            TYPED(column)(&build, i)[slot] = point[i];
+        }
+        TYPED(set_word)(TYPED(column)(&build, dimensions) + slot++, (WORD)number);
+    }
+    for (; end == build.given && slot < build.count + LWI_LEAF; slot++) {
+        for (int i = 0; i < dimensions; i++) {
+            TYPED(column)(&build, i)[slot] = NAN;
+        }
+        TYPED(set_word)(TYPED(column)(&build, dimensions) + slot, LWI_NO_POINT);
+    }
+}
+
+/* The least of `lows` and the greatest of `highs`, leaving out NaN. It reads a vector at every
+ * multiple of `step` below `count`. */
+LWI_INLINE void TYPED(find_extent)(const REAL *lows, const REAL *highs, int64_t count, int64_t step,
+                                   REAL *low, REAL *high) {
+    lwi_vector least = TYPED(splat)(INFINITY);
+    lwi_vector greatest = TYPED(splat)(-INFINITY);
+    for (int64_t i = 0; i < count; i += step) {
+        least = lwi_lesser(lwi_load(lows + i), least, TYPE);
+        greatest = lwi_greater(lwi_load(highs + i), greatest, TYPE);
+    }
+    *low = ((REALS)lwi_splat_least(least, TYPE))[0];
+    *high = -((REALS)lwi_splat_least((lwi_vector)(-(REALS)greatest), TYPE))[0];
+}
+
+static int TYPED(widest_dimension)(const builder *build, int64_t begin, int64_t size) {
+    const int64_t step = lwi_divide_up(size, tuning.sampled_vectors * FAN) * LANES;
+    int widest = 0;
+    double greatest = 0;
+    for (int i = 0; i < build->tree->metric.dimensions; i++) {
+        const REAL *values = TYPED(column)(build, i) + begin;
+        REAL low = 0;
+        REAL high = 0;
+        TYPED(find_extent)(values, values, size, step, &low, &high);
+        const double spread = ((double)high - low) * build->scales[i];
+        widest = spread > greatest ? i : widest;
+        greatest = spread > greatest ? spread : greatest;
+    }
+    return widest;
+}
+
+LWI_INLINE REAL TYPED(draw_pivot)(const REAL *values, int64_t count, uint64_t *seed) {
+    REAL drawn[3];
+    for (int i = 0; i < 3; i++) {
+        *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+        drawn[i] = values[(*seed >> 32) * (uint64_t)count >> 32];
+    }
+    const lwi_vector a = TYPED(splat)(drawn[0]);
+    const lwi_vector b = TYPED(splat)(drawn[1]);
+    const lwi_vector high = lwi_lesser(lwi_greater(a, b, TYPE), TYPED(splat)(drawn[2]), TYPE);
+    return ((REALS)lwi_greater(lwi_lesser(a, b, TYPE), high, TYPE))[0];
+}
+
+/* Hoare's selection: returns the value of a rank, and leaves in *rank how many of its copies rank
+ * lower. NaN follows the values up to a whole vector. */
+static REAL TYPED(select)(const REAL *values, int64_t count, int64_t *rank, REAL *lesser,
+                          REAL *greater) {
+    uint64_t seed = (uint64_t)count;
+    while (true) {
+        const REAL value = TYPED(draw_pivot)(values, count, &seed);
+        const lwi_vector pivot = TYPED(splat)(value);
+        int64_t below = 0;
+        int64_t above = 0;
+        for (int64_t i = 0; i < count; i += LANES) {
+            const lwi_vector vector = lwi_load(values + i);
+            const uint64_t present = lwi_low_bits(lwi_min(count - i, LANES));
+            const uint64_t low = lwi_less_bits(vector, pivot, TYPE) & present;
+            const uint64_t high = lwi_less_bits(pivot, vector, TYPE) & present;
+            lwi_store_kept(lesser + below, vector, low, SIZE);
+            lwi_store_kept(greater + above, vector, high, SIZE);
+            below += __builtin_popcountll(low);
+            above += __builtin_popcountll(high);
+        }
+        const bool is_lower = *rank < below;
+        if (!is_lower && *rank < count - above) {
+            *rank -= below;
+            return value;
+        }
+        *rank -= is_lower ? 0 : count - above;
+        values = is_lower ? lesser : greater;
+        count = is_lower ? below : above;
+    }
+}
+
+/* Marks, a word for each vector, the keys below `value` and the first `copies` that equal it. */
+LWI_INLINE void TYPED(mark_left)(const REAL *keys, int64_t size, REAL value, int64_t copies,
+                                 REAL *marks) {
+    const lwi_vector pivot = TYPED(splat)(value);
+    for (int64_t i = 0; i < size / LANES; i++) {
+        const lwi_vector vector = lwi_load(keys + i * LANES);
+        uint64_t left = lwi_less_bits(vector, pivot, TYPE);
+        if (copies > 0) {
+            uint64_t equal = lwi_equal_bits(vector, pivot, TYPE);
+            for (; __builtin_popcountll(equal) > copies;) {
+                equal ^= (uint64_t)1 << (63 - __builtin_clzll(equal));
+            }
+            copies -= __builtin_popcountll(equal);
+            left |= equal;
+        }
+        TYPED(set_word)(marks + i, (WORD)left);
+    }
+}
+
+LWI_INLINE void TYPED(part_column)(REAL *column, int64_t size, const REAL *marks, REAL *spare) {
+    int64_t left = 0;
+    for (int64_t i = 0; i < size; i += LANES) {
+        const lwi_vector vector = lwi_load(column + i);
+        const uint64_t bits = (uint64_t)TYPED(word_at)(marks++);
+        lwi_store_kept(column + left, vector, bits, SIZE);
+        lwi_store_kept(spare + i - left, vector, bits ^ lwi_low_bits(LANES), SIZE);
+        left += __builtin_popcountll(bits);
+    }
+    for (int64_t i = left; i < size; i += LANES) {
+        lwi_store(column + i, lwi_load(spare + i - left));
+    }
+}
+
+/* Moves the `half` lowest of the slots from `begin` before the rest, of which there are up to as
+ * many. It may use as many slots of the spare columns, from `spare`. */
+static void TYPED(split)(const builder *build, int64_t begin, int64_t half, int64_t spare) {
+    const int dimensions = build->tree->metric.dimensions;
+    const int64_t count = lwi_min(2 * half, build->count - begin);
+    const int64_t size = lwi_round_up(count, LWI_LEAF);
+    const int dimension = TYPED(widest_dimension)(build, begin, size);
+    const REAL *keys = TYPED(column)(build, dimension) + begin;
+    REAL *marks = TYPED(column)(build, dimensions + 1) + spare;
+    REAL *rights = TYPED(column)(build, dimensions + 2) + spare;
+    int64_t copies = half;
+    const REAL value = TYPED(select)(keys, count, &copies, marks, rights);
+    *lwi_plane_before(build->tree, (begin + half) / LWI_LEAF) = (lwi_plane){value, dimension};
+    TYPED(mark_left)(keys, size, value, copies, marks);
+    for (int i = 0; i <= dimensions; i++) {
+        TYPED(part_column)(TYPED(column)(build, i) + begin, size, marks, rights);
+    }
+}
+
+/* Gives child number `child` of a level the box around a leaf, or around a node's boxes, which have
+ * two columns for each dimension. With a count of 0 it is empty. */
+LWI_INLINE void TYPED(set_box)(const lwi_tree *tree, int level, int64_t child, const REAL *columns,
+                               int count, int columns_each) {
+    const int dimensions = tree->metric.dimensions;
+    REAL *box = TYPED(node_at)(tree, dimensions, level, child / FAN) + child % FAN;
+    for (int i = 0; i < dimensions; i++, columns += count * columns_each, box += 2 * FAN) {
+        const REAL *highs = columns + count * (columns_each - 1);
+        TYPED(find_extent)(columns, highs, count, LANES, box, box + FAN);
+    }
+    lwi_vector least = lwi_splat(LWI_NO_POINT, SIZE);
+    for (int i = 0; i < count; i += LANES) {
+        least = lwi_lesser(least, lwi_load(columns + i), WORD_TYPE);
+    }
+    TYPED(set_word)(box, ((WORDS)lwi_splat_least(least, WORD_TYPE))[0]);
+}
+
+static void TYPED(make_leaf)(const builder *build, int64_t begin) {
+    const int dimensions = build->tree->metric.dimensions;
+    REAL *leaf = TYPED(leaf_at)(build->tree, dimensions, begin / LWI_LEAF);
+    for (int i = 0; i <= dimensions; i++) {
+        memcpy(leaf + i * LWI_LEAF, TYPED(column)(build, i) + begin, LWI_LEAF * sizeof(REAL));
+    }
+    TYPED(set_box)(build->tree, 0, begin / LWI_LEAF, leaf, LWI_LEAF, 1);
+}
+
+/* Before each leaf come the splits of the parts that start with it, the largest first. */
+static void TYPED(split_task)(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const builder *build = shared;
+    const int64_t first = task * build->task_size;
+    const int64_t end = lwi_min(first + build->task_size, build->tree->leaf_count * LWI_LEAF);
+    for (int64_t begin = first; begin < end; begin += LWI_LEAF) {
+        const int64_t size = begin == first ? build->task_size : begin & -begin;
+        for (int64_t half = size / 2; half >= LWI_LEAF; half /= 2) {
+            if (begin + half < end) {
+                TYPED(split)(build, begin, half, first);
+            }
+            if (!build->to_leaves) {
+                return;
+            }
+        }
+        TYPED(make_leaf)(build, begin);
+    }
+}
+
+static void TYPED(box_nodes)(const lwi_tree *tree) {
+    int64_t children = tree->leaf_count;
+    for (int level = 0; level < tree->levels; level++) {
+        const int64_t nodes = tree->level_starts[level + 1] - tree->level_starts[level];
+        for (int64_t child = level == 0 ? children : 0; child < nodes * FAN; child++) {
+            const bool exists = child < children;
+            const REAL *node = exists
+                                   ? TYPED(node_at)(tree, tree->metric.dimensions, level - 1, child)
+                                   : tree->nodes;
+            TYPED(set_box)(tree, level, child, node, exists ? FAN : 0, 2);
+        }
+        children = nodes;
+    }
+}

@@ -1,0 +1,141 @@
+/* Building and searching a tree on the CPU. */
+#include "cpu/pool.h"
+#include "cpu/simd_order.h"
+#include "knn/tree.h"
+#include "lanewise/knn.h"
+
+enum { FAN = 1 << LWI_CPU_FAN_BITS, LOCATED_TOGETHER = 8 };
+
+static const struct {
+    int64_t points_per_chunk;
+    int64_t points_per_thread;
+    int64_t subtrees_per_thread;
+    int64_t sampled_vectors; /* that choose a split's dimension */
+    int64_t queries_per_thread;
+    int64_t tasks_per_thread;
+    int64_t most_queries_per_task;
+    int64_t prefetched_queries;
+} tuning = {1 << 13, 1 << 11, 4, 8, 64, 16, 512, 4};
+
+typedef struct builder {
+    lwi_tree *tree;
+    const void *points;
+    int64_t given;
+    int64_t *chunk_starts; /* among the points that are not holes */
+    int64_t count;         /* of those */
+    /* A column for each dimension, one for the points' numbers, and two spare. */
+    void *columns;
+    int64_t pitch;
+    double scales[LW_KNN_MAX_TREE_DIMENSIONS]; /* what a length along each counts for */
+    int64_t task_size;                         /* in points, a power of two */
+    bool to_leaves;                            /* a task splits all the way, not just once */
+} builder;
+
+typedef struct searcher {
+    const lwi_tree_search_job *job;
+    int64_t queries_per_task;
+    char *lists; /* a worker's neighbours so far */
+    int64_t list_bytes;
+} searcher;
+
+typedef struct typed_tasks {
+    lwi_task *count_chunk;
+    lwi_task *load_chunk;
+    lwi_task *split;
+    void (*box_nodes)(const lwi_tree *tree);
+    lwi_task *locate;
+    lwi_task *search_plain;
+    lwi_task *search_any;
+} typed_tasks;
+
+#define REAL float
+#define REALS lwi_f32s
+#define TYPE LW_F32
+#define WORD int32_t
+#define WORDS lwi_i32s
+#define WORD_TYPE LW_I32
+#define TYPED(name) name##_f32
+#include "knn/tree_typed.h"
+
+#define REAL double
+#define REALS lwi_f64s
+#define TYPE LW_F64
+#define WORD int64_t
+#define WORDS lwi_i64s
+#define WORD_TYPE LW_I64
+#define TYPED(name) name##_f64
+#include "knn/tree_typed.h"
+
+static const typed_tasks *tasks_for(const lwi_tree *tree) {
+    return tree->metric.type == LW_F32 ? &tasks_f32 : &tasks_f64;
+}
+
+/* Copies the points that are not holes into columns. */
+static lw_status load_points(lw_context *context, int workers, builder *build) {
+    const lwi_metric *metric = &build->tree->metric;
+    const int64_t chunks = lwi_divide_up(build->given, tuning.points_per_chunk);
+    /* An odd number of leaves keeps the columns out of each other's sets in the cache. */
+    build->pitch = ((lwi_divide_up(build->given, LWI_LEAF) + 1) | 1) * LWI_LEAF;
+    const size_t bytes =
+        (size_t)(build->pitch * (metric->dimensions + 3)) * lw_type_size(metric->type);
+    LWI_TRY(lwi_host_scratch(context, bytes + (size_t)chunks * sizeof(int64_t), &build->columns));
+    build->chunk_starts = (int64_t *)((char *)build->columns + bytes);
+    LWI_TRY(lwi_parallel(context, workers, chunks, tasks_for(build->tree)->count_chunk, build));
+    for (int64_t chunk = 0; chunk < chunks; chunk++) {
+        const int64_t count = build->chunk_starts[chunk];
+        build->chunk_starts[chunk] = build->count;
+        build->count += count;
+    }
+    return lwi_parallel(context, workers, chunks, tasks_for(build->tree)->load_chunk, build);
+}
+
+lw_status LWI_CPU(lwi_tree_build)(lw_context *context, const void *untyped) {
+    const lwi_tree_build_job *job = untyped;
+    lwi_tree *tree = job->tree;
+    const lwi_metric *metric = &tree->metric;
+    builder build = {tree, job->points, .given = job->count};
+    for (int i = 0; i < metric->dimensions; i++) {
+        const double weight =
+            metric->weights != NULL ? lwi_read_real(metric->type, metric->weights, i) : 1;
+        build.scales[i] = metric->kind == LW_MANHATTAN ? weight : sqrt(weight);
+    }
+    const int workers = lwi_workers(context, job->count, tuning.points_per_thread);
+    LWI_TRY(load_points(context, workers, &build));
+    lwi_shape_tree(tree, lwi_max(1, build.count), LWI_CPU_FAN_BITS);
+    for (build.task_size = (int64_t)LWI_LEAF << tree->splits; !build.to_leaves;
+         build.task_size /= 2) {
+        const int64_t tasks = lwi_divide_up(tree->leaf_count * LWI_LEAF, build.task_size);
+        build.to_leaves = build.task_size <= tuning.points_per_thread ||
+                          tasks >= workers * tuning.subtrees_per_thread;
+        LWI_TRY(lwi_parallel(context, workers, tasks, tasks_for(tree)->split, &build));
+    }
+    tasks_for(tree)->box_nodes(tree);
+    return LW_OK;
+}
+
+static lw_status run_queries(lw_context *context, const lwi_tree_search_job *job, lwi_task *task) {
+    const int64_t queries = job->search.query_count;
+    const int workers = lwi_workers(context, queries, tuning.queries_per_thread);
+    const int64_t share = lwi_divide_up(queries, workers * tuning.tasks_per_thread);
+    const int64_t places = lwi_min(job->search.k, job->tree.leaf_count * LWI_LEAF);
+    searcher search = {
+        job, lwi_min(share, tuning.most_queries_per_task), NULL,
+        2 * lwi_round_up(places * (int64_t)lw_type_size(job->tree.metric.type), LWI_CACHE_LINE)};
+    void *memory = NULL;
+    LWI_TRY(lwi_host_scratch(context, (size_t)(workers * search.list_bytes) + 1, &memory));
+    search.lists = memory;
+    return lwi_parallel(context, workers, lwi_divide_up(queries, search.queries_per_task), task,
+                        &search);
+}
+
+lw_status LWI_CPU(lwi_tree_locate)(lw_context *context, const void *untyped) {
+    const lwi_tree_search_job *job = untyped;
+    return run_queries(context, job, tasks_for(&job->tree)->locate);
+}
+
+lw_status LWI_CPU(lwi_tree_search)(lw_context *context, const void *untyped) {
+    const lwi_tree_search_job *job = untyped;
+    const typed_tasks *tasks = tasks_for(&job->tree);
+    return run_queries(context, job,
+                       lwi_is_plain(&job->tree.metric) ? tasks->search_plain : tasks->search_any);
+}
