@@ -3,7 +3,7 @@
  * Pageable memory moves through a ring of pinned buffers: the thread pool fills or drains one
  * while the copy engine moves the others. */
 #include "cpu/copy.h"
-#include "cuda/gpu.h"
+#include "cuda/aside.h"
 
 #include <string.h>
 
@@ -75,33 +75,32 @@ static piece piece_of(const struct lwi_gpu *gpu, int64_t index, size_t bytes) {
                    (size_t)lwi_min(BUFFER_BYTES, (int64_t)bytes - begin)};
 }
 
-static lw_status queue_copy(const struct lwi_gpu *gpu, void *target, const void *source,
-                            size_t bytes) {
-    return lwi_cuda_status(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, gpu->stream));
+static lw_status queue_copy(cudaStream_t stream, void *target, const void *source, size_t bytes) {
+    return lwi_cuda_status(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream));
 }
 
-static lw_status upload(lw_context *context, char *device, const char *host, place where,
-                        size_t bytes) {
+static lw_status upload(lw_context *context, cudaStream_t stream, char *device, const char *host,
+                        place where, size_t bytes) {
     struct lwi_gpu *gpu = context->gpu;
     if (where == PINNED || bytes <= DIRECT_BYTES) {
-        return queue_copy(gpu, device, host, bytes);
+        return queue_copy(stream, device, host, bytes);
     }
     LWI_TRY(open_ring(gpu));
     for (int64_t i = 0; i < lwi_divide_up((int64_t)bytes, BUFFER_BYTES); i++) {
         const piece next = piece_of(gpu, i, bytes);
         LWI_TRY_CUDA(cudaEventSynchronize(next.done));
         LWI_TRY(lwi_copy_host(context, next.buffer, host + next.begin, next.bytes));
-        LWI_TRY(queue_copy(gpu, device + next.begin, next.buffer, next.bytes));
-        LWI_TRY_CUDA(cudaEventRecord(next.done, gpu->stream));
+        LWI_TRY(queue_copy(stream, device + next.begin, next.buffer, next.bytes));
+        LWI_TRY_CUDA(cudaEventRecord(next.done, stream));
     }
     return LW_OK;
 }
 
-static lw_status download(lw_context *context, char *host, place where, const char *device,
-                          size_t bytes) {
+static lw_status download(lw_context *context, cudaStream_t stream, char *host, place where,
+                          const char *device, size_t bytes) {
     struct lwi_gpu *gpu = context->gpu;
     if (where == PINNED || bytes <= DIRECT_BYTES) {
-        return queue_copy(gpu, host, device, bytes);
+        return queue_copy(stream, host, device, bytes);
     }
     LWI_TRY(open_ring(gpu));
     const int64_t pieces = lwi_divide_up((int64_t)bytes, BUFFER_BYTES);
@@ -109,8 +108,8 @@ static lw_status download(lw_context *context, char *host, place where, const ch
     for (int64_t i = 0; i < pieces; i++) {
         for (; queued < lwi_min(pieces, i + LWI_STAGING_BUFFERS); queued++) {
             const piece ahead = piece_of(gpu, queued, bytes);
-            LWI_TRY(queue_copy(gpu, ahead.buffer, device + ahead.begin, ahead.bytes));
-            LWI_TRY_CUDA(cudaEventRecord(ahead.done, gpu->stream));
+            LWI_TRY(queue_copy(stream, ahead.buffer, device + ahead.begin, ahead.bytes));
+            LWI_TRY_CUDA(cudaEventRecord(ahead.done, stream));
         }
         const piece next = piece_of(gpu, i, bytes);
         LWI_TRY_CUDA(cudaEventSynchronize(next.done));
@@ -137,16 +136,36 @@ lw_status lwi_gpu_copy(lw_context *context, void *target, const void *source, si
     LWI_TRY(locate(context, "input", source, &from));
     LWI_TRY(locate(context, "output", target, &to));
     if (from == ON_DEVICE && to == ON_DEVICE) {
-        return queue_copy(context->gpu, target, source, bytes);
+        return queue_copy(context->gpu->stream, target, source, bytes);
     }
     if (to == ON_DEVICE) {
-        return settle(context, upload(context, target, source, from, bytes));
+        return settle(context, upload(context, context->gpu->stream, target, source, from, bytes));
     }
     if (from == ON_DEVICE) {
-        return settle(context, download(context, target, to, source, bytes));
+        return settle(context, download(context, context->gpu->stream, target, to, source, bytes));
     }
     LWI_TRY(lwi_gpu_wait(context));
     return lwi_copy_host(context, target, source, bytes);
+}
+
+static lw_status settle_aside(const struct lwi_gpu *gpu, lw_status status) {
+    const cudaError_t error = cudaStreamSynchronize(gpu->side_stream);
+    return status != LW_OK ? status : lwi_cuda_status(error);
+}
+
+lw_status lwi_gpu_upload_aside(lw_context *context, void *device, const void *host, size_t bytes) {
+    const struct lwi_gpu *gpu = context->gpu;
+    place where = PAGEABLE;
+    LWI_TRY(locate(context, "input", host, &where));
+    return settle_aside(gpu, upload(context, gpu->side_stream, device, host, where, bytes));
+}
+
+lw_status lwi_gpu_download_aside(lw_context *context, void *host, const void *device,
+                                 size_t bytes) {
+    const struct lwi_gpu *gpu = context->gpu;
+    place where = PAGEABLE;
+    LWI_TRY(locate(context, "output", host, &where));
+    return settle_aside(gpu, download(context, gpu->side_stream, host, where, device, bytes));
 }
 
 /* A host array and its copy's place in the call's scratch block. */
@@ -195,12 +214,12 @@ static lw_status fetch_output(lw_context *context, const staged *output, const c
     int64_t count = array->count;
     if (array->returned != NULL) {
         int64_t returned = 0;
-        LWI_TRY(queue_copy(context->gpu, &returned, *array->returned, sizeof returned));
+        LWI_TRY(queue_copy(context->gpu->stream, &returned, *array->returned, sizeof returned));
         LWI_TRY_CUDA(cudaStreamSynchronize(context->gpu->stream));
         count = lwi_min(count, returned);
     }
-    return download(context, output->host, output->where, copies + output->offset,
-                    (size_t)count * array->item_size);
+    return download(context, context->gpu->stream, output->host, output->where,
+                    copies + output->offset, (size_t)count * array->item_size);
 }
 
 static lw_status run_on_copies(lw_context *context, lwi_backend *backend, const void *job,
@@ -212,7 +231,8 @@ static lw_status run_on_copies(lw_context *context, lwi_backend *backend, const 
         char *copy = (char *)memory + next->offset;
         memcpy(next->array->field, &copy, sizeof copy);
         if (next->array->access != LWI_WRITE && !next->in_place) {
-            LWI_TRY(upload(context, copy, next->host, next->where, lwi_array_bytes(next->array)));
+            LWI_TRY(upload(context, context->gpu->stream, copy, next->host, next->where,
+                           lwi_array_bytes(next->array)));
         }
     }
     LWI_TRY(backend(context, job));

@@ -5,7 +5,9 @@ list(FILTER sources EXCLUDE REGEX "/gpu_[a-z]+\\.c$")
 add_library(conformance_tests OBJECT ${sources})
 target_include_directories(conformance_tests PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(conformance_tests PUBLIC -O2 -Wno-unused-parameter)
-target_link_libraries(conformance_tests PUBLIC PkgConfig::cmocka Threads::Threads m)
+# Static, so that the program can be copied to a machine with a GPU and run there.
+find_library(libbz2 libbz2.a REQUIRED)
+target_link_libraries(conformance_tests PUBLIC PkgConfig::cmocka ${libbz2} Threads::Threads m)
 
 add_executable(conformance)
 if(LANEWISE_HAS_CUDA)

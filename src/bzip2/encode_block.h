@@ -1,0 +1,28 @@
+/* The CPU's work on one block, on one thread. For files named *_cpu.c. */
+#ifndef LWI_BZIP2_ENCODE_BLOCK_H
+#define LWI_BZIP2_ENCODE_BLOCK_H
+
+#include "bzip2/encode.h"
+
+/* Every array here may be read or written this far past its end. */
+enum { LWI_BZIP2_PADDING = 128 };
+
+typedef struct lwi_bzip2_block {
+    uint8_t *bytes; /* run-length coded */
+    int64_t length;
+    uint32_t crc;
+} lwi_bzip2_block;
+
+/* Adds input to the block until its length reaches `limit` at the end of a token, and returns the
+ * bytes taken. Unless the input is the `last`, a token that might go on is left. */
+int64_t LWI_CPU(lwi_bzip2_fill_block)(const lw_context *context, lwi_bzip2_block *block,
+                                      int64_t limit, const uint8_t *input, int64_t count,
+                                      bool last);
+
+size_t LWI_CPU(lwi_bzip2_block_scratch)(int64_t longest);
+
+/* Codes a block, whose bytes are lost, and returns the bits written. Zeros fill the last byte. */
+int64_t LWI_CPU(lwi_bzip2_code_block)(const lw_context *context, const lwi_bzip2_block *block,
+                                      void *scratch, uint8_t *output);
+
+#endif

@@ -1,0 +1,171 @@
+#include "bzip2/encode_block.h"
+#include "bzip2/encode_team.h"
+
+#include "bzip2/crc.h"
+#include "bzip2/encode_pack.h"
+#include "bzip2/encode_tables.h"
+#include "mtf/vector_list.h"
+#include "text/text.h"
+
+enum { WIDTH = LWI_VECTOR_BYTES };
+
+/* Of the token at `input`, which has `count` bytes. */
+LWI_INLINE int64_t token_length(const uint8_t *input, int64_t count) {
+    const int64_t most = lwi_min(count, LWI_BZIP2_LONGEST_TOKEN);
+    const lwi_vector byte = lwi_splat(input[0], 1);
+    for (int64_t length = 0; length < most; length += WIDTH) {
+        const uint64_t same = lwi_equal_bits(lwi_load(input + length), byte, LW_U8);
+        if (same != lwi_low_bits(WIDTH)) {
+            return lwi_min(most, length + __builtin_ctzll(~same));
+        }
+    }
+    return most;
+}
+
+int64_t LWI_CPU(lwi_bzip2_fill_block)(const lw_context *context, lwi_bzip2_block *block,
+                                      int64_t limit, const uint8_t *input, int64_t count,
+                                      bool last) {
+    uint8_t *code = block->bytes;
+    int64_t length = block->length;
+    int64_t taken = 0;
+    /* A vector is copied up to its first long run. This may stop inside a shorter token, whose
+     * rest then passes for one. */
+    while (taken + WIDTH + LWI_BZIP2_LONGEST_TOKEN < count &&
+           length + WIDTH + LWI_BZIP2_LONGEST_TOKEN_CODE < limit) {
+        const lwi_vector vector = lwi_load(input + taken);
+        lwi_store(code + length, vector);
+        const uint64_t pairs = lwi_equal_bits(vector, lwi_load(input + taken + 1), LW_U8);
+        const uint64_t starts = pairs & pairs >> 1 & pairs >> 2;
+        if (starts == 0) {
+            taken += WIDTH - 2;
+            length += WIDTH - 2;
+            continue;
+        }
+        const int start = __builtin_ctzll(starts);
+        const uint64_t ends = (pairs ^ lwi_low_bits(WIDTH)) >> start;
+        taken += start;
+        length += start;
+        const int64_t run = ends != 0 ? __builtin_ctzll(ends) + 1
+                                      : token_length(input + taken, LWI_BZIP2_LONGEST_TOKEN);
+        code[length + LWI_BZIP2_RUN_START - 1] = input[taken];
+        code[length + LWI_BZIP2_RUN_START] = (uint8_t)(run - LWI_BZIP2_RUN_START);
+        taken += run;
+        length += LWI_BZIP2_LONGEST_TOKEN_CODE;
+    }
+    while (taken < count && length < limit) {
+        const int64_t run = token_length(input + taken, count - taken);
+        if (taken + run == count && !last) {
+            break;
+        }
+        memset(code + length, input[taken], LWI_BZIP2_RUN_START);
+        code[length + LWI_BZIP2_RUN_START] = (uint8_t)(run - LWI_BZIP2_RUN_START);
+        taken += run;
+        length += run < LWI_BZIP2_RUN_START ? run : LWI_BZIP2_LONGEST_TOKEN_CODE;
+    }
+    block->length = length;
+    block->crc = lwi_bzip2_crc(context->isa, block->crc, input, taken);
+    return taken;
+}
+
+/* Bit i says whether bytes[first + i] differs from the byte before. The first of all does not. */
+LWI_INLINE uint64_t changes_at(const uint8_t *bytes, int64_t first, int64_t length) {
+    const lwi_vector vector = lwi_load(bytes + first);
+    const lwi_vector before =
+        first > 0 ? lwi_load(bytes + first - 1) : lwi_mtf_shifted(lwi_splat(bytes[0], 1), vector);
+    return ~lwi_equal_bits(vector, before, LW_U8) & lwi_low_bits(lwi_min(WIDTH, length - first));
+}
+
+/* Fills the plan's map and alphabet, and lists the bytes in use. */
+static void map_bytes(const uint8_t *bytes, int64_t length, block_plan *plan, uint8_t *list) {
+    enum { CHUNK = 4096 };
+    bool used[LWI_MTF_SYMBOLS] = {false};
+    used[bytes[0]] = true;
+    for (int64_t first = 0; first < length;) {
+        uint8_t changed[CHUNK + WIDTH];
+        int count = 0;
+        for (; first < length && count <= CHUNK; first += WIDTH) {
+            const uint64_t changes = changes_at(bytes, first, length);
+            lwi_store_kept(changed + count, lwi_load(bytes + first), changes, 1);
+            count += __builtin_popcountll(changes);
+        }
+        for (int i = 0; i < count; i++) {
+            used[changed[i]] = true;
+        }
+    }
+    memset(plan->used, 0, sizeof plan->used);
+    memset(list, bytes[0], LWI_MTF_SYMBOLS);
+    int listed = 0;
+    for (int byte = 0; byte < LWI_MTF_SYMBOLS; byte++) {
+        if (used[byte]) {
+            plan->used[byte / LWI_BZIP2_MAP_BITS] |= map_bit(byte);
+            list[listed++] = (uint8_t)byte;
+        }
+    }
+    plan->alphabet = listed + 2;
+}
+
+/* Writes the digits of a run of zeros, and anything in the eight symbols after them. */
+LWI_INLINE uint16_t *put_zeros(uint16_t *next, uint32_t zeros) {
+    typedef uint16_t eight __attribute__((vector_size(16)));
+    const eight places = {1, 2, 4, 8, 16, 32, 64, 128};
+    const int digits = run_digits(zeros);
+    int done = 0;
+    do {
+        const eight some = (eight)((places & (uint16_t)((zeros + 1) >> done)) == places) & 1;
+        memcpy(next + done, &some, sizeof some);
+        done += 8;
+    } while (__builtin_expect(done < digits, 0));
+    return next + digits;
+}
+
+/* Moves to front and codes the runs of zeros. Only a byte that differs from the last has a rank. */
+static void make_symbols(const uint8_t *bytes, int64_t length, block_plan *plan,
+                         uint16_t *symbols) {
+    _Alignas(WIDTH) uint8_t list_bytes[LWI_MTF_SYMBOLS];
+    map_bytes(bytes, length, plan, list_bytes);
+    uint64_t first_moves = bytes[0] != list_bytes[0];
+    lwi_mtf_list list = lwi_mtf_open(list_bytes);
+    uint16_t *next = symbols;
+    int64_t run_start = 0;
+    for (int64_t first = 0; first < length; first += WIDTH) {
+        uint64_t moves = changes_at(bytes, first, length) | first_moves;
+        first_moves = 0;
+        for (; moves != 0; moves &= moves - 1) {
+            const int64_t place = first + __builtin_ctzll(moves);
+            next = put_zeros(next, (uint32_t)(place - run_start));
+            *next++ = (uint16_t)(lwi_mtf_encode(&list, bytes[place]) + 1);
+            run_start = place + 1;
+        }
+    }
+    next = put_zeros(next, (uint32_t)(length - run_start));
+    *next++ = (uint16_t)(plan->alphabet - 1);
+    plan->groups = (int)lwi_divide_up(next - symbols, LWI_BZIP2_GROUP);
+    for (int i = 0; i < LWI_BZIP2_GROUP; i++) {
+        next[i] = NO_SYMBOL;
+    }
+}
+
+/* It takes the place of the transform's scratch memory. */
+typedef struct coding_scratch {
+    block_plan plan;
+    table_work work;
+    code_tables codes;
+    uint16_t symbols[];
+} coding_scratch;
+
+size_t LWI_CPU(lwi_bzip2_block_scratch)(int64_t longest) {
+    const size_t coding =
+        sizeof(coding_scratch) + (size_t)longest * sizeof(uint16_t) + LWI_BZIP2_PADDING;
+    return (size_t)lwi_max((int64_t)coding, (int64_t)lwi_bwt_block_scratch(longest));
+}
+
+int64_t LWI_CPU(lwi_bzip2_code_block)(const lw_context *context, const lwi_bzip2_block *block,
+                                      void *scratch, uint8_t *output) {
+    const int64_t row = lwi_bwt_block(context, block->bytes, block->length, block->bytes, scratch);
+    coding_scratch *coding = scratch;
+    make_symbols(block->bytes, block->length, &coding->plan, coding->symbols);
+    plan_block(&coding->plan, &coding->work, coding->symbols);
+    pack_block((bit_writer){.next = output}, &coding->plan, &coding->codes, coding->symbols,
+               block->crc, (uint32_t)row);
+    return block_bits(&coding->plan);
+}
