@@ -1,4 +1,4 @@
-/* Sorting 32-bit words in cache with a network, which takes the same time on any input. */
+/* Sorting words in cache with a network, which takes the same time on any input. */
 #ifndef LWI_SORT_HOST_NETWORK_H
 #define LWI_SORT_HOST_NETWORK_H
 
@@ -13,6 +13,14 @@ static inline int lwi_network_room(int count) {
 /* Sorts `words` into `sorted` and destroys them. Both have lwi_network_room(count) and are aligned
  * to LWI_ALIGNMENT. */
 void LWI_CPU(lwi_sort_words)(uint32_t *words, int count, uint32_t *sorted);
+
+/* Wide words lie from LWI_LOWEST_WIDE_WORD to 2^62 above it. There they are normal doubles in the
+ * same order, and every instruction set has the minimum of doubles. */
+#define LWI_LOWEST_WIDE_WORD ((uint64_t)1 << 52)
+enum { LWI_WIDE_WORD_BITS = 62 };
+
+/* lwi_sort_words for wide words. */
+void LWI_CPU(lwi_sort_wide_words)(uint64_t *words, int count, uint64_t *sorted);
 
 /* Sorts each column of `count` aligned rows of one vector each: a power of two, at least 8. */
 void LWI_CPU(lwi_sort_columns)(uint32_t *words, ptrdiff_t count);

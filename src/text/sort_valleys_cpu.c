@@ -1,0 +1,408 @@
+/* Step 2 of host_suffixes.h: sorting the valleys by their bytes.
+ *
+ * A multikey quicksort partitions the words, and gives new keys to any part whose keys are equal. A
+ * part that fits a network is sorted, and its ties wait on a stack. Each round takes a batch of
+ * them, from many groups, and sorts it at once by group and code, so that small groups cost no
+ * mispredicted branches.
+ *
+ * Sorted words earn credit, and all deeper work spends it. Without credit, a group stays tied as
+ * soon as its shared bytes include the next valley, which is what step 3 needs. */
+#include "text/host_codes.h"
+#include "text/host_partition.h"
+
+enum {
+    BATCH_BITS = 8,
+    BATCH = 1 << BATCH_BITS,
+    BATCH_PAYLOAD_BITS = LWI_WIDE_WORD_BITS - (BATCH_BITS - 1) - LWI_CLASS_BITS - BATCH_BITS,
+    PLAIN_DEPTH = 12,    /* until here a part's keys are just its next bytes */
+    SHALLOW_DEPTH = 24,  /* groups that share less are never left tied */
+    SHARED_WORDS = 8192, /* parts of this size are offered to other workers */
+    MOST_SHARED = 1024,  /* parts on offer */
+    LOPSIDED = 16,       /* a split is bad if it parts off less than one word in this many */
+    WORD_CREDIT = 4096,  /* about what step 3 would take for a word */
+    ADVANCE_ONE_IN = 8,  /* the share of all credit that is given at the start */
+    ROUND_COST = 256,    /* for a word in a batch */
+    PART_COST = 512      /* for a word that gets a new code in a part */
+};
+
+/* Words whose suffixes share `depth` bytes. Their keys describe what follows. */
+typedef struct part {
+    int64_t begin;
+    int64_t count;
+    int64_t depth;
+    bool coded;
+} part;
+
+typedef struct shared_parts {
+    const lwi_suffix_sort *sort;
+    bool any_tied; /* accessed atomically */
+    bool locked;
+    int count; /* these two change under the lock, and are read without it */
+    int busy;
+    part parts[MOST_SHARED];
+} shared_parts;
+
+/* A slot is twice the place of a word, plus one if it is tied with the one before. */
+typedef struct tie {
+    int64_t slot;
+    int64_t position;
+    int64_t cursor; /* where the group's shared bytes end */
+} tie;
+
+typedef struct sorter {
+    _Alignas(LWI_ALIGNMENT) uint64_t unsorted[BATCH < 256 ? 256 : BATCH];
+    uint64_t sorted[(BATCH < 256 ? 256 : BATCH) + 1];
+    tie ties[2 * BATCH];
+    int64_t tie_count;
+    shared_parts *shared;
+    lwi_valley_word *words;
+    int position_bits;
+    uint64_t random;
+    lwi_matcher matcher;
+} sorter;
+
+_Static_assert(sizeof(sorter) <= LWI_SUFFIX_WORKER_BYTES, "a worker's memory is too small");
+
+/* Whether some bytes fall and then rise again, which shows a valley after their start. */
+static bool holds_valley(const lwi_padded_text *text, int64_t begin, int64_t end) {
+    bool fallen = false;
+    for (int64_t i = begin; i + 1 < end; i++) {
+        const uint8_t *pair = lwi_text_at(text, i);
+        if (fallen && pair[0] < pair[1]) {
+            return true;
+        }
+        fallen |= pair[0] > pair[1];
+    }
+    return false;
+}
+
+static bool gives_up(sorter *s, int64_t position, int64_t depth) {
+    if (s->matcher.credit > 0 || depth < SHALLOW_DEPTH ||
+        !holds_valley(&s->matcher.text, position, position + depth)) {
+        return false;
+    }
+    __atomic_store_n(&s->shared->any_tied, true, __ATOMIC_RELAXED);
+    return true;
+}
+
+/* How far to follow each of `count` matches. Groups that go on without credit double their depth,
+ * so that they take few rounds. */
+static int64_t affordable(const sorter *s, int64_t count, int64_t depth, int payload_bits) {
+    const int64_t most = s->matcher.credit > 0 ? s->matcher.credit / count : depth;
+    return lwi_min(lwi_max(most, LWI_LONG_MATCH), (int64_t)lwi_low_bits(payload_bits));
+}
+
+/* Drops the groups from `first` on that stay tied, and returns the least depth of the others. */
+static int64_t drop_groups(sorter *s, int64_t first) {
+    int64_t kept = first;
+    int64_t least_depth = INT64_MAX;
+    bool dropping = false;
+    for (int64_t i = first; i < s->tie_count; i++) {
+        const tie next = s->ties[i];
+        const int64_t depth = next.cursor - next.position;
+        dropping = next.slot % 2 == 0 ? gives_up(s, next.position, depth) : dropping;
+        if (dropping) {
+            s->words[next.slot / 2] |= next.slot % 2 * LWI_TIED;
+        } else {
+            s->ties[kept++] = next;
+            least_depth = lwi_min(least_depth, depth);
+        }
+    }
+    s->tie_count = kept;
+    return least_depth;
+}
+
+static void sort_unsorted(sorter *s, int64_t count) {
+    LWI_CPU(lwi_sort_wide_words)(s->unsorted, (int)count, s->sorted);
+    s->sorted[count] = 0;
+}
+
+/* Takes the groups at the top of the stack one code further. */
+static __attribute__((noinline)) void run_round(sorter *s) {
+    int64_t first = lwi_max(0, s->tie_count - BATCH);
+    while (s->ties[first].slot % 2 != 0) {
+        first++;
+    }
+    const int64_t depth = s->matcher.credit > 0 ? 0 : drop_groups(s, first);
+    const int64_t count = s->tie_count - first;
+    if (count == 0) {
+        return;
+    }
+    const int64_t most = affordable(s, count, depth, BATCH_PAYLOAD_BITS);
+    tie *batch = s->ties + first;
+    int64_t positions[BATCH];
+    int64_t cursors[BATCH];
+    const uint64_t group_step = (uint64_t)1 << (LWI_WIDE_WORD_BITS - (BATCH_BITS - 1));
+    uint64_t group = LWI_LOWEST_WIDE_WORD - group_step;
+    int64_t pivot = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t leads = (batch[i].slot & 1) - 1;
+        positions[i] = batch[i].position;
+        cursors[i] = batch[i].cursor;
+        pivot ^= (pivot ^ cursors[i]) & leads;
+        group += group_step & (uint64_t)leads;
+        const uint64_t code =
+            lwi_pivot_code(&s->matcher, cursors[i], pivot, most, BATCH_PAYLOAD_BITS);
+        s->unsorted[i] = group + (code << BATCH_BITS) + (uint64_t)i;
+    }
+    sort_unsorted(s, count);
+    lwi_valley_word *words = s->words;
+    tie *next = batch;
+    int64_t follows = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const uint64_t word = s->sorted[i];
+        const int64_t place = batch[i].slot >> 1;
+        const int64_t position = positions[word % BATCH];
+        const uint64_t code = (word - LWI_LOWEST_WIDE_WORD) >> BATCH_BITS;
+        words[place] = (uint64_t)position;
+        *next = (tie){2 * place + follows, position,
+                      cursors[word % BATCH] + lwi_code_length(code, BATCH_PAYLOAD_BITS)};
+        const int64_t followed = (word ^ s->sorted[i + 1]) < BATCH;
+        next += follows | followed;
+        follows = followed;
+    }
+    s->tie_count = next - s->ties;
+    s->matcher.credit -= count * ROUND_COST;
+}
+
+LWI_INLINE int key_bits(const sorter *s) {
+    return LWI_WIDE_WORD_BITS - s->position_bits;
+}
+
+/* The bytes that a part's words share with others of the same key. */
+LWI_INLINE int64_t depth_with_key(part within, uint64_t word, int position_bits) {
+    const int bits = LWI_WIDE_WORD_BITS - position_bits;
+    const uint64_t key = (word - LWI_LOWEST_WIDE_WORD) >> position_bits;
+    return within.depth + (within.coded ? lwi_code_length(key, bits - LWI_CLASS_BITS) : bits / 8);
+}
+
+static __attribute__((noinline)) void sort_leaf(sorter *s, part leaf) {
+    lwi_valley_word *words = s->words + leaf.begin;
+    memcpy(s->unsorted, words, (size_t)leaf.count * sizeof *words);
+    sort_unsorted(s, leaf.count);
+    const int position_bits = s->position_bits;
+    const uint8_t *text = s->matcher.text.bytes;
+    tie *next = s->ties + s->tie_count;
+    int64_t follows = 0;
+    for (int64_t i = 0; i < leaf.count; i++) {
+        const uint64_t word = s->sorted[i];
+        const int64_t position = lwi_word_position(word, position_bits);
+        const int64_t cursor = position + depth_with_key(leaf, word, position_bits);
+        words[i] = word;
+        *next = (tie){2 * (leaf.begin + i) + follows, position, cursor};
+        const int64_t followed = (word ^ s->sorted[i + 1]) >> position_bits == 0;
+        lwi_prefetch(text, (uint64_t)(cursor & -(follows | followed)));
+        next += follows | followed;
+        follows = followed;
+    }
+    s->tie_count = next - s->ties;
+    s->matcher.credit += leaf.count * WORD_CREDIT;
+    while (s->tie_count >= BATCH) {
+        run_round(s);
+    }
+}
+
+/* Gives new keys to a part whose keys are equal, or leaves it tied and empty. */
+static __attribute__((noinline)) part go_deeper(sorter *s, part equal) {
+    lwi_valley_word *words = s->words + equal.begin;
+    const int position_bits = s->position_bits;
+    const int64_t depth = depth_with_key(equal, words[0], position_bits);
+    const int64_t pivot = lwi_word_position(words[equal.count / 2], position_bits);
+    if (gives_up(s, pivot, depth)) {
+        for (int64_t i = 1; i < equal.count; i++) {
+            words[i] |= LWI_TIED;
+        }
+        return (part){0};
+    }
+    const part deeper = {equal.begin, equal.count, depth, depth >= PLAIN_DEPTH};
+    const int bits = key_bits(s);
+    if (!deeper.coded) {
+        for (int64_t i = 0; i < equal.count; i++) {
+            const int64_t position = lwi_word_position(words[i], position_bits);
+            const uint64_t key =
+                lwi_leading_bits(lwi_text_at(&s->matcher.text, position + depth), bits);
+            words[i] = LWI_LOWEST_WIDE_WORD + (key << position_bits) + (uint64_t)position;
+        }
+        return deeper;
+    }
+    const int64_t most = affordable(s, equal.count, depth, bits - LWI_CLASS_BITS);
+    for (int64_t i = 0; i < equal.count; i++) {
+        const int64_t position = lwi_word_position(words[i], position_bits);
+        lwi_prefetch(
+            s->matcher.text.bytes,
+            (uint64_t)(lwi_word_position(words[lwi_min(i + 16, equal.count - 1)], position_bits) +
+                       depth));
+        const uint64_t code = lwi_pivot_code(&s->matcher, position + depth, pivot + depth, most,
+                                             bits - LWI_CLASS_BITS);
+        words[i] = LWI_LOWEST_WIDE_WORD + (code << position_bits) + (uint64_t)position;
+    }
+    s->matcher.credit -= equal.count * PART_COST;
+    return deeper;
+}
+
+LWI_INLINE uint64_t median(uint64_t a, uint64_t b, uint64_t c) {
+    return (uint64_t)lwi_max(lwi_min((int64_t)a, (int64_t)b),
+                             lwi_min(lwi_max((int64_t)a, (int64_t)b), (int64_t)c));
+}
+
+/* A word that parts the keys, none of them being on both sides, or 0 if they are all equal. It is
+ * near the median, or else halfway between the extremes, which bounds the number of bad splits. */
+static __attribute__((noinline)) uint64_t choose_bound(sorter *s, part whole, bool halfway) {
+    const lwi_valley_word *words = s->words + whole.begin;
+    const uint64_t step = (uint64_t)1 << s->position_bits;
+    int64_t lowest = INT64_MAX;
+    int64_t highest = 0;
+    uint64_t sample[9];
+    const int64_t gap = whole.count / 9;
+    s->random = s->random * 6364136223846793005U + 1;
+    const int64_t first = (int64_t)((s->random >> 48) * (uint64_t)gap >> 16);
+    for (int i = 0; i < 9; i++) {
+        sample[i] = words[first + i * gap];
+        lowest = lwi_min(lowest, (int64_t)sample[i]);
+        highest = lwi_max(highest, (int64_t)sample[i]);
+    }
+    uint64_t bound =
+        median(median(sample[0], sample[1], sample[2]), median(sample[3], sample[4], sample[5]),
+               median(sample[6], sample[7], sample[8]));
+    if (halfway || (uint64_t)(lowest ^ highest) < step) {
+        for (int64_t i = 0; i < whole.count; i++) {
+            lowest = lwi_min(lowest, (int64_t)words[i]);
+            highest = lwi_max(highest, (int64_t)words[i]);
+        }
+        if ((uint64_t)(lowest ^ highest) < step) {
+            return 0;
+        }
+        bound = halfway ? (uint64_t)(lowest + (highest - lowest) / 2) : bound;
+    }
+    bound &= -step;
+    return bound <= (uint64_t)lowest ? bound + step : bound;
+}
+
+static void lock(shared_parts *shared) {
+    for (int turns = 0; __atomic_test_and_set(&shared->locked, __ATOMIC_ACQUIRE);) {
+        lwi_wait_turn(&turns);
+    }
+}
+
+static void unlock(shared_parts *shared) {
+    __atomic_clear(&shared->locked, __ATOMIC_RELEASE);
+}
+
+static bool offer(shared_parts *shared, part offered) {
+    if (offered.count < SHARED_WORDS || shared->sort->workers == 1) {
+        return false;
+    }
+    lock(shared);
+    const bool fits = shared->count < MOST_SHARED;
+    if (fits) {
+        shared->parts[shared->count] = offered;
+        __atomic_store_n(&shared->count, shared->count + 1, __ATOMIC_RELAXED);
+    }
+    unlock(shared);
+    return fits;
+}
+
+static bool is_cancelled(const shared_parts *shared) {
+    return shared->sort->context != NULL && lwi_cancel_pending(shared->sort->context);
+}
+
+static __attribute__((noinline)) int64_t partition(lwi_valley_word *words, int64_t count,
+                                                   uint64_t bound) {
+    return lwi_partition(words, count, bound);
+}
+
+static void sort_part(sorter *s, part rest) {
+    int bad_splits = 0;
+    while (rest.count > BATCH) {
+        if (is_cancelled(s->shared)) {
+            return;
+        }
+        const uint64_t bound = choose_bound(s, rest, bad_splits >= 3);
+        if (bound == 0) {
+            rest = go_deeper(s, rest);
+            bad_splits = 0;
+            continue;
+        }
+        const int64_t lows = partition(s->words + rest.begin, rest.count, bound);
+        const part low = {rest.begin, lows, rest.depth, rest.coded};
+        const part high = {rest.begin + lows, rest.count - lows, rest.depth, rest.coded};
+        const part smaller = low.count < high.count ? low : high;
+        bad_splits = bad_splits < 3 && smaller.count < rest.count / LOPSIDED ? bad_splits + 1 : 0;
+        rest = low.count < high.count ? high : low;
+        if (!offer(s->shared, smaller)) {
+            sort_part(s, smaller);
+        }
+    }
+    if (rest.count > 1) {
+        sort_leaf(s, rest);
+    }
+}
+
+/* Waits for a part, or until nobody can offer one any more. */
+static bool take(shared_parts *shared, bool was_busy, part *taken) {
+    for (int turns = 0;; was_busy = false) {
+        lock(shared);
+        const bool found = shared->count > 0;
+        if (found) {
+            *taken = shared->parts[shared->count - 1];
+        }
+        const int busy = shared->busy + found - was_busy;
+        __atomic_store_n(&shared->count, shared->count - found, __ATOMIC_RELAXED);
+        __atomic_store_n(&shared->busy, busy, __ATOMIC_RELAXED);
+        unlock(shared);
+        if (found || busy == 0) {
+            return found;
+        }
+        while (__atomic_load_n(&shared->count, __ATOMIC_RELAXED) == 0 &&
+               __atomic_load_n(&shared->busy, __ATOMIC_RELAXED) > 0) {
+            lwi_wait_turn(&turns);
+        }
+    }
+}
+
+static void sort_task(void *untyped, int64_t task, int worker) {
+    (void)worker;
+    shared_parts *shared = untyped;
+    const lwi_suffix_sort *sort = shared->sort;
+    sorter *s = lwi_worker_spare(sort, (int)task);
+    s->tie_count = 0;
+    s->shared = shared;
+    s->words = sort->words;
+    s->position_bits = sort->position_bits;
+    s->random = (uint64_t)task;
+    lwi_pad_text(&s->matcher.text, sort->text, sort->count);
+    s->matcher.credit = lwi_valley_count(sort) * WORD_CREDIT / ADVANCE_ONE_IN / sort->workers;
+    s->matcher.remembers = false;
+    part next;
+    for (bool busy = false; take(shared, busy, &next); busy = true) {
+        sort_part(s, next);
+    }
+    while (s->tie_count > 0) {
+        run_round(s);
+    }
+}
+
+lw_status LWI_CPU(lwi_sort_valleys)(const lwi_suffix_sort *sort, bool *any_tied) {
+    shared_parts shared;
+    shared.sort = sort;
+    shared.any_tied = false;
+    shared.locked = false;
+    shared.count = 0;
+    shared.busy = 0;
+    /* The largest parts go on top, to be started first. */
+    for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
+        const int64_t begin = sort->valley_starts[byte];
+        const part next = {begin, sort->valley_starts[byte + 1] - begin, 1, false};
+        if (next.count > 1) {
+            int place = shared.count++;
+            for (; sort->workers > 1 && place > 0 && shared.parts[place - 1].count > next.count;
+                 place--) {
+                shared.parts[place] = shared.parts[place - 1];
+            }
+            shared.parts[place] = next;
+        }
+    }
+    LWI_TRY(lwi_suffix_tasks(sort, sort->workers, sort_task, &shared));
+    *any_tied = shared.any_tied;
+    return lwi_suffix_cancelled(sort);
+}

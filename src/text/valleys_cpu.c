@@ -1,0 +1,140 @@
+/* Step 1 of host_suffixes.h: finding the valleys, 64 bytes at a time, and listing them. */
+#include "text/host_bytes.h"
+#include "text/host_suffixes.h"
+
+/* Tallies take turns, so that a run of one byte does not wait for one counter. */
+enum { BLOCK = 64, TALLIES = 4, TALLIED_BYTES = 1 << 30 };
+
+/* What a worker's stretch of the text holds. */
+typedef struct census {
+    int64_t bytes[LWI_BYTE_VALUES];
+    int64_t valleys[LWI_BYTE_VALUES]; /* later, where its next word goes */
+} census;
+
+typedef struct survey {
+    const lwi_suffix_sort *sort;
+    lwi_padded_text text;
+    int64_t stretch; /* a multiple of BLOCK */
+} survey;
+
+static bool rises_at(const survey *work, int64_t position) {
+    if (position >= work->sort->count) {
+        return false;
+    }
+    const int64_t last = position + lwi_text_match(&work->text, position, position + 1,
+                                                   work->sort->count - position);
+    const uint8_t *pair = lwi_text_at(&work->text, last);
+    return pair[0] < pair[1];
+}
+
+/* The valleys among a block's bytes. `rising` says whether the suffix after the block rises, and
+ * then whether its first does. */
+LWI_INLINE uint64_t block_valleys(const uint8_t *bytes, uint8_t previous, bool *rising) {
+    uint64_t rises = 0;
+    uint64_t level = 0;
+    for (int i = 0; i < BLOCK; i += LWI_VECTOR_BYTES) {
+        const lwi_vector here = lwi_load(bytes + i);
+        const lwi_vector next = lwi_load(bytes + i + 1);
+        rises |= lwi_below_bits(here, next) << i;
+        level |= lwi_equal_bits(here, next, LW_U8) << i;
+    }
+    const uint64_t after_falls = ~(rises | level) << 1 | (previous > bytes[0]);
+    rises |= level & (uint64_t)*rising << 63;
+    for (int reach = 1; reach < BLOCK; reach *= 2) {
+        rises |= level & rises >> reach;
+        level &= level >> reach;
+    }
+    *rising = rises & 1;
+    return rises & after_falls;
+}
+
+static void count_blocks(const survey *work, int64_t begin, int64_t end, census *found) {
+    const lwi_suffix_sort *sort = work->sort;
+    uint32_t tallies[TALLIES][2][LWI_BYTE_VALUES] = {0};
+    bool rising = rises_at(work, end);
+    for (int64_t first = end - BLOCK; first >= begin; first -= BLOCK) {
+        const uint8_t *bytes = lwi_text_at(&work->text, first);
+        const uint64_t valleys =
+            block_valleys(bytes, first > 0 ? sort->text[first - 1] : 0, &rising);
+        sort->valley_bits[first / BLOCK] = valleys;
+#pragma GCC unroll 64
+        for (int i = 0; i < BLOCK; i++) {
+            tallies[i % TALLIES][valleys >> i & 1][bytes[i]]++;
+        }
+    }
+    for (int tally = 0; tally < TALLIES; tally++) {
+        for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
+            found->bytes[byte] += tallies[tally][0][byte] + tallies[tally][1][byte];
+            found->valleys[byte] += tallies[tally][1][byte];
+        }
+    }
+    found->bytes[0] -= lwi_max(0, end - sort->count);
+}
+
+static int64_t stretch_end(const survey *work, int64_t task) {
+    return lwi_min((task + 1) * work->stretch, lwi_round_up(work->sort->count, BLOCK));
+}
+
+static void count_task(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const survey *work = shared;
+    census *found = memset(lwi_worker_spare(work->sort, (int)task), 0, sizeof *found);
+    const int64_t end = stretch_end(work, task);
+    for (int64_t begin = task * work->stretch; begin < end; begin += TALLIED_BYTES) {
+        count_blocks(work, begin, lwi_min(end, begin + TALLIED_BYTES), found);
+    }
+}
+
+static void list_task(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const survey *work = shared;
+    const lwi_suffix_sort *sort = work->sort;
+    const census *found = lwi_worker_spare(sort, (int)task);
+    lwi_valley_word *next[LWI_BYTE_VALUES];
+    for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
+        next[byte] = sort->words + found->valleys[byte];
+    }
+    const uint64_t key_mask = ~lwi_low_bits(sort->position_bits);
+    const int64_t end = stretch_end(work, task);
+    for (int64_t first = task * work->stretch; first < end; first += BLOCK) {
+        const uint8_t *bytes = lwi_text_at(&work->text, first);
+        const uint64_t base = LWI_LOWEST_WIDE_WORD + (uint64_t)first;
+        for (uint64_t bits = sort->valley_bits[first / BLOCK]; bits != 0; bits &= bits - 1) {
+            const uint64_t i = (uint64_t)__builtin_ctzll(bits);
+            const uint64_t key = lwi_leading_bits(bytes + i + 1, LWI_WIDE_WORD_BITS) & key_mask;
+            *next[bytes[i]]++ = key + base + i;
+        }
+    }
+}
+
+static void find_starts(lwi_suffix_sort *sort) {
+    int64_t suffixes = 0;
+    int64_t valleys = 0;
+    for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
+        sort->starts[byte] = suffixes;
+        sort->valley_starts[byte] = valleys;
+        for (int task = 0; task < sort->workers; task++) {
+            census *found = lwi_worker_spare(sort, task);
+            const int64_t own = found->valleys[byte];
+            found->valleys[byte] = valleys;
+            valleys += own;
+            suffixes += found->bytes[byte];
+        }
+    }
+    sort->starts[LWI_BYTE_VALUES] = suffixes;
+    sort->valley_starts[LWI_BYTE_VALUES] = valleys;
+}
+
+lw_status LWI_CPU(lwi_find_valleys)(lwi_suffix_sort *sort) {
+    survey work = {.sort = sort,
+                   .stretch = lwi_round_up(lwi_divide_up(sort->count, sort->workers), BLOCK)};
+    lwi_pad_text(&work.text, sort->text, sort->count);
+    sort->position_bits = 64 - __builtin_clzll((uint64_t)(sort->count - 1) | 1);
+    sort->valley_bits = (uint64_t *)sort->spare;
+    LWI_TRY(lwi_suffix_tasks(sort, sort->workers, count_task, &work));
+    find_starts(sort);
+    /* Under half of the suffixes are valleys, which leaves an index to spare for alignment. */
+    char *end = (char *)sort->suffixes + sort->count * sort->index_size;
+    sort->words = (lwi_valley_word *)(end - (uintptr_t)end % 8) - lwi_valley_count(sort);
+    return lwi_suffix_tasks(sort, sort->workers, list_task, &work);
+}
