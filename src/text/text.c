@@ -21,7 +21,8 @@ lw_status lw_suffix_array(lw_context *context, const void *text, int64_t count, 
         lwi_elements("text", &job.text, LWI_READ, count, LW_U8),
         lwi_elements("suffixes", &job.suffixes, LWI_WRITE, count, index_type),
     };
-    return lwi_run(context, HOST_ONLY(lwi_suffix_array_host), &job, arrays, LWI_COUNT_OF(arrays));
+    return lwi_run(context, LWI_SCALAR_BACKENDS(lwi_suffix_array), &job, arrays,
+                   LWI_COUNT_OF(arrays));
 }
 
 static lwi_array output_blocks(void *field, lw_shape shape) {
@@ -39,7 +40,7 @@ lw_status lw_bwt(lw_context *context, const void *input, lw_shape shape, void *o
         output_blocks(&job.output, shape),
         lwi_elements("indices", &job.indices, LWI_WRITE, shape.groups, LW_I64),
     };
-    return lwi_run(context, HOST_ONLY(lwi_bwt_host), &job, arrays, LWI_COUNT_OF(arrays));
+    return lwi_run(context, LWI_SCALAR_BACKENDS(lwi_bwt), &job, arrays, LWI_COUNT_OF(arrays));
 }
 
 lw_status lw_unbwt(lw_context *context, const void *input, lw_shape shape, const int64_t *indices,

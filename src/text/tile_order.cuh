@@ -1,0 +1,194 @@
+/* Orders every group of a tile by its keys, at a cost that follows the groups' lengths.
+ *
+ * A key's place is the number of lower keys in its group, which is counted pair by pair. A long
+ * group is first divided into buckets between and at splitters, one from each stratum of its keys.
+ * The keys of a bucket at a splitter, which in text are most, need no more comparing. */
+#ifndef LWI_TEXT_TILE_ORDER_CUH
+#define LWI_TEXT_TILE_ORDER_CUH
+
+#include "text/keys.cuh"
+
+enum { STRATA = suffix_tuning::tile / suffix_tuning::stratum };
+
+/* Items of a tile. */
+struct alignas(4) item_range {
+    uint16_t begin;
+    uint16_t end;
+};
+
+struct ranges_shared {
+    union {
+        item_range ranges[suffix_tuning::tile + 1]; /* each item's group */
+        uint32_t depths[suffix_tuning::tile];
+    };
+    alignas(LWI_PACKET_BYTES) uint32_t counters[suffix_tuning::tile + 2];
+    scan_shared<uint32_t> scan;
+};
+
+struct order_shared : key_shared, ranges_shared {
+    uint64_t samples[STRATA];
+    uint64_t splitters[STRATA];
+};
+
+/* For an item, its group's first item above the 16 bits of the spot where its key now is. */
+using tile_route = uint32_t;
+
+LWI_DEVICE uint32_t scramble(uint32_t number) {
+    number *= 0x9e3779b1;
+    return (number ^ number >> 15) * 0x85ebca6b;
+}
+
+LWI_DEVICE bool is_long(item_range group) {
+    return group.end - group.begin > suffix_tuning::short_group;
+}
+
+/* Those that lie wholly in a group. */
+LWI_DEVICE item_range strata_of(item_range group) {
+    return {uint16_t((group.begin + suffix_tuning::stratum - 1) / suffix_tuning::stratum),
+            uint16_t(group.end / suffix_tuning::stratum)};
+}
+
+/* 2k for a key just below splitter k, and 2k + 1 for one equal to it. */
+LWI_DEVICE int bucket_among(const uint64_t *splitters, int count, uint64_t key) {
+    int below = 0;
+#pragma unroll 1
+    for (int left = count; left > 1;) {
+        const int half = left / 2;
+        below += splitters[below + half - 1] < key ? half : 0;
+        left -= half;
+    }
+    const uint64_t nearest = splitters[below];
+    return 2 * below + (nearest < key ? 2 : nearest == key ? 1 : 0);
+}
+
+LWI_DEVICE void choose_splitters(int count, order_shared &shared) {
+    constexpr int team = suffix_tuning::threads / STRATA;
+    const int stratum = int(threadIdx.x) / team;
+    const int member = int(threadIdx.x) % team;
+    const int first = stratum * suffix_tuning::stratum;
+    const item_range group = first < count ? shared.ranges[first] : item_range{};
+    const bool sampled = is_long(group) && first + suffix_tuning::stratum <= group.end;
+    const uint64_t own =
+        sampled ? shared.keys[first + __umulhi(scramble(stratum), suffix_tuning::stratum)] : 0;
+    if (member == 0) {
+        shared.samples[stratum] = own;
+    }
+    __syncthreads();
+    const item_range strata = sampled ? strata_of(group) : item_range{};
+    int before = 0;
+#pragma unroll 4
+    for (int other = strata.begin + member; other < strata.end; other += team) {
+        const uint64_t sample = shared.samples[other];
+        before += (other < stratum ? sample <= own : sample < own) ? 1 : 0;
+    }
+#pragma unroll
+    for (int distance = 1; distance < team; distance *= 2) {
+        before += __shfl_xor_sync(LWI_ALL_LANES, before, distance);
+    }
+    if (sampled && member == 0) {
+        shared.splitters[strata.begin + before] = own;
+    }
+}
+
+/* Turns the counters into the sums of those before them. */
+LWI_DEVICE void sum_counters(ranges_shared &shared) {
+    constexpr int packets = suffix_tuning::rows / 4;
+    uint32_t *own = shared.counters + threadIdx.x * suffix_tuning::rows;
+    lwi_packet<uint32_t> counts[packets];
+    uint32_t sum = 0;
+#pragma unroll
+    for (int i = 0; i < packets; i++) {
+        counts[i] = lwi_load_packet<4>(own + 4 * i);
+        for (uint32_t &count : counts[i].items) {
+            sum += count;
+            count = sum - count;
+        }
+    }
+    const uint32_t before = sum_before(sum, shared.scan);
+#pragma unroll
+    for (int i = 0; i < packets; i++) {
+        for (uint32_t &count : counts[i].items) {
+            count += before;
+        }
+        lwi_store_packet(own + 4 * i, counts[i]);
+    }
+}
+
+/* Moves the keys of long groups into buckets, which become their ranges. A bucket of equal keys
+ * gets an empty one. A group has more items than buckets, so it counts them in its own counters. */
+LWI_DEVICE void fill_buckets(int count, tile_route (&routes)[suffix_tuning::rows],
+                             order_shared &shared) {
+    constexpr uint32_t unmoved = UINT32_MAX;
+#pragma unroll
+    for (int row = 0; row < suffix_tuning::rows; row++) {
+        const int item = row_item(row);
+        shared.counters[item] = item < count && !is_long(shared.ranges[item]) ? 1 : 0;
+    }
+    choose_splitters(count, shared);
+    __syncthreads();
+    uint64_t keys[suffix_tuning::rows];
+    uint32_t tickets[suffix_tuning::rows]; /* from the top: arrival, counter, whether equal */
+#pragma unroll
+    for (int row = 0; row < suffix_tuning::rows; row++) {
+        const int item = row_item(row);
+        const item_range group = item < count ? shared.ranges[item] : item_range{};
+        tickets[row] = unmoved;
+        if (is_long(group)) {
+            const item_range strata = strata_of(group);
+            keys[row] = shared.keys[item];
+            const int bucket =
+                bucket_among(shared.splitters + strata.begin, strata.end - strata.begin, keys[row]);
+            const int counter = group.begin + bucket;
+            tickets[row] =
+                atomicAdd(&shared.counters[counter], 1U) << 16 | counter << 1 | bucket % 2;
+        }
+    }
+    __syncthreads();
+    sum_counters(shared);
+    __syncthreads();
+#pragma unroll
+    for (int row = 0; row < suffix_tuning::rows; row++) {
+        if (tickets[row] != unmoved) {
+            const uint32_t *bounds = &shared.counters[uint16_t(tickets[row]) / 2];
+            const uint32_t begin = bounds[0];
+            const uint32_t spot = begin + (tickets[row] >> 16);
+            routes[row] += spot - row_item(row);
+            shared.keys[spot] = keys[row];
+            shared.ranges[spot] = {uint16_t(begin),
+                                   uint16_t(tickets[row] % 2 != 0 ? begin : bounds[1])};
+        }
+    }
+    __syncthreads();
+}
+
+/* Afterwards the place of the first key that equals keys[spot] is ranges[spot].begin, and the
+ * counters are zero. Synchronises last. */
+LWI_DEVICE void order_tile(int count, tile_route (&routes)[suffix_tuning::rows],
+                           order_shared &shared) {
+    bool any_long = false;
+#pragma unroll
+    for (int row = 0; row < suffix_tuning::rows; row++) {
+        const item_range group =
+            row_item(row) < count ? shared.ranges[row_item(row)] : item_range{};
+        routes[row] = lwi_opaque(uint32_t(group.begin << 16 | row_item(row)));
+        any_long |= is_long(group);
+    }
+    if (__syncthreads_or(any_long) != 0) {
+        fill_buckets(count, routes, shared);
+    }
+#pragma unroll 1
+    for (int spot = int(threadIdx.x); spot < count; spot += suffix_tuning::threads) {
+        const item_range range = shared.ranges[spot];
+        const uint64_t own = shared.keys[spot];
+        int place = range.begin;
+#pragma unroll 4
+        for (int other = range.begin; other < range.end; other++) {
+            place += shared.keys[other] < own ? 1 : 0;
+        }
+        shared.ranges[spot].begin = uint16_t(place);
+        shared.counters[spot] = 0;
+    }
+    __syncthreads();
+}
+
+#endif
