@@ -14,6 +14,7 @@ struct suffix_tuning {
     static constexpr int rows = 8;
     static constexpr int tile = threads * rows;
 
+    static constexpr int tiny_block = 128; /* up to which one warp transforms a block */
     static constexpr int short_group = 48; /* up to which all pairs of keys are compared */
     static constexpr int stratum = 16;     /* keys of a longer group for each of its splitters */
 
@@ -190,6 +191,10 @@ LWI_DEVICE void push_group(const group_list &list, large_group group) {
 
 LWI_DEVICE uint64_t budget_of(const text_block &block) {
     return uint64_t(block.length) * suffix_tuning::cost_per_byte;
+}
+
+LWI_SCALAR bool is_tiny(const suffix_sort &sort, int64_t length) {
+    return sort.rotates && length <= suffix_tuning::tiny_block;
 }
 
 /* A hard block is finished by doubling. */

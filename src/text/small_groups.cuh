@@ -53,7 +53,7 @@ struct slot_span {
     int end;
 };
 
-/* Calls body(block, span) for each block that has slots in this window. */
+/* Calls body(block, span) for each block that has slots in this window and is not tiny. */
 template <typename Body>
 LWI_DEVICE void for_each_span(const suffix_sort &sort, const Body &body) {
     const slot_window window = sort.windows[blockIdx.x];
@@ -67,7 +67,7 @@ LWI_DEVICE void for_each_span(const suffix_sort &sort, const Body &body) {
             return;
         }
         const int64_t base = begin - begin % LWI_PACKET_BYTES;
-        if (begin < end) {
+        if (begin < end && !is_tiny(sort, block.length)) {
             body(block, slot_span{base, int(begin - base), int(end - base)});
         }
     }

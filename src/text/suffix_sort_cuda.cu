@@ -31,6 +31,29 @@ LWI_DEVICE void measure_blocks(const suffix_sort &sort, lwi_no_shared &) {
     }
 }
 
+/* A warp compares all pairs of rotations. Equal ones keep their order, so the block's own is first.
+ */
+LWI_DEVICE void transform_tiny_block(const suffix_sort &sort, const text_block &block) {
+    for (int position = lwi_lane(); position < block.length; position += LWI_WARP) {
+        const uint64_t first_word = word_at(sort, block, position);
+        int place = 0;
+        for (int other = 0; other < block.length; other++) {
+            uint64_t own = first_word;
+            uint64_t others = word_at(sort, block, other);
+            for (int depth = KEY_BYTES; own == others && other != position && depth < block.length;
+                 depth += KEY_BYTES) {
+                own = word_at(sort, block, advance(sort, block, position, depth));
+                others = word_at(sort, block, advance(sort, block, other, depth));
+            }
+            place += others < own || (others == own && other < position) ? 1 : 0;
+        }
+        sort.last_bytes[block.offset + place] = *last_byte_of(sort, block, position);
+        if (position == 0) {
+            sort.indices[block.index] = place;
+        }
+    }
+}
+
 /* A warp makes each block one group. */
 LWI_DEVICE void start_blocks(const suffix_sort &sort, lwi_no_shared &) {
     const int64_t index = int64_t(blockIdx.x) * WARPS + lwi_warp();
@@ -40,6 +63,10 @@ LWI_DEVICE void start_blocks(const suffix_sort &sort, lwi_no_shared &) {
     const text_block block = block_at(sort, index);
     if (sort.rotates && lwi_lane() == 0) {
         sort.indices[index] = 0;
+    }
+    if (is_tiny(sort, block.length)) {
+        transform_tiny_block(sort, block);
+        return;
     }
     if (block.length > suffix_tuning::tile) {
         if (lwi_lane() == 0) {
@@ -94,9 +121,10 @@ static lw_status take_list(sort_run &run, group_list &list) {
 }
 
 static int64_t window_slots_for(const lw_context *context, const suffix_sort &sort, int64_t most) {
+    const int64_t blocks = lwi_min(sort.shape.groups, sort.slots / suffix_tuning::tiny_block);
     const int64_t windows =
         lwi_max(int64_t(context->gpu->multiprocessors) * suffix_tuning::windows_per_multiprocessor,
-                sort.shape.groups / suffix_tuning::blocks_per_window);
+                blocks / suffix_tuning::blocks_per_window);
     return lwi_min(most, lwi_round_up(sort.slots / windows + 1, LWI_PACKET_BYTES));
 }
 
@@ -128,7 +156,6 @@ static lw_status split_large_groups(sort_run &run) {
 static lw_status sort_by_text(sort_run &run) {
     suffix_sort &sort = run.sort;
     sort.round = 1;
-    LWI_TRY(launch<start_blocks>(run, lwi_divide_up(sort.shape.groups, WARPS)));
     LWI_TRY(read_progress(run));
     LWI_TRY(take_list(run, sort.next));
     LWI_TRY(split_large_groups(run));
@@ -225,6 +252,10 @@ static lw_status sort_blocks(lw_context *context, const suffix_sort &described) 
             return LW_OK; /* The next wait reports it. */
         }
         longest = int64_t(run.seen.longest);
+    }
+    LWI_TRY(launch<start_blocks>(run, lwi_divide_up(sort.shape.groups, WARPS)));
+    if (is_tiny(sort, longest)) {
+        return LW_OK;
     }
     LWI_TRY(sort_by_text(run));
     return !sort.rotates || run.seen.any_hard != 0 ? sort_by_ranks(run, longest) : LW_OK;
