@@ -134,10 +134,17 @@ LWI_DEVICE void tile_dots(const T *x, const T *y, int dimension, int team_bits, 
                           T (&dots)[DOT_ITEMS<T>]) {
     const int team = 1 << team_bits;
     const int first = (lwi_lane() >> team_bits) * dimension;
+    const int left = count * dimension - first;
 #pragma unroll 1
     for (int axis = lwi_lane() & (team - 1); axis < dimension; axis += team) {
         const int stride = lwi_opaque((LWI_WARP >> team_bits) * dimension);
-        add_products(x + first + axis, y + first + axis, stride, count * dimension - first, dots);
+        const T *mine = x + first + axis;
+        /* Reading one array twice would fill the path from the cache. */
+        if (x == y) {
+            add_products(mine, mine, stride, left, dots);
+        } else {
+            add_products(mine, y + first + axis, stride, left, dots);
+        }
     }
 #pragma unroll 1
     for (int gap = 1; gap < team; gap *= 2) {
