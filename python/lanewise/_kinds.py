@@ -86,6 +86,13 @@ class Kind:
     def cast(self, x: Any, dtype: str) -> Any:
         return x.astype(dtype)
 
+    def cast_plain(self, x: Any, dtype: str) -> Any:
+        """Cast an array of Python's numbers, unless that does more than round floats."""
+        with np.errstate(all="ignore"):
+            cast = x.astype(dtype)
+        kept = np.isinf(cast) == np.isinf(x) if cast.dtype.kind == "f" else cast == x
+        return cast if kept.all() else x
+
     def move(self, x: Any, source: int, destination: int) -> Any:
         return x if source == destination else np.moveaxis(x, source, destination)
 

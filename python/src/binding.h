@@ -266,6 +266,9 @@ void lwi_py_expect_shape(py_call *call, const py_array *array, py_dims outer, py
 void lwi_py_expect_element(py_call *call, const py_array *array, const py_array *model,
                            int element);
 
+/* Reads numbers of the model's type, which a list or a plain number takes if it can. */
+py_array *lwi_py_input_like(py_call *call, py_parameter parameter, const py_array *model);
+
 /* Reads an array that has an item, which may be a row, for each element of `keys`, whose axes have
  * been moved already. */
 py_array *lwi_py_companion(py_call *call, py_parameter parameter, py_contents contents,

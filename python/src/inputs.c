@@ -260,6 +260,21 @@ void lwi_py_expect_element(py_call *call, const py_array *array, const py_array 
     }
 }
 
+py_array *lwi_py_input_like(py_call *call, py_parameter parameter, const py_array *model) {
+    PyObject *given = call->given[parameter];
+    py_array *array = lwi_py_read(call, parameter, NUMBERS);
+    if (!call->failed && array->element != model->element &&
+        (PyList_Check(given) || PyTuple_Check(given) || PyLong_Check(given) ||
+         PyFloat_CheckExact(given))) {
+        lwi_py_describe(call, array,
+                        lwi_py_ask(array->kind, KIND_CAST_PLAIN, "(Os)", array->object,
+                                   lwi_py_element_name(model->element)));
+    }
+    lwi_py_arrange(call, array, (py_move){0}, DENSE);
+    lwi_py_expect_element(call, array, model, model->element);
+    return array;
+}
+
 py_array *lwi_py_companion(py_call *call, py_parameter parameter, py_contents contents,
                            const py_array *keys) {
     py_array *array = lwi_py_read(call, parameter, contents);

@@ -19,6 +19,7 @@ typedef enum py_method {
     KIND_ADOPT,
     KIND_CAPTURING,
     KIND_CAST,
+    KIND_CAST_PLAIN,
     KIND_EMPTY,
     KIND_EXCHANGE,
     KIND_EXPORT,

@@ -6,10 +6,18 @@
 #include <string.h>
 
 static const char *const method_names[KIND_METHOD_COUNT] = {
-    [KIND_ACCEPT] = "accept", [KIND_ADOPT] = "adopt",   [KIND_CAPTURING] = "capturing",
-    [KIND_CAST] = "cast",     [KIND_EMPTY] = "empty",   [KIND_EXCHANGE] = "exchange",
-    [KIND_EXPORT] = "export", [KIND_LEND] = "lend",     [KIND_MOVE] = "move",
-    [KIND_PACK] = "pack",     [KIND_UNPACK] = "unpack",
+    [KIND_ACCEPT] = "accept",
+    [KIND_ADOPT] = "adopt",
+    [KIND_CAPTURING] = "capturing",
+    [KIND_CAST] = "cast",
+    [KIND_CAST_PLAIN] = "cast_plain",
+    [KIND_EMPTY] = "empty",
+    [KIND_EXCHANGE] = "exchange",
+    [KIND_EXPORT] = "export",
+    [KIND_LEND] = "lend",
+    [KIND_MOVE] = "move",
+    [KIND_PACK] = "pack",
+    [KIND_UNPACK] = "unpack",
 };
 
 static PyObject *methods[KIND_METHOD_COUNT];

@@ -111,6 +111,8 @@ X = np.arange(3)
         (TypeError, "values: must hold", lambda: lw.merge(X, X, (X, X / 2))),
         (ValueError, "values: has shape", lambda: lw.merge(X, X, (X, np.stack([X, X], 1)))),
         (TypeError, "queries: must hold int64", lambda: lw.search_sorted(X, 1.5)),
+        (TypeError, "queries: must hold uint8", lambda: lw.search_sorted(np.uint8([1]), [-1])),
+        (TypeError, "queries: must hold float32", lambda: lw.search_sorted(np.float32([1]), 1e99)),
         (TypeError, "right", lambda: lw.search_sorted(X, X, "right")),
         (TypeError, "data: without offsets", lambda: lw.argsort_strings([b"a", "a"])),
         (TypeError, "data: ", lambda: lw.argsort_strings(3)),
@@ -125,3 +127,14 @@ X = np.arange(3)
 def test_refusals(error, words, call):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_plain_numbers_take_the_keys_type():
+    keys = np.float32([0.1, 0.7, 2])
+    assert lw.search_sorted(keys, [0.1, 0.7, 3]).tolist() == [0, 1, 3]
+    assert lw.search_sorted(np.uint8([1, 5]), 5.0) == 1
+    assert lw.search_sorted(np.int16([1, 5]), []).size == 0
+    merged = lw.merge(np.int16([1, 5]), [2])
+    assert merged.dtype == np.int16
+    assert merged.tolist() == [1, 2, 5]
+    assert lw.multisplit(keys, "splitters", 2, splitters=[0.7])[1].tolist() == [0, 1, 3]

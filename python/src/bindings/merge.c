@@ -1,13 +1,16 @@
 #include "lanewise/merge.h"
 #include "functions.h"
 
-static py_array *read_vector(py_call *call, py_parameter parameter, py_contents contents) {
-    py_array *array = lwi_py_input(call, parameter, contents);
+static py_array *as_vector(py_call *call, py_array *array) {
     if (array->ndim != 1) {
-        lwi_py_fail(call, PyExc_ValueError, parameter, "must have one dimension, not %d",
+        lwi_py_fail(call, PyExc_ValueError, array->parameter, "must have one dimension, not %d",
                     array->ndim);
     }
     return array;
+}
+
+static py_array *read_vector(py_call *call, py_parameter parameter, py_contents contents) {
+    return as_vector(call, lwi_py_input(call, parameter, contents));
 }
 
 /* A new array of the model's type and row shape, with `count` rows. */
@@ -166,8 +169,7 @@ const char lwi_py_merge_doc[] =
 
 PyObject *lwi_py_merge(py_call *call) {
     const py_array *a = read_vector(call, ARG_A, NUMBERS);
-    const py_array *b = read_vector(call, ARG_B, NUMBERS);
-    lwi_py_expect_element(call, b, a, a->element);
+    const py_array *b = as_vector(call, lwi_py_input_like(call, ARG_B, a));
     lw_merge_options options;
     lw_merge_options_init(&options);
     options.descending = lwi_py_flag(call, ARG_DESCENDING);
@@ -191,8 +193,7 @@ const char lwi_py_search_sorted_doc[] =
 
 PyObject *lwi_py_search_sorted(py_call *call) {
     const py_array *keys = read_vector(call, ARG_KEYS, NUMBERS);
-    const py_array *queries = lwi_py_input(call, ARG_QUERIES, NUMBERS);
-    lwi_py_expect_element(call, queries, keys, keys->element);
+    const py_array *queries = lwi_py_input_like(call, ARG_QUERIES, keys);
     lw_search_options options;
     lw_search_options_init(&options);
     options.right = lwi_py_flag(call, ARG_RIGHT);

@@ -18,12 +18,9 @@ static lw_mapper read_ids(py_call *call, const py_array *keys) {
 }
 
 static lw_mapper read_splitters(py_call *call, const py_array *keys, int64_t count) {
-    const py_array *splitters = lwi_py_input(call, ARG_SPLITTERS, NUMBERS);
+    const py_array *splitters = lwi_py_input_like(call, ARG_SPLITTERS, keys);
     const int64_t needed = count - 1;
     lwi_py_expect_shape(call, splitters, (py_dims){&needed, 1}, (py_dims){0});
-    if (needed != 0) {
-        lwi_py_expect_element(call, splitters, keys, ELEMENT_OTHER);
-    }
     return lw_by_splitters(splitters->data);
 }
 
