@@ -31,11 +31,14 @@ static void add_options(option_set *set, const cli_option *options) {
 }
 
 static void print_help(const cli_command *command, const option_set *set) {
-    static const char *const operands[] = {"", " FILE", " FILE", " [FILE]...", " SCORE [AUDIO]"};
+    static const char *const operands[] = {"",           " FILE",      " FILE",
+                                           " [FILE]...", " [FILE]...", " SCORE [AUDIO]"};
     const char *about =
         command->takes_file == CLI_SCORE_AND_AUDIO
             ? "SCORE is a MIDI file. AUDIO is a WAV, FLAC, Ogg or MP3 file, or - for raw\n"
               "samples on standard input. Without it, the microphone is heard.\n"
+        : command->takes_file == CLI_FILES_TO_REPLACE
+            ? "Each FILE is replaced. With none, or -, standard input goes to standard output.\n"
         : command->takes_file == CLI_XYZ_FILE
             ? "FILE is plain or extended XYZ; - is standard input.\n"
             : "FILE is a .npy array or a text table; - is standard input.\n";
@@ -43,6 +46,9 @@ static void print_help(const cli_command *command, const option_set *set) {
                  operands[command->takes_file], command->summary, command->takes_file ? about : "");
     for (int i = 0; i < set->count; i++) {
         const cli_option *option = set->all[i];
+        if (option->help == NULL) {
+            continue;
+        }
         int width = option->letter != 0 ? printf("  -%c, ", option->letter) : printf("      ");
         width += printf("--%s %s", option->name, option->argument ? option->argument : "");
         (void)printf("%*s %s\n", HELP_COLUMN - width, "", option->help);

@@ -10,7 +10,7 @@ typedef struct cli_option {
     char letter;          /* or 0 */
     const char *argument; /* its name in the help; NULL for a flag */
     const char **value;   /* set to the argument, or for a flag to its name */
-    const char *help;
+    const char *help;     /* NULL leaves the option out of the help */
 } cli_option;
 
 enum { CLI_OPTION_LISTS = 4 };
@@ -20,6 +20,7 @@ typedef enum cli_files {
     CLI_ONE_FILE,
     CLI_XYZ_FILE,
     CLI_ANY_FILES,
+    CLI_FILES_TO_REPLACE,
     CLI_SCORE_AND_AUDIO
 } cli_files;
 

@@ -24,7 +24,7 @@ static void remove_and_die(int number) {
     (void)raise(number);
 }
 
-lw_status cli_open_output(lwi_output **output) {
+static lwi_output *guarded_output(void) {
     /* SIGBUS comes when another program truncates a mapped input. */
     static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGBUS, SIGXCPU};
     for (int i = 0; i < LWI_COUNT_OF(fatal); i++) {
@@ -33,6 +33,15 @@ lw_status cli_open_output(lwi_output **output) {
         }
     }
     (void)signal(SIGXFSZ, SIG_IGN); /* so that the write fails and says why */
-    *output = &the_output;
-    return lwi_open_output(path, &the_output);
+    return &the_output;
+}
+
+lw_status cli_open_output(lwi_output **output) {
+    *output = guarded_output();
+    return lwi_open_output(path, *output);
+}
+
+lw_status cli_open_new_output(const char *name, lwi_output **output) {
+    *output = guarded_output();
+    return lwi_open_new_output(name, *output);
 }

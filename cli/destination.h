@@ -13,4 +13,7 @@ bool cli_writes_npy(void);
  * lwi_close_output. */
 lw_status cli_open_output(lwi_output **output);
 
+/* The same for lwi_open_new_output, once any earlier output is closed. */
+lw_status cli_open_new_output(const char *name, lwi_output **output);
+
 #endif

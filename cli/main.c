@@ -1,4 +1,5 @@
 /* The lanewise program. Exit status: 0, 1 for a failure, 2 for a wrong command line. */
+#include "bzip2.h"
 #include "command.h"
 #include "follow.h"
 
@@ -8,8 +9,8 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const cli_command *const commands[] = {&cli_info,      &cli_reduce, &cli_scan, &cli_sort,
-                                              &cli_neighbors, &cli_follow, &cli_bench};
+static const cli_command *const commands[] = {&cli_info,  &cli_reduce,    &cli_scan,   &cli_sort,
+                                              &cli_bzip2, &cli_neighbors, &cli_follow, &cli_bench};
 
 static void print_commands(FILE *stream) {
     (void)fputs("Usage: lanewise COMMAND [OPTION]... [FILE]\n\n", stream);
@@ -21,6 +22,9 @@ static void print_commands(FILE *stream) {
 
 static int run(int argc, char **argv) {
     const char *name = argc > 1 ? argv[1] : "";
+    if (strcmp(name, cli_bzip2.name) == 0) {
+        return cli_bzip2_main(argc - 1, argv + 1);
+    }
     for (int i = 0; i < LWI_COUNT_OF(commands); i++) {
         if (strcmp(name, commands[i]->name) == 0) {
             const lw_status status = cli_run(commands[i], argc - 1, argv + 1);

@@ -13,12 +13,15 @@
 
 enum { ITEMS_PER_PIECE = 1 << 14 };
 
+static int folder_length(const lwi_output *output) {
+    const char *slash = strrchr(output->path, '/');
+    return slash == NULL ? 0 : (int)(slash + 1 - output->path);
+}
+
 /* The temporary file shares the target's folder, because only there is a rename atomic. */
 static lw_status create_temporary(lwi_output *output, mode_t permissions) {
-    const char *slash = strrchr(output->path, '/');
-    const int folder_length = slash == NULL ? 0 : (int)(slash + 1 - output->path);
     (void)snprintf(output->temporary, sizeof output->temporary, "%.*s.lanewise-XXXXXX",
-                   folder_length, output->path);
+                   folder_length(output), output->path);
     output->descriptor = mkostemp(output->temporary, O_CLOEXEC);
     if (output->descriptor < 0) {
         output->temporary[0] = '\0';
@@ -55,6 +58,12 @@ lw_status lwi_open_output(const char *path, lwi_output *output) {
     return create_temporary(output, existing.st_mode & ACCESSPERMS);
 }
 
+lw_status lwi_open_new_output(const char *path, lwi_output *output) {
+    *output = (lwi_output){path, .descriptor = -1, .replaces = access(path, F_OK) == 0};
+    (void)snprintf(output->path, sizeof output->path, "%s", path);
+    return create_temporary(output, S_IRUSR | S_IWUSR);
+}
+
 /* Returns 0 or an errno. */
 static int write_all(int descriptor, const char *bytes, size_t size) {
     while (size > 0) {
@@ -74,12 +83,32 @@ static lw_status report(const lwi_output *output, int error) {
 }
 
 lw_status lwi_write(lwi_output *output, const void *bytes, size_t size) {
-    return report(output, write_all(output->descriptor, bytes, size));
+    const int error = write_all(output->descriptor, bytes, size);
+    if (output->durable) {
+        /* The disk starts now, so that closing has little left to wait for. */
+        (void)sync_file_range(output->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
+    const lw_status status = report(output, error);
+    errno = error;
+    return status;
+}
+
+/* A folder that may not be read, or whose file system cannot sync it, is no failure. */
+static lw_status sync_folder(const lwi_output *output) {
+    char path[PATH_MAX + 1];
+    (void)snprintf(path, sizeof path, "%.*s.", folder_length(output), output->path);
+    const int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const int error = folder < 0 || fsync(folder) != 0 ? errno : 0;
+    if (folder >= 0) {
+        (void)close(folder);
+    }
+    return report(output, error == EACCES || error == EINVAL ? 0 : error);
 }
 
 lw_status lwi_close_output(lwi_output *output, lw_status status) {
     /* Without this, a power cut could lose both the old contents and the new. */
-    if (status == LW_OK && output->replaces && fdatasync(output->descriptor) != 0) {
+    if (status == LW_OK && (output->replaces || output->durable) &&
+        fsync(output->descriptor) != 0) {
         status = lwi_file_error(output->name);
     }
     if (output->descriptor != STDOUT_FILENO && close(output->descriptor) != 0 && status == LW_OK) {
@@ -94,7 +123,7 @@ lw_status lwi_close_output(lwi_output *output, lw_status status) {
         }
         output->temporary[0] = '\0';
     }
-    return status;
+    return status == LW_OK && output->durable ? sync_folder(output) : status;
 }
 
 typedef struct text_writer {

@@ -10,6 +10,7 @@ typedef struct lwi_output {
     const char *name; /* for messages */
     int descriptor;
     bool replaces;
+    bool durable; /* set it if the file and its name must be on the disk once it is closed */
     lwi_progress *progress; /* may be NULL */
     char path[PATH_MAX];
     /* Where a file's bytes go until they are complete; empty for a pipe or a device. A program's
@@ -20,6 +21,11 @@ typedef struct lwi_output {
 /* "-" is standard output. After success, end with lwi_close_output. */
 lw_status lwi_open_output(const char *path, lwi_output *output);
 
+/* The same for a regular file that only its owner may read, which takes the place of whatever has
+ * that name, even a link. */
+lw_status lwi_open_new_output(const char *path, lwi_output *output);
+
+/* A failure leaves errno set. */
 lw_status lwi_write(lwi_output *output, const void *bytes, size_t size);
 
 /* Gives the file its name if `status`, that of the work so far, is LW_OK, and otherwise removes it.
