@@ -33,7 +33,7 @@ build_packages += libkissfft-dev libsamplerate0-dev libsndfile1-dev portaudio19-
 # For compressed PCD files, likewise.
 build_packages += liblzf-dev
 python_packages := python3-dev python3-venv
-test_packages := pkg-config libcmocka-dev libbz2-dev timgm6mb-soundfont
+test_packages := pkg-config libcmocka-dev libbz2-dev timgm6mb-soundfont lbzip2 bzip2
 
 install = $(if $(filter no,$(INSTALL)),:,tools/install-packages) $(build_packages)
 configure = cmake -S . -B '$(BUILD)' --log-level=WARNING $(1) $(CMAKE_OPTIONS)

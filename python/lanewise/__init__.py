@@ -5,6 +5,7 @@ caller's kind of array. `device="cuda"` sends host arrays to the GPU and brings 
 `out=` names an array to write instead of a new one.
 """
 
+from lanewise import bz2
 from lanewise._hash import HashMap, IdTable, MultiMap, factorize
 from lanewise._minimize import Minimum, NotFiniteError, minimize
 from lanewise._native import (
@@ -29,6 +30,9 @@ from lanewise._native import (
     gather,
     get_threads,
     histogram,
+    huffman_decode,
+    huffman_encode,
+    huffman_table,
     info,
     largest_norm,
     list_order,
@@ -37,6 +41,7 @@ from lanewise._native import (
     measure_pairs,
     merge,
     minmax,
+    mtf,
     multisplit,
     neighbor_list,
     norm,
@@ -60,6 +65,7 @@ from lanewise._native import (
     spmv,
     top_k,
     unique,
+    unmtf,
     weighted_squares,
 )
 from lanewise._neighbors import CellList, VerletList, cell_list
@@ -81,6 +87,7 @@ __all__ = [
     "axpy",
     "beta_divergence",
     "bincount",
+    "bz2",
     "cell_list",
     "combine",
     "compact",
@@ -95,6 +102,9 @@ __all__ = [
     "gather",
     "get_threads",
     "histogram",
+    "huffman_decode",
+    "huffman_encode",
+    "huffman_table",
     "info",
     "largest_norm",
     "list_order",
@@ -104,6 +114,7 @@ __all__ = [
     "merge",
     "minimize",
     "minmax",
+    "mtf",
     "multisplit",
     "neighbor_list",
     "norm",
@@ -127,5 +138,6 @@ __all__ = [
     "spmv",
     "top_k",
     "unique",
+    "unmtf",
     "weighted_squares",
 ]

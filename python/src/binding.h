@@ -48,6 +48,16 @@ typedef enum py_parameter {
     ARG_SNAPSHOT,
     ARG_TERMINATOR,
     ARG_WIDTH,
+    ARG_CODER,
+    ARG_CODES,
+    ARG_COMPRESSLEVEL,
+    ARG_COUNTS,
+    ARG_LAST,
+    ARG_LENGTHS,
+    ARG_MAX_LENGTH,
+    ARG_MAX_SIZE,
+    ARG_ONE_STREAM,
+    ARG_WORDS,
     ARG_BUCKETS,
     ARG_DESCENDING,
     ARG_DEVICE,
@@ -178,6 +188,7 @@ typedef struct py_call {
     bool failed;
     bool must_wait;      /* set it if a kernel can find bad data */
     bool may_be_long;    /* set it if small arrays can mean much work */
+    bool interruptible;  /* set it if they can mean enough to watch for Ctrl-C */
     bool writes_callers; /* some output is the caller's array */
     lw_context *context; /* between lwi_py_begin and lwi_py_end */
     int gpu;             /* or ON_HOST */

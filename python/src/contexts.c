@@ -347,7 +347,7 @@ static bool begin_on_cpu(py_call *call) {
     }
     py_thread *thread = call->thread;
     /* Stopping halfway through the caller's own array could lose its contents. */
-    if (bytes >= INTERRUPTIBLE_BYTES && !call->writes_callers) {
+    if ((bytes >= INTERRUPTIBLE_BYTES || call->interruptible) && !call->writes_callers) {
         thread->armed = lwi_py_arm(call->context);
         call->failed = PyErr_Occurred() != NULL;
     }

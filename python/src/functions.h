@@ -20,6 +20,8 @@
     X(scale) X(axpy) X(combine) X(dots) X(norms) X(weighted_squares) \
     X(dot) X(norm) X(largest_norm) X(measure) \
     X(_minimizer_open) X(_minimizer_step) X(_minimizer_close) \
+    X(mtf) X(unmtf) X(huffman_table) X(huffman_encode) X(huffman_decode) \
+    X(_bzip2_compress) X(_bzip2_decompress) X(_bzip2_coder) X(_bzip2_encode) X(_bzip2_decode) \
     X(histogram) X(bincount) \
     X(sort) X(argsort) X(multisplit) X(top_k) \
     X(unique) X(run_lengths) X(reduce_by_key) \
@@ -54,6 +56,9 @@ void lwi_py_range(py_call *call, double *lower, double *upper);
 
 /* Makes `x` dense and reads the `offsets` that divide it. */
 lw_shape lwi_py_segments(py_call *call, py_array *x);
+
+/* Reads bytes, or a vector of single bytes. */
+const py_array *lwi_py_bytes(py_call *call, py_parameter parameter);
 
 /* Reads the `values` that move with arranged keys. */
 py_array *lwi_py_carried(py_call *call, const py_array *keys);

@@ -73,12 +73,17 @@ static bool read_list(py_call *call, const py_array **data, const py_array **off
     return true;
 }
 
+const py_array *lwi_py_bytes(py_call *call, py_parameter parameter) {
+    const py_array *bytes = lwi_py_input(call, parameter, ITEMS);
+    if (bytes->ndim != 1 || bytes->item_size != 1) {
+        lwi_py_fail(call, PyExc_TypeError, parameter, "must be bytes, or a vector of single bytes");
+    }
+    return bytes;
+}
+
 static void read_arrays(py_call *call, bool arrow, const py_array **data,
                         const py_array **offsets) {
-    *data = lwi_py_input(call, ARG_DATA, ITEMS);
-    if ((*data)->ndim != 1 || (*data)->item_size != 1) {
-        lwi_py_fail(call, PyExc_TypeError, ARG_DATA, "must be bytes, or a vector of single bytes");
-    }
+    *data = lwi_py_bytes(call, ARG_DATA);
     *offsets = lwi_py_input(call, ARG_OFFSETS, INDICES);
     if ((*offsets)->ndim != 1 || (*offsets)->count < arrow) {
         lwi_py_fail(call, PyExc_ValueError, ARG_OFFSETS, "must have one dimension%s",
