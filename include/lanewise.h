@@ -6,6 +6,7 @@
 #include "lanewise/bzip2.h"
 #include "lanewise/compact.h"
 #include "lanewise/context.h"
+#include "lanewise/distances.h"
 #include "lanewise/hash.h"
 #include "lanewise/histogram.h"
 #include "lanewise/huffman.h"

@@ -3,13 +3,14 @@
 
 #include "core/check.h"
 #include "core/portable.h"
+#include "knn/brute.h"
 #include "lanewise/move.h"
 
 #include <string.h>
 
 const lwi_knn_method *lwi_knn_method_of(const lw_knn_index *index) {
     static const lwi_knn_method *const methods[LW_KNN_ONE_SHOT + 1] = {
-        [LW_KNN_BRUTE] = NULL,
+        [LW_KNN_BRUTE] = &lwi_brute_method,
         [LW_KNN_BALL_COVER] = NULL,
         [LW_KNN_ONE_SHOT] = NULL,
 

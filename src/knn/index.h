@@ -18,6 +18,7 @@ struct lw_knn_index {
     const void *points; /* as the caller gave them, holes included, where the context works */
     lwi_tree tree;
 
+    void *codes; /* NULL, or brute force's */
     lw_knn_cover cover;
 
     void *blocks[LWI_KNN_BLOCKS];

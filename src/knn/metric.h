@@ -40,6 +40,10 @@ LWI_SCALAR void lwi_write_real(lw_type type, void *reals, int64_t place, double 
     }
 }
 
+LWI_SCALAR const void *lwi_row(const lwi_metric *metric, const void *rows, int64_t number) {
+    return (const char *)rows + number * metric->dimensions * (metric->type == LW_F32 ? 4 : 8);
+}
+
 /* One dimension's term. It never falls as |difference| grows, and a sum never falls as a term
  * grows, so the sum of a box's gaps bounds the sums of its points with no slack for rounding. A
  * weight of 1 gives the same bits as none. */

@@ -1,0 +1,40 @@
+/* Brute force: every pair is compared, either exactly or first by the filter of filter.h. */
+#ifndef LWI_KNN_BRUTE_H
+#define LWI_KNN_BRUTE_H
+
+#include "knn/index.h"
+
+LWI_BEGIN_C
+
+typedef struct lwi_brute_job {
+    lwi_metric metric;
+    const void *points;
+    int64_t count;
+    void *codes; /* NULL, or the frame and the points' codes, as the device lays them out */
+    lwi_knn_search search;
+} lwi_brute_job;
+
+typedef struct lwi_brute_device {
+    lwi_backend *encode; /* writes the job's codes */
+    lwi_backend *search;
+    size_t (*code_bytes)(int64_t count, int dimensions);
+    /* Below any of these the filter does not pay. */
+    int least_dimensions;
+    int64_t least_points;
+    int64_t least_queries; /* for codes that serve one search */
+    int64_t least_terms;   /* the same */
+} lwi_brute_device;
+
+extern const lwi_brute_device lwi_brute_host, lwi_brute_cuda;
+extern const lwi_knn_method lwi_brute_method;
+
+/* Searches points that have no index, inside a back end. There are points and queries. */
+lw_status lwi_brute_search(lw_context *context, const lwi_metric *metric, const void *points,
+                           int64_t count, const lwi_knn_search *search);
+
+/* A step near count / golden ratio that visits all of 0..count - 1, modulo count. Every start of
+ * that walk is spread evenly, so it samples sorted points as well as shuffled ones. */
+int64_t lwi_scattering_step(int64_t count);
+
+LWI_END_C
+#endif

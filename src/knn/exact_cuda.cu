@@ -1,0 +1,322 @@
+/* Brute force on a GPU without the filter. The points are cut into as many slices as it takes to
+ * fill the GPU. Each query has a list for each slice, and those are merged. */
+#include "knn/brute.cuh"
+
+#include "knn/distances.h"
+#include "knn/steps.h"
+#include "knn/tile.cuh"
+#include "lanewise/top_k.h"
+
+/* Tuning. */
+enum {
+    FEW_QUERIES = 4, /* up to this, a warp for each query and slice beats tiles */
+    WARPS_PER_MULTIPROCESSOR = 32,
+    WAVES = 3,
+    LEAST_SLICE = 256,
+    LEAST_POINTS_PER_KEPT = 32,
+    MERGED_AT_ONCE = 64,
+    MOST_MATRIX_ENTRIES = 1 << 25
+};
+
+struct exact_job {
+    lwi_warp_collection of;
+    const void *points;
+    int64_t count;
+    lwi_query_list listed;
+    int64_t tile_step;
+    int group;            /* of queries that pass through a slice together */
+    int64_t wanted_items; /* pairs of a group and a slice */
+    int64_t most_slices;
+    void *lists;
+    int64_t spacing; /* between the lists that remain to be merged */
+};
+
+LWI_SCALAR int64_t slices_for(const exact_job &job, int64_t queries) {
+    const int64_t groups = lwi_max(1, lwi_divide_up(queries, job.group));
+    return lwi_max(1, lwi_min(job.most_slices, job.wanted_items / groups));
+}
+
+LWI_DEVICE int64_t query_count(const exact_job &job) {
+    return job.listed.count != nullptr ? *job.listed.count : job.of.search.query_count;
+}
+
+template <typename T>
+LWI_DEVICE lwi_neighbor<T> *list_at(const exact_job &job, int64_t number) {
+    return static_cast<lwi_neighbor<T> *>(job.lists) + number * job.of.keep;
+}
+
+template <typename T>
+LWI_DEVICE void search_rows(const exact_job &job, lwi_warp_benches<T> &shared) {
+    const int64_t queries = job.of.search.query_count;
+    const int64_t slices = slices_for(job, queries);
+    const int64_t query = lwi_bench_number() % queries;
+    const int64_t slice = lwi_bench_number() / queries;
+    if (slice >= slices) {
+        return;
+    }
+    lwi_warp_bench<T> &bench = shared.of_warp[lwi_warp()];
+    lwi_neighbor<T> *list = list_at<T>(job, query * slices + slice);
+    lwi_warp_collector<T> collector = lwi_start_warp(job.of, query, list, bench);
+    for (int64_t first = slice * LWI_WARP; first < job.count; first += slices * LWI_WARP) {
+        const int64_t point = first + lwi_lane();
+        lwi_collect_rows(job.of, collector, job.points, point, point,
+                         int(lwi_min(LWI_WARP, job.count - first)), bench);
+    }
+    lwi_copy_best(list, collector.list, job.of.keep);
+}
+
+template <typename T>
+struct tile_shared {
+    lwi_tile_stage<T> stage;
+    lwi_neighbor<T> worst[LWI_BLOCK_QUERIES];
+    lwi_neighbor<T> short_lists[LWI_BLOCK_QUERIES][LWI_WARP];
+};
+
+/* A block's queries and slice. */
+struct tile_item {
+    lwi_tile_rows queries;
+    int64_t slice;
+    int64_t slices;
+};
+
+template <typename T>
+LWI_DEVICE lwi_neighbor<T> *long_list(const exact_job &job, const tile_item &item, int place) {
+    return list_at<T>(job, (item.queries.first + place) * item.slices + item.slice);
+}
+
+template <typename T>
+LWI_DEVICE lwi_neighbor<T> *working_list(const exact_job &job, const tile_item &item, int place,
+                                         tile_shared<T> &shared) {
+    return job.of.keep <= LWI_WARP ? shared.short_lists[place] : long_list<T>(job, item, place);
+}
+
+/* Most rows have nothing near enough. The others are picked out of the registers one by one, so
+ * that the long code for collecting them is there only once. */
+template <typename T>
+LWI_DEVICE void
+collect_tile(const exact_job &job, const tile_item &item, const lwi_tile_rows &points,
+             const T (&sums)[LWI_WARP_QUERIES][LWI_LANE_POINTS], tile_shared<T> &shared) {
+    const int first_place = lwi_warp() * LWI_WARP_QUERIES;
+    unsigned rows = 0;
+#pragma unroll
+    for (int row = 0; row < LWI_WARP_QUERIES; row++) {
+        const T *own = sums[row];
+        const T least = min(min(own[0], own[1]), min(own[2], own[3]));
+        rows |= unsigned(least <= shared.worst[first_place + row].sum) << row;
+    }
+    for (rows = __reduce_or_sync(LWI_ALL_LANES, rows); rows != 0; rows &= rows - 1) {
+        const int chosen = __ffs(rows) - 1;
+        lwi_neighbor<T> candidates[LWI_LANE_POINTS];
+#pragma unroll
+        for (int i = 0; i < LWI_LANE_POINTS; i++) {
+            T sum = sums[0][i];
+#pragma unroll
+            for (int row = 1; row < LWI_WARP_QUERIES; row++) {
+                sum = row == chosen ? sums[row][i] : sum;
+            }
+            const int column = i * LWI_WARP + lwi_lane();
+            candidates[i] = {column < points.count ? sum : T(NAN), int32_t(points.first + column)};
+        }
+        const int place = first_place + chosen;
+        const lwi_neighbor<T> worst =
+            lwi_collect(job.of, lwi_tile_row(item.queries, place),
+                        working_list(job, item, place, shared), shared.worst[place], candidates);
+        __syncwarp();
+        if (lwi_lane() == 0) {
+            shared.worst[place] = worst;
+        }
+    }
+}
+
+/* Tiles come in scattered order, because sorted points would each be better than the last. */
+template <typename T>
+LWI_DEVICE void search_slice(const exact_job &job, const tile_item &item, tile_shared<T> &shared) {
+    const int first_place = lwi_warp() * LWI_WARP_QUERIES;
+    const int end_place = min(first_place + LWI_WARP_QUERIES, item.queries.count);
+    if (lwi_lane() < LWI_WARP_QUERIES) {
+        const int place = first_place + lwi_lane();
+        shared.worst[place] =
+            place < end_place ? lwi_vacancy<T>(job.of.search) : lwi_neighbor<T>{T(NAN), 0};
+    }
+    for (int place = first_place; place < end_place; place++) {
+        lwi_empty_best(job.of.search, working_list(job, item, place, shared), job.of.keep);
+    }
+    const int64_t tiles = lwi_divide_up(job.count, LWI_BLOCK_POINTS);
+    const int begin = int(tiles * item.slice / item.slices);
+    const int end = int(tiles * (item.slice + 1) / item.slices);
+    int tile = int(begin * job.tile_step % tiles);
+    for (int turn = begin; turn < end; turn++) {
+        const int64_t first = int64_t(tile) * LWI_BLOCK_POINTS;
+        const lwi_tile_rows points = {job.points, nullptr, first,
+                                      int(lwi_min(LWI_BLOCK_POINTS, job.count - first))};
+        T sums[LWI_WARP_QUERIES][LWI_LANE_POINTS] = {};
+        lwi_measure_tile(job.of.metric, item.queries, points, turn > begin, shared.stage, sums);
+        collect_tile(job, item, points, sums, shared);
+        tile += int(job.tile_step);
+        tile -= tile >= tiles ? int(tiles) : 0;
+    }
+    for (int place = first_place; place < end_place; place++) {
+        lwi_copy_best(long_list<T>(job, item, place), working_list(job, item, place, shared),
+                      job.of.keep);
+    }
+    __syncwarp();
+}
+
+template <typename T>
+LWI_DEVICE void search_tiles(const exact_job &job, tile_shared<T> &shared) {
+    const int64_t queries = query_count(job);
+    const auto groups = unsigned(lwi_divide_up(queries, LWI_BLOCK_QUERIES));
+    const auto slices = unsigned(slices_for(job, queries));
+    for (unsigned number = blockIdx.x; number < groups * slices; number += gridDim.x) {
+        const int64_t first = int64_t(number % groups) * LWI_BLOCK_QUERIES;
+        const tile_item item = {{job.of.search.queries, job.listed.numbers, first,
+                                 int(lwi_min(LWI_BLOCK_QUERIES, queries - first))},
+                                number / groups,
+                                slices};
+        search_slice(job, item, shared);
+    }
+}
+
+LWI_SCALAR bool is_last_round(const exact_job &job) {
+    return job.spacing * MERGED_AT_ONCE >= job.most_slices;
+}
+
+/* A warp merges up to MERGED_AT_ONCE lists into the first of them. */
+template <typename T>
+LWI_DEVICE void merge_lists(const exact_job &job, lwi_warp_benches<T> &shared) {
+    enum { EACH = 4 };
+    const int64_t queries = query_count(job);
+    const int64_t slices = slices_for(job, queries);
+    const int64_t span = job.spacing * MERGED_AT_ONCE;
+    const int64_t merges = lwi_divide_up(slices, span);
+    const int keep = int(job.of.keep);
+    const int64_t warps = int64_t(gridDim.x) * LWI_BENCH_WARPS;
+    for (int64_t merge = lwi_bench_number(); merge < queries * merges; merge += warps) {
+        const int64_t place = merge / merges;
+        const int64_t first = merge % merges * span;
+        const int lists = int(lwi_divide_up(lwi_min(span, slices - first), job.spacing));
+        lwi_neighbor<T> *target = list_at<T>(job, place * slices + first);
+        lwi_neighbor<T> *list = keep <= LWI_WARP ? shared.of_warp[lwi_warp()].short_list : target;
+        lwi_copy_best(list, target, keep);
+        lwi_neighbor<T> worst = lwi_vacancy<T>(job.of.search);
+        /* Every list's best comes first, then every second best, until a round brings nothing. */
+        const int others = lists - 1;
+        for (int done = 0; done < others * keep; done += EACH * LWI_WARP) {
+            lwi_neighbor<T> candidates[EACH];
+            bool wanted = false;
+#pragma unroll
+            for (int i = 0; i < EACH; i++) {
+                const int entry = done + i * LWI_WARP + lwi_lane();
+                candidates[i] =
+                    entry < others * keep
+                        ? target[(entry % others + 1) * job.spacing * keep + entry / others]
+                        : lwi_vacancy<T>(job.of.search);
+                wanted |= lwi_precedes(candidates[i], worst);
+            }
+            if (!__any_sync(LWI_ALL_LANES, wanted)) {
+                break;
+            }
+            worst = lwi_offer(list, keep, candidates);
+        }
+        if (is_last_round(job)) {
+            const int64_t query = job.listed.numbers != nullptr ? job.listed.numbers[place] : place;
+            lwi_store_best(job.of.metric, job.of.search, query, list, keep);
+        } else {
+            lwi_copy_best(target, list, keep);
+        }
+    }
+}
+
+template <typename T>
+static lw_status search_exactly(lw_context *context, exact_job &job) {
+    const int64_t queries = job.of.search.query_count;
+    const bool listed = job.listed.count != nullptr;
+    const bool few = queries <= FEW_QUERIES && !listed;
+    const int64_t multiprocessors = context->gpu->multiprocessors;
+    job.group = few ? 1 : LWI_BLOCK_QUERIES;
+    job.wanted_items =
+        multiprocessors * (few ? WARPS_PER_MULTIPROCESSOR : WAVES * lwi_resident_tiles<T>);
+    job.most_slices =
+        lwi_max(1, job.count / lwi_max(LEAST_SLICE, job.of.keep * LEAST_POINTS_PER_KEPT));
+    job.most_slices = slices_for(job, listed ? 1 : queries);
+    const int64_t groups = lwi_divide_up(queries, job.group);
+    const int64_t items = lwi_min(groups * job.most_slices, lwi_max(groups, job.wanted_items));
+    const int64_t lists = lwi_min(queries * job.most_slices, items * job.group);
+    LWI_TRY(lwi_gpu_scratch(context, lists * job.of.keep * sizeof(lwi_neighbor<T>), &job.lists));
+    if (few) {
+        LWI_TRY((lwi_launch<search_rows<T>, LWI_BENCH_THREADS>(
+            context, lwi_divide_up(items, LWI_BENCH_WARPS), job)));
+    } else {
+        LWI_TRY((lwi_launch<search_tiles<T>, LWI_TILE_THREADS, lwi_resident_tiles<T>>(context,
+                                                                                      items, job)));
+    }
+    for (job.spacing = 1; job.of.keep > 0; job.spacing *= MERGED_AT_ONCE) {
+        const int64_t merges = lwi_max(queries, lists / (job.spacing * MERGED_AT_ONCE));
+        LWI_TRY((lwi_launch<merge_lists<T>, LWI_BENCH_THREADS>(
+            context, lwi_divide_up(merges, LWI_BENCH_WARPS), job)));
+        if (is_last_round(job)) {
+            break;
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lwi_search_exactly(lw_context *context, const lwi_brute_job &job,
+                             const lwi_warp_collection &of, lwi_query_list listed) {
+    exact_job exact = {};
+    exact.of = of;
+    exact.points = job.points;
+    exact.count = job.count;
+    exact.listed = listed;
+    exact.tile_step = lwi_scattering_step(lwi_divide_up(job.count, LWI_BLOCK_POINTS));
+    return job.metric.type == LW_F32 ? search_exactly<float>(context, exact)
+                                     : search_exactly<double>(context, exact);
+}
+
+struct top_rows {
+    lwi_metric metric;
+    lwi_knn_search search;
+    int64_t first_query;
+    int64_t queries;
+    int64_t keep;
+    void *sums;
+    int64_t *points;
+};
+
+LWI_DEVICE void store_top_rows(const top_rows &top, lwi_no_shared &) {
+    const int64_t k = top.search.k;
+    const int64_t place = int64_t(blockIdx.x) * LWI_TILE_THREADS + threadIdx.x;
+    if (place < top.queries * k) {
+        const bool kept = place % k < top.keep;
+        const int64_t from = place / k * top.keep + place % k;
+        lwi_store_neighbor(&top.metric, &top.search, top.first_query * k + place,
+                           kept ? lwi_read_real(top.metric.type, top.sums, from) : 0,
+                           kept ? top.points[from] : -1);
+    }
+}
+
+lw_status lwi_search_by_rows(lw_context *context, const lwi_brute_job &job) {
+    const lwi_knn_search &search = job.search;
+    const size_t size = lw_type_size(job.metric.type);
+    const int64_t batch =
+        lwi_min(search.query_count, lwi_divide_up(MOST_MATRIX_ENTRIES, job.count));
+    lwi_distances_job rows = {job.metric, nullptr, 0, job.points, job.count, nullptr};
+    rows.metric.kind = job.metric.kind == LW_MANHATTAN ? LW_MANHATTAN : LW_SQEUCLIDEAN;
+    top_rows top = {job.metric, search, 0, 0, lwi_min(search.k, job.count), nullptr, nullptr};
+    void *points = nullptr;
+    LWI_TRY(lwi_gpu_scratch(context, batch * job.count * size, &rows.distances));
+    LWI_TRY(lwi_gpu_scratch(context, batch * top.keep * sizeof(int64_t), &points));
+    LWI_TRY(lwi_gpu_scratch(context, batch * top.keep * size, &top.sums));
+    top.points = static_cast<int64_t *>(points);
+    for (; top.first_query < search.query_count; top.first_query += batch) {
+        top.queries = rows.query_count = lwi_min(batch, search.query_count - top.first_query);
+        rows.queries = lwi_row(&job.metric, search.queries, top.first_query);
+        LWI_TRY(lwi_distances_cuda(context, &rows));
+        LWI_TRY(lw_top_k(context, job.metric.type, rows.distances,
+                         lw_rows(top.queries, job.count, job.count), top.keep, top.sums, top.points,
+                         nullptr));
+        LWI_TRY((lwi_launch<store_top_rows, LWI_TILE_THREADS>(
+            context, lwi_divide_up(top.queries * search.k, LWI_TILE_THREADS), top)));
+    }
+    return LW_OK;
+}

@@ -1,0 +1,322 @@
+/* Brute force on the CPU. A task takes a block of queries through a slice of the points, one run
+ * at a time, and a run in batches of queries. A batch is filtered if the points have codes, and
+ * compared exactly if they have none or the filter keeps too much. */
+#include "knn/brute.h"
+
+#include "cpu/pool.h"
+#include "knn/host_collector.h"
+#include "knn/host_filter.h"
+
+enum {
+    BATCH = LWI_CODE_LANES,
+    KEPT_SHARE = 4, /* a pair on its own costs this many in a tile */
+    MOST_PAIRS = BATCH * LWI_LONGEST_RUN / KEPT_SHARE + LWI_LONGEST_RUN
+};
+
+static const struct {
+    int64_t block_queries;
+    int64_t block_heaps; /* entries */
+    int64_t slice_points;
+    int64_t slice_points_per_kept;
+    int64_t tasks_per_thread;
+    int64_t terms_per_thread;
+    int64_t queries_per_reading; /* what bringing in a point is worth */
+    int unpacked_dimensions;     /* from here, one query is faster without panels */
+    int64_t encoded_terms_per_task;
+} tuning = {256, 1 << 16, 8192, 256, 4, 1 << 20, 8, 16, 1 << 14};
+
+/* The fixed part of a worker's memory. Panels and the queries' codes follow it. */
+typedef struct workshop {
+    _Alignas(LWI_ALIGNMENT) float scores[BATCH * LWI_TILE_PITCH];
+    char tile[LWI_TILE_BYTES];
+    char pair_sums[(MOST_PAIRS + LWI_HIT_SLACK) * sizeof(double)];
+    int64_t pair_queries[MOST_PAIRS];
+    int64_t pair_points[MOST_PAIRS];
+} workshop;
+
+typedef struct brute_work {
+    const lwi_brute_job *job;
+    lwi_collection collection;
+    lwi_filter_kernels filter;
+    const lwi_tile_kernels *score_kernels;
+    lwi_precision precision;
+    lwi_frame frame;
+    int64_t run;
+    int64_t block;
+    int64_t blocks;
+    int64_t slice;
+    int64_t slices;
+    char *workshops;
+    size_t workshop_bytes;
+    /* A block's for each worker; or for each task if there are slices, which are merged later. */
+    lwi_collector *collectors;
+    lwi_found *heaps;
+} brute_work;
+
+/* A batch of queries and a run of points. */
+typedef struct batch {
+    const brute_work *work;
+    workshop *shop;
+    lwi_collector *collectors;
+    int queries;
+    const lwi_code_panel *codes; /* the queries' */
+    int64_t first;
+    int64_t count;
+    bool packed; /* the workshop has the run's panels */
+    int64_t pairs;
+} batch;
+
+static char *point_codes(const lwi_brute_job *job, int64_t first) {
+    const int dimensions = job->metric.dimensions;
+    return (char *)job->codes + lwi_frame_bytes(dimensions) +
+           lwi_code_panel_bytes(first, dimensions);
+}
+
+static size_t code_bytes(int64_t count, int dimensions) {
+    return (size_t)lwi_frame_bytes(dimensions) + lwi_code_panel_bytes(count, dimensions);
+}
+
+static int64_t encoded_per_task(const lwi_brute_job *job) {
+    return lwi_round_up(tuning.encoded_terms_per_task / job->metric.dimensions, LWI_CODE_LANES);
+}
+
+static void encode_rows(const brute_work *work, const void *rows, int64_t count, char *panels) {
+    const lwi_metric *metric = &work->job->metric;
+    for (int64_t first = 0; first < count; first += LWI_CODE_LANES) {
+        void *panel = panels + lwi_code_panel_bytes(first, metric->dimensions);
+        work->filter.encode(metric, work->frame, lwi_row(metric, rows, first), count - first,
+                            panel);
+    }
+}
+
+static void encode_some(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const brute_work *work = shared;
+    const lwi_brute_job *job = work->job;
+    const int64_t first = task * encoded_per_task(job);
+    encode_rows(work, lwi_row(&job->metric, job->points, first),
+                lwi_min(encoded_per_task(job), job->count - first), point_codes(job, first));
+}
+
+static lw_status encode(lw_context *context, const void *untyped) {
+    const lwi_brute_job *job = untyped;
+    brute_work work = {.job = job,
+                       .filter = lwi_filter_kernels_for(context),
+                       .frame = lwi_frame_at(job->codes, job->metric.dimensions)};
+    work.filter.find_frame(&job->metric, job->points, job->count, work.frame);
+    const int64_t tasks = lwi_divide_up(job->count, encoded_per_task(job));
+    return lwi_parallel(context, lwi_workers(context, tasks, 2), tasks, encode_some, &work);
+}
+
+/* Adds the pairs of a query with the points at these places in the run, or with its first ones. */
+static void add_pairs(batch *b, int query, const int32_t *places, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        b->shop->pair_queries[b->pairs + i] = b->collectors[query].query;
+        b->shop->pair_points[b->pairs + i] = b->first + (places != NULL ? places[i] : i);
+    }
+    b->pairs += count;
+}
+
+/* Takes the pairs from `first` on off the list, and finds their sums. */
+static void measure_pairs(batch *b, int64_t first) {
+    const lwi_brute_job *job = b->work->job;
+    workshop *shop = b->shop;
+    b->work->collection.kernels->measure_pairs(
+        &job->metric, job->search.queries, shop->pair_queries + first, job->points,
+        shop->pair_points + first, b->pairs - first, shop->pair_sums);
+    b->pairs = first;
+}
+
+static void compare_exactly(batch *b) {
+    const lwi_brute_job *job = b->work->job;
+    const lwi_metric *metric = &job->metric;
+    const lwi_tile_kernels *kernels = b->work->collection.kernels;
+    workshop *shop = b->shop;
+    if (!b->packed && b->queries == 1 && metric->dimensions >= tuning.unpacked_dimensions) {
+        add_pairs(b, 0, NULL, b->count);
+        measure_pairs(b, 0);
+        lwi_collect(b->collectors, shop->pair_sums, b->count, b->first, NULL);
+        return;
+    }
+    void *panels = shop + 1;
+    if (!b->packed) {
+        kernels->pack(metric, lwi_row(metric, job->points, b->first), NULL, b->count, panels);
+        b->packed = true;
+    }
+    const size_t row_bytes = LWI_TILE_PITCH * lw_type_size(metric->type);
+    for (int query = 0; query < b->queries; query += LWI_TILE_QUERIES) {
+        const int rows = (int)lwi_min(LWI_TILE_QUERIES, b->queries - query);
+        kernels->measure(metric, lwi_row(metric, job->search.queries, b->collectors[query].query),
+                         rows, panels, b->count, shop->tile);
+        for (int row = 0; row < rows; row++) {
+            lwi_collect(&b->collectors[query + row], shop->tile + row * row_bytes, b->count,
+                        b->first, NULL);
+        }
+    }
+}
+
+static int64_t list_passes(const batch *b, int query, int64_t enough, int32_t *places) {
+    const brute_work *work = b->work;
+    const float threshold =
+        lwi_threshold(&work->job->metric, work->precision, *work->frame.scale,
+                      b->codes->half_squares[query], b->collectors[query].bound);
+    return work->score_kernels->list_hits(b->shop->scores + query * LWI_TILE_PITCH, b->count,
+                                          threshold, enough, places);
+}
+
+/* The greatest sum of any k points bounds the kth least, and low scores suggest good ones. */
+static void guess_bound(batch *b, int query, int32_t *places) {
+    const lwi_tile_kernels *kernels = b->work->score_kernels;
+    const float *scores = b->shop->scores + query * LWI_TILE_PITCH;
+    const int64_t k = b->work->collection.keep;
+    const double cut = kernels->find_cut(scores, b->count, k);
+    if (cut == INFINITY || kernels->list_hits(scores, b->count, cut, k, places) < k) {
+        return;
+    }
+    add_pairs(b, query, places, k);
+    measure_pairs(b, b->pairs - k);
+    double greatest = 0;
+    for (int64_t i = 0; i < k; i++) {
+        const double sum = lwi_read_real(b->work->job->metric.type, b->shop->pair_sums, i);
+        greatest = isnan(sum) ? INFINITY : sum > greatest ? sum : greatest;
+    }
+    b->collectors[query].bound = fmin(b->collectors[query].bound, greatest);
+}
+
+/* False, with nothing collected, if the filter keeps too much. */
+static bool compare_filtered(batch *b) {
+    const brute_work *work = b->work;
+    const lwi_brute_job *job = work->job;
+    const int64_t few = lwi_few_hits(&work->collection);
+    work->filter.score(job->metric.dimensions, b->codes, b->queries, point_codes(job, b->first),
+                       b->count, b->shop->scores);
+    int64_t offsets[BATCH + 1] = {0};
+    for (int query = 0; query < b->queries; query++) {
+        int32_t places[LWI_LONGEST_RUN];
+        int64_t passes = list_passes(b, query, few, places);
+        if (passes > few) {
+            guess_bound(b, query, places);
+            passes = list_passes(b, query, b->count, places);
+        }
+        add_pairs(b, query, places, passes);
+        offsets[query + 1] = b->pairs;
+        if (b->pairs > b->queries * b->count / KEPT_SHARE) {
+            b->pairs = 0;
+            return false;
+        }
+    }
+    measure_pairs(b, 0);
+    const size_t size = lw_type_size(job->metric.type);
+    for (int query = 0; query < b->queries; query++) {
+        lwi_collect(&b->collectors[query], b->shop->pair_sums + offsets[query] * size,
+                    offsets[query + 1] - offsets[query], offsets[query], b->shop->pair_points);
+    }
+    return true;
+}
+
+static void search_block(void *shared, int64_t task, int worker) {
+    const brute_work *work = shared;
+    const lwi_brute_job *job = work->job;
+    const lwi_metric *metric = &job->metric;
+    const int64_t first_query = task % work->blocks * work->block;
+    const int64_t queries = lwi_min(work->block, job->search.query_count - first_query);
+    const int64_t slot = (work->slices > 1 ? task : worker) * work->block;
+    lwi_collector *collectors = work->collectors + slot;
+    for (int64_t i = 0; i < queries; i++) {
+        collectors[i] = lwi_start_collector(&work->collection, first_query + i,
+                                            work->heaps + (slot + i) * work->collection.keep);
+    }
+    void *shop = work->workshops + worker * work->workshop_bytes;
+    char *codes = (char *)shop + sizeof(workshop) + lwi_panel_bytes(metric, work->run);
+    if (job->codes != NULL) {
+        encode_rows(work, lwi_row(metric, job->search.queries, first_query), queries, codes);
+    }
+    const int64_t begin = task / work->blocks * work->slice;
+    const int64_t end = lwi_min(job->count, begin + work->slice);
+    for (int64_t first = begin; first < end; first += work->run) {
+        batch b = {work, shop, .first = first, .count = lwi_min(work->run, end - first)};
+        for (int64_t done = 0; done < queries; done += BATCH) {
+            b.collectors = collectors + done;
+            b.queries = (int)lwi_min(BATCH, queries - done);
+            b.codes = job->codes != NULL
+                          ? (void *)(codes + lwi_code_panel_bytes(done, metric->dimensions))
+                          : NULL;
+            if (b.codes == NULL || !compare_filtered(&b)) {
+                compare_exactly(&b);
+            }
+        }
+    }
+    for (int64_t i = 0; i < queries && work->slices == 1; i++) {
+        lwi_finish_collector(&collectors[i]);
+    }
+}
+
+/* Large blocks reuse a run most, so threads first share out the points, if there are many. */
+static void plan_tasks(brute_work *work, int workers) {
+    const int64_t queries = work->job->search.query_count;
+    const int64_t count = work->job->count;
+    const int64_t keep = work->collection.keep;
+    const int64_t wanted = workers > 1 ? workers * tuning.tasks_per_thread : 1;
+    const int64_t most_block =
+        lwi_max(1, lwi_min(tuning.block_queries, tuning.block_heaps / lwi_max(1, keep)));
+    const int64_t most_slices =
+        lwi_max(1, count / lwi_max(tuning.slice_points, keep * tuning.slice_points_per_kept));
+    const int64_t slices =
+        lwi_min(most_slices, lwi_divide_up(wanted, lwi_divide_up(queries, most_block)));
+    work->slice = lwi_round_up(lwi_divide_up(count, slices), work->run);
+    work->slices = lwi_divide_up(count, work->slice);
+    const int64_t share = lwi_round_up(lwi_divide_up(queries * work->slices, wanted), BATCH / 2);
+    work->block = lwi_min(queries, lwi_min(most_block, share));
+    work->blocks = lwi_divide_up(queries, work->block);
+}
+
+static lw_status take_memory(lw_context *context, brute_work *work, int workers) {
+    const lwi_metric *metric = &work->job->metric;
+    const int64_t coded = work->job->codes != NULL ? work->block : 0;
+    work->workshop_bytes = sizeof(workshop) + lwi_panel_bytes(metric, work->run) +
+                           lwi_code_panel_bytes(coded, metric->dimensions);
+    void *memory = NULL;
+    LWI_TRY(lwi_host_scratch(context, workers * work->workshop_bytes, &memory));
+    work->workshops = memory;
+    const size_t slots = (work->slices > 1 ? work->blocks * work->slices : workers) * work->block;
+    const size_t slot_bytes = sizeof(lwi_collector) + work->collection.keep * sizeof(lwi_found);
+    LWI_TRY(lwi_host_scratch(context, slots * slot_bytes, &memory));
+    work->collectors = memory;
+    work->heaps = (lwi_found *)(work->collectors + slots);
+    return LW_OK;
+}
+
+static lw_status search(lw_context *context, const void *untyped) {
+    const lwi_brute_job *job = untyped;
+    const int dimensions = job->metric.dimensions;
+    const int64_t queries = job->search.query_count;
+    brute_work work = {.job = job,
+                       .filter = lwi_filter_kernels_for(context),
+                       .score_kernels = lwi_tile_kernels_for(context, LW_F32),
+                       .precision = lwi_host_precision(dimensions),
+                       .run = lwi_run_length(&job->metric)};
+    if (job->codes != NULL) {
+        work.frame = lwi_frame_at(job->codes, dimensions);
+    }
+    LWI_TRY(lwi_start_collection(context, &job->metric, &job->search, job->count, true,
+                                 &work.collection));
+    const int64_t terms = lwi_min(queries + tuning.queries_per_reading, tuning.terms_per_thread) *
+                          job->count * dimensions;
+    int workers = lwi_workers(context, terms, tuning.terms_per_thread);
+    plan_tasks(&work, workers);
+    const int64_t tasks = work.blocks * work.slices;
+    workers = (int)lwi_min(workers, tasks);
+    LWI_TRY(take_memory(context, &work, workers));
+    LWI_TRY(lwi_parallel(context, workers, tasks, search_block, &work));
+    for (int64_t query = 0; query < queries && work.slices > 1; query++) {
+        lwi_collector *collector = &work.collectors[query];
+        for (int64_t slice = 1; slice < work.slices; slice++) {
+            lwi_merge_collector(collector, collector + slice * work.blocks * work.block);
+        }
+        lwi_finish_collector(collector);
+    }
+    return LW_OK;
+}
+
+const lwi_brute_device lwi_brute_host = {
+    encode, search, code_bytes, .least_dimensions = 12, .least_points = 512, .least_queries = 16};

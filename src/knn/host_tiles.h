@@ -1,0 +1,66 @@
+/* The CPU's vector loops for comparing points, shared by the matrix, brute force and ball covers.
+ *
+ * A panel holds LWI_PANEL_BYTES of each dimension in turn, a lane for each point, so that a vector
+ * adds the terms of many pairs in the metric's order. It is the same for every instruction set. */
+#ifndef LWI_KNN_HOST_TILES_H
+#define LWI_KNN_HOST_TILES_H
+
+#include "knn/metric.h"
+
+enum {
+    LWI_PANEL_BYTES = 128,
+    LWI_LONGEST_RUN = 1024, /* of points that are compared at once */
+    LWI_HIT_SLACK = 64,     /* how far list_hits may read beyond its values */
+    LWI_TILE_QUERIES = 4,
+    LWI_TILE_PITCH = LWI_LONGEST_RUN + LWI_HIT_SLACK + 16, /* rows fall in different cache sets */
+    LWI_TILE_BYTES = LWI_TILE_QUERIES * LWI_TILE_PITCH * 8
+};
+
+/* Arrays without a type have the metric's. */
+typedef struct lwi_tile_kernels {
+    /* Makes panels of the points with these numbers, or of the first ones if there are none. */
+    void (*pack)(const lwi_metric *metric, const void *points, const int64_t *numbers,
+                 int64_t count, void *panels);
+    /* A row of sums for each of 1 to LWI_TILE_QUERIES queries, to the end of the last panel. */
+    void (*measure)(const lwi_metric *metric, const void *queries, int query_count,
+                    const void *panels, int64_t count, void *sums);
+    /* Sum i is between the rows query_numbers[i] and numbers[i]. */
+    void (*measure_pairs)(const lwi_metric *metric, const void *queries,
+                          const int64_t *query_numbers, const void *points, const int64_t *numbers,
+                          int64_t count, void *sums);
+    void (*finish)(lw_metric kind, const void *sums, int64_t count, void *distances);
+    /* Lists and counts the places of the values up to `bound`, which the type holds exactly. It
+     * may stop once it has more than `enough`. */
+    int64_t (*list_hits)(const void *values, int64_t count, double bound, int64_t enough,
+                         int32_t *hits);
+    /* A low value that at least k of the values do not exceed, or infinity. */
+    double (*find_cut)(const void *values, int64_t count, int64_t k);
+} lwi_tile_kernels;
+
+/* For floats, then for doubles. */
+extern const lwi_tile_kernels lwi_tile_kernels_baseline[2], lwi_tile_kernels_avx2[2],
+    lwi_tile_kernels_avx512[2];
+
+static inline const lwi_tile_kernels *lwi_tile_kernels_for(const lw_context *context,
+                                                           lw_type type) {
+    const lwi_tile_kernels *const tables[] = {LWI_CPU_BACKENDS(lwi_tile_kernels)};
+    return &tables[context->isa][type == LW_F64];
+}
+
+static inline int64_t lwi_panel_points(const lwi_metric *metric) {
+    return metric->type == LW_F32 ? LWI_PANEL_BYTES / 4 : LWI_PANEL_BYTES / 8;
+}
+
+static inline size_t lwi_panel_bytes(const lwi_metric *metric, int64_t count) {
+    return (size_t)(lwi_divide_up(count, lwi_panel_points(metric)) * metric->dimensions) *
+           LWI_PANEL_BYTES;
+}
+
+/* How many points to compare at once: whole panels of either type, which stay in the cache. */
+static inline int64_t lwi_run_length(const lwi_metric *metric) {
+    enum { MOST_COORDINATES = 1 << 17, UNIT = LWI_PANEL_BYTES / 4 };
+    return lwi_min(LWI_LONGEST_RUN,
+                   lwi_round_up(lwi_divide_up(MOST_COORDINATES, metric->dimensions), UNIT));
+}
+
+#endif

@@ -1,0 +1,187 @@
+/* Lists the points that pass each query's threshold. A warp scores 64 queries against one tile of
+ * codes after another. Warps share their operands through the L1 cache alone, so none waits for
+ * another, and one's comparisons overlap another's products. */
+#ifndef LWI_KNN_SIEVE_CUH
+#define LWI_KNN_SIEVE_CUH
+
+#include "cuda/ptx.cuh"
+#include "knn/codes.cuh"
+
+enum { LWI_SIEVE_WARPS = 8, LWI_SIEVE_THREADS = LWI_SIEVE_WARPS * LWI_WARP };
+
+/* For each query of a batch, padded to whole tiles. */
+struct lwi_candidates {
+    float *thresholds; /* NaN once a query's candidates have overflowed */
+    uint32_t *counts;
+    uint32_t *places; /* among the codes; `capacity` for each query */
+    uint32_t capacity;
+};
+
+struct lwi_sieve {
+    const uint4 *queries;
+    lwi_half_codes points;
+    lwi_candidates candidates;
+    int steps;
+    int query_tiles;
+    int across; /* how many tiles of queries a block takes */
+    int begin_tile;
+    int end_tile;
+    int tiles_per_warp;
+#ifdef TUNE
+    int variant;
+#endif
+};
+
+/* Those of one query that passed, among 16 places. */
+struct alignas(8) lwi_passes {
+    uint32_t first_place;
+    uint16_t row;
+    uint16_t bits;
+};
+
+/* Passes wait here until a warp has enough of them to be worth the wait for its atomics. */
+struct lwi_sieve_shared {
+    lwi_passes queues[LWI_SIEVE_WARPS][9 * LWI_WARP];
+};
+
+LWI_DEVICE void lwi_flush_passes(const lwi_candidates &candidates, int first_query,
+                                 const lwi_passes *queue, int queued) {
+    __syncwarp();
+    for (int i = lwi_lane(); i < queued; i += LWI_WARP) {
+        const lwi_passes passes = queue[i];
+        const int64_t query = first_query + passes.row;
+        uint32_t slot = atomicAdd(&candidates.counts[query], __popc(passes.bits));
+        if (slot + __popc(passes.bits) > candidates.capacity) {
+            atomicExch(&candidates.thresholds[query], NAN);
+            continue;
+        }
+        for (unsigned bits = passes.bits; bits != 0; bits &= bits - 1) {
+            candidates.places[query * candidates.capacity + slot++] =
+                passes.first_place + __ffs(bits) - 1;
+        }
+    }
+    __syncwarp();
+}
+
+LWI_DEVICE int lwi_queue_passes(const float (&scores)[8][16], const float (&thresholds)[8],
+                                uint32_t first_place, lwi_passes *queue, int queued) {
+    unsigned rows = 0;
+#pragma unroll
+    for (int row = 0; row < 8; row++) {
+        float least = scores[row][0];
+#pragma unroll
+        for (int column = 1; column < 16; column++) {
+            least = fminf(least, scores[row][column]);
+        }
+        rows |= least <= thresholds[row] ? 1U << row : 0;
+    }
+    rows = __reduce_or_sync(LWI_ALL_LANES, rows);
+    if (rows == 0) {
+        return queued;
+    }
+#pragma unroll
+    for (int row = 0; row < 8; row++) {
+        if (rows >> row & 1) {
+            unsigned bits = 0;
+#pragma unroll
+            for (int column = 0; column < 16; column++) {
+                bits |= scores[row][column] <= thresholds[row] ? 1U << column : 0;
+            }
+            const unsigned lanes = __ballot_sync(LWI_ALL_LANES, bits != 0);
+            if (bits != 0) {
+                queue[queued + __popc(lanes & ((1U << lwi_lane()) - 1))] = {
+                    first_place, uint16_t(8 * row + lwi_lane() / 4), uint16_t(bits)};
+            }
+            queued += __popc(lanes);
+        }
+    }
+    return queued;
+}
+
+template <typename Word>
+LWI_DEVICE void lwi_load_four(Word (&target)[4], const Word *source, int spacing) {
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        target[i] = __ldg(source + i * spacing);
+    }
+}
+
+LWI_DEVICE void lwi_sieve_tiles(const lwi_sieve &job, lwi_sieve_shared &shared) {
+    const int groups = int(lwi_divide_up(job.query_tiles, job.across));
+    const int query_tile = int(blockIdx.x) % groups * job.across + lwi_warp() % job.across;
+    const int share = (int(blockIdx.x) / groups * LWI_SIEVE_WARPS + lwi_warp()) / job.across;
+    const int begin = job.begin_tile + share * job.tiles_per_warp;
+    const int end = min(job.end_tile, begin + job.tiles_per_warp);
+    if (query_tile >= job.query_tiles || begin >= end) {
+        return;
+    }
+    const int lane = lwi_lane();
+    const int first_query = query_tile * LWI_CODE_TILE;
+    const auto *stored = reinterpret_cast<const uint32_t *>(job.candidates.thresholds);
+    float thresholds[8];
+    bool searching = false;
+#pragma unroll
+    for (int row = 0; row < 8; row++) {
+        thresholds[row] =
+            __uint_as_float(lwi_load_relaxed(stored + first_query + 8 * row + lane / 4));
+        searching |= !isnan(thresholds[row]);
+    }
+    if (!__any_sync(LWI_ALL_LANES, searching)) {
+        return;
+    }
+    const uint4 *queries = job.queries + int64_t(query_tile) * job.steps * LWI_STEP_WORDS + lane;
+    const uint4 *points = job.points.words + int64_t(begin) * job.steps * LWI_STEP_WORDS + lane;
+    const auto *half_squares =
+        reinterpret_cast<const float4 *>(job.points.half_squares) + lane % 4 * 4;
+    lwi_passes *queue = shared.queues[lwi_warp()];
+    int queued = 0;
+    uint4 rows[4];
+    uint4 columns[4];
+    float4 starts[4];
+    lwi_load_four(rows, queries, LWI_WARP);
+    lwi_load_four(columns, points, LWI_WARP);
+    lwi_load_four(starts, half_squares + int64_t(begin) * (LWI_CODE_TILE / 4), 1);
+    for (int tile = begin; tile < end; tile++) {
+        float scores[8][16];
+#pragma unroll
+        for (int i = 0; i < 8 * 4; i++) {
+            float *four = &scores[i / 4][i % 4 * 4];
+            four[0] = starts[i % 4].x;
+            four[1] = starts[i % 4].y;
+            four[2] = starts[i % 4].z;
+            four[3] = starts[i % 4].w;
+        }
+        lwi_load_four(starts, half_squares + int64_t(tile + 1) * (LWI_CODE_TILE / 4), 1);
+#pragma unroll 1
+        for (int next = 1; next <= job.steps; next++) {
+            uint4 next_rows[4];
+            uint4 next_columns[4];
+            points += LWI_STEP_WORDS;
+            lwi_load_four(next_columns, points, LWI_WARP);
+            lwi_load_four(next_rows, queries + (next < job.steps ? next : 0) * LWI_STEP_WORDS,
+                          LWI_WARP);
+#ifdef TUNE
+            if (job.variant & 1)
+                asm volatile("prefetch.global.L1 [%0];"
+                             :
+                             : "l"(points + 3 * lane + 4 * LWI_STEP_WORDS));
+            if (job.variant & 2)
+                lwi_prefetch(points + 3 * lane + 16 * LWI_STEP_WORDS);
+#endif
+            lwi_add_matrix_product(rows, columns, scores);
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                rows[i] = next_rows[i];
+                columns[i] = next_columns[i];
+            }
+        }
+        queued = lwi_queue_passes(scores, thresholds,
+                                  uint32_t(tile) * LWI_CODE_TILE + lane % 4 * 16, queue, queued);
+        if (queued >= LWI_WARP || tile + 1 == end) {
+            lwi_flush_passes(job.candidates, first_query, queue, queued);
+            queued = 0;
+        }
+    }
+}
+
+#endif

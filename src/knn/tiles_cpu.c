@@ -1,0 +1,43 @@
+#include "knn/host_tiles.h"
+
+#include "cpu/simd_order.h"
+
+enum { TILE_VECTORS = 2, MOST_GROUPS = 512 };
+
+/* Lane j of vector i and lane i of vector j change places. */
+LWI_INLINE void transpose(lwi_vector *vectors, int size) {
+    const int lanes = LWI_VECTOR_BYTES / size;
+#pragma GCC unroll 4
+    for (int done = 1; done < lanes; done *= 2) {
+        lwi_vector unzipped[LWI_VECTOR_BYTES / 4];
+#pragma GCC unroll 8
+        for (int i = 0; i < lanes / 2; i++) {
+            const lwi_vector low = vectors[2 * i];
+            const lwi_vector high = vectors[2 * i + 1];
+            unzipped[i] = lwi_unzipped(lwi_unzip(low, high, false, size));
+            unzipped[i + lanes / 2] = lwi_unzipped(lwi_unzip(low, high, true, size));
+        }
+#pragma GCC unroll 16
+        for (int i = 0; i < lanes; i++) {
+            vectors[i] = unzipped[i];
+        }
+    }
+}
+
+#define REAL float
+#define REALS lwi_f32s
+#define WHOLES lwi_i32s
+#define TYPE LW_F32
+#define TYPED(name) name##_f32
+#include "knn/tiles_typed.h"
+
+#define REAL double
+#define REALS lwi_f64s
+#define WHOLES lwi_i64s
+#define TYPE LW_F64
+#define TYPED(name) name##_f64
+#include "knn/tiles_typed.h"
+
+const lwi_tile_kernels LWI_CPU(lwi_tile_kernels)[2] = {
+    {pack_f32, measure_f32, measure_pairs_f32, finish_f32, list_hits_f32, find_cut_f32},
+    {pack_f64, measure_f64, measure_pairs_f64, finish_f64, list_hits_f64, find_cut_f64}};

@@ -1,0 +1,217 @@
+/* The loops of host_tiles.h for one type. tiles_cpu.c includes it for each. */
+
+#define SIZE ((int)sizeof(REAL))
+#define LANES (LWI_VECTOR_BYTES / SIZE)
+#define WIDTH (LWI_PANEL_BYTES / SIZE)
+
+/* lwi_term in each lane. */
+LWI_INLINE REALS TYPED(terms)(REALS differences, REALS weights, bool weighted, bool manhattan) {
+    if (manhattan) {
+        const lwi_vector sign = lwi_splat((uint64_t)1 << (8 * SIZE - 1), SIZE);
+        const REALS sizes = (REALS)((lwi_vector)differences & ~sign);
+        return weighted ? weights * sizes : sizes;
+    }
+    return (weighted ? weights * differences : differences) * differences;
+}
+
+/* The rows of a vector's lanes, from place `first` on. Lanes past `count` repeat the last. */
+LWI_INLINE void TYPED(find_rows)(const REAL *points, const int64_t *numbers, int64_t first,
+                                 int64_t count, int dimensions, const REAL **rows) {
+    for (int lane = 0; lane < LANES; lane++) {
+        const int64_t place = lwi_min(first + lane, count - 1);
+        rows[lane] = points + (numbers != NULL ? numbers[place] : place) * dimensions;
+    }
+}
+
+static void TYPED(pack)(const lwi_metric *metric, const void *points, const int64_t *numbers,
+                        int64_t count, void *panels) {
+    const int dimensions = metric->dimensions;
+    for (int64_t first = 0; first < lwi_round_up(count, WIDTH); first += LANES) {
+        const REAL *rows[LANES];
+        TYPED(find_rows)(points, numbers, first, count, dimensions, rows);
+        REAL *lanes = (REAL *)panels + first / WIDTH * WIDTH * dimensions + first % WIDTH;
+        int dimension = 0;
+        for (; dimension + LANES <= dimensions; dimension += LANES) {
+            lwi_vector square[LANES];
+#pragma GCC unroll 16
+            for (int lane = 0; lane < LANES; lane++) {
+                square[lane] = lwi_load(rows[lane] + dimension);
+            }
+            transpose(square, SIZE);
+#pragma GCC unroll 16
+            for (int i = 0; i < LANES; i++) {
+                lwi_store(lanes + (dimension + i) * WIDTH, square[i]);
+            }
+        }
+        for (; dimension < dimensions; dimension++) {
+            for (int lane = 0; lane < LANES; lane++) {
+                lanes[dimension * WIDTH + lane] = rows[lane][dimension];
+            }
+        }
+    }
+}
+
+LWI_INLINE void TYPED(measure_rows)(const lwi_metric *metric, const REAL *queries, int rows,
+                                    const REAL *panels, int64_t count, REAL *sums, bool weighted,
+                                    bool manhattan) {
+    const int64_t dimensions = metric->dimensions;
+    const REAL *weights = metric->weights;
+    for (uint64_t first = 0; first < (uint64_t)count; first += TILE_VECTORS * LANES) {
+        const REAL *lanes = panels + first / WIDTH * WIDTH * dimensions + first % WIDTH;
+        REALS totals[LWI_TILE_QUERIES][TILE_VECTORS] = {0};
+        for (int64_t dimension = 0; dimension < dimensions; dimension++) {
+            const REALS weight = (weighted ? weights[dimension] : 1) - (REALS){0};
+#pragma GCC unroll 8
+            for (int i = 0; i < rows * TILE_VECTORS; i++) {
+                const int row = i / TILE_VECTORS;
+                const int part = i % TILE_VECTORS;
+                const REALS differences = queries[row * dimensions + dimension] -
+                                          (REALS)lwi_load(lanes + dimension * WIDTH + part * LANES);
+                totals[row][part] += TYPED(terms)(differences, weight, weighted, manhattan);
+            }
+        }
+#pragma GCC unroll 8
+        for (int i = 0; i < rows * TILE_VECTORS; i++) {
+            lwi_store(sums + i / TILE_VECTORS * LWI_TILE_PITCH + first + i % TILE_VECTORS * LANES,
+                      (lwi_vector)totals[i / TILE_VECTORS][i % TILE_VECTORS]);
+        }
+    }
+}
+
+LWI_INLINE void TYPED(measure_in_form)(const lwi_metric *metric, const REAL *queries,
+                                       int query_count, const REAL *panels, int64_t count,
+                                       REAL *sums, bool weighted, bool manhattan) {
+    const int whole = LWI_TILE_QUERIES;
+    if (query_count == whole) {
+        TYPED(measure_rows)(metric, queries, whole, panels, count, sums, weighted, manhattan);
+        return;
+    }
+    for (int row = 0; row < query_count; row++) {
+        TYPED(measure_rows)(metric, queries, 1, panels, count, sums, weighted, manhattan);
+        queries += metric->dimensions;
+        sums += LWI_TILE_PITCH;
+    }
+}
+
+static void TYPED(measure)(const lwi_metric *metric, const void *queries, int query_count,
+                           const void *panels, int64_t count, void *sums) {
+    const bool weighted = metric->weights != NULL;
+    if (metric->kind == LW_MANHATTAN) {
+        TYPED(measure_in_form)(metric, queries, query_count, panels, count, sums, weighted, true);
+    } else if (weighted) {
+        TYPED(measure_in_form)(metric, queries, query_count, panels, count, sums, true, false);
+    } else {
+        TYPED(measure_in_form)(metric, queries, query_count, panels, count, sums, false, false);
+    }
+}
+
+/* Terms are found along the rows and then turned, so that each lane adds those of one pair. The
+ * last square ends with the rows, and leaves out the terms that it repeats. */
+LWI_INLINE REALS TYPED(sum_along)(const lwi_metric *metric, const REAL **queries,
+                                  const REAL **points, bool manhattan) {
+    const REAL *weights = metric->weights;
+    REALS totals = {0};
+    for (int done = 0; done < metric->dimensions; done += LANES) {
+        const int first = (int)lwi_min(done, metric->dimensions - LANES);
+        const REALS weight = weights != NULL ? (REALS)lwi_load(weights + first) : (REALS){0} + 1;
+        const lwi_vector fresh = ~lwi_first_bytes((done - first) * SIZE);
+        lwi_vector square[LANES];
+#pragma GCC unroll 16
+        for (int lane = 0; lane < LANES; lane++) {
+            const REALS differences =
+                (REALS)lwi_load(queries[lane] + first) - (REALS)lwi_load(points[lane] + first);
+            square[lane] = fresh & (lwi_vector)TYPED(terms)(differences, weight, true, manhattan);
+        }
+        transpose(square, SIZE);
+#pragma GCC unroll 16
+        for (int i = 0; i < LANES; i++) {
+            totals += (REALS)square[i];
+        }
+    }
+    return totals;
+}
+
+static void TYPED(measure_pairs)(const lwi_metric *metric, const void *queries,
+                                 const int64_t *query_numbers, const void *points,
+                                 const int64_t *numbers, int64_t count, void *untyped) {
+    REAL *sums = untyped;
+    for (int64_t first = 0; first < count; first += LANES) {
+        const int64_t lanes = lwi_min(LANES, count - first);
+        const REAL *query_rows[LANES];
+        const REAL *point_rows[LANES];
+        TYPED(find_rows)(queries, query_numbers, first, count, metric->dimensions, query_rows);
+        TYPED(find_rows)(points, numbers, first, count, metric->dimensions, point_rows);
+        if (metric->dimensions >= LANES) {
+            const bool manhattan = metric->kind == LW_MANHATTAN;
+            const REALS totals = TYPED(sum_along)(metric, query_rows, point_rows, manhattan);
+            lwi_store_part(sums + first, (lwi_vector)totals, lanes * SIZE);
+            continue;
+        }
+        for (int lane = 0; lane < lanes; lane++) {
+            sums[first + lane] = TYPED(lwi_sum)(metric, query_rows[lane], point_rows[lane]);
+        }
+    }
+}
+
+static void TYPED(finish)(lw_metric kind, const void *restrict sums, int64_t count,
+                          void *restrict distances) {
+    for (int64_t i = 0; i < count; i++) {
+        ((REAL *)distances)[i] = TYPED(lwi_distance)(kind, ((const REAL *)sums)[i]);
+    }
+}
+
+static int64_t TYPED(list_hits)(const void *values, int64_t count, double bound, int64_t enough,
+                                int32_t *hits) {
+    const REALS bounds = (REAL)bound - (REALS){0};
+    int64_t found = 0;
+    for (int64_t first = 0; first < count && found <= enough; first += LWI_HIT_SLACK) {
+        uint64_t bits = 0;
+#pragma GCC unroll 8
+        for (int lane = 0; lane < LWI_HIT_SLACK; lane += LANES) {
+            const lwi_vector some = lwi_load((const REAL *)values + first + lane);
+            bits |= lwi_at_most_bits(some, (lwi_vector)bounds, TYPE) << lane;
+        }
+        for (bits &= lwi_low_bits(count - first); bits != 0; bits &= bits - 1) {
+            hits[found++] = (int32_t)first + __builtin_ctzll(bits);
+        }
+    }
+    return found;
+}
+
+/* Deals the values to about 2k groups, and takes the kth least of their minima. */
+static double TYPED(find_cut)(const void *untyped, int64_t count, int64_t k) {
+    const REAL *values = untyped;
+    const int64_t groups = lwi_min(lwi_round_up(2 * k, LANES), MOST_GROUPS);
+    if (k > groups || count < groups) {
+        return INFINITY;
+    }
+    REAL minima[MOST_GROUPS];
+    for (int64_t group = 0; group < groups; group += LANES) {
+        lwi_vector least = (lwi_vector)((REALS){0} + INFINITY);
+        for (int64_t place = group; place + LANES <= count; place += groups) {
+            least = lwi_lesser(lwi_load(values + place), least, TYPE);
+        }
+        lwi_store(minima + group, least);
+    }
+    const lwi_vector infinities = (lwi_vector)((REALS){0} + INFINITY);
+    lwi_vector cuts = infinities;
+    for (int64_t group = 0; group < groups; group += LANES) {
+        const REALS some = (REALS)lwi_load(minima + group);
+        WHOLES ranks = {0};
+        for (int64_t other = 0; other < groups; other++) {
+            ranks -= minima[other] <= some;
+        }
+        const lwi_vector high_enough = (lwi_vector)(ranks >= (int32_t)k);
+        cuts = lwi_lesser(lwi_select(high_enough, (lwi_vector)some, infinities), cuts, TYPE);
+    }
+    return ((REALS)lwi_splat_least(cuts, TYPE))[0];
+}
+
+#undef SIZE
+#undef LANES
+#undef WIDTH
+#undef REAL
+#undef REALS
+#undef WHOLES
+#undef TYPE
+#undef TYPED
