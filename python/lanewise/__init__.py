@@ -7,6 +7,7 @@ caller's kind of array. `device="cuda"` sends host arrays to the GPU and brings 
 
 from lanewise import bz2
 from lanewise._hash import HashMap, IdTable, MultiMap, factorize
+from lanewise._knn import BallCover, KnnIndex
 from lanewise._minimize import Minimum, NotFiniteError, minimize
 from lanewise._native import (
     __version__,
@@ -34,6 +35,7 @@ from lanewise._native import (
     huffman_encode,
     huffman_table,
     info,
+    knn,
     largest_norm,
     list_order,
     list_rank,
@@ -53,6 +55,7 @@ from lanewise._native import (
     reduce_by_key,
     reduce_key_value,
     release_memory,
+    rgbd_weights,
     run_lengths,
     scale,
     scan,
@@ -71,9 +74,11 @@ from lanewise._native import (
 from lanewise._neighbors import CellList, VerletList, cell_list
 
 __all__ = [
+    "BallCover",
     "CellList",
     "HashMap",
     "IdTable",
+    "KnnIndex",
     "Minimum",
     "MultiMap",
     "NotFiniteError",
@@ -106,6 +111,7 @@ __all__ = [
     "huffman_encode",
     "huffman_table",
     "info",
+    "knn",
     "largest_norm",
     "list_order",
     "list_rank",
@@ -126,6 +132,7 @@ __all__ = [
     "reduce_by_key",
     "reduce_key_value",
     "release_memory",
+    "rgbd_weights",
     "run_lengths",
     "scale",
     "scan",

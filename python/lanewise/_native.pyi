@@ -33,6 +33,48 @@ def reduce(
     out: _Array | None = None,
     device: _Device = None,
 ) -> _Array: ...
+def knn(
+    points: _Array,
+    queries: _Array,
+    k: SupportsIndex = 1,
+    metric: str = "euclidean",
+    weights: _Array | None = None,
+    method: str = "auto",
+    *,
+    max_distance: _Number | None = None,
+    probes: SupportsIndex = 1,
+    representatives: SupportsIndex | _Array | None = None,
+    seed: SupportsIndex = 0,
+    device: _Device = None,
+) -> tuple[_Array, _Array]: ...
+def rgbd_weights(color_weight: _Number, dimensions: SupportsIndex = 6) -> _Array: ...
+def _knn_create(
+    points: _Array,
+    metric: str,
+    weights: _Array | None = None,
+    method: str = "auto",
+    representatives: SupportsIndex | _Array | None = None,
+    seed: SupportsIndex = 0,
+    device: _Device = None,
+) -> tuple[object, _Array]: ...
+def _knn_nearest(
+    index: object,
+    k: SupportsIndex,
+    queries: _Array | None = None,
+    max_distance: _Number | None = None,
+    probes: SupportsIndex = 1,
+    x: _Array | None = None,
+) -> tuple[_Array, _Array]: ...
+def _knn_within(
+    index: object,
+    radius: _Number,
+    queries: _Array | None = None,
+    probes: SupportsIndex = 1,
+    x: _Array | None = None,
+) -> tuple[_Array, _Array, _Array]: ...
+def _knn_gather(index: object, indices: _Array) -> _Array: ...
+def _knn_describe(index: object) -> tuple[int, int, str, int]: ...
+def _knn_cover(index: object, x: _Array) -> tuple[_Array, _Array, _Array]: ...
 def neighbor_list(
     positions: _Array,
     cutoff: _Number,

@@ -38,6 +38,16 @@ typedef enum py_parameter {
     ARG_I,
     ARG_INDEX_BITS,
     ARG_J,
+    ARG_COLOR_WEIGHT,
+    ARG_DIMENSIONS,
+    ARG_INDEX,
+    ARG_MAX_DISTANCE,
+    ARG_METHOD,
+    ARG_METRIC,
+    ARG_POINTS,
+    ARG_PROBES,
+    ARG_RADIUS,
+    ARG_REPRESENTATIVES,
     ARG_PADDED,
     ARG_PBC,
     ARG_POSITIONS,
@@ -298,6 +308,13 @@ PyObject *lwi_py_results(py_call *call, py_array *const *outputs, int count);
 /* Sets call->context and may release the GIL. If it returns true, lwi_py_end must follow. */
 bool lwi_py_begin(py_call *call);
 void lwi_py_end(py_call *call, lw_status status);
+
+/* A context on the call's device that never ends and runs nothing. A thread's own contexts end with
+ * it, so the memory of a table or an index belongs to this one. Ask before lwi_py_begin. */
+lw_context *lwi_py_owner(py_call *call);
+
+/* Moves the call to the device of a table or an index. Its arrays must have been read. */
+void lwi_py_join(py_call *call, int gpu, const char *noun);
 
 /* A callback from the library may ask for outputs between these two. */
 void lwi_py_pause(const py_call *call);

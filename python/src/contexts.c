@@ -61,7 +61,7 @@ static const char *translate(const char *message, const char **rest) {
         {"input:", "x:"},    {"flags:", "mask:"},        {"output:", "out:"},
         {"sorted:", "out:"}, {"counts:", "out:"},        {"sorted_keys:", "out:"},
         {"type:", "x:"},     {"sorted_values:", "out:"}, {"lower, upper:", "range:"},
-        {"gpu:", "device:"},
+        {"gpu:", "device:"}, {"chosen:", "representatives:"},
     };
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         if (strncmp(message, names[i][0], strlen(names[i][0])) == 0) {
@@ -334,6 +334,32 @@ int64_t *lwi_py_unread_word(py_call *call) {
         lwi_py_check(call, lwi_py_gpu_allocate(gpu->number, sizeof(int64_t), &gpu->unread_word));
     }
     return gpu != NULL ? gpu->unread_word : NULL;
+}
+
+lw_context *lwi_py_owner(py_call *call) {
+    static lw_context *owners[1 + MAX_GPUS]; /* the GIL guards it */
+    choose_device(call);
+    if (call->failed) {
+        return NULL;
+    }
+    lw_context **owner = &owners[call->gpu - ON_HOST];
+    if (*owner == NULL) {
+        lw_context_options options = common_options();
+        options.device = call->gpu == ON_HOST ? LW_DEVICE_CPU : LW_DEVICE_CUDA;
+        options.gpu = call->gpu == ON_HOST ? 0 : call->gpu;
+        lwi_py_check(call, lw_context_create(&options, owner));
+    }
+    return *owner;
+}
+
+void lwi_py_join(py_call *call, int gpu, const char *noun) {
+    if (call->gpu != ON_HOST && call->gpu != gpu) {
+        lwi_py_fail(call, PyExc_ValueError, ARG_DEVICE, "an array is on GPU %d, and the %s is not",
+                    call->gpu, noun);
+    } else if (gpu != ON_HOST) {
+        lwi_py_check_gpu(call, gpu);
+        call->gpu = gpu;
+    }
 }
 
 static bool begin_on_cpu(py_call *call) {

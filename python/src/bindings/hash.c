@@ -29,22 +29,6 @@ static void free_table(PyObject *capsule) {
     free(table);
 }
 
-/* A thread's contexts end with it, so tables' memory belongs to these, which never end and run
- * nothing. The GIL guards the array. */
-static lw_context *owner_on(py_call *call, int gpu) {
-    static lw_context *owners[1 + MAX_GPUS];
-    lw_context **owner = &owners[gpu - ON_HOST];
-    if (*owner == NULL && !call->failed) {
-        lw_context_options options;
-        lw_context_options_init(&options);
-        options.host_allocator = lwi_py_host_allocator;
-        options.device = gpu == ON_HOST ? LW_DEVICE_CPU : LW_DEVICE_CUDA;
-        options.gpu = gpu == ON_HOST ? 0 : gpu;
-        lwi_py_check(call, lw_context_create(&options, owner));
-    }
-    return *owner;
-}
-
 static bool is_integer(int element) {
     return element <= LW_U64;
 }
@@ -87,17 +71,6 @@ static void convert(py_call *call, py_array *array, int element) {
     }
 }
 
-/* Moves the call to the table's device. Its arrays must have been read. */
-static void join_table(py_call *call, const py_table *table) {
-    if (call->gpu != ON_HOST && call->gpu != table->gpu) {
-        lwi_py_fail(call, PyExc_ValueError, ARG_DEVICE,
-                    "an array is on GPU %d, and the table is not", call->gpu);
-    } else if (table->gpu != ON_HOST) {
-        lwi_py_check_gpu(call, table->gpu);
-        call->gpu = table->gpu;
-    }
-}
-
 static const py_table *read_table(py_call *call) {
     static const py_table none = {.gpu = ON_HOST};
     const py_table *table = PyCapsule_GetPointer(call->given[ARG_TABLE], capsule_name);
@@ -107,7 +80,7 @@ static const py_table *read_table(py_call *call) {
 
 static py_array *read_keys(py_call *call, const py_table *table, py_parameter parameter) {
     py_array *keys = lwi_py_input(call, parameter, INDICES);
-    join_table(call, table);
+    lwi_py_join(call, table->gpu, "table");
     convert(call, keys, table->key_element);
     return keys;
 }
@@ -119,7 +92,7 @@ static py_array *beside(py_call *call, const py_array *keys, int element) {
 static void fill_table(py_call *call, py_table *table, const py_array *keys, const py_array *values,
                        const lw_hash_options *options) {
     const bool repeats = lwi_py_flag(call, ARG_REPEATS);
-    lw_context *owner = owner_on(call, table->gpu);
+    lw_context *owner = lwi_py_owner(call);
     if (values != NULL && !repeats && values->item_size < 4) {
         lwi_py_fail(call, PyExc_TypeError, ARG_VALUES, "must hold numbers of 32 or 64 bits");
     }
@@ -191,7 +164,7 @@ PyObject *lwi_py__table_insert(py_call *call) {
     py_array *keys = lwi_py_input(call, ARG_KEYS, INDICES);
     py_array *values =
         table->ids == NULL ? lwi_py_companion(call, ARG_VALUES, NUMBERS, keys) : NULL;
-    join_table(call, table);
+    lwi_py_join(call, table->gpu, "table");
     convert(call, keys, table->key_element);
     call->writes_callers = true; /* so Ctrl-C waits, and never leaves half an insertion */
     if (values == NULL) {
@@ -256,7 +229,7 @@ const char lwi_py__table_reserve_doc[] = "_table_reserve(table, count)\n--\n\nRe
 PyObject *lwi_py__table_reserve(py_call *call) {
     const py_table *table = read_table(call);
     const int64_t count = lwi_py_integer(call, ARG_HOW_MANY, 0, 0, LW_MAX_COUNT);
-    join_table(call, table);
+    lwi_py_join(call, table->gpu, "table");
     call->may_be_long = true;
     if (lwi_py_begin(call)) {
         lwi_py_end(call, lw_map_reserve(call->context, table->map, count));
@@ -287,7 +260,7 @@ const char lwi_py__table_contents_doc[] =
 PyObject *lwi_py__table_contents(py_call *call) {
     const py_table *table = read_table(call);
     const py_array *like = lwi_py_input(call, ARG_X, ITEMS);
-    join_table(call, table);
+    lwi_py_join(call, table->gpu, "table");
     const bool keys = table->ids != NULL;
     const int64_t count = keys ? describe(call, table).keys : table->pairs;
     py_array *output =
