@@ -31,14 +31,16 @@ static void add_options(option_set *set, const cli_option *options) {
 }
 
 static void print_help(const cli_command *command, const option_set *set) {
-    static const char *const operands[] = {"",           " FILE",      " FILE",
-                                           " [FILE]...", " [FILE]...", " SCORE [AUDIO]"};
+    static const char *const operands[] = {
+        "", " FILE", " FILE", " POINTS [QUERIES]", " [FILE]...", " [FILE]...", " SCORE [AUDIO]"};
     const char *about =
         command->takes_file == CLI_SCORE_AND_AUDIO
             ? "SCORE is a MIDI file. AUDIO is a WAV, FLAC, Ogg or MP3 file, or - for raw\n"
               "samples on standard input. Without it, the microphone is heard.\n"
         : command->takes_file == CLI_FILES_TO_REPLACE
             ? "Each FILE is replaced. With none, or -, standard input goes to standard output.\n"
+        : command->takes_file == CLI_POINT_FILES
+            ? "The files are PLY, PCD, .npy, .fvecs, .bvecs or text tables; - is standard input.\n"
         : command->takes_file == CLI_XYZ_FILE
             ? "FILE is plain or extended XYZ; - is standard input.\n"
             : "FILE is a .npy array or a text table; - is standard input.\n";
@@ -95,17 +97,19 @@ lw_status cli_run(const cli_command *command, int argc, char **argv) {
         print_help(command, &set);
         return LW_OK;
     }
+    more_paths = argv + lwi_min(optind + 1, argc);
     if (command->takes_file >= CLI_ANY_FILES) {
-        more_paths = argv + lwi_min(optind + 1, argc);
         return command->run(optind < argc ? argv[optind] : "-");
     }
-    const int files = command->takes_file != CLI_NO_FILE;
-    if (argc - optind < files) {
+    static const char *const amounts[] = {"no file", "one file", "one or two files"};
+    const int files =
+        command->takes_file == CLI_POINT_FILES ? 2 : command->takes_file != CLI_NO_FILE;
+    if (files > 0 && optind == argc) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "give a file, or - for standard input");
     }
     if (argc - optind > files) {
-        return LWI_FAIL(LW_ERROR_ARGUMENT, "%s takes %s file, so '%s' is one too many",
-                        command->name, command->takes_file ? "one" : "no", argv[optind + files]);
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "%s takes %s, so '%s' is one too many", command->name,
+                        amounts[files], argv[optind + files]);
     }
     return command->run(argv[optind]);
 }

@@ -19,6 +19,7 @@ typedef enum cli_files {
     CLI_NO_FILE,
     CLI_ONE_FILE,
     CLI_XYZ_FILE,
+    CLI_POINT_FILES,
     CLI_ANY_FILES,
     CLI_FILES_TO_REPLACE,
     CLI_SCORE_AND_AUDIO
@@ -32,7 +33,8 @@ typedef struct cli_command {
     lw_status (*run)(const char *path);
 } cli_command;
 
-extern const cli_command cli_info, cli_neighbors, cli_reduce, cli_scan, cli_sort, cli_bench;
+extern const cli_command cli_info, cli_knn, cli_neighbors, cli_reduce, cli_scan, cli_sort,
+    cli_bench;
 
 /* Parses the arguments after the command's name, and runs it or prints its help. */
 lw_status cli_run(const cli_command *command, int argc, char **argv);

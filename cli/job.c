@@ -20,6 +20,10 @@ const cli_option cli_input_options[] = {
     {"axis", 0, "N", &given.axis, "an array's axis to work along, from 0, or all"},
     {"skip-missing", 0, NULL, &given.skip_missing, "leave out rows whose cell is empty or NA"},
     {"float", 0, NULL, &given.floats, "read a table's integers as float64"},
+    {0},
+};
+
+const cli_option cli_table_options[] = {
     {"separator", 0, "CHAR", &given.separator, "a character, tab or space; default: detected"},
     {"decimal", 0, "MARK", &given.decimal, ". or , and then thousands may be grouped"},
     {"header", 0, NULL, &given.header, "the first row names the columns; default: detected"},
@@ -28,13 +32,18 @@ const cli_option cli_input_options[] = {
     {0},
 };
 
-const char *cli_given_input_option(void) {
-    for (const cli_option *option = cli_input_options; option->name != NULL; option++) {
+static const char *first_given(const cli_option *option) {
+    for (; option->name != NULL; option++) {
         if (*option->value != NULL) {
             return option->argument != NULL ? option->name : *option->value;
         }
     }
     return NULL;
+}
+
+const char *cli_given_input_option(void) {
+    const char *name = first_given(cli_input_options);
+    return name != NULL ? name : first_given(cli_table_options);
 }
 
 static lw_status parse_separator(const char *name, char *separator) {
@@ -51,7 +60,7 @@ static lw_status parse_separator(const char *name, char *separator) {
     return LW_OK;
 }
 
-static lw_status parse_table_options(lwi_table_options *options) {
+lw_status cli_table_format(lwi_table_options *options) {
     static const char *const marks[] = {".", ",", NULL};
     static const char *const actions[] = {"keep", "skip", NULL};
     int mark = -1;
@@ -208,7 +217,7 @@ static lw_status run_stages(cli_job *job, const char *path, const cli_operation 
     LWI_TRY(cli_chosen_device(&device));
     LWI_TRY(cli_create_context(LW_DEVICE_CPU, &job->host));
     lwi_table_options options;
-    LWI_TRY(parse_table_options(&options));
+    LWI_TRY(cli_table_format(&options));
     if (strcmp(path, "-") != 0) {
         (void)cli_begin_stage("reading"); /* standard input may be someone typing */
     }

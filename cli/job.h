@@ -7,6 +7,10 @@
 
 extern const cli_option cli_input_options[];
 
+/* The options that say how a text table is written, and what they said. */
+extern const cli_option cli_table_options[];
+lw_status cli_table_format(lwi_table_options *options);
+
 typedef struct cli_job {
     lw_context *host; /* owns the arrays */
     lwi_input file;

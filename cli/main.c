@@ -9,8 +9,9 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const cli_command *const commands[] = {&cli_info,  &cli_reduce,    &cli_scan,   &cli_sort,
-                                              &cli_bzip2, &cli_neighbors, &cli_follow, &cli_bench};
+static const cli_command *const commands[] = {&cli_info,      &cli_reduce, &cli_scan,
+                                              &cli_sort,      &cli_bzip2,  &cli_knn,
+                                              &cli_neighbors, &cli_follow, &cli_bench};
 
 static void print_commands(FILE *stream) {
     (void)fputs("Usage: lanewise COMMAND [OPTION]... [FILE]\n\n", stream);

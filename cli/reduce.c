@@ -49,5 +49,5 @@ static lw_status run_reduce(const char *path) {
 const cli_command cli_reduce = {"reduce",
                                 true,
                                 "Print a sum, product, minimum or maximum, or its index from 0",
-                                {options, cli_output_options, cli_input_options},
+                                {options, cli_output_options, cli_input_options, cli_table_options},
                                 run_reduce};

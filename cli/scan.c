@@ -38,5 +38,5 @@ static lw_status run_scan(const char *path) {
 const cli_command cli_scan = {"scan",
                               true,
                               "Print running sums, products, minima or maxima",
-                              {options, cli_output_options, cli_input_options},
+                              {options, cli_output_options, cli_input_options, cli_table_options},
                               run_scan};

@@ -109,5 +109,5 @@ static lw_status run_sort(const char *path) {
 const cli_command cli_sort = {"sort",
                               CLI_ANY_FILES,
                               "Sort lines as LC_ALL=C sort does, or an array or a column by value",
-                              {options, cli_output_options, cli_input_options},
+                              {options, cli_output_options, cli_input_options, cli_table_options},
                               run_sort};

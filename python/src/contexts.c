@@ -58,10 +58,17 @@ bool lwi_py_prepare_contexts(void) {
 /* The library's messages open with a C parameter's name. */
 static const char *translate(const char *message, const char **rest) {
     static const char *const names[][2] = {
-        {"input:", "x:"},    {"flags:", "mask:"},        {"output:", "out:"},
-        {"sorted:", "out:"}, {"counts:", "out:"},        {"sorted_keys:", "out:"},
-        {"type:", "x:"},     {"sorted_values:", "out:"}, {"lower, upper:", "range:"},
-        {"gpu:", "device:"}, {"chosen:", "representatives:"},
+        {"input:", "x:"},
+        {"flags:", "mask:"},
+        {"output:", "out:"},
+        {"sorted:", "out:"},
+        {"counts:", "out:"},
+        {"sorted_keys:", "out:"},
+        {"type:", "x:"},
+        {"sorted_values:", "out:"},
+        {"lower, upper:", "range:"},
+        {"gpu:", "device:"},
+        {"chosen:", "representatives:"},
     };
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         if (strncmp(message, names[i][0], strlen(names[i][0])) == 0) {

@@ -42,6 +42,11 @@ bool lwi_is_npy(const lwi_input *input);
 /* Describes the array in a NumPy .npy file, without copying it. */
 lw_status lwi_read_npy(const lwi_input *input, lwi_ndarray *array);
 
+/* Writes what comes before the elements. `description` is NumPy's of their type, as Python source
+ * of under 100 bytes. */
+lw_status lwi_write_npy_header(lwi_output *output, const char *description, int rank,
+                               const int64_t *extents);
+
 /* Writes a packed array. */
 lw_status lwi_write_npy(lwi_output *output, const lwi_ndarray *array);
 

@@ -143,24 +143,16 @@ static void take_from_planes(const lwi_records *records, const char *plane, int6
     }
 }
 
-static lw_status store_point(const record_reader *reader, int64_t record, const double *point) {
-    const lwi_ndarray *points = reader->points;
+static void store_point(const lwi_ndarray *points, int64_t record, const double *point) {
     const int64_t columns = points->extents[1];
     for (int64_t column = 0; column < columns; column++) {
         const double value = point[column];
-        if (column >= LWI_RED && !(value >= 0 && value <= 1) &&
-            !isnan(point[LWI_X] + point[LWI_Y] + point[LWI_Z])) {
-            return LWI_FAIL(LW_ERROR_DATA,
-                            "%s: point %" PRId64 " has a colour of %g, which is outside 0..1",
-                            reader->input->name, record, value);
-        }
         if (points->type == LW_F32) {
             ((float *)points->owned)[record * columns + column] = (float)value;
         } else {
             ((double *)points->owned)[record * columns + column] = value;
         }
     }
-    return LW_OK;
 }
 
 static lw_status read_block(const record_reader *reader, int64_t block) {
@@ -176,7 +168,9 @@ static lw_status read_block(const record_reader *reader, int64_t block) {
         } else {
             at = take_binary_record(reader, at, point);
         }
-        LWI_TRY(reader->points != NULL ? store_point(reader, record, point) : LW_OK);
+        if (reader->points != NULL) {
+            store_point(reader->points, record, point);
+        }
     }
     return LW_OK;
 }

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 /* Whether the row has a word above a column of numbers. */
 static bool has_names(const lwi_sample *sample, const lwi_row *row) {
@@ -169,17 +170,13 @@ static lw_status choose_column(const lwi_input *input, const lwi_table_options *
     return LW_OK;
 }
 
-/* Without a list, that is every column but those of words and an index that pandas or R wrote
- * without a name. One that is named as an index may or may not be a coordinate. */
-static lw_status choose_columns(const lwi_input *input, const char *list, const lwi_sample *sample,
-                                const lwi_row *header, lwi_layout *layout) {
+/* Every column but those of words, and an index that pandas or R wrote without a name.
+ * One that is named as an index may or may not be a coordinate. */
+static lw_status choose_coordinates(const lwi_input *input, const lwi_sample *sample,
+                                    const lwi_row *header, lwi_layout *layout) {
     static const char *const index_names[] = {"id", "index", "#", "Unnamed: 0", NULL};
     lwi_selection *chosen = &layout->selection;
     lwi_cursor names = header != NULL ? lwi_cells_of(header, layout->separator) : (lwi_cursor){0};
-    if (list != NULL && sample->count > 0) {
-        return lwi_select_columns(input, list, layout->columns, header != NULL ? &names : NULL,
-                                  chosen);
-    }
     LWI_TRY(lwi_select_none(input, layout->columns, chosen));
     for (int64_t column = 0; column < layout->columns; column++) {
         const bool named = header != NULL && !names.row_ended;
@@ -197,6 +194,29 @@ static lw_status choose_columns(const lwi_input *input, const char *list, const 
     }
     return chosen->count > 0 ? LW_OK
                              : LWI_FAIL(LW_ERROR_DATA, "%s: no column holds numbers", input->name);
+}
+
+static lw_status choose_columns(const lwi_input *input, const lwi_table_options *options,
+                                const lwi_sample *sample, const lwi_row *header,
+                                lwi_layout *layout) {
+    lwi_selection *chosen = &layout->selection;
+    const lwi_cursor *names =
+        header != NULL ? (lwi_cursor[]){lwi_cells_of(header, layout->separator)} : NULL;
+    if (options->columns != NULL && sample->count > 0) {
+        return lwi_select_columns(input, options->columns, layout->columns, names, chosen);
+    }
+    lwi_column_names *known = names != NULL ? options->names : NULL;
+    if (known != NULL && known->text[0] != '\0') {
+        if (lwi_select_columns(input, known->text, layout->columns, names, chosen) == LW_OK) {
+            return LW_OK;
+        }
+        free(chosen->places);
+    }
+    LWI_TRY(choose_coordinates(input, sample, header, layout));
+    if (known != NULL) {
+        lwi_name_selection(chosen, layout->columns, *names, known);
+    }
+    return LW_OK;
 }
 
 static lw_status check_totals(const lwi_input *input, const lwi_table_options *options,
@@ -267,7 +287,7 @@ lw_status lwi_find_layout(const lwi_input *input, const lwi_table_options *optio
         layout->columns =
             lwi_row_fits(&sample, header) ? lwi_max(sample.filled, header->filled) : header->filled;
     }
-    LWI_TRY(several ? choose_columns(input, options->columns, &sample, header, layout)
+    LWI_TRY(several ? choose_columns(input, options, &sample, header, layout)
                     : choose_column(input, options, &sample, header, layout));
     return check_totals(input, options, layout);
 }

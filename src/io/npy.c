@@ -111,15 +111,14 @@ lw_status lwi_read_npy(const lwi_input *input, lwi_ndarray *array) {
     return LW_OK;
 }
 
-lw_status lwi_write_npy(lwi_output *output, const lwi_ndarray *array) {
+lw_status lwi_write_npy_header(lwi_output *output, const char *description, int rank,
+                               const int64_t *extents) {
     enum { HEADER_PLACE = LENGTH_PLACE + 2, EXTENT_ROOM = 24 };
-    char header[3 * HEADER_ALIGNMENT + LWI_MAX_RANK * EXTENT_ROOM] = {0};
-    const size_t element_size = lw_type_size(array->type);
+    char header[4 * HEADER_ALIGNMENT + LWI_MAX_RANK * EXTENT_ROOM] = {0};
     char *end = header + HEADER_PLACE;
-    end += sprintf(end, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                   element_size == 1 ? '|' : '<', array->boolean ? "b1" : type_codes[array->type]);
-    for (int axis = 0; axis < array->rank; axis++) {
-        end += sprintf(end, "%" PRId64 ",", array->extents[axis]);
+    end += sprintf(end, "{'descr': %s, 'fortran_order': False, 'shape': (", description);
+    for (int axis = 0; axis < rank; axis++) {
+        end += sprintf(end, "%" PRId64 ",", extents[axis]);
     }
     end += sprintf(end, "), }");
     const size_t size = (size_t)lwi_round_up(end + 1 - header, HEADER_ALIGNMENT);
@@ -129,6 +128,14 @@ lw_status lwi_write_npy(lwi_output *output, const lwi_ndarray *array) {
     memcpy(header, magic, sizeof magic);
     header[MAGIC_SIZE] = 1;
     memcpy(header + LENGTH_PLACE, &length, sizeof length);
-    LWI_TRY(lwi_write(output, header, size));
+    return lwi_write(output, header, size);
+}
+
+lw_status lwi_write_npy(lwi_output *output, const lwi_ndarray *array) {
+    const size_t element_size = lw_type_size(array->type);
+    char description[sizeof "'<f8'"];
+    (void)snprintf(description, sizeof description, "'%c%.2s'", element_size == 1 ? '|' : '<',
+                   array->boolean ? "b1" : type_codes[array->type]);
+    LWI_TRY(lwi_write_npy_header(output, description, array->rank, array->extents));
     return lwi_write(output, array->data, (size_t)lwi_array_count(array) * element_size);
 }

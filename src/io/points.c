@@ -7,6 +7,7 @@
 #include "io/selection.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -132,8 +133,13 @@ static lw_status arrange_array(lw_context *context, const lwi_input *input, cons
     return lwi_convert_points(context, array, lwi_point_type(array->type));
 }
 
-lw_status lwi_read_points(lw_context *context, const lwi_input *input,
-                          const lwi_point_options *options, lwi_ndarray *points) {
+bool lwi_is_cloud(const lwi_input *input) {
+    return lwi_is_ply(input) || lwi_is_pcd(input) || has_extension(input, ".ply") ||
+           has_extension(input, ".pcd");
+}
+
+static lw_status read_any_format(lw_context *context, const lwi_input *input,
+                                 const lwi_point_options *options, lwi_ndarray *points) {
     static const struct {
         const char *extension;
         lw_type type;
@@ -150,9 +156,45 @@ lw_status lwi_read_points(lw_context *context, const lwi_input *input,
             return arrange_array(context, input, columns, points);
         }
     }
-    const bool pcd = lwi_is_pcd(input) || (has_extension(input, ".pcd") && !lwi_is_ply(input));
-    if (!pcd && !lwi_is_ply(input) && !has_extension(input, ".ply")) {
+    if (!lwi_is_cloud(input)) {
         return lwi_read_matrix(context, input, &options->table, points);
     }
+    const bool pcd = lwi_is_pcd(input) || (has_extension(input, ".pcd") && !lwi_is_ply(input));
     return (pcd ? lwi_read_pcd : lwi_read_ply)(context, input, options->color, points);
+}
+
+static double element_of(const lwi_ndarray *points, int64_t index) {
+    return points->type == LW_F32 ? ((const float *)points->data)[index]
+                                  : ((const double *)points->data)[index];
+}
+
+/* A hole's colour does not matter. */
+static lw_status check_colors(const lwi_input *input, const lwi_ndarray *points) {
+    const int64_t width = points->extents[1];
+    const int64_t half = width / 2;
+    if (points->extents[0] > 0 && width != 2L * LWI_AXES && width != 2L * (LWI_AXES + 1)) {
+        return LWI_FAIL(LW_ERROR_DATA, "%s: points with colour have 6 or 8 columns, not %" PRId64,
+                        input->name, width);
+    }
+    for (int64_t row = 0; row < points->extents[0]; row++) {
+        double position = 0;
+        for (int axis = 0; axis < LWI_AXES; axis++) {
+            position += element_of(points, row * width + axis);
+        }
+        for (int channel = 0; channel < LWI_AXES && isfinite(position); channel++) {
+            const double value = element_of(points, row * width + half + channel);
+            if (!(value >= 0 && value <= 1)) {
+                return LWI_FAIL(LW_ERROR_DATA,
+                                "%s: point %" PRId64 " has a colour of %g, which is outside 0..1",
+                                input->name, row, value);
+            }
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lwi_read_points(lw_context *context, const lwi_input *input,
+                          const lwi_point_options *options, lwi_ndarray *points) {
+    LWI_TRY(read_any_format(context, input, options, points));
+    return options->color ? check_colors(input, points) : LW_OK;
 }

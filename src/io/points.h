@@ -5,7 +5,9 @@
 #include "io/table.h"
 
 typedef struct lwi_point_options {
-    bool color; /* a PLY or PCD point is x, y and z, then red, green and blue in 0..1 */
+    /* Points are x, y and z, and then red, green and blue in 0..1. Arrays and tables must have
+     * those six columns, or eight as lw_rgbd_weights takes them. */
+    bool color;
     lwi_table_options table; /* its `columns` also choose among those of an array */
 } lwi_point_options;
 
@@ -15,6 +17,9 @@ typedef struct lwi_point_options {
  * status. */
 lw_status lwi_read_points(lw_context *context, const lwi_input *input,
                           const lwi_point_options *options, lwi_ndarray *points);
+
+/* Whether the input is, or is named as, a PLY or PCD file. */
+bool lwi_is_cloud(const lwi_input *input);
 
 /* Converts a packed array to LW_F32 or LW_F64. */
 lw_status lwi_convert_points(lw_context *context, lwi_ndarray *points, lw_type type);

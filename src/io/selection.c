@@ -1,6 +1,7 @@
 #include "io/selection.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 lw_status lwi_select_none(const lwi_input *input, int64_t width, lwi_selection *chosen) {
@@ -63,4 +64,22 @@ lw_status lwi_select_columns(const lwi_input *input, const char *list, int64_t w
         free(item);
     }
     return status;
+}
+
+void lwi_name_selection(const lwi_selection *chosen, int64_t width, lwi_cursor header,
+                        lwi_column_names *names) {
+    char *end = names->text;
+    for (int64_t column = 0; column < width; column++) {
+        const lwi_span name = lwi_take_cell(&header);
+        const ptrdiff_t length = name.end - name.begin;
+        if (chosen->places[column] < 0) {
+            continue;
+        }
+        if (lwi_classify_cell(name) != LWI_CELL_WORD ||
+            length + (ptrdiff_t)sizeof ",\"\"" > names->text + sizeof names->text - end) {
+            names->text[0] = '\0';
+            return;
+        }
+        end += sprintf(end, "%s\"%.*s\"", end > names->text ? "," : "", (int)length, name.begin);
+    }
 }

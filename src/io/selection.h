@@ -17,4 +17,8 @@ lw_status lwi_select_none(const lwi_input *input, int64_t width, lwi_selection *
 lw_status lwi_select_columns(const lwi_input *input, const char *list, int64_t width,
                              const lwi_cursor *header, lwi_selection *chosen);
 
+/* Lists the names of columns that were chosen in the table's order, if they are all words. */
+void lwi_name_selection(const lwi_selection *chosen, int64_t width, lwi_cursor header,
+                        lwi_column_names *names);
+
 #endif

@@ -7,10 +7,18 @@
 
 typedef enum lwi_choice { LWI_DETECT, LWI_YES, LWI_NO } lwi_choice;
 
+/* The names of a table's chosen columns, with commas between them. Empty if they are not known. */
+typedef struct lwi_column_names {
+    char text[4096];
+} lwi_column_names;
+
 /* All zeros asks for the only column, with everything detected. */
 typedef struct lwi_table_options {
-    const char *column;     /* a name in any letter case, or a number from 1 */
-    const char *columns;    /* for lwi_read_matrix: see lwi_select_columns */
+    const char *column;  /* a name in any letter case, or a number from 1 */
+    const char *columns; /* for lwi_read_matrix: see lwi_select_columns */
+    /* May be NULL. Without `columns`, lwi_read_matrix takes those named here if the table has them
+     * all, and otherwise notes the names of those that it takes. */
+    lwi_column_names *names;
     bool any_column;        /* with no `column`, take the last one that holds numbers */
     char separator;         /* ' ' stands for any run of spaces and tabs */
     char decimal;           /* '.' or ','; when given, digits may be grouped in thousands */

@@ -82,8 +82,8 @@ static lw_knn_search_options read_search_options(py_call *call) {
 static int64_t make_rows(py_call *call, const py_points *queries, lw_type type,
                          py_array **outputs) {
     const int64_t k = lwi_py_integer(call, ARG_K, 1, 0, LW_KNN_MAX_POINTS);
-    outputs[0] =
-        lwi_py_output(call, (py_output){queries->array, (int)type, queries->shape, .inner = {&k, 1}});
+    outputs[0] = lwi_py_output(
+        call, (py_output){queries->array, (int)type, queries->shape, .inner = {&k, 1}});
     outputs[1] =
         lwi_py_output(call, (py_output){queries->array, LW_I64, queries->shape, .inner = {&k, 1}});
     return k;
@@ -165,11 +165,11 @@ PyObject *lwi_py__knn_nearest(py_call *call) {
     if (lwi_py_begin(call)) {
         void *distances = outputs[0]->data;
         int64_t *indices = outputs[1]->data;
-        lwi_py_end(call, call->given[ARG_X] != NULL
-                             ? lw_knn_graph(call->context, held.index, k, distances, indices,
-                                            &options)
-                             : lw_knn_query(call->context, held.index, queries.array->data,
-                                            queries.count, k, distances, indices, &options));
+        lwi_py_end(call,
+                   call->given[ARG_X] != NULL
+                       ? lw_knn_graph(call->context, held.index, k, distances, indices, &options)
+                       : lw_knn_query(call->context, held.index, queries.array->data, queries.count,
+                                      k, distances, indices, &options));
     }
     return lwi_py_results(call, outputs, 2);
 }
@@ -212,11 +212,12 @@ PyObject *lwi_py__knn_within(py_call *call) {
     request asked = {call, &queries, .type = held.info.type};
     call->may_be_long = true;
     if (lwi_py_begin(call)) {
-        lwi_py_end(call, call->given[ARG_X] != NULL
-                             ? lw_knn_radius_graph(call->context, held.index, radius.real, provide,
-                                                   &asked, &options)
-                             : lw_knn_radius(call->context, held.index, queries.array->data,
-                                             queries.count, radius.real, provide, &asked, &options));
+        lwi_py_end(call,
+                   call->given[ARG_X] != NULL
+                       ? lw_knn_radius_graph(call->context, held.index, radius.real, provide,
+                                             &asked, &options)
+                       : lw_knn_radius(call->context, held.index, queries.array->data,
+                                       queries.count, radius.real, provide, &asked, &options));
     }
     return lwi_py_results(call, asked.outputs, 3);
 }
@@ -265,10 +266,10 @@ PyObject *lwi_py__knn_cover(py_call *call) {
     call->must_wait = true;
     for (int i = 0; i < 3 && lwi_py_begin(call); i++) {
         py_array *output = outputs[i];
-        lwi_py_end(call, parts[i] != NULL
-                             ? lw_copy(call->context, parts[i], bytes_from(output, 0), output->data)
-                             : lw_fill(call->context, LW_I64, &(int64_t){0}, output->count,
-                                       output->data));
+        lwi_py_end(
+            call, parts[i] != NULL
+                      ? lw_copy(call->context, parts[i], bytes_from(output, 0), output->data)
+                      : lw_fill(call->context, LW_I64, &(int64_t){0}, output->count, output->data));
     }
     return lwi_py_results(call, outputs, 3);
 }
