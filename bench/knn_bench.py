@@ -210,7 +210,9 @@ def time_command(program: str, count: int) -> list[float]:
         return [times[0], *times] if np.allclose(found["distance"], expected, 1e-5) else []
 
 
-def race(peer: NumPy, name: str, options: argparse.Namespace) -> tuple[int, str, list[float]] | None:
+def race(
+    peer: NumPy, name: str, options: argparse.Namespace
+) -> tuple[int, str, list[float]] | None:
     """Return the number of points, the peer's name and the times, or None if it is skipped."""
     if name == COMMAND:
         program = shutil.which(os.environ.get("LANEWISE_PROGRAM", "lanewise"))

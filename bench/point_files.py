@@ -1,4 +1,4 @@
-"""Read the sample clouds and vectors with NumPy alone, for the benchmark and as the tests' oracle."""
+"""Read the sample clouds and vectors without lanewise, for the benchmark and the tests."""
 
 import ctypes
 from pathlib import Path

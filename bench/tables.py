@@ -18,7 +18,10 @@ COLUMNS = [
     *("interface", "device", "hardware", "threads", "case", "distribution", "count"),
     *("seconds", "peer", "peer_seconds", "copy_seconds"),
 ]
-NEIGHBORS = "python-neighbors"  # an interface with sections of its own
+NEIGHBORS = "python-neighbors"
+NEAREST = "python-nearest"
+# Interfaces with sections of their own.
+SUBJECTS = {NEIGHBORS: "neighbour lists", NEAREST: "nearest neighbours"}
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 INTRODUCTION = """\
 # Performance
@@ -111,8 +114,8 @@ def by_workload(rows: list[Row]) -> str:
 
 def title_of(row: Row) -> str:
     language = "C" if row["interface"] == "c" else "Python"
-    if row["interface"] == NEIGHBORS:
-        language += ", neighbour lists"
+    if row["interface"] in SUBJECTS:
+        language += f", {SUBJECTS[row['interface']]}"
     if row["device"] == "cuda":
         return f"GPU: {row['hardware']}, from {language}"
     threads = "1 thread" if row["threads"] == "1" else f"{row['threads']} threads"
@@ -122,7 +125,7 @@ def title_of(row: Row) -> str:
 def section(title: str, rows: list[Row], command: str) -> str:
     uniform = [row for row in rows if row["distribution"] == "uniform"]
     parts = [f"## {title}\n", f"Measured by `{command}`.\n"]
-    if rows[0]["interface"] == NEIGHBORS:
+    if rows[0]["interface"] in SUBJECTS:
         return "\n".join([*parts, by_workload(rows)])
     regular = [row for row in uniform if is_power_of_two(size_of(row))]
     others = [row for row in uniform if not is_power_of_two(size_of(row))]

@@ -328,12 +328,7 @@ static void expect_nearest(const trial *t, neighbor *found) {
     const int64_t stride = query_stride(t, least(p->k, p->sets.count));
     for (int64_t query = p->sets.query_count - 1; query >= 0; query -= stride) {
         const int64_t count = true_neighbors(p, query, p->k, p->search.max_distance, found);
-        for (int64_t rank = 0; rank < p->k; rank++) {
-            const neighbor next = rank < count ? found[rank] : (neighbor){INFINITY, -1};
-            store(space->type, p->distances->values, query * p->k + rank,
-                  (number){.f = distance_of(space, next.sum)});
-            ((int64_t *)p->indices->values)[query * p->k + rank] = next.index;
-        }
+        expect_row(space, found, count, query, p->k, p->distances, p->indices);
     }
 }
 

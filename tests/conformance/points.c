@@ -205,3 +205,13 @@ int64_t keep_nearest(neighbor *candidates, int64_t count, int64_t k) {
     qsort(candidates, (size_t)kept, sizeof *candidates, by_sum_then_index);
     return least(kept, k);
 }
+
+void expect_row(const lw_space *space, const neighbor *found, int64_t count, int64_t query,
+                int64_t k, const array *distances, const array *indices) {
+    for (int64_t rank = 0; rank < k; rank++) {
+        const neighbor next = rank < count ? found[rank] : (neighbor){INFINITY, -1};
+        store(space->type, distances->values, query * k + rank,
+              (number){.f = distance_of(space, next.sum)});
+        ((int64_t *)indices->values)[query * k + rank] = next.index;
+    }
+}

@@ -38,4 +38,8 @@ typedef struct neighbor {
 /* Moves the first k by sum and then by index to the front, in order, and says how many they are. */
 int64_t keep_nearest(neighbor *candidates, int64_t count, int64_t k);
 
+/* Expects `count` neighbours in a query's row of k, and then none. */
+void expect_row(const lw_space *space, const neighbor *found, int64_t count, int64_t query,
+                int64_t k, const array *distances, const array *indices);
+
 #endif

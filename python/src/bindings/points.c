@@ -48,7 +48,7 @@ static const double *read_weights(py_call *call, int dimensions) {
 }
 
 /* As in NumPy, Python's own numbers take the type of the array beside them. */
-static bool has_own_type(const PyObject *given) {
+static bool has_own_type(PyObject *given) {
     return !Py_IS_TYPE(given, &PyList_Type) && !Py_IS_TYPE(given, &PyTuple_Type) &&
            !Py_IS_TYPE(given, &PyFloat_Type) && !Py_IS_TYPE(given, &PyLong_Type);
 }
