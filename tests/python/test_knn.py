@@ -55,7 +55,7 @@ def scene(rng):
 
 
 @pytest.mark.parametrize("method", EXACT)
-@pytest.mark.parametrize(("metric", "dtype"), zip(METRICS, ["f4", "f8", "f4"], strict=True))
+@pytest.mark.parametrize(("metric", "dtype"), [*zip(METRICS, ["f4", "f8", "f4"], strict=True)])
 def test_query(kind, scene, method, metric, dtype):
     points, queries = (part.astype(dtype) for part in scene)
     weights = np.array([1, 0.3, 2])
