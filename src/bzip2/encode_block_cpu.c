@@ -4,7 +4,7 @@
 #include "bzip2/crc.h"
 #include "bzip2/encode_pack.h"
 #include "bzip2/encode_tables.h"
-#include "mtf/vector_list.h"
+#include "mtf/ranking.h"
 #include "text/text.h"
 
 enum { WIDTH = LWI_VECTOR_BYTES };
@@ -67,41 +67,23 @@ int64_t LWI_CPU(lwi_bzip2_fill_block)(const lw_context *context, lwi_bzip2_block
     return taken;
 }
 
-/* Bit i says whether bytes[first + i] differs from the byte before. The first of all does not. */
-LWI_INLINE uint64_t changes_at(const uint8_t *bytes, int64_t first, int64_t length) {
-    const lwi_vector vector = lwi_load(bytes + first);
-    const lwi_vector before =
-        first > 0 ? lwi_load(bytes + first - 1) : lwi_mtf_shifted(lwi_splat(bytes[0], 1), vector);
-    return ~lwi_equal_bits(vector, before, LW_U8) & lwi_low_bits(lwi_min(WIDTH, length - first));
-}
-
-/* Fills the plan's map and alphabet, and lists the bytes in use. */
-static void map_bytes(const uint8_t *bytes, int64_t length, block_plan *plan, uint8_t *list) {
-    enum { CHUNK = 4096 };
+/* Fills the plan's map and alphabet, and lists the bytes in use downwards. Returns how many. */
+static int map_bytes(const uint8_t *bytes, int64_t count, block_plan *plan, uint8_t *list) {
     bool used[LWI_MTF_SYMBOLS] = {false};
-    used[bytes[0]] = true;
-    for (int64_t first = 0; first < length;) {
-        uint8_t changed[CHUNK + WIDTH];
-        int count = 0;
-        for (; first < length && count <= CHUNK; first += WIDTH) {
-            const uint64_t changes = changes_at(bytes, first, length);
-            lwi_store_kept(changed + count, lwi_load(bytes + first), changes, 1);
-            count += __builtin_popcountll(changes);
-        }
-        for (int i = 0; i < count; i++) {
-            used[changed[i]] = true;
-        }
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < count; i++) {
+        used[bytes[i]] = true;
     }
     memset(plan->used, 0, sizeof plan->used);
-    memset(list, bytes[0], LWI_MTF_SYMBOLS);
     int listed = 0;
-    for (int byte = 0; byte < LWI_MTF_SYMBOLS; byte++) {
+    for (int byte = LWI_MTF_SYMBOLS - 1; byte >= 0; byte--) {
         if (used[byte]) {
             plan->used[byte / LWI_BZIP2_MAP_BITS] |= map_bit(byte);
             list[listed++] = (uint8_t)byte;
         }
     }
     plan->alphabet = listed + 2;
+    return listed;
 }
 
 /* Writes the digits of a run of zeros, and anything in the eight symbols after them. */
@@ -118,22 +100,22 @@ LWI_INLINE uint16_t *put_zeros(uint16_t *next, uint32_t zeros) {
     return next + digits;
 }
 
-/* Moves to front and codes the runs of zeros. Only a byte that differs from the last has a rank. */
-static void make_symbols(const uint8_t *bytes, int64_t length, block_plan *plan,
+/* Moves to front and codes the runs of zeros. The bytes are lost. */
+static void make_symbols(uint8_t *bytes, int64_t length, uint64_t *changes, block_plan *plan,
                          uint16_t *symbols) {
-    _Alignas(WIDTH) uint8_t list_bytes[LWI_MTF_SYMBOLS];
-    map_bytes(bytes, length, plan, list_bytes);
-    uint64_t first_moves = bytes[0] != list_bytes[0];
-    lwi_mtf_list list = lwi_mtf_open(list_bytes);
+    uint8_t list[LWI_MTF_SYMBOLS];
+    const int64_t kept = lwi_mtf_keep_changes(bytes, length, (uint8_t)~bytes[0], bytes, changes);
+    lwi_mtf_rank(list, map_bytes(bytes, kept, plan, list), bytes, kept);
+    /* The first byte was kept whatever it was. */
+    const uint8_t *rank = bytes + (bytes[0] == 0);
+    changes[0] ^= bytes[0] == 0;
     uint16_t *next = symbols;
     int64_t run_start = 0;
-    for (int64_t first = 0; first < length; first += WIDTH) {
-        uint64_t moves = changes_at(bytes, first, length) | first_moves;
-        first_moves = 0;
-        for (; moves != 0; moves &= moves - 1) {
-            const int64_t place = first + __builtin_ctzll(moves);
+    for (int64_t first = 0; first < length; first += LWI_MTF_WORD) {
+        for (uint64_t bits = changes[first / LWI_MTF_WORD]; bits != 0; bits &= bits - 1) {
+            const int64_t place = first + __builtin_ctzll(bits);
             next = put_zeros(next, (uint32_t)(place - run_start));
-            *next++ = (uint16_t)(lwi_mtf_encode(&list, bytes[place]) + 1);
+            *next++ = (uint16_t)(*rank++ + 1);
             run_start = place + 1;
         }
     }
@@ -150,6 +132,7 @@ typedef struct coding_scratch {
     block_plan plan;
     table_work work;
     code_tables codes;
+    uint64_t changes[LWI_BZIP2_MAX_BLOCK / LWI_MTF_WORD + 1];
     uint16_t symbols[];
 } coding_scratch;
 
@@ -163,7 +146,7 @@ int64_t LWI_CPU(lwi_bzip2_code_block)(const lw_context *context, const lwi_bzip2
                                       void *scratch, uint8_t *output) {
     const int64_t row = lwi_bwt_block(context, block->bytes, block->length, block->bytes, scratch);
     coding_scratch *coding = scratch;
-    make_symbols(block->bytes, block->length, &coding->plan, coding->symbols);
+    make_symbols(block->bytes, block->length, coding->changes, &coding->plan, coding->symbols);
     plan_block(&coding->plan, &coding->work, coding->symbols);
     pack_block((bit_writer){.next = output}, &coding->plan, &coding->codes, coding->symbols,
                block->crc, (uint32_t)row);

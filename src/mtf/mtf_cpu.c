@@ -3,9 +3,9 @@
  * summary, and the chunk's true first list then renames its output. */
 #include "cpu/pool.h"
 #include "mtf/mtf.h"
-#include "mtf/vector_list.h"
+#include "mtf/ranking.h"
 
-enum { CHUNK = 1 << 16, CHUNKS_AT_ONCE = 256 };
+enum { CHUNK = 1 << 16, CHUNKS_AT_ONCE = 256, PIECE = 1 << 14 };
 
 typedef struct summary {
     _Alignas(LWI_ALIGNMENT) uint8_t list[LWI_MTF_SYMBOLS];
@@ -27,13 +27,64 @@ static int64_t chunk_count(const lwi_mtf_job *job, int64_t chunk) {
     return lwi_min(CHUNK, job->count - chunk * CHUNK);
 }
 
+static void copy_reversed(uint8_t *target, const uint8_t *list) {
+    for (int rank = 0; rank < LWI_MTF_SYMBOLS; rank++) {
+        target[rank] = list[LWI_MTF_SYMBOLS - 1 - rank];
+    }
+}
+
+static void encode(uint8_t *list, const uint8_t *input, int64_t count, uint8_t *output) {
+    uint8_t ranks[PIECE + LWI_VECTOR_BYTES];
+    uint64_t changes[PIECE / LWI_MTF_WORD];
+    uint8_t reversed[LWI_MTF_SYMBOLS];
+    const int64_t kept = lwi_mtf_keep_changes(input, count, list[0], ranks, changes);
+    copy_reversed(reversed, list);
+    lwi_mtf_rank(reversed, LWI_MTF_SYMBOLS, ranks, kept);
+    copy_reversed(list, reversed);
+    memset(output, 0, (size_t)count);
+    const uint8_t *next = ranks;
+    for (int64_t first = 0; first < count; first += LWI_MTF_WORD) {
+        for (uint64_t bits = changes[first / LWI_MTF_WORD]; bits != 0; bits &= bits - 1) {
+            output[first + __builtin_ctzll(bits)] = *next++;
+        }
+    }
+}
+
+/* Decodes up to a vector of ranks. Zeros, which repeat the front symbol, cost nothing. */
+LWI_INLINE lwi_vector decode_vector(lwi_mtf_list *list, lwi_vector vector) {
+    _Alignas(LWI_VECTOR_BYTES) uint8_t input[LWI_VECTOR_BYTES];
+    _Alignas(LWI_VECTOR_BYTES) uint8_t output[2 * LWI_VECTOR_BYTES];
+    lwi_store(input, vector);
+    lwi_store(output, lwi_splat(lwi_mtf_front(list), 1));
+    uint64_t moves =
+        lwi_equal_bits(vector, (lwi_vector){0}, LW_U8) ^ lwi_low_bits(LWI_VECTOR_BYTES);
+    for (; moves != 0; moves &= moves - 1) {
+        const int place = __builtin_ctzll(moves);
+        lwi_store(output + place, lwi_splat(lwi_mtf_decode(list, input[place]), 1));
+    }
+    return lwi_load(output);
+}
+
+static void decode(uint8_t *list_bytes, const uint8_t *input, int64_t count, uint8_t *output) {
+    lwi_mtf_list list = lwi_mtf_open(list_bytes);
+    int64_t done = 0;
+    for (; done + LWI_VECTOR_BYTES <= count; done += LWI_VECTOR_BYTES) {
+        lwi_store(output + done, decode_vector(&list, lwi_load(input + done)));
+    }
+    if (done < count) {
+        const int64_t rest = count - done;
+        lwi_store_part(output + done, decode_vector(&list, lwi_load_part(input + done, rest)),
+                       rest);
+    }
+    lwi_mtf_close(&list);
+}
+
+/* Leaves the list as the chunk ends. */
 static void transform(const lwi_mtf_job *job, int64_t chunk, uint8_t *list) {
-    const uint8_t *input = job->input + chunk * CHUNK;
-    uint8_t *output = job->output + chunk * CHUNK;
-    if (job->inverse) {
-        lwi_mtf_bytes(list, input, chunk_count(job, chunk), output, true);
-    } else {
-        lwi_mtf_bytes(list, input, chunk_count(job, chunk), output, false);
+    const int64_t end = chunk * CHUNK + chunk_count(job, chunk);
+    for (int64_t first = chunk * CHUNK; first < end; first += PIECE) {
+        (job->inverse ? decode : encode)(list, job->input + first, lwi_min(PIECE, end - first),
+                                         job->output + first);
     }
 }
 

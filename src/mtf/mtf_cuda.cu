@@ -4,6 +4,7 @@
  * as permutations, and the chunk's true first list then renames its output. */
 #include "mtf/mtf.h"
 #include "mtf/warp_list.cuh"
+#include "mtf/warp_ranking.cuh"
 
 namespace {
 
@@ -40,7 +41,7 @@ union list_bytes {
 
 struct chunk_shared {
     uint64_t times[CHUNK_WARPS][SYMBOLS];
-    list_bytes lists[CHUNK_WARPS];
+    lwi_mtf_history histories[CHUNK_WARPS];
 };
 
 struct summary_shared {
@@ -72,7 +73,7 @@ LWI_DEVICE bool find_chunk(const chunk_plan &plan, chunk &found) {
     return true;
 }
 
-/* Calls visit(position, byte) with the whole warp. Positions may pass `count`. */
+/* Calls visit(position, byte) with the whole warp. Past `count`, the bytes are 0. */
 template <typename Visit>
 LWI_DEVICE void for_each_row(const uint8_t *bytes, int count, Visit visit) {
     for (int first = 0; first < count; first += ROWS_IN_FLIGHT * LWI_WARP) {
@@ -88,10 +89,10 @@ LWI_DEVICE void for_each_row(const uint8_t *bytes, int count, Visit visit) {
     }
 }
 
-template <bool Inverse>
-LWI_DEVICE void transform(const chunk &mine, uint64_t &list) {
+template <typename Step>
+LWI_DEVICE void transform(const chunk &mine, Step step) {
     for_each_row(mine.input, mine.count, [&](int position, unsigned byte) {
-        const unsigned result = lwi_mtf_row<Inverse>(list, byte, position < mine.count);
+        const unsigned result = step(byte);
         if (position < mine.count) {
             mine.output[position] = uint8_t(result);
         }
@@ -130,35 +131,28 @@ LWI_DEVICE void encode_chunks(const chunk_plan &plan, chunk_shared &shared) {
     }
     constexpr int rows = SUMMARY_ROWS<false>;
     uint64_t *times = shared.times[lwi_warp()];
-    list_bytes &first_list = shared.lists[lwi_warp()];
     uint64_t own[rows];
     int ranks[rows] = {};
     for (int row = 0; row < rows; row++) {
         const int symbol = row * LWI_WARP + lwi_lane();
         own[row] = times[symbol] = plan.summaries[mine.number * SYMBOLS + symbol];
     }
-    first_list.words[lwi_lane()] = 0;
     __syncwarp();
     for (int symbol = 0; symbol < SYMBOLS; symbol++) {
         for (int row = 0; row < rows; row++) {
             ranks[row] += int(times[symbol] > own[row]);
         }
     }
-    for (int row = 0; row < rows; row++) {
-        if (own[row] > 0) {
-            first_list.bytes[ranks[row]] = uint8_t(row * LWI_WARP + lwi_lane());
-        }
-    }
-    __syncwarp();
-    uint64_t list = first_list.words[lwi_lane()];
-    transform<false>(mine, list);
+    lwi_mtf_ranker ranker = {&shared.histories[lwi_warp()], 0, SYMBOLS};
+    lwi_mtf_restart(ranker, ranks);
+    transform(mine, [&](unsigned byte) { return lwi_mtf_rank_row(ranker, byte); });
 }
 
 LWI_DEVICE void decode_chunks(const chunk_plan &plan, lwi_no_shared & /*shared*/) {
     chunk mine;
     if (find_chunk(plan, mine)) {
         uint64_t list = lwi_mtf_identity();
-        transform<true>(mine, list);
+        transform(mine, [&](unsigned rank) { return lwi_mtf_decode_row(list, rank); });
         plan.summaries[mine.number * LWI_WARP + lwi_lane()] = list;
     }
 }

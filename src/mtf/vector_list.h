@@ -61,41 +61,6 @@ LWI_INLINE void lwi_mtf_move(lwi_mtf_list *list, uint8_t symbol, int rank) {
     }
 }
 
-/* The rank of a symbol that is in the list, but not in its head. */
-LWI_INLINE int lwi_mtf_far_rank(const lwi_mtf_list *list, lwi_vector symbol) {
-    int rank = 0;
-#pragma GCC unroll 4
-    for (int word = LWI_MTF_SYMBOLS - 64; word >= 0; word -= 64) {
-        uint64_t found = 0;
-#pragma GCC unroll 4
-        for (int first = word > 0 ? 0 : LWI_VECTOR_BYTES; first < 64; first += LWI_VECTOR_BYTES) {
-            found |= lwi_equal_bits(lwi_load(list->bytes + word + first), symbol, LW_U8) << first;
-        }
-        const int here = word + __builtin_ctzll(found | (uint64_t)1 << 63);
-        rank ^= (rank ^ here) & -(int)(found != 0);
-    }
-    return rank;
-}
-
-/* Moves a symbol, which must be in the list, to the front. Returns the rank that it had. */
-LWI_INLINE int lwi_mtf_encode(lwi_mtf_list *list, uint8_t symbol) {
-    const lwi_vector wanted = lwi_splat(symbol, 1);
-    const uint64_t found = lwi_equal_bits(list->head, wanted, LW_U8);
-    if (__builtin_expect(found == 0, 0)) {
-        const int rank = lwi_mtf_far_rank(list, wanted);
-        lwi_mtf_move(list, symbol, rank);
-        return rank;
-    }
-    const int rank = __builtin_ctzll(found);
-#if LWI_VECTOR_BYTES == 64
-    const lwi_vector shifted = lwi_mtf_shifted(wanted, list->head);
-    list->head = _mm512_mask_mov_epi8(list->head, _blsmsk_u64(found), shifted);
-#else
-    list->head = lwi_mtf_moved(wanted, list->head, 0, rank);
-#endif
-    return rank;
-}
-
 /* Moves the symbol at a rank of 0 to 255 to the front, and returns it. */
 LWI_INLINE uint8_t lwi_mtf_decode(lwi_mtf_list *list, int rank) {
     if (__builtin_expect(rank >= LWI_VECTOR_BYTES, 0)) {
@@ -112,46 +77,6 @@ LWI_INLINE uint8_t lwi_mtf_decode(lwi_mtf_list *list, int rank) {
     list->head = lwi_mtf_moved(lwi_splat(list->bytes[rank], 1), list->head, 0, rank);
 #endif
     return lwi_mtf_front(list);
-}
-
-/* Transforms up to a vector of bytes. Repeats of the front symbol, which are rank 0, cost nothing.
- */
-LWI_INLINE lwi_vector lwi_mtf_vector(lwi_mtf_list *list, lwi_vector vector, int64_t count,
-                                     bool inverse) {
-    _Alignas(LWI_VECTOR_BYTES) uint8_t input[LWI_VECTOR_BYTES];
-    _Alignas(LWI_VECTOR_BYTES) uint8_t output[2 * LWI_VECTOR_BYTES];
-    const lwi_vector front = lwi_splat(lwi_mtf_front(list), 1);
-    const lwi_vector zeros = {0};
-    lwi_store(input, vector);
-    lwi_store(output, inverse ? front : zeros);
-    const lwi_vector idle = inverse ? zeros : lwi_mtf_shifted(front, vector);
-    uint64_t moves = ~lwi_equal_bits(vector, idle, LW_U8) & lwi_low_bits(count);
-    for (; moves != 0; moves &= moves - 1) {
-        const int place = __builtin_ctzll(moves);
-        if (inverse) {
-            lwi_store(output + place, lwi_splat(lwi_mtf_decode(list, input[place]), 1));
-        } else {
-            output[place] = (uint8_t)lwi_mtf_encode(list, input[place]);
-        }
-    }
-    return lwi_load(output);
-}
-
-/* Turns symbols into ranks, or back, and leaves the list as it ends. `output` may be `input`. */
-LWI_INLINE void lwi_mtf_bytes(uint8_t *list_bytes, const uint8_t *input, int64_t count,
-                              uint8_t *output, bool inverse) {
-    lwi_mtf_list list = lwi_mtf_open(list_bytes);
-    int64_t done = 0;
-    for (; done + LWI_VECTOR_BYTES <= count; done += LWI_VECTOR_BYTES) {
-        const lwi_vector vector = lwi_load(input + done);
-        lwi_store(output + done, lwi_mtf_vector(&list, vector, LWI_VECTOR_BYTES, inverse));
-    }
-    if (done < count) {
-        const int64_t rest = count - done;
-        const lwi_vector vector = lwi_load_part(input + done, rest);
-        lwi_store_part(output + done, lwi_mtf_vector(&list, vector, rest, inverse), rest);
-    }
-    lwi_mtf_close(&list);
 }
 
 #endif

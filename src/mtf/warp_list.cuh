@@ -23,45 +23,20 @@ LWI_DEVICE void lwi_mtf_move(uint64_t &list, unsigned symbol, int rank) {
     list = (shifted & moves) | (list & ~moves);
 }
 
-/* Every lane passes the same symbol or rank, and gets the same answer. */
-LWI_DEVICE int lwi_mtf_encode(uint64_t &list, unsigned symbol) {
-    constexpr uint64_t ones = 0x0101010101010101;
-    const uint32_t four = symbol * uint32_t(ones);
-    const uint64_t differences = list ^ (uint64_t(four) << 32 | four);
-    const uint64_t zeros = (differences - ones) & ~differences & ones << 7;
-    const int mine = zeros != 0 ? 8 * lwi_lane() + (__ffsll(zeros) >> 3) - 1 : 255;
-    const int rank = __reduce_min_sync(LWI_ALL_LANES, mine);
-    lwi_mtf_move(list, symbol, rank);
-    return rank;
-}
-
+/* Every lane passes the same rank, and gets the same answer. */
 LWI_DEVICE unsigned lwi_mtf_decode(uint64_t &list, int rank) {
     const unsigned symbol = lwi_mtf_at(list, rank);
     lwi_mtf_move(list, symbol, rank);
     return symbol;
 }
 
-/* Transforms a byte a lane, where `valid`. Repeats of the front symbol cost nothing. */
-template <bool Inverse>
-LWI_DEVICE unsigned lwi_mtf_row(uint64_t &list, unsigned byte, bool valid) {
-    const unsigned front = lwi_mtf_at(list, 0);
-    unsigned idle = 0;
-    if constexpr (!Inverse) {
-        const unsigned before = __shfl_up_sync(LWI_ALL_LANES, byte, 1);
-        idle = lwi_lane() == 0 ? front : before;
-    }
-    unsigned result = Inverse ? front : 0;
-    for (unsigned moves = __ballot_sync(LWI_ALL_LANES, valid && byte != idle); moves != 0;
-         moves &= moves - 1) {
+/* Decodes a rank a lane. Zeros, which repeat the front symbol, cost nothing. */
+LWI_DEVICE unsigned lwi_mtf_decode_row(uint64_t &list, unsigned rank) {
+    unsigned result = lwi_mtf_at(list, 0);
+    for (unsigned moves = __ballot_sync(LWI_ALL_LANES, rank != 0); moves != 0; moves &= moves - 1) {
         const int place = __ffs(moves) - 1;
-        const unsigned item = __shfl_sync(LWI_ALL_LANES, byte, place);
-        if constexpr (Inverse) {
-            const unsigned symbol = lwi_mtf_decode(list, int(item));
-            result = lwi_lane() >= place ? symbol : result;
-        } else {
-            const int rank = lwi_mtf_encode(list, item);
-            result = lwi_lane() == place ? rank : result;
-        }
+        const unsigned symbol = lwi_mtf_decode(list, int(__shfl_sync(LWI_ALL_LANES, rank, place)));
+        result = lwi_lane() >= place ? symbol : result;
     }
     return result;
 }
