@@ -1,5 +1,6 @@
 /* CUB, with its temporary storage allocated beforehand and 32-bit counts, which are its fastest.
  * Everything runs on the default stream, as the benchmark's context does. */
+#include "harness/coding.h"
 #include "harness/grouping.h"
 #include "harness/hashing.h"
 #include "lanewise/move.h"
@@ -232,7 +233,8 @@ const bench_peer *peer_for(const bench_case *what) {
         return bench_is_runs(what) ? &bench_cub_runs : nullptr;
     }
     if (what->operation == BENCH_EXTENDED) {
-        return bench_cub_ordering_peer(what);
+        const bool codes = what->extension == &bench_mtf || what->extension == &bench_unmtf;
+        return codes ? nullptr : bench_cub_ordering_peer(what);
     }
     const bool moves = what->operation == BENCH_FILL || what->operation == BENCH_GATHER ||
                        what->operation == BENCH_SCATTER;

@@ -1,5 +1,6 @@
 /* The loops that a C programmer would write, on one thread. Sums are kept in doubles so that they
  * can serve as a check. */
+#include "harness/coding.h"
 #include "harness/hashing.h"
 #include "harness/ordering.h"
 #include "peers.h"
@@ -134,6 +135,24 @@ static lw_status find_runs(const bench_work *work) {
     return LW_OK;
 }
 
+static lw_status move_to_front(const bench_work *work) {
+    const uint8_t *input = work->input;
+    const bool inverse = work->what->extension == &bench_unmtf;
+    uint8_t list[UINT8_MAX + 1];
+    for (size_t place = 0; place < sizeof list; place++) {
+        list[place] = (uint8_t)place;
+    }
+    for (int64_t i = 0; i < work->count; i++) {
+        const size_t place =
+            inverse ? input[i] : (uint8_t *)memchr(list, input[i], sizeof list) - list;
+        const uint8_t symbol = list[place];
+        memmove(list + 1, list, place);
+        list[0] = symbol;
+        ((uint8_t *)work->output)[i] = inverse ? symbol : (uint8_t)place;
+    }
+    return LW_OK;
+}
+
 static lw_status run_loop(const bench_work *work) {
     switch (work->what->operation) {
     case BENCH_SUM:
@@ -164,6 +183,10 @@ static const bench_peer *peer_for(const bench_case *what) {
     static const bench_peer loop = {"loop", .run = run_loop};
     static const bench_peer merging_loop = {"loop", .run = merge};
     static const bench_peer runs_loop = {"loop", .run = find_runs};
+    static const bench_peer list_loop = {"loop", .run = move_to_front};
+    if (what->extension == &bench_mtf || what->extension == &bench_unmtf) {
+        return &list_loop;
+    }
     if (bench_is_runs(what)) {
         return &runs_loop;
     }

@@ -22,6 +22,8 @@ NEIGHBORS = "python-neighbors"
 NEAREST = "python-nearest"
 # Interfaces with sections of their own.
 SUBJECTS = {NEIGHBORS: "neighbour lists", NEAREST: "nearest neighbours"}
+NEIGHBORS = "python-neighbors"  # an interface with sections of its own
+BZIP2 = "bzip2"  # its rows are the command's and Python's, and have no copy
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 INTRODUCTION = """\
 # Performance
@@ -33,6 +35,12 @@ Elements are floats unless the case names a type. "Copies" is lanewise's time ov
 copy of the input, at the largest size.
 
 `make bench` rewrites the sections for the machine that it runs on.
+"""
+
+ABOUT_BZIP2 = """\
+A cell gives MB/s of plain data at level 9, and the ratio to the lbzip2 command on the same threads.
+Commands include starting CUDA. The other cases are `lanewise.bz2`, from host to host. A sample is
+the input's first 3.6 MB, beside Python's `bz2` on one thread, and its size is relative to bzip2's.
 """
 
 Row = dict[str, str]
@@ -112,10 +120,31 @@ def by_workload(rows: list[Row]) -> str:
     return table(["case", "peer", "count", "time"], lines)
 
 
+def by_input(rows: list[Row]) -> str:
+    """For bzip2, whose inputs are named in the place of a distribution."""
+
+    def rate(row: Row) -> str:
+        seconds = float(row["seconds"])
+        ratio = float(row["peer_seconds"]) / seconds
+        return f"{three_digits(int(row['count']) / seconds / 1e6)}, {ratio:.2f}x"
+
+    cases = list(group(rows, lambda row: row["case"]))
+    lines = []
+    for name, results in group(rows, lambda row: row["distribution"]).items():
+        found = {row["case"]: rate(row) for row in results}
+        size = count_label(max(map(size_of, results)))
+        lines.append([name, size, *(found.get(case, "") for case in cases)])
+    return f"{ABOUT_BZIP2}\n{table(['input', 'bytes', *cases], lines)}"
+
+
 def title_of(row: Row) -> str:
     language = "C" if row["interface"] == "c" else "Python"
     if row["interface"] in SUBJECTS:
         language += f", {SUBJECTS[row['interface']]}"
+    if row["interface"] == NEIGHBORS:
+        language += ", neighbour lists"
+    if row["interface"] == BZIP2:
+        language = "the shell and Python, bzip2"
     if row["device"] == "cuda":
         return f"GPU: {row['hardware']}, from {language}"
     threads = "1 thread" if row["threads"] == "1" else f"{row['threads']} threads"
@@ -127,6 +156,8 @@ def section(title: str, rows: list[Row], command: str) -> str:
     parts = [f"## {title}\n", f"Measured by `{command}`.\n"]
     if rows[0]["interface"] in SUBJECTS:
         return "\n".join([*parts, by_workload(rows)])
+    if rows[0]["interface"] == BZIP2:
+        return "\n".join([*parts, by_input(rows)])
     regular = [row for row in uniform if is_power_of_two(size_of(row))]
     others = [row for row in uniform if not is_power_of_two(size_of(row))]
     parts += [by_size(regular) if regular else "", by_distribution(rows)]

@@ -23,6 +23,9 @@ static void print_commands(FILE *stream) {
 
 static int run(int argc, char **argv) {
     const char *name = argc > 1 ? argv[1] : "";
+    if (argc > 0 && strcmp(basename(argv[0]), "lwbzip2") == 0) {
+        return cli_bzip2_main(argc, argv);
+    }
     if (strcmp(name, cli_bzip2.name) == 0) {
         return cli_bzip2_main(argc - 1, argv + 1);
     }

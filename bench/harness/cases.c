@@ -1,4 +1,5 @@
 /* The cases, and how lanewise does each through its public interface. */
+#include "harness/coding.h"
 #include "harness/grouping.h"
 #include "harness/harness.h"
 #include "harness/hashing.h"
@@ -61,6 +62,12 @@ const bench_case bench_cases[] = {
     {"scatter", BENCH_SCATTER, LW_F32, .side = BENCH_PERMUTATION},
     {"histogram", BENCH_HISTOGRAM, LW_F32, .data_dependent = true},
     {"bincount-u8", BENCH_HISTOGRAM, LW_U8, .data_dependent = true},
+    {"mtf", BENCH_EXTENDED, LW_U8, .data_dependent = true, .extension = &bench_mtf},
+    {"unmtf", BENCH_EXTENDED, LW_U8, .data_dependent = true, .extension = &bench_unmtf},
+    {"huffman-encode", BENCH_EXTENDED, LW_U8, .data_dependent = true,
+     .extension = &bench_huffman_encode},
+    {"huffman-decode", BENCH_EXTENDED, LW_U8, .data_dependent = true,
+     .extension = &bench_huffman_decode},
     {"sort-i16", BENCH_SORT, LW_I16, .data_dependent = true},
     {"sort-u32", BENCH_SORT, LW_U32, .data_dependent = true},
     {"sort-f32", BENCH_SORT, LW_F32, .data_dependent = true},

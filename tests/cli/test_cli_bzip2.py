@@ -264,9 +264,10 @@ def test_progress_shows_on_a_terminal_and_is_erased(lwbzip2):
     os.close(terminal)
 
 
-def test_tar(lwbzip2):
+@pytest.mark.parametrize("name", ["lwbzip2", "lwbzip2_launcher"])
+def test_tar(lwbzip2, name):
     (lwbzip2.folder / "a").write_bytes(TEXT)
-    tar = [peer("tar"), "-I", lwbzip2.path, "-f", "a.tar.bz2"]
+    tar = [peer("tar"), "-I", lwbzip2.path.with_name(name), "-f", "a.tar.bz2"]
     options = {"cwd": lwbzip2.folder, "env": lwbzip2.environment, "check": True}
     subprocess.run([*tar, "-c", "--remove-files", "a"], **options)
     subprocess.run([*tar, "-x"], **options)

@@ -1,8 +1,12 @@
 """The benchmark scripts run, and their tables say what was measured. No time is judged."""
 
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 BENCH = Path(__file__).resolve().parents[2] / "bench"
 HEADER = "interface device hardware threads case distribution count seconds peer peer_seconds"
@@ -25,6 +29,19 @@ def test_every_case_agrees_with_numpy_and_makes_a_table(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     assert script("tables.py", tsv, "-o", page).returncode == 0
     assert "| sort-u32 | 1,500 | " in page.read_text()
+
+
+def test_bzip2_makes_a_table(tmp_path, monkeypatch):
+    if shutil.which("lbzip2") is None:
+        pytest.skip("lbzip2 is not installed")
+    if "LANEWISE_PROGRAM" not in os.environ:
+        monkeypatch.setenv("LANEWISE_PROGRAM", str(BENCH.parent / "build/bin/lanewise"))
+    tsv, page = tmp_path / "bzip2.tsv", tmp_path / "page.md"
+    options = ["--device=cpu", "-igenome", "-n5000", "--budget=1e-9", f"--tsv={tsv}"]
+    done = script("bzip2_bench.py", *options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert script("tables.py", tsv, "-o", page).returncode == 0
+    assert "| input | bytes | command -z | command -d | compress |" in page.read_text()
 
 
 def test_only_the_measured_sections_are_replaced(tmp_path):
