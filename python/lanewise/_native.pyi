@@ -47,6 +47,23 @@ def knn(
     seed: SupportsIndex = 0,
     device: _Device = None,
 ) -> tuple[_Array, _Array]: ...
+def distances(
+    queries: _Array,
+    points: _Array,
+    metric: str = "euclidean",
+    weights: _Array | None = None,
+    *,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def nearest(
+    queries: _Array,
+    points: _Array,
+    metric: str = "euclidean",
+    weights: _Array | None = None,
+    *,
+    device: _Device = None,
+) -> tuple[_Array, _Array]: ...
 def rgbd_weights(color_weight: _Number, dimensions: SupportsIndex = 6) -> _Array: ...
 def _knn_create(
     points: _Array,

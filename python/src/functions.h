@@ -11,7 +11,7 @@
     X(neighbor_list) X(count_neighbors) X(measure_pairs) \
     X(_take_snapshot) X(_particles_moved) X(_sort_into_cells) \
     X(knn) X(rgbd_weights) X(_knn_create) X(_knn_nearest) X(_knn_within) X(_knn_gather) \
-    X(_knn_describe) X(_knn_cover) \
+    X(_knn_describe) X(_knn_cover) X(distances) X(nearest) \
     X(sort_columns) X(argsort_columns) X(merge) X(search_sorted) X(argsort_strings) \
     X(scan) \
     X(beta_divergence) X(dtw_step) \

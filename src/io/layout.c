@@ -170,7 +170,7 @@ static lw_status choose_column(const lwi_input *input, const lwi_table_options *
     return LW_OK;
 }
 
-/* Every column but those of words, and an index that pandas or R wrote without a name.
+/* Every column but those of words, spacers, and an index that pandas or R wrote without a name.
  * One that is named as an index may or may not be a coordinate. */
 static lw_status choose_coordinates(const lwi_input *input, const lwi_sample *sample,
                                     const lwi_row *header, lwi_layout *layout) {
@@ -181,8 +181,8 @@ static lw_status choose_coordinates(const lwi_input *input, const lwi_sample *sa
     for (int64_t column = 0; column < layout->columns; column++) {
         const bool named = header != NULL && !names.row_ended;
         const lwi_span name = named ? lwi_take_cell(&names) : (lwi_span){0};
-        if ((column < LWI_PROFILED_COLUMNS && sample->votes[column] < 0) ||
-            (named && column == 0 && name.begin == name.end)) {
+        const int votes = column < LWI_PROFILED_COLUMNS ? sample->votes[column] : 1;
+        if (votes < 0 || (named && name.begin == name.end && (column == 0 || votes == 0))) {
             continue;
         }
         if (named && lwi_cell_among(name, index_names)) {

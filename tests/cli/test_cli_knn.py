@@ -238,6 +238,7 @@ def test_vectors_and_arrays(program):
     [
         ("x y z\n0 0 1\n3\t4  1\n0 0 2.5", []),
         ("\ufeffSurvey;;\r\n\r\nX;Y;Z\r\n0;0;1\r\n;;\r\n3;4;1\r\n0;0;2,5\r\n", []),
+        ("x,,y,z\n0,,0,1\n3,,4,1\n0,,0,2.5\n", []),
         (",x,y,z\n0,0,0,1\n1,3,4,1\n2,0,0,2.5\n", []),
         ('x,y,kind,z\n0,0,oak,1\n3,4,"ash, old",1\n0,0,elm,2.5\n', []),
         ("id,x,y,z\n7,0,0,1\n8,3,4,1\n9,0,0,2.5\n", ["--columns", "Z, 2-3"]),

@@ -12,6 +12,7 @@ extern const operation suffix_array, bwt, unbwt;
 extern const operation mtf, unmtf, huffman_table, huffman_encode, huffman_decode;
 extern const operation segmented_sort, segmented_pairs, segmented_argsort, top_k, multisplit;
 
+extern const operation pairwise_distances, nearest_point, knn_once;
 extern const operation random_numbers, vector_combine, vector_dots, vector_totals;
 
 const operation *const operations[] = {&random_numbers,
@@ -62,6 +63,9 @@ const operation *const operations[] = {&random_numbers,
                                        &spmv,
                                        &list_rank,
                                        &list_order,
+                                       &pairwise_distances,
+                                       &nearest_point,
+                                       &knn_once,
                                        NULL};
 
 /* Each doubling of the size gets as many cases as fit its budget of elements, within limits. */

@@ -65,6 +65,16 @@ def test_query(kind, scene, method, metric, dtype):
         assert_same(kind.run(search, points, queries, 5, **options), expected)
 
 
+@pytest.mark.parametrize("metric", METRICS)
+def test_distances_and_nearest(kind, scene, metric):
+    points, queries = scene
+    total = sums(queries, points, metric, [1, 0.3, 2])
+    matrix = kind.run(lw.distances, queries, points, metric, [1, 0.3, 2])
+    np.testing.assert_array_equal(matrix, lengths(total, metric), strict=True)
+    found = kind.run(lw.nearest, queries, points, metric, [1, 0.3, 2])
+    assert_same(found, [part[:, 0] for part in least(total, 1, metric)])
+
+
 def test_graph_radius_and_gather(kind, scene):
     points, queries = scene
     index = lw.KnnIndex(kind.put(points), **kind.options)
