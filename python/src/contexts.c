@@ -354,6 +354,7 @@ lw_context *lwi_py_owner(py_call *call) {
         lw_context_options options = common_options();
         options.device = call->gpu == ON_HOST ? LW_DEVICE_CPU : LW_DEVICE_CUDA;
         options.gpu = call->gpu == ON_HOST ? 0 : call->gpu;
+        options.device_allocator = lwi_py_gpu_allocator(options.gpu);
         lwi_py_check(call, lw_context_create(&options, owner));
     }
     return *owner;

@@ -17,6 +17,13 @@ void lwi_py_release_spare_blocks(void);
 lw_status lwi_py_gpu_allocate(int gpu, size_t bytes, void **memory);
 void lwi_py_gpu_free(int gpu, void *memory);
 
+/* GPU blocks for tables and indexes. Freeing one waits for every stream, and gives it back to the
+ * driver. While a thread keeps blocks, those that it frees are used again instead, so no work may
+ * be left that uses them. */
+lw_allocator lwi_py_gpu_allocator(int gpu);
+void lwi_py_keep_gpu_blocks(bool keep);
+void lwi_py_release_spare_gpu_blocks(void);
+
 /* Notes that this process uses CUDA, which is then lost to any child that it forks. */
 void lwi_py_note_cuda(void);
 bool lwi_py_cuda_is_lost(void);

@@ -102,4 +102,5 @@ static void oracle(trial *t) {
 const operation pairwise_distances = {
     "distances", sizeof(parameters), draw_matrix, call, oracle, 1};
 const operation nearest_point = {"nearest", sizeof(parameters), draw_nearest, call, oracle, 1};
-const operation knn_once = {"knn.once", sizeof(parameters), draw_knn, call, oracle, 1};
+/* knn.c has its drawn cases. */
+const operation knn_once = {"knn.once", sizeof(parameters), draw_knn, call, oracle, 0};

@@ -205,6 +205,24 @@ def test_an_index_outlives_its_thread_and_serves_several(kind, scene):
         assert_same(found, least(sums(queries, points), 3))
 
 
+@pytest.mark.parametrize("side_stream", [False, True])
+def test_a_deleted_index_finishes_its_search(kind_named, rng, side_stream):
+    """The next index may be given its memory."""
+    kind = kind_named("torch-cuda")
+    cuda = pytest.importorskip("torch").cuda
+    points = rng.random((30_000, 12), np.float32)
+    first, second = kind.put(points), kind.put(points[::-1])
+    for _ in range(3):
+        index = lw.KnnIndex(first)
+        with cuda.stream(cuda.Stream() if side_stream else None):
+            indices = index.query(first, 8)[1]
+        del index
+        lw.KnnIndex(second)
+        cuda.synchronize()
+        np.testing.assert_array_equal(kind.get(indices)[:, 0], np.arange(len(points)))
+    lw.release_memory()
+
+
 def test_ctrl_c_stops_a_long_search_of_small_arrays(run_script):
     stopped = run_script(
         """

@@ -5,35 +5,39 @@
 #include "lanewise/move.h"
 #include "points.h"
 
+#include <stdlib.h>
+
 static const char capsule_name[] = "lanewise.knn_index";
 static const char *const methods[] = {"auto", "brute", "tree", "ball_cover", "one_shot", NULL};
 
-/* A capsule's pointer is the index, and its context is the index's GPU, or ON_HOST. */
 typedef struct py_index {
-    const lw_knn_index *index;
-    int gpu;
+    lw_knn_index *index;
+    int gpu; /* or ON_HOST */
     lw_knn_info info;
+    bool on_other_streams; /* than the default one, which is all that its owner waits for */
 } py_index;
 
-static int gpu_of(PyObject *capsule) {
-    return (int)(intptr_t)PyCapsule_GetContext(capsule);
-}
-
 static void free_index(PyObject *capsule) {
-    if (gpu_of(capsule) == ON_HOST || !lwi_py_cuda_is_lost()) {
-        lw_knn_destroy(PyCapsule_GetPointer(capsule, capsule_name));
+    py_index *held = PyCapsule_GetPointer(capsule, capsule_name);
+    if (held->gpu == ON_HOST || !lwi_py_cuda_is_lost()) {
+        lwi_py_keep_gpu_blocks(!held->on_other_streams);
+        lw_knn_destroy(held->index);
+        lwi_py_keep_gpu_blocks(false);
     }
+    free(held);
 }
 
-static py_index read_index(py_call *call) {
-    PyObject *capsule = call->given[ARG_INDEX];
-    py_index held = {PyCapsule_GetPointer(capsule, capsule_name), .gpu = ON_HOST};
-    call->failed |= held.index == NULL;
-    if (held.index != NULL) {
-        held.gpu = gpu_of(capsule);
-        lwi_py_check(call, lw_knn_describe(held.index, &held.info));
-    }
-    return held;
+static py_index *read_index(py_call *call) {
+    static py_index none = {.gpu = ON_HOST};
+    py_index *held = PyCapsule_GetPointer(call->given[ARG_INDEX], capsule_name);
+    call->failed |= held == NULL;
+    return held != NULL ? held : &none;
+}
+
+/* The call's arrays must have been read. */
+static void join_index(py_call *call, py_index *held) {
+    lwi_py_join(call, held->gpu, "index");
+    held->on_other_streams |= call->stream != NULL;
 }
 
 static lw_knn_options read_options(py_call *call) {
@@ -126,28 +130,29 @@ PyObject *lwi_py__knn_create(py_call *call) {
         lwi_py_output(call, (py_output){points.array, LW_I32, .outer = {&(int64_t){0}, 1}});
     options.owner = lwi_py_owner(call);
     lwi_py_expect_pairs(call, points.count, options.method >= LW_KNN_BALL_COVER ? points.count : 1);
-    lw_knn_index *index = NULL;
+    py_index *held = call->failed ? NULL : calloc(1, sizeof *held);
+    PyObject *capsule = held != NULL ? PyCapsule_New(held, capsule_name, free_index) : NULL;
+    if (capsule == NULL) {
+        free(held);
+        return call->failed ? NULL : PyErr_NoMemory();
+    }
+    held->gpu = call->gpu;
     if (lwi_py_begin(call)) {
         lwi_py_end(call, lw_knn_create(call->context, space, points.array->data, points.count,
-                                       &options, &index));
+                                       &options, &held->index));
     }
-    PyObject *capsule = call->failed ? NULL : PyCapsule_New(index, capsule_name, free_index);
-    if (capsule == NULL) {
-        lw_knn_destroy(index);
-        return NULL;
-    }
-    (void)PyCapsule_SetContext(capsule, (void *)(intptr_t)call->gpu);
+    lwi_py_check(call, call->failed ? LW_OK : lw_knn_describe(held->index, &held->info));
     return Py_BuildValue("(NN)", capsule, lwi_py_result(call, like));
 }
 
 /* Reads the queries. Without any, the index's own points stand in, with the kind of array of x. */
-static py_points read_searchers(py_call *call, const py_index *held) {
+static py_points read_searchers(py_call *call, py_index *held) {
     const lw_knn_info *info = &held->info;
     const py_points queries =
         call->given[ARG_X] == NULL
             ? lwi_py_read_queries(call, info->type, info->dimensions)
             : (py_points){lwi_py_input(call, ARG_X, ITEMS), {&info->count, 1}, info->count};
-    lwi_py_join(call, held->gpu, "index");
+    join_index(call, held);
     lwi_py_expect_pairs(call, info->count, queries.count);
     return queries;
 }
@@ -157,19 +162,19 @@ const char lwi_py__knn_nearest_doc[] =
     "Return (distances, indices) for the queries, or the graph in arrays of the kind of x.";
 
 PyObject *lwi_py__knn_nearest(py_call *call) {
-    const py_index held = read_index(call);
-    const py_points queries = read_searchers(call, &held);
+    py_index *held = read_index(call);
+    const py_points queries = read_searchers(call, held);
     const lw_knn_search_options options = read_search_options(call);
     py_array *outputs[2];
-    const int64_t k = make_rows(call, &queries, held.info.type, outputs);
+    const int64_t k = make_rows(call, &queries, held->info.type, outputs);
     if (lwi_py_begin(call)) {
         void *distances = outputs[0]->data;
         int64_t *indices = outputs[1]->data;
         lwi_py_end(call,
                    call->given[ARG_X] != NULL
-                       ? lw_knn_graph(call->context, held.index, k, distances, indices, &options)
-                       : lw_knn_query(call->context, held.index, queries.array->data, queries.count,
-                                      k, distances, indices, &options));
+                       ? lw_knn_graph(call->context, held->index, k, distances, indices, &options)
+                       : lw_knn_query(call->context, held->index, queries.array->data,
+                                      queries.count, k, distances, indices, &options));
     }
     return lwi_py_results(call, outputs, 2);
 }
@@ -204,19 +209,19 @@ const char lwi_py__knn_within_doc[] =
     "Return (distances, indices, offsets) for the queries, or the graph in the kind of x.";
 
 PyObject *lwi_py__knn_within(py_call *call) {
-    const py_index held = read_index(call);
-    const py_points queries = read_searchers(call, &held);
+    py_index *held = read_index(call);
+    const py_points queries = read_searchers(call, held);
     const lw_knn_search_options options = read_search_options(call);
     py_number radius = {.real = 0};
     (void)lwi_py_number(call, ARG_RADIUS, LW_F64, &radius);
-    request asked = {call, &queries, .type = held.info.type};
+    request asked = {call, &queries, .type = held->info.type};
     call->may_be_long = true;
     if (lwi_py_begin(call)) {
         lwi_py_end(call,
                    call->given[ARG_X] != NULL
-                       ? lw_knn_radius_graph(call->context, held.index, radius.real, provide,
+                       ? lw_knn_radius_graph(call->context, held->index, radius.real, provide,
                                              &asked, &options)
-                       : lw_knn_radius(call->context, held.index, queries.array->data,
+                       : lw_knn_radius(call->context, held->index, queries.array->data,
                                        queries.count, radius.real, provide, &asked, &options));
     }
     return lwi_py_results(call, asked.outputs, 3);
@@ -226,15 +231,15 @@ const char lwi_py__knn_gather_doc[] =
     "_knn_gather(index, indices)\n--\n\nReturn the coordinates of those points.";
 
 PyObject *lwi_py__knn_gather(py_call *call) {
-    const py_index held = read_index(call);
+    py_index *held = read_index(call);
     const py_array *indices = lwi_py_input(call, ARG_INDICES, OFFSETS);
-    lwi_py_join(call, held.gpu, "index");
-    const py_dims row = {&(int64_t){held.info.dimensions}, 1};
+    join_index(call, held);
+    const py_dims row = {&(int64_t){held->info.dimensions}, 1};
     py_array *coordinates = lwi_py_output(
-        call, (py_output){indices, (int)held.info.type, dims_of(indices), .inner = row});
+        call, (py_output){indices, (int)held->info.type, dims_of(indices), .inner = row});
     call->must_wait = true;
     if (lwi_py_begin(call)) {
-        lwi_py_end(call, lw_knn_gather(call->context, held.index, indices->data, indices->count,
+        lwi_py_end(call, lw_knn_gather(call->context, held->index, indices->data, indices->count,
                                        coordinates->data));
     }
     return lwi_py_result(call, coordinates);
@@ -244,7 +249,7 @@ const char lwi_py__knn_describe_doc[] =
     "_knn_describe(index)\n--\n\nReturn (points, dimensions, method, bytes).";
 
 PyObject *lwi_py__knn_describe(py_call *call) {
-    const lw_knn_info info = read_index(call).info;
+    const lw_knn_info info = read_index(call)->info;
     return call->failed ? NULL
                         : Py_BuildValue("(Lisn)", (long long)info.count, info.dimensions,
                                         methods[info.method], (Py_ssize_t)info.bytes);
@@ -255,14 +260,14 @@ const char lwi_py__knn_cover_doc[] =
     "Return copies of (representatives, offsets, permutation), in arrays of the kind of x.";
 
 PyObject *lwi_py__knn_cover(py_call *call) {
-    const py_index held = read_index(call);
-    const lw_knn_cover *cover = &held.info.cover;
+    py_index *held = read_index(call);
+    const lw_knn_cover *cover = &held->info.cover;
     const py_array *like = lwi_py_input(call, ARG_X, ITEMS);
-    lwi_py_join(call, held.gpu, "index");
+    join_index(call, held);
     const int64_t *const parts[] = {cover->representatives, cover->offsets, cover->permutation};
     py_array *outputs[] = {new_list(call, like, LW_I64, cover->lists),
                            new_list(call, like, LW_I64, cover->lists + 1),
-                           new_list(call, like, LW_I64, held.info.count)};
+                           new_list(call, like, LW_I64, held->info.count)};
     call->must_wait = true;
     for (int i = 0; i < 3 && lwi_py_begin(call); i++) {
         py_array *output = outputs[i];

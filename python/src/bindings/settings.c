@@ -69,10 +69,11 @@ PyObject *lwi_py_set_threads(py_call *call) {
 
 const char lwi_py_release_memory_doc[] =
     "release_memory()\n--\n\n"
-    "Free this thread's scratch memory, on every device, and all spare host blocks.";
+    "Free this thread's scratch memory, on every device, and all spare blocks.";
 
 PyObject *lwi_py_release_memory(py_call *call) {
     lwi_py_release_scratch(call);
     lwi_py_release_spare_blocks();
+    lwi_py_release_spare_gpu_blocks();
     return call->failed ? NULL : Py_NewRef(Py_None);
 }
