@@ -1,10 +1,12 @@
 /* Building and searching a tree on the CPU. */
 #include "cpu/pool.h"
-#include "cpu/simd_order.h"
+#include "knn/entries.h"
 #include "knn/tree.h"
 #include "lanewise/knn.h"
 
-enum { FAN = 1 << LWI_CPU_FAN_BITS, LOCATED_TOGETHER = 8 };
+enum { FAN = 1 << LWI_CPU_FAN_BITS, LOCATED_TOGETHER = 16, HELD_VECTORS = 4, /* of a list, in registers */
+ LISTS_APART = 4096 / LWI_VECTOR_BYTES /* so that no core prefetches another's list */
+ };
 
 static const struct {
     int64_t points_per_chunk;
@@ -34,9 +36,14 @@ typedef struct builder {
 typedef struct searcher {
     const lwi_tree_search_job *job;
     int64_t queries_per_task;
-    char *lists; /* a worker's neighbours so far */
-    int64_t list_bytes;
+    int64_t k;   /* no more than the tree has slots */
+    void *lists; /* each worker's neighbours so far */
+    int64_t list_pitch;
 } searcher;
+
+static int64_t list_vectors(int64_t k) {
+    return lwi_max(HELD_VECTORS, lwi_divide_up(k, LWI_ENTRY_LANES));
+}
 
 typedef struct typed_tasks {
     lwi_task *count_chunk;
@@ -117,13 +124,11 @@ static lw_status run_queries(lw_context *context, const lwi_tree_search_job *job
     const int64_t queries = job->search.query_count;
     const int workers = lwi_workers(context, queries, tuning.queries_per_thread);
     const int64_t share = lwi_divide_up(queries, workers * tuning.tasks_per_thread);
-    const int64_t places = lwi_min(job->search.k, job->tree.leaf_count * LWI_LEAF);
-    searcher search = {
-        job, lwi_min(share, tuning.most_queries_per_task), NULL,
-        2 * lwi_round_up(places * (int64_t)lw_type_size(job->tree.metric.type), LWI_CACHE_LINE)};
-    void *memory = NULL;
-    LWI_TRY(lwi_host_scratch(context, (size_t)(workers * search.list_bytes) + 1, &memory));
-    search.lists = memory;
+    searcher search = {job, lwi_min(share, tuning.most_queries_per_task),
+                       .k = lwi_min(job->search.k, job->tree.leaf_count * LWI_LEAF)};
+    search.list_pitch = list_vectors(search.k) + LISTS_APART;
+    LWI_TRY(lwi_host_scratch(context, (size_t)(workers * search.list_pitch) * sizeof(lwi_entries_f64),
+                             &search.lists));
     return lwi_parallel(context, workers, lwi_divide_up(queries, search.queries_per_task), task,
                         &search);
 }

@@ -9,9 +9,8 @@ typedef struct TYPED(walk) {
     bool manhattan;
     WORD self;
     int64_t k; /* 0 for a radius */
-    REAL *sums;
-    WORD *points;
-    int64_t listed; /* within a radius */
+    TYPED(lwi_entries) *list;
+    int64_t listed; /* how many have been kept, or for a radius the next place */
     REAL worst_sum; /* with worst_point, what a neighbour must come before */
     WORD worst_point;
 } TYPED(walk);
@@ -95,33 +94,6 @@ LWI_INLINE void TYPED(open_node)(const TYPED(walk) * walk, int dimensions, bool 
     TYPED(take_nearest)(children);
 }
 
-/* Part of a list of neighbours. A sum's bits compare as it does. */
-typedef struct TYPED(entries) {
-    WORDS sums;
-    WORDS points;
-} TYPED(entries);
-
-/* Puts `added` in its place in one vector of a list. `carry` has, in its last lane, the later of
- * `added` and the entry before the vector, and is left so for the next vector. */
-LWI_INLINE void TYPED(insert)(TYPED(entries) * list, TYPED(entries) added, TYPED(entries) * carry) {
-    const WORDS moves = added.sums - (list->points < added.points) <= list->sums;
-    const TYPED(entries) later = {
-        (WORDS)lwi_select((lwi_vector)moves, (lwi_vector)list->sums, (lwi_vector)added.sums),
-        (WORDS)lwi_select((lwi_vector)moves, (lwi_vector)list->points, (lwi_vector)added.points)};
-    list->sums = (WORDS)lwi_select(
-        (lwi_vector)moves, lwi_shift_up((lwi_vector)later.sums, (lwi_vector)carry->sums, SIZE),
-        (lwi_vector)list->sums);
-    list->points = (WORDS)lwi_select(
-        (lwi_vector)moves, lwi_shift_up((lwi_vector)later.points, (lwi_vector)carry->points, SIZE),
-        (lwi_vector)list->points);
-    *carry = later;
-}
-
-LWI_INLINE TYPED(entries) TYPED(splat_entry)(const REAL *sums, const REAL *points, int slot) {
-    return (TYPED(entries)){(WORDS){0} + TYPED(word_at)(sums + slot),
-                            (WORDS){0} + TYPED(word_at)(points + slot)};
-}
-
 /* A bound that k of a leaf's sums are within, or infinity. */
 LWI_INLINE lwi_vector TYPED(kth_bound)(const REALS *sums, int64_t k) {
     lwi_vector least = TYPED(splat)(INFINITY);
@@ -149,35 +121,48 @@ LWI_INLINE uint64_t TYPED(slots_within)(const REALS *sums, lwi_vector bound) {
     return slots;
 }
 
-/* For a list of one vector. */
-LWI_INLINE void TYPED(keep_few)(TYPED(walk) * walk, const REAL *sums, const REAL *points,
-                                uint64_t slots) {
-    TYPED(entries) list = {(WORDS)lwi_load(walk->sums), (WORDS)lwi_load(walk->points)};
-    do {
-        const TYPED(entries) added = TYPED(splat_entry)(sums, points, __builtin_ctzll(slots));
-        TYPED(entries) carry = added;
-        TYPED(insert)(&list, added, &carry);
-        slots &= slots - 1;
-    } while (slots != 0);
-    lwi_store(walk->sums, (lwi_vector)list.sums);
-    lwi_store(walk->points, (lwi_vector)list.points);
+LWI_INLINE TYPED(lwi_entries) TYPED(take_slot)(const REAL *sums, const REAL *points, uint64_t *slots) {
+    const int slot = __builtin_ctzll(*slots);
+    *slots &= *slots - 1;
+    return TYPED(lwi_entries_of)(sums[slot], TYPED(word_at)(points + slot));
 }
 
-static void TYPED(keep_many)(TYPED(walk) * walk, const REAL *sums, const REAL *points,
+LWI_INLINE void TYPED(insert)(TYPED(lwi_entries) *list, int64_t vectors, TYPED(lwi_entries) added) {
+    TYPED(lwi_entries) below = added;
+    for (int64_t i = 0; i < vectors; i++) {
+        const TYPED(lwi_entries) own = list[i];
+        list[i] = TYPED(lwi_insert_entry)(own, below, added);
+        below = own;
+    }
+}
+
+/* For a list that fits in registers. */
+LWI_INLINE void TYPED(keep_few)(TYPED(walk) *walk, int vectors, const REAL *sums, const REAL *points,
+                                uint64_t slots) {
+    TYPED(lwi_entries) list[HELD_VECTORS];
+    for (int i = 0; i < vectors; i++) {
+        list[i] = walk->list[i];
+    }
+    do {
+        TYPED(insert)(list, vectors, TYPED(take_slot)(sums, points, &slots));
+    } while (slots != 0);
+    for (int i = 0; i < vectors; i++) {
+        walk->list[i] = list[i];
+    }
+}
+
+static void TYPED(keep_many)(TYPED(walk) *walk, const REAL *sums, const REAL *points,
                              uint64_t slots) {
-    REAL *kept_sums = walk->sums;
-    WORD *kept_points = walk->points;
-    for (; slots != 0; slots &= slots - 1) {
-        const TYPED(entries) added = TYPED(splat_entry)(sums, points, __builtin_ctzll(slots));
-        TYPED(entries) carry = added;
-        const int64_t end = lwi_min(walk->k, ++walk->listed);
-        for (int64_t i = 0; i < end; i += LANES) {
-            TYPED(entries)
-            list = {(WORDS)lwi_load(kept_sums + i), (WORDS)lwi_load(kept_points + i)};
-            TYPED(insert)(&list, added, &carry);
-            lwi_store(kept_sums + i, (lwi_vector)list.sums);
-            lwi_store(kept_points + i, (lwi_vector)list.points);
-        }
+    if (walk->k <= 2 * LWI_ENTRY_LANES) {
+        TYPED(keep_few)(walk, 2, sums, points, slots);
+    } else if (walk->k <= HELD_VECTORS * LWI_ENTRY_LANES) {
+        TYPED(keep_few)(walk, HELD_VECTORS, sums, points, slots);
+    } else {
+        walk->listed += __builtin_popcountll(slots);
+        const int64_t vectors = lwi_divide_up(lwi_min(walk->k, walk->listed), LWI_ENTRY_LANES);
+        do {
+            TYPED(insert)(walk->list, vectors, TYPED(take_slot)(sums, points, &slots));
+        } while (slots != 0);
     }
 }
 
@@ -216,16 +201,15 @@ LWI_INLINE void TYPED(visit_leaf)(TYPED(walk) * walk, int dimensions, bool plain
         TYPED(keep_all)(walk, stored, points, slots);
         return;
     }
-    if (walk->k <= LANES) {
-        if (walk->k == 1 || walk->worst_point == LWI_NO_POINT) {
-            slots &= TYPED(slots_within)(sums, TYPED(kth_bound)(sums, walk->k));
-        }
-        TYPED(keep_few)(walk, stored, points, slots);
+    if (walk->k == 1 || (walk->worst_point == LWI_NO_POINT && 4 * walk->k <= 3 * LANES)) {
+        slots &= TYPED(slots_within)(sums, TYPED(kth_bound)(sums, walk->k));
+    }
+    if (walk->k <= LWI_ENTRY_LANES) {
+        TYPED(keep_few)(walk, 1, stored, points, slots);
     } else {
         TYPED(keep_many)(walk, stored, points, slots);
     }
-    walk->worst_sum = walk->sums[walk->k - 1];
-    walk->worst_point = walk->points[walk->k - 1];
+    TYPED(lwi_read_entry)(walk->list, (uint64_t)walk->k - 1, &walk->worst_sum, &walk->worst_point);
 }
 
 LWI_INLINE void TYPED(walk_tree)(TYPED(walk) * walk, int dimensions, bool plain) {
@@ -270,9 +254,8 @@ LWI_INLINE void TYPED(start_query)(TYPED(walk) * walk, int dimensions, int64_t q
     walk->listed = search->task == LWI_LIST_WITHIN ? search->offsets[query] : 0;
     walk->worst_sum = (REAL)search->limit;
     walk->worst_point = LWI_NO_POINT;
-    for (int64_t i = 0; i < walk->k; i += LANES) {
-        lwi_store(walk->sums + i, TYPED(splat)(walk->worst_sum));
-        lwi_store(walk->points + i, lwi_splat(LWI_NO_POINT, SIZE));
+    for (int64_t i = 0; i < list_vectors(walk->k); i++) {
+        walk->list[i] = TYPED(lwi_entries_of)(walk->worst_sum, LWI_NO_POINT);
     }
 }
 
@@ -283,9 +266,13 @@ static void TYPED(finish_query)(const TYPED(walk) * walk, int64_t query) {
         search.offsets[query] = walk->listed;
     }
     for (int64_t rank = 0; rank < search.k; rank++) {
-        const bool found = rank < walk->k && walk->points[rank] != LWI_NO_POINT;
-        lwi_store_neighbor(&metric, &search, query * search.k + rank, found ? walk->sums[rank] : 0,
-                           found ? walk->points[rank] : -1);
+        REAL sum = 0;
+        WORD point = LWI_NO_POINT;
+        if (rank < walk->k) {
+            TYPED(lwi_read_entry)(walk->list, (uint64_t)rank, &sum, &point);
+        }
+        lwi_store_neighbor(&metric, &search, query * search.k + rank, sum,
+                           point != LWI_NO_POINT ? point : -1);
     }
 }
 
@@ -305,14 +292,9 @@ LWI_INLINE void TYPED(search_queries)(const searcher *shared, int64_t task, int 
     const lwi_tree_search_job *job = shared->job;
     const lwi_metric *metric = &job->tree.metric;
     const int dimensions = plain ? 3 : metric->dimensions;
-    char *list = shared->lists + worker * shared->list_bytes;
-    TYPED(walk)
-    walk = {&job->tree,
-            &job->search,
-            .manhattan = metric->kind == LW_MANHATTAN,
-            .k = lwi_min(job->search.k, job->tree.leaf_count * LWI_LEAF),
-            .sums = (REAL *)list,
-            .points = (WORD *)(list + shared->list_bytes / 2)};
+    TYPED(walk) walk = {&job->tree, &job->search, .manhattan = metric->kind == LW_MANHATTAN,
+                        .k = shared->k,
+                        .list = (TYPED(lwi_entries) *)shared->lists + worker * shared->list_pitch};
     for (int i = 0; i < dimensions; i++) {
         walk.weights[i] = metric->weights != NULL ? ((const REAL *)metric->weights)[i] : 1;
     }
