@@ -22,7 +22,7 @@ enum {
     LWI_NO_POINT = INT32_MAX
 };
 
-/* A split. Coordinates from `value` up lie mostly on the right. */
+/* A split. Coordinates above `value` lie on the right. */
 typedef struct lwi_plane {
     double value;
     int dimension;
@@ -53,9 +53,8 @@ typedef struct lwi_tree_build_job {
 typedef struct lwi_tree_search_job {
     lwi_tree tree;
     lwi_knn_search search;
-    /* NULL, or the queries' numbers in the order to take them. The back ends of lwi_tree_locate
-     * write here the leaf that each query falls in. */
-    int32_t *order;
+    int32_t *homes; /* the leaf that each query falls in, from lwi_tree_locate; a GPU needs none */
+    int32_t *order; /* NULL, or the queries' numbers in the order to take them */
 } lwi_tree_search_job;
 
 LWI_DECLARE_BACKENDS(lwi_tree_build);
@@ -76,16 +75,22 @@ LWI_SCALAR lwi_plane *lwi_plane_before(const lwi_tree *tree, int64_t leaf) {
     return tree->planes + (uint32_t)path / (uint32_t)(path & -path) / 2;
 }
 
-/* One step of a query towards the leaf that it falls in. `path` is its place in the heap, and
- * `below` the number of splits that are left after this one. */
-LWI_SCALAR uint32_t lwi_descend(const lwi_tree *tree, lw_type type, int64_t query_start,
-                                const void *queries, uint32_t path, int below) {
-    const uint32_t right = ((2 * path + 1) << below) - (1U << tree->splits);
-    if (right >= tree->leaf_count) {
-        return 2 * path;
+/* The splits that would lie beyond the last leaf send every query left. */
+LWI_SCALAR void lwi_close_planes(const lwi_tree *tree) {
+    const int64_t last = tree->leaf_count - 1;
+    for (int below = 0; below < tree->splits; below++) {
+        if ((last >> below & 1) == 0) {
+            const lwi_plane nowhere = {NAN, 0};
+            *lwi_plane_before(tree, (last >> below | 1) << below) = nowhere;
+        }
     }
-    const lwi_plane plane = tree->planes[path];
-    return 2 * path + (lwi_read_real(type, queries, query_start + plane.dimension) >= plane.value);
+}
+
+/* One step of a query down the heap of planes, from 1 to 2^splits + the leaf that it falls in. */
+LWI_SCALAR uint32_t lwi_descend(const lwi_tree *tree, lw_type type, const void *query,
+                                uint32_t path) {
+    const lwi_plane *plane = tree->planes + path;
+    return 2 * path + (lwi_read_real(type, query, plane->dimension) > plane->value);
 }
 
 LWI_END_C

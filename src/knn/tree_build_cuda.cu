@@ -283,6 +283,9 @@ LWI_DEVICE void make_leaves(const build_arguments<Real> &build, tile_shared &sha
     if (threadIdx.x == 0) {
         finish_plane(build, slot);
     }
+    if (slot == build.count - 1) {
+        lwi_close_planes(&tree);
+    }
     load_tile(build, axes, shared);
     const auto coordinate = [&](uint32_t member, int dimension) {
         const int64_t point = shared.points[member];

@@ -4,9 +4,12 @@
 #include "knn/tree.h"
 #include "lanewise/knn.h"
 
-enum { FAN = 1 << LWI_CPU_FAN_BITS, LOCATED_TOGETHER = 16, HELD_VECTORS = 4, /* of a list, in registers */
- LISTS_APART = 4096 / LWI_VECTOR_BYTES /* so that no core prefetches another's list */
- };
+enum {
+    FAN = 1 << LWI_CPU_FAN_BITS,
+    LOCATED_TOGETHER = 8,
+    HELD_VECTORS = 4,                     /* of a list, in registers */
+    LISTS_APART = 4096 / LWI_VECTOR_BYTES /* so that no core prefetches another's list */
+};
 
 static const struct {
     int64_t points_per_chunk;
@@ -17,7 +20,8 @@ static const struct {
     int64_t tasks_per_thread;
     int64_t most_queries_per_task;
     int64_t prefetched_queries;
-} tuning = {1 << 13, 1 << 11, 4, 8, 64, 16, 512, 4};
+    int64_t prefetched_bytes; /* of a row */
+} tuning = {1 << 13, 1 << 11, 4, 8, 64, 16, 512, 4, 512};
 
 typedef struct builder {
     lwi_tree *tree;
@@ -43,6 +47,21 @@ typedef struct searcher {
 
 static int64_t list_vectors(int64_t k) {
     return lwi_max(HELD_VECTORS, lwi_divide_up(k, LWI_ENTRY_LANES));
+}
+
+LWI_INLINE void prefetch_row(const void *rows, int64_t row, int64_t bytes) {
+    const int64_t wanted = lwi_min(bytes, tuning.prefetched_bytes);
+    for (int64_t byte = 0; byte < wanted; byte += LWI_CACHE_LINE) {
+        lwi_prefetch(rows, (uint64_t)(row * bytes + byte));
+    }
+    lwi_prefetch(rows, (uint64_t)(row * bytes + wanted - 1));
+}
+
+LWI_INLINE void prefetch_query(const lwi_tree_search_job *job, int64_t size, int64_t query) {
+    lwi_prefetch(job->homes + query, 0);
+    prefetch_row(job->search.queries, query, job->tree.metric.dimensions * size);
+    prefetch_row(job->search.distances, query, job->search.k * size);
+    prefetch_row(job->search.indices, query, job->search.k * (int64_t)sizeof(int64_t));
 }
 
 typedef struct typed_tasks {
@@ -117,6 +136,7 @@ lw_status LWI_CPU(lwi_tree_build)(lw_context *context, const void *untyped) {
         LWI_TRY(lwi_parallel(context, workers, tasks, tasks_for(tree)->split, &build));
     }
     tasks_for(tree)->box_nodes(tree);
+    lwi_close_planes(tree);
     return LW_OK;
 }
 
@@ -127,8 +147,8 @@ static lw_status run_queries(lw_context *context, const lwi_tree_search_job *job
     searcher search = {job, lwi_min(share, tuning.most_queries_per_task),
                        .k = lwi_min(job->search.k, job->tree.leaf_count * LWI_LEAF)};
     search.list_pitch = list_vectors(search.k) + LISTS_APART;
-    LWI_TRY(lwi_host_scratch(context, (size_t)(workers * search.list_pitch) * sizeof(lwi_entries_f64),
-                             &search.lists));
+    LWI_TRY(lwi_host_scratch(
+        context, (size_t)(workers * search.list_pitch) * sizeof(lwi_entries_f64), &search.lists));
     return lwi_parallel(context, workers, lwi_divide_up(queries, search.queries_per_task), task,
                         &search);
 }

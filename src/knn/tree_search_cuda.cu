@@ -179,12 +179,14 @@ LWI_DEVICE void locate_queries(const lwi_tree_search_job &job, lwi_no_shared &) 
     const lwi_tree &tree = job.tree;
     const int64_t query = int64_t(blockIdx.x) * THREADS + threadIdx.x;
     if (query < job.search.query_count) {
+        const int64_t size = tree.metric.type == LW_F32 ? sizeof(float) : sizeof(double);
+        const char *coordinates =
+            static_cast<const char *>(job.search.queries) + query * tree.metric.dimensions * size;
         uint32_t path = 1;
-        for (int below = tree.splits - 1; below >= 0; below--) {
-            path = lwi_descend(&tree, tree.metric.type, query * tree.metric.dimensions,
-                               job.search.queries, path, below);
+        for (int split = 0; split < tree.splits; split++) {
+            path = lwi_descend(&tree, tree.metric.type, coordinates, path);
         }
-        job.order[query] = int32_t(path);
+        job.homes[query] = int32_t(path - (1U << tree.splits));
     }
 }
 

@@ -27,6 +27,7 @@ LWI_INLINE void TYPED(set_word)(REAL *place, WORD word) {
 }
 
 #include "knn/tree_build_typed.h"
+#include "knn/tree_results_typed.h"
 #include "knn/tree_search_typed.h"
 
 static const typed_tasks TYPED(tasks) = {TYPED(count_chunk), TYPED(load_chunk), TYPED(split_task),
