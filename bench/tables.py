@@ -22,7 +22,6 @@ NEIGHBORS = "python-neighbors"
 NEAREST = "python-nearest"
 # Interfaces with sections of their own.
 SUBJECTS = {NEIGHBORS: "neighbour lists", NEAREST: "nearest neighbours"}
-NEIGHBORS = "python-neighbors"  # an interface with sections of its own
 BZIP2 = "bzip2"  # its rows are the command's and Python's, and have no copy
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 INTRODUCTION = """\

@@ -22,7 +22,7 @@ __all__ = ["BZ2Compressor", "BZ2Decompressor", "BZ2File", "compress", "decompres
 _FIRST_PIECE = 1 << 18
 _PIECE_FOR_A_THREAD = 2 << 20
 _LONGEST_PIECE = 32 << 20
-_OUTPUT_FOR_A_PIECE = 8  # times its length, at a time
+_OUTPUT_FOR_A_PIECE = 4  # times its length, at a time
 
 
 def compress(
@@ -308,13 +308,13 @@ class BZ2File(io.BufferedIOBase):
         """Fill a buffer, or less of it at the end, and return the number of bytes."""
         return self._contents().readinto(b)
 
-    def readline(self, size: int | None = -1) -> bytes:
+    def readline(self, size: SupportsIndex = -1) -> bytes:  # type: ignore[override]
         """Return the next line with its newline, but at most `size` bytes unless it is negative."""
-        return self._contents().readline(size)
+        return self._contents().readline(operator.index(size))
 
     def readlines(self, size: int = -1) -> list[bytes]:
         """Return the remaining lines, or if `size` is positive, until they hold that many bytes."""
-        return self._contents().readlines(size)
+        return self._contents().readlines(operator.index(size))
 
     def write(self, data: "ReadableBuffer") -> int:
         """Compress bytes and return how many. The file is complete only when it is closed."""

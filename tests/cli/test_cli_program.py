@@ -179,9 +179,10 @@ def test_demo(program, name, description):
     assert text.count("checked") == 3
 
 
-def test_documented_examples(program):
+@pytest.mark.parametrize("name", ["command-line.md", "bzip2.md"])
+def test_documented_examples(program, name):
     """Each console block is commands after $, and what they print."""
-    page = Path(__file__).resolve().parents[2] / "docs/command-line.md"
+    page = Path(__file__).resolve().parents[2] / "docs" / name
     blocks = re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL)
     assert blocks
     path = f"{program.path.parent}:{os.environ['PATH']}"

@@ -143,6 +143,18 @@ def test_ctrl_c_stops_a_long_call(run_script):
     assert printed == "0 3"
 
 
+def test_ctrl_c_stops_bzip2(run_script):
+    printed = run_script(
+        INTERRUPTING
+        + """
+        lw.set_threads(1)
+        stopped = interrupt(lw.bz2.compress, x[: 1 << 22])
+        print(len(stopped), lw.bz2.decompress(lw.bz2.compress(b"after")))
+        """
+    )
+    assert printed == "0 b'after'"
+
+
 def test_ctrl_c_lets_an_in_place_call_finish(run_script):
     printed = run_script(
         INTERRUPTING
