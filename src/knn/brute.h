@@ -26,7 +26,6 @@ typedef struct lwi_brute_device {
 } lwi_brute_device;
 
 extern const lwi_brute_device lwi_brute_host, lwi_brute_cuda;
-extern const lwi_knn_method lwi_brute_method;
 
 /* Searches points that have no index, inside a back end. There are points and queries. */
 lw_status lwi_brute_search(lw_context *context, const lwi_metric *metric, const void *points,

@@ -80,6 +80,9 @@ struct lwi_warp_bench {
 enum { LWI_BENCH_WARPS = 4, LWI_BENCH_THREADS = LWI_BENCH_WARPS * LWI_WARP };
 
 template <typename T>
+constexpr int lwi_resident_benches = sizeof(T) == 4 ? 8 : 5;
+
+template <typename T>
 struct lwi_warp_benches {
     lwi_warp_bench<T> of_warp[LWI_BENCH_WARPS];
 };

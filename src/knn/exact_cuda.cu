@@ -3,7 +3,6 @@
 #include "knn/brute.cuh"
 
 #include "knn/distances.h"
-#include "knn/steps.h"
 #include "knn/tile.cuh"
 #include "lanewise/top_k.h"
 

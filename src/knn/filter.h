@@ -25,7 +25,6 @@
 #define LWI_KNN_FILTER_H
 
 #include "knn/rounding.h"
-#include "knn/steps.h"
 
 LWI_BEGIN_C
 

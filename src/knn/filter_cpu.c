@@ -49,21 +49,15 @@ static double move_row(const lwi_metric *metric, lwi_frame frame, const void *ro
     return sqrt(total);
 }
 
-static bool is_hole(const lwi_metric *metric, const void *row) {
-    bool finite = true;
-    for (int i = 0; i < metric->dimensions && finite; i++) {
-        finite = isfinite(lwi_read_real(metric->type, row, i));
-    }
-    return !finite;
-}
-
 static void encode_row(const lwi_metric *metric, lwi_frame frame, const void *row, int lane,
                        lwi_code_panel *panel) {
     double moved[LWI_FILTER_MOST_DIMENSIONS + PADDING];
     const double norm = move_row(metric, frame, row, moved);
     const double most_norm = 1 << LWI_CODE_EXPONENTS;
     if (!(norm >= 1 / most_norm && norm <= most_norm)) {
-        panel->half_squares[lane] = norm < 1 ? 0 : is_hole(metric, row) ? NAN : -INFINITY;
+        panel->half_squares[lane] = norm < 1                              ? 0
+                                    : lwi_is_within(metric, row, DBL_MAX) ? -INFINITY
+                                                                          : NAN;
         return;
     }
     const float step = (float)(norm / LWI_CODE_NORM);

@@ -1,7 +1,5 @@
 #include "knn/host_collector.h"
 
-#include "knn/steps.h"
-
 #include <string.h>
 
 lw_status lwi_start_collection(lw_context *context, const lwi_metric *metric,

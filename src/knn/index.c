@@ -3,7 +3,6 @@
 
 #include "core/check.h"
 #include "core/portable.h"
-#include "knn/brute.h"
 #include "lanewise/move.h"
 
 #include <string.h>
@@ -11,8 +10,8 @@
 const lwi_knn_method *lwi_knn_method_of(const lw_knn_index *index) {
     static const lwi_knn_method *const methods[LW_KNN_ONE_SHOT + 1] = {
         [LW_KNN_BRUTE] = &lwi_brute_method,
-        [LW_KNN_BALL_COVER] = NULL,
-        [LW_KNN_ONE_SHOT] = NULL,
+        [LW_KNN_BALL_COVER] = &lwi_cover_method,
+        [LW_KNN_ONE_SHOT] = &lwi_cover_method,
 
         [LW_KNN_TREE] = &lwi_tree_method,
     };

@@ -2,6 +2,7 @@
 #ifndef LWI_KNN_INDEX_H
 #define LWI_KNN_INDEX_H
 
+#include "knn/cover.h"
 #include "knn/search.h"
 #include "knn/tree.h"
 #include "lanewise/knn.h"
@@ -20,6 +21,7 @@ struct lw_knn_index {
 
     void *codes; /* NULL, or brute force's */
     lw_knn_cover cover;
+    lwi_balls balls;
 
     void *blocks[LWI_KNN_BLOCKS];
     int block_count;
@@ -41,7 +43,7 @@ typedef struct lwi_knn_method {
 
 const lwi_knn_method *lwi_knn_method_of(const lw_knn_index *index);
 
-extern const lwi_knn_method lwi_tree_method;
+extern const lwi_knn_method lwi_tree_method, lwi_brute_method, lwi_cover_method;
 
 /* Uninitialised memory where the context works, which lasts as long as the index. It may be
  * scratch, so ask from `build` itself and not from inside a further lwi_run. */

@@ -44,6 +44,15 @@ LWI_SCALAR const void *lwi_row(const lwi_metric *metric, const void *rows, int64
     return (const char *)rows + number * metric->dimensions * (metric->type == LW_F32 ? 4 : 8);
 }
 
+/* Whether no coordinate is NaN, or farther than `extent` from 0. */
+LWI_SCALAR bool lwi_is_within(const lwi_metric *metric, const void *row, double extent) {
+    bool within = true;
+    for (int i = 0; i < metric->dimensions; i++) {
+        within &= fabs(lwi_read_real(metric->type, row, i)) <= extent;
+    }
+    return within;
+}
+
 /* One dimension's term. It never falls as |difference| grows, and a sum never falls as a term
  * grows, so the sum of a box's gaps bounds the sums of its points with no slack for rounding. A
  * weight of 1 gives the same bits as none. */

@@ -4,6 +4,8 @@
 
 #include "knn/search.h"
 
+#include <float.h>
+
 LWI_BEGIN_C
 
 enum { LWI_WEIGHTS_A_STEP = 64 };
@@ -15,6 +17,8 @@ typedef enum lwi_knn_step_kind {
     LWI_UNCOUNT_SELF,  /* the search's counts, each without its own point, to `numbers` */
     LWI_FINISH_LISTS,  /* sorted lists; if `wanted` has their offsets, without their own points */
     LWI_GATHER_POINTS, /* the coordinates of the `wanted` points */
+    LWI_VOID_LOTS,     /* random `numbers` become 0 for the holes, and only for them */
+    LWI_JOIN_LISTS,    /* see lwi_join_list */
 } lwi_knn_step_kind;
 
 typedef struct lwi_knn_step_job {
@@ -83,6 +87,25 @@ LWI_SCALAR bool lwi_gather_coordinate(const lwi_knn_step_job *job, int64_t item)
     return exists || point == -1;
 }
 
+LWI_SCALAR bool lwi_is_point_within(const lwi_knn_step_job *job, int64_t point, double extent) {
+    return lwi_is_within(&job->metric, lwi_row(&job->metric, job->points, point), extent);
+}
+
+/* The search has found each point's list, of `count`. A hole goes after them all, and a point with
+ * no finite sum to the first. The sum of that one is infinite, and so becomes that of a point large
+ * enough for a difference to overflow. `numbers` become 0, 1, 2 and so on. */
+LWI_SCALAR void lwi_join_list(const lwi_knn_step_job *job, int64_t point) {
+    const lw_type type = job->metric.type;
+    int64_t *list = &job->search.indices[point];
+    *list = lwi_max(0, *list);
+    if (!lwi_is_point_within(job, point, type == LW_F32 ? 0x1p102 : 0x1p969)) {
+        const bool hole = !lwi_is_point_within(job, point, DBL_MAX);
+        *list = hole ? job->count : *list;
+        lwi_write_real(type, job->search.distances, point, hole ? 0 : INFINITY);
+    }
+    job->numbers[point] = point;
+}
+
 /* False if the item is a coordinate of a point that is out of range. */
 LWI_SCALAR bool lwi_knn_do_item(const lwi_knn_step_job *job, int64_t item) {
     switch (job->kind) {
@@ -100,6 +123,12 @@ LWI_SCALAR bool lwi_knn_do_item(const lwi_knn_step_job *job, int64_t item) {
         return true;
     case LWI_FINISH_LISTS:
         lwi_finish_list_item(job, item);
+        return true;
+    case LWI_VOID_LOTS:
+        job->numbers[item] = lwi_is_point_within(job, item, DBL_MAX) ? job->numbers[item] | 1 : 0;
+        return true;
+    case LWI_JOIN_LISTS:
+        lwi_join_list(job, item);
         return true;
     default:
         return lwi_gather_coordinate(job, item);
