@@ -168,10 +168,10 @@ static int64_t checking_stride(const trial *t, int64_t count, int64_t cost) {
     return 1 + count / greatest(4, affordable / (cost + 1));
 }
 
-/* The first of the nearest representatives, or `lists` if none is at a finite distance. */
+/* The first of the nearest representatives, or `lists` for a hole. */
 static int64_t true_list(const parameters *p, int64_t point) {
     const void *points = p->sets.points->values;
-    neighbor best = {INFINITY, p->lists};
+    neighbor best = {INFINITY, is_hole(&p->sets.space, points, point) ? p->lists : 0};
     for (int64_t list = 0; list < p->lists; list++) {
         const double sum =
             sum_between(&p->sets.space, points, point, points, p->representatives[list]);
