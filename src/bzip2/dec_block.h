@@ -9,11 +9,11 @@
 
 #include "bzip2/format.h"
 #include "core/call.h"
-#include "cpu/pool.h"
 
 #include <string.h>
 
 LWI_BEGIN_C
+#include "cpu/pool.h"
 
 enum {
     LWI_MOST_CANDIDATES = 128,

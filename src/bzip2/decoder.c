@@ -8,8 +8,6 @@
 
 #include <inttypes.h>
 
-#define ON_HOST(name) (&(const lwi_backends){{LWI_CPU_BACKENDS(name)}, name##_baseline})
-
 enum {
     CANDIDATES_PER_THREAD = 4,
     INPUT_PER_CANDIDATE = 1 << 20,
@@ -191,11 +189,12 @@ static lw_status open_candidates(call *now, bzip2_round *work) {
         LWI_TRY(write_held(now));
     }
     void *texts = NULL;
-    LWI_TRY(lwi_host_scratch(decoder->context, (size_t)work->open.count * LWI_TEXT_PITCH, &texts));
+    LWI_TRY(
+        lwi_device_scratch(decoder->context, (size_t)work->open.count * LWI_TEXT_PITCH, &texts));
     const int chores = now->read_ahead > 0 ? 2 : held_bytes(decoder) > 0;
     work->open = (lwi_open_job){
         window->span, work->candidates, work->open.count, texts, chores, do_chore, now};
-    LWI_TRY(lwi_run(decoder->context, ON_HOST(lwi_bzip2_open), &work->open, NULL, 0));
+    LWI_TRY(lwi_run(decoder->context, LWI_BACKENDS(lwi_bzip2_open), &work->open, NULL, 0));
     LWI_TRY(lwi_raise_failure(&now->chores[0]));
     return lwi_raise_failure(&now->chores[1]);
 }
@@ -218,7 +217,7 @@ static lw_status meet_candidate(lw_bzip2_decoder *decoder, bzip2_round *work,
                                 .candidates = met,
                                 .count = 1,
                                 .texts = work->open.texts + (int64_t)work->next * LWI_TEXT_PITCH};
-    return lwi_run(decoder->context, ON_HOST(lwi_bzip2_open), &again, NULL, 0);
+    return lwi_run(decoder->context, LWI_BACKENDS(lwi_bzip2_open), &again, NULL, 0);
 }
 
 static bool judge(const call *now, const lwi_candidate *block) {
@@ -325,7 +324,7 @@ static lw_status expand_chosen(call *now, bzip2_round *work) {
     job->texts = work->open.texts;
     job->output = direct ? output->bytes + output->count : decoder->held->memory;
     job->crcs = crcs;
-    LWI_TRY(lwi_run(decoder->context, ON_HOST(lwi_bzip2_expand), job, NULL, 0));
+    LWI_TRY(lwi_run(decoder->context, LWI_BACKENDS(lwi_bzip2_expand), job, NULL, 0));
     const int64_t sound = check_crcs(decoder, work);
     if (direct) {
         output->count += sound;

@@ -4,14 +4,6 @@
 #include "core/portable.h"
 #include "lanewise/text.h"
 
-static lw_status absent(lw_context *context, const void *job) {
-    (void)context;
-    (void)job;
-    return LWI_FAIL(LW_ERROR_ARGUMENT, "context: this device has no such operation yet");
-}
-
-#define HOST_ONLY(backend) (&(const lwi_backends){{backend, backend, backend}, absent})
-
 lw_status lw_suffix_array(lw_context *context, const void *text, int64_t count, lw_type index_type,
                           void *suffixes) {
     LWI_TRY(lwi_check_index_type(index_type));
@@ -53,5 +45,5 @@ lw_status lw_unbwt(lw_context *context, const void *input, lw_shape shape, const
         lwi_elements("indices", &job.indices, LWI_READ, shape.groups, LW_I64),
         output_blocks(&job.output, shape),
     };
-    return lwi_run(context, HOST_ONLY(lwi_unbwt_host), &job, arrays, LWI_COUNT_OF(arrays));
+    return lwi_run(context, LWI_SCALAR_BACKENDS(lwi_unbwt), &job, arrays, LWI_COUNT_OF(arrays));
 }

@@ -1,0 +1,135 @@
+/* Blocks on a GPU. The host's threads read their headers, and do the chores while kernels run. */
+#include "bzip2/crc.h"
+#include "bzip2/dec_runs.cuh"
+#include "cuda/layout.cuh"
+#include "mtf/mtf.h"
+#include "text/unbwt.h"
+
+namespace {
+
+/* What the host prepares for a round, in the order in which it goes to the device. */
+struct prepared {
+    lwi_candidate candidates[LWI_MOST_CANDIDATES];
+    uint8_t lists[LWI_MOST_CANDIDATES][LWI_MTF_LIST_BYTES];
+    lwi_block_header headers[LWI_MOST_CANDIDATES];
+};
+
+struct preparation {
+    const lwi_open_job *job;
+    prepared *host;
+};
+
+size_t prepared_bytes(int count) {
+    return offsetof(prepared, headers) + count * sizeof(lwi_block_header);
+}
+
+void read_header(void *shared, int64_t block, int /*worker*/) {
+    const auto &work = *static_cast<const preparation *>(shared);
+    prepared &host = *work.host;
+    host.candidates[block] = work.job->candidates[block];
+    lwi_read_block_header(&work.job->input, &host.candidates[block], &host.headers[block]);
+    memcpy(host.lists[block], host.headers[block].list, LWI_MTF_LIST_BYTES);
+}
+
+lw_status upload(lw_context *context, const lwi_open_job &job, const prepared *host,
+                 open_plan &plan) {
+    const int64_t begin = job.candidates[0].start / 8;
+    const int64_t bytes = lwi_divide_up(job.candidates[job.count - 1].limit, 8) - begin;
+    const int64_t count = job.count;
+    uint8_t *input = nullptr;
+    uint8_t *copy = nullptr;
+    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
+        array(input, bytes + INPUT_PADDING);
+        array(copy, int64_t(prepared_bytes(job.count)));
+        array(plan.group_starts, count);
+        array(plan.group_counts, count);
+        array(plan.stops, count);
+        array(plan.ranks, count * SYMBOL_PITCH);
+        array(plan.digits, count * SYMBOL_PITCH);
+        array(plan.symbol_counts, count);
+        array(plan.chunk_lengths, count * CHUNKS);
+        array(plan.last_bytes, count * LWI_TEXT_PITCH);
+        array(plan.lengths, count);
+        array(plan.rows, count);
+    }));
+    plan.input = reinterpret_cast<const uint32_t *>(input);
+    plan.input_start = begin * 8;
+    plan.candidates = reinterpret_cast<lwi_candidate *>(copy);
+    plan.lists = copy + offsetof(prepared, lists);
+    plan.headers = reinterpret_cast<const lwi_block_header *>(copy + offsetof(prepared, headers));
+    plan.texts = job.texts;
+    LWI_TRY(lwi_gpu_copy(context, copy, host, prepared_bytes(job.count)));
+    return lwi_gpu_copy(context, input, job.input.bytes + (begin - job.input.begin), bytes);
+}
+
+lw_status queue_last_bytes(lw_context *context, const open_plan &plan, int64_t count) {
+    const int64_t by_chunk = count * CHUNKS / CHUNK_WARPS;
+    LWI_TRY((lwi_launch<find_groups, FIND_THREADS>(context, count, plan)));
+    LWI_TRY((lwi_launch<decode_groups, GROUP_THREADS>(context, count * GROUP_BLOCKS, plan)));
+    LWI_TRY((lwi_launch<measure_symbols, CHUNK_THREADS>(context, by_chunk, plan)));
+    LWI_TRY((lwi_launch<judge_blocks, LWI_WARP>(context, count, plan)));
+    lwi_mtf_batch batch = {};
+    batch.inverse = true;
+    batch.input = batch.output = plan.ranks;
+    batch.sequences = count;
+    batch.longest = LWI_BZIP2_MAX_BLOCK;
+    batch.pitch = SYMBOL_PITCH;
+    batch.lengths = plan.symbol_counts;
+    batch.lists = plan.lists;
+    LWI_TRY(lwi_mtf_batch_cuda(context, &batch));
+    return lwi_launch<expand_symbols, CHUNK_THREADS>(context, by_chunk, plan);
+}
+
+lw_status queue_texts(lw_context *context, const open_plan &plan, const prepared *host, int count) {
+    const lwi_unbwt_job inverse = {plan.last_bytes,
+                                   lw_rows(count, LWI_BZIP2_MAX_BLOCK, LWI_TEXT_PITCH), plan.rows,
+                                   plan.texts};
+    LWI_TRY(lwi_unbwt_batch_cuda(context, &inverse, plan.lengths));
+    for (int64_t block = 0; block < count; block++) {
+        if (host->headers[block].randomised) {
+            random_plan random = {plan.texts + block * LWI_TEXT_PITCH, plan.lengths + block, {}};
+            memcpy(random.gaps, lwi_random_gaps, sizeof random.gaps);
+            LWI_TRY((lwi_launch<derandomise, LWI_RANDOM_GAPS>(context, 1, random)));
+        }
+    }
+    return lwi_launch<note_runs, NOTE_THREADS>(context, count, plan);
+}
+
+} // namespace
+
+lw_status lwi_bzip2_open_cuda(lw_context *context, const void *untyped) {
+    const auto &job = *static_cast<const lwi_open_job *>(untyped);
+    void *memory = nullptr;
+    LWI_TRY(lwi_host_scratch(context, prepared_bytes(job.count), &memory));
+    preparation work = {&job, static_cast<prepared *>(memory)};
+    LWI_TRY(lwi_parallel(context, context->threads, job.count, read_header, &work));
+    open_plan plan = {};
+    LWI_TRY(upload(context, job, work.host, plan));
+    LWI_TRY(queue_last_bytes(context, plan, job.count));
+    LWI_TRY(queue_texts(context, plan, work.host, job.count));
+    LWI_TRY(lwi_parallel(context, context->threads, job.chores, job.chore, job.chore_shared));
+    return lwi_gpu_copy(context, job.candidates, plan.candidates,
+                        job.count * sizeof(lwi_candidate));
+}
+
+lw_status lwi_bzip2_expand_cuda(lw_context *context, const void *untyped) {
+    const auto &job = *static_cast<const lwi_expand_job *>(untyped);
+    expand_plan plan = {};
+    plan.texts = job.texts;
+    for (int i = 0; i < job.count; i++) {
+        plan.offsets[i + 1] = job.offsets[i + 1];
+        plan.lengths[i] = job.candidates[job.chosen[i]].length;
+        plan.chosen[i] = uint8_t(job.chosen[i]);
+    }
+    uint32_t *crcs = nullptr;
+    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
+        array(plan.output, job.offsets[job.count]);
+        array(plan.device_offsets, job.count + 1);
+        array(crcs, job.count);
+    }));
+    LWI_TRY((lwi_launch<expand_texts, CHUNK_THREADS>(
+        context, int64_t(job.count) * CHUNKS / CHUNK_WARPS, plan)));
+    LWI_TRY(lwi_bzip2_crc_cuda(context, plan.output, plan.device_offsets, job.count, crcs));
+    LWI_TRY(lwi_gpu_copy(context, job.output, plan.output, job.offsets[job.count]));
+    return lwi_gpu_copy(context, job.crcs, crcs, job.count * sizeof *crcs);
+}
