@@ -3,7 +3,7 @@
 
 #include "bzip2/crc.h"
 #include "bzip2/encode_pack.h"
-#include "bzip2/encode_tables.h"
+#include "bzip2/encode_search.h"
 #include "mtf/ranking.h"
 #include "text/text.h"
 

@@ -3,7 +3,7 @@
 #include "bzip2/encode_team.cuh"
 
 #include "bzip2/encode_pack.h"
-#include "bzip2/encode_tables.h"
+#include "bzip2/encode_search.h"
 #include "lanewise/text.h"
 #include "mtf/mtf.h"
 

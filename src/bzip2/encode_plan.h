@@ -1,6 +1,6 @@
 /* A block's symbols, and how they are to be coded.
  *
- * encode_tables.h makes the plan and encode_pack.h follows it. Both are written for a team, whose
+ * encode_search.h makes the plan and encode_pack.h follows it. Both are written for a team, whose
  * members all call each function, so that the devices share them and write the same bits. A team is
  * one CPU thread (encode_team.h) or one block of GPU threads (encode_team.cuh). */
 #ifndef LWI_BZIP2_ENCODE_PLAN_H

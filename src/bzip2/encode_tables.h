@@ -1,6 +1,4 @@
-/* Chooses a block's Huffman tables by Lloyd's iteration: each group takes its cheapest table, and
- * each table is fitted to its groups. In a small block the tables' own size matters, so fewer are
- * tried too. For a team; see encode_plan.h. */
+/* The steps from which a block's Huffman tables are chosen. For a team; see encode_plan.h. */
 #ifndef LWI_BZIP2_ENCODE_TABLES_H
 #define LWI_BZIP2_ENCODE_TABLES_H
 
@@ -8,21 +6,17 @@
 #include "huffman/lengths.h"
 
 enum {
-    ROUNDS = 4,
-    SAMPLED_GROUPS = 512, /* suffice to deal the first ranges */
-    SMALL_GROUPS = 300,   /* with fewer, every number of tables is tried */
-    TINY_GROUPS = 12,     /* with fewer, every tolerance too */
-    TOLERANCE = 3,        /* in occurrences; see level_stretch */
-    WEIGHT_SCALE = 8,     /* the weight of one occurrence */
-    LEAST_WEIGHT = 4,     /* when levelling */
-    FLOOR_SHIFT = 17,     /* no weight is a smaller share of all than this power of two */
-    COST_BITS = 10,       /* hold a group's cost in one table */
+    WEIGHT_SCALE = 8, /* the weight of one occurrence */
+    LEAST_WEIGHT = 4, /* when levelling */
+    FLOOR_SHIFT = 17, /* no weight is a smaller share of all than this power of two */
+    COST_BITS = 10,   /* hold a group's cost in one table */
     NO_TABLE = (1 << SELECTOR_BITS) - 1
 };
 
 typedef struct table_work {
     uint64_t costs[TABLE_PITCH]; /* a symbol's lengths in all the tables */
     uint32_t counts[LWI_BZIP2_MAX_TABLES][TABLE_PITCH];
+    uint32_t groups[LWI_BZIP2_MAX_TABLES]; /* that are in each table's counts */
     uint32_t keys[LWI_BZIP2_MAX_TABLES][TABLE_PITCH];
     lwi_huffman_work huffman[LWI_BZIP2_MAX_TABLES];
     int16_t last_use[LWI_BZIP2_MAX_TABLES][TEAM_SIZE];
@@ -37,6 +31,29 @@ TEAM_FUNCTION void count_group(uint32_t *counts, const symbol_group *group, uint
     }
 }
 
+TEAM_FUNCTION void move_group(table_work *work, const symbol_group *group, uint32_t from,
+                              uint32_t to) {
+    count_group(work->counts[to], group, 1);
+    team_add(&work->groups[to], 1);
+    if (from != NO_TABLE) {
+        count_group(work->counts[from], group, UINT32_MAX);
+        team_add(&work->groups[from], UINT32_MAX);
+    }
+}
+
+TEAM_FUNCTION uint64_t group_costs(const table_work *work, const symbol_group *group) {
+    uint64_t costs = 0;
+    TEAM_UNROLL
+    for (int i = 0; i < LWI_BZIP2_GROUP; i++) {
+        costs += work->costs[group_symbol(group, i)];
+    }
+    return costs;
+}
+
+TEAM_FUNCTION uint32_t cost_in(uint64_t costs, int table) {
+    return (uint32_t)(costs >> COST_BITS * table) % (1U << COST_BITS);
+}
+
 /* Makes every group nobody's. */
 TEAM_FUNCTION void forget_groups(block_plan *plan, table_work *work) {
     team_sync();
@@ -48,50 +65,10 @@ TEAM_FUNCTION void forget_groups(block_plan *plan, table_work *work) {
             work->counts[table][symbol] = 0;
         }
     }
-    team_sync();
-}
-
-/* Each table starts as a range of symbols, all of about the same total count, that cost nothing. */
-TEAM_FUNCTION void deal_ranges(block_plan *plan, const uint32_t *counts) {
-    uint32_t left = 0;
-    for (int symbol = 0; symbol < plan->alphabet; symbol++) {
-        left += counts[symbol];
-    }
-    int next = 0;
-    for (int parts = plan->tables; parts > 0; parts--) {
-        const int first = next;
-        uint32_t taken = 0;
-        while (taken < left / (uint32_t)parts && next < plan->alphabet) {
-            taken += counts[next++];
-        }
-        /* Every other inner range stops short of its share instead of passing it. */
-        if (next > first + 1 && parts > 1 && (plan->tables - parts) % 2 == 1) {
-            taken -= counts[--next];
-        }
-        for (int symbol = first; symbol < next; symbol++) {
-            plan->lengths[parts - 1][symbol] = 0;
-        }
-        left -= taken;
-    }
-}
-
-TEAM_FUNCTION void start_tables(block_plan *plan, table_work *work, const uint16_t *symbols) {
-    forget_groups(plan, work);
-    const int stride = (int)lwi_max(1, plan->groups / SAMPLED_GROUPS);
-    for (int index = team_member() * stride; index < plan->groups; index += TEAM_SIZE * stride) {
-        const symbol_group group = load_group(symbols, index);
-        count_group(work->counts[0], &group, 1);
-    }
-    for (int symbol = team_member(); symbol < TABLE_PITCH; symbol += TEAM_SIZE) {
-        for (int table = 0; table < LWI_BZIP2_MAX_TABLES; table++) {
-            plan->lengths[table][symbol] = symbol < plan->alphabet;
-        }
+    for (int table = team_member(); table < LWI_BZIP2_MAX_TABLES; table += TEAM_SIZE) {
+        work->groups[table] = 0;
     }
     team_sync();
-    if (team_member() == 0) {
-        deal_ranges(plan, work->counts[0]);
-    }
-    forget_groups(plan, work);
 }
 
 /* Gives each group its cheapest table, and returns the bits of this member's symbols. Without
@@ -111,14 +88,10 @@ TEAM_STEP uint32_t assign_groups(block_plan *plan, table_work *work, const uint1
     const int end = share_start(plan, team_member() + 1);
     for (int index = share_start(plan, team_member()); index < end; index++) {
         const symbol_group group = load_group(symbols, index);
-        uint64_t costs = 0;
-        TEAM_UNROLL
-        for (int i = 0; i < LWI_BZIP2_GROUP; i++) {
-            costs += work->costs[group_symbol(&group, i)];
-        }
+        const uint64_t costs = group_costs(work, &group);
         uint32_t best = UINT32_MAX;
-        for (int table = 0; table < tables; table++, costs >>= COST_BITS) {
-            const uint32_t offer = (uint32_t)costs % (1U << COST_BITS) << SELECTOR_BITS | table;
+        for (int table = 0; table < tables; table++) {
+            const uint32_t offer = cost_in(costs, table) << SELECTOR_BITS | (uint32_t)table;
             best = offer < best ? offer : best;
         }
         bits += best >> SELECTOR_BITS;
@@ -126,10 +99,7 @@ TEAM_STEP uint32_t assign_groups(block_plan *plan, table_work *work, const uint1
         const uint32_t former = plan->selectors[index] & NO_TABLE;
         plan->selectors[index] = (uint8_t)chosen;
         if (recount && chosen != former) {
-            count_group(work->counts[chosen], &group, 1);
-            if (former != NO_TABLE) {
-                count_group(work->counts[former], &group, UINT32_MAX);
-            }
+            move_group(work, &group, former, chosen);
         }
     }
     team_sync();
@@ -279,82 +249,6 @@ TEAM_STEP void settle_plan(block_plan *plan, table_work *work, const uint16_t *s
     plan->symbol_starts[team_member()] = team_scan(&work->space, symbol_bits, &plan->symbol_bits);
     plan->selector_starts[team_member()] =
         team_scan(&work->space, selector_bits, &plan->selector_bits);
-}
-
-TEAM_FUNCTION void copy_lengths(uint8_t *target, const uint8_t *source, int tables) {
-    for (int i = team_member(); i < tables * TABLE_PITCH; i += TEAM_SIZE) {
-        target[i] = source[i];
-    }
-}
-
-TEAM_FUNCTION void set_tables(block_plan *plan, table_work *work, int tables) {
-    team_sync();
-    if (team_member() == 0) {
-        plan->tables = tables;
-    }
-    forget_groups(plan, work);
-}
-
-/* Drops the table with the fewest symbols. */
-TEAM_FUNCTION void drop_table(block_plan *plan, table_work *work) {
-    const int last = plan->tables - 1;
-    uint32_t least = UINT32_MAX;
-    for (int table = 0; table <= last; table++) {
-        uint32_t total = 0;
-        for (int symbol = 0; symbol < plan->alphabet; symbol++) {
-            total += work->counts[table][symbol];
-        }
-        least = (uint32_t)lwi_min(least, total << SELECTOR_BITS | (uint32_t)table);
-    }
-    set_tables(plan, work, last);
-    copy_lengths(plan->lengths[least & NO_TABLE], plan->lengths[last], 1);
-    team_sync();
-}
-
-/* The tables that the bzip2 program gives to so many groups. */
-TEAM_FUNCTION int most_tables(int groups) {
-    return groups <= 4 ? 2 : groups <= 12 ? 3 : groups <= 24 ? 4 : groups <= 48 ? 5 : 6;
-}
-
-/* Leaves the best of the lengths that it tries. */
-TEAM_FUNCTION void try_smaller_tables(block_plan *plan, table_work *work, const uint16_t *symbols) {
-    uint32_t best_bits = UINT32_MAX;
-    int best_tables = 0;
-    for (int tried = 0;;) {
-        settle_plan(plan, work, symbols, true);
-        if (block_bits(plan) < best_bits) {
-            best_bits = block_bits(plan);
-            best_tables = plan->tables;
-            copy_lengths((uint8_t *)work->best_lengths, (uint8_t *)plan->lengths, best_tables);
-        }
-        if (plan->groups < TINY_GROUPS && tried <= TOLERANCE) {
-            fit_tables(plan, work, tried++);
-        } else if (plan->tables > 1) {
-            drop_table(plan, work);
-            assign_groups(plan, work, symbols, true);
-            fit_tables(plan, work, TOLERANCE);
-            tried = 0;
-        } else {
-            break;
-        }
-    }
-    set_tables(plan, work, best_tables);
-    copy_lengths((uint8_t *)plan->lengths, (uint8_t *)work->best_lengths, best_tables);
-    team_sync();
-}
-
-/* Completes a plan that has its map, its alphabet and its number of groups. */
-TEAM_FUNCTION void plan_block(block_plan *plan, table_work *work, const uint16_t *symbols) {
-    set_tables(plan, work, most_tables(plan->groups));
-    start_tables(plan, work, symbols);
-    for (int round = 1; round <= ROUNDS; round++) {
-        assign_groups(plan, work, symbols, true);
-        fit_tables(plan, work, round == ROUNDS ? TOLERANCE : 0);
-    }
-    if (plan->groups < SMALL_GROUPS) {
-        try_smaller_tables(plan, work, symbols);
-    }
-    settle_plan(plan, work, symbols, false);
 }
 
 #endif
