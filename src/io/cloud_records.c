@@ -105,17 +105,18 @@ static lw_status take_text_record(const record_reader *reader, const char **at, 
                                               lwi_show_cell(extra).text);
 }
 
-/* Returns the record's end, or NULL if it does not fit. Without a point, it is only measured. */
-static inline const char *take_binary_record(const record_reader *reader, const char *at,
-                                             double *point) {
+/* Says whether the record fits, and if so moves past it. Without a point, it is only measured. */
+static inline bool take_binary_record(const record_reader *reader, const char **start,
+                                      double *point) {
     const lwi_records *records = reader->records;
+    const char *at = *start;
     for (int i = 0; i < records->property_count; i++) {
         const lwi_property *property = &records->properties[i];
         int64_t repeats = property->repeats;
         if (repeats < 0) {
             const int64_t size = (int64_t)lw_type_size(property->length_type);
             if (size > reader->end - at) {
-                return NULL;
+                return false;
             }
             const double length = load_number(property->length_type, at, records->encoding);
             repeats = length <= (double)LW_MAX_COUNT ? (int64_t)length : -1;
@@ -123,14 +124,15 @@ static inline const char *take_binary_record(const record_reader *reader, const 
         }
         const int64_t bytes = repeats * (int64_t)lw_type_size(property->type);
         if (repeats < 0 || bytes > reader->end - at) {
-            return NULL;
+            return false;
         }
         if (point != NULL) {
             set_from_bytes(property, at, records->encoding, point);
         }
         at += bytes;
     }
-    return at;
+    *start = at;
+    return true;
 }
 
 static void take_from_planes(const lwi_records *records, const char *plane, int64_t record,
@@ -166,7 +168,7 @@ static lw_status read_block(const record_reader *reader, int64_t block) {
         } else if (records->encoding == LWI_PLANES) {
             take_from_planes(records, at, record, point);
         } else {
-            at = take_binary_record(reader, at, point);
+            (void)take_binary_record(reader, &at, point); /* find_blocks has measured it */
         }
         if (reader->points != NULL) {
             store_point(reader->points, record, point);
@@ -202,14 +204,12 @@ static lw_status pass_record(const record_reader *reader, int64_t record, lwi_sp
                                   "the file ends after %" PRId64 " of its %" PRId64 " %s records",
                                   record, records->count, lwi_show_cell(records->name).text);
     }
-    const char *next = take_binary_record(reader, rest->begin, NULL);
-    if (next == NULL) {
+    if (!take_binary_record(reader, &rest->begin, NULL)) {
         return LWI_FAIL(LW_ERROR_DATA,
                         "%s: byte %td: %s %" PRId64 " of %" PRId64 " does not fit in the file",
                         input->name, rest->begin - input->bytes, lwi_show_cell(records->name).text,
                         record, records->count);
     }
-    rest->begin = next;
     return LW_OK;
 }
 

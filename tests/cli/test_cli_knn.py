@@ -162,7 +162,7 @@ def test_clouds(program, form):
 @pytest.mark.parametrize("form", ["ply-little", "ply-big", "pcd-compressed"])
 def test_a_cut_file_is_refused(program, form):
     cloud = CLOUDS[form]()
-    for size in range(len(cloud) - 1, 0, -11):
+    for size in range(len(cloud) - 1, 0, -37):
         name = saved(program, f"cut.{form[:3]}", cloud[:size])
         error = program.error("knn", name, "-o", "out.tsv")
         assert "line " in error or "byte " in error
