@@ -6,7 +6,6 @@ Some rows of each result are checked against distances in double precision.
 """
 
 import argparse
-import csv
 import os
 import shutil
 import subprocess
@@ -21,7 +20,7 @@ import numpy as np
 from point_files import read_points
 from python_bench import find_peers, median_seconds, select
 from races import Call, NumPy
-from tables import COLUMNS, NEAREST
+from tables import NEAREST, write_rows
 
 import lanewise as lw
 
@@ -264,8 +263,7 @@ def main() -> None:
             beside = [rival, f"{theirs[0]:.4e}"] if theirs else ["", ""]
             rows.append([*place, count, f"{ours:.4e}", *beside, f"{copy:.4e}"])
     if options.tsv:
-        with options.tsv.open("w") as file:
-            csv.writer(file, delimiter="\t", lineterminator="\n").writerows([COLUMNS, *rows])
+        write_rows(options.tsv, rows)
     if wrong or not rows:
         sys.exit(f"the neighbours are wrong in {wrong}" if wrong else "no case ran")
 

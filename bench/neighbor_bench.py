@@ -5,7 +5,6 @@ use; lanewise allocates its results. Each pair set is checked against vesin's.
 """
 
 import argparse
-import csv
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,7 +16,7 @@ import numpy as np
 import vesin
 from python_bench import find_peers, median_seconds, select
 from races import NumPy
-from tables import COLUMNS, NEIGHBORS
+from tables import NEIGHBORS, write_rows
 
 import lanewise as lw
 
@@ -175,8 +174,7 @@ def main() -> None:
             case = [name, "uniform", len(work.positions)]
             rows.append([*place, *case, f"{ours:.4e}", "vesin", f"{theirs:.4e}", f"{copy:.4e}"])
     if options.tsv:
-        with options.tsv.open("w") as file:
-            csv.writer(file, delimiter="\t", lineterminator="\n").writerows([COLUMNS, *rows])
+        write_rows(options.tsv, rows)
     if wrong or not rows:
         sys.exit(f"the pairs differ from vesin's in {wrong}" if wrong else "no case matches")
 

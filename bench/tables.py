@@ -173,6 +173,11 @@ def updated(page: str, rows: list[Row], command: str) -> str:
     return "\n".join(part.rstrip("\n") + "\n" for part in parts)
 
 
+def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    with path.open("w") as file:
+        csv.writer(file, delimiter="\t", lineterminator="\n").writerows([COLUMNS, *rows])
+
+
 def read_rows(path: Path) -> list[Row]:
     with path.open() as file:
         reader = csv.DictReader(file, delimiter="\t")
