@@ -1,4 +1,5 @@
-/* Codes a batch of blocks. After the transform and the moves to front, one team has each block. */
+/* Codes a batch of blocks. One team has each block, except that runs of zeros are coded by tiles.
+ */
 #include "bzip2/encode_gpu.h"
 #include "bzip2/encode_team.cuh"
 
@@ -9,7 +10,12 @@
 
 namespace {
 
-enum { SHARE = LWI_PACKET_BYTES, TILE = TEAM_SIZE * SHARE };
+enum {
+    SHARE = LWI_PACKET_BYTES,
+    TILE = TEAM_SIZE * SHARE,
+    TILES_RESIDENT = 4,
+    MOST_RUN_DIGITS = 20
+};
 
 enum { MAIL_END, MAIL_CRC };
 
@@ -20,6 +26,8 @@ struct block_arguments {
     uint8_t *lists;
     uint16_t *symbols;
     int64_t symbol_pitch;
+    uint32_t tiles; /* of each block */
+    uint32_t *tile_symbols;
     block_plan *plans;
     uint32_t *bits;
     uint32_t *output;
@@ -31,6 +39,11 @@ struct block_arguments {
 struct map_shared {
     team_space space;
     uint32_t used[LWI_MTF_LIST_BYTES];
+};
+
+struct symbols_shared {
+    team_space space;
+    uint16_t symbols[TILE + MOST_RUN_DIGITS];
 };
 
 struct plan_shared {
@@ -49,13 +62,12 @@ struct extent {
     int end;
 };
 
-LWI_DEVICE extent own_extent(const block_arguments &arguments) {
-    const int64_t *offsets = arguments.blocks.offsets + blockIdx.x;
-    return {int(offsets[0]), int(offsets[1])};
+LWI_DEVICE extent extent_of(const block_arguments &arguments, uint32_t block) {
+    return {int(arguments.blocks.offsets[block]), int(arguments.blocks.offsets[block + 1])};
 }
 
-LWI_DEVICE uint16_t *own_symbols(const block_arguments &arguments) {
-    return arguments.symbols + blockIdx.x * arguments.symbol_pitch;
+LWI_DEVICE uint16_t *symbols_of(const block_arguments &arguments, uint32_t block) {
+    return arguments.symbols + block * arguments.symbol_pitch;
 }
 
 /* Bit i says whether byte first + i is in the block. */
@@ -73,7 +85,7 @@ LWI_DEVICE void copy_plan(block_plan *target, const block_plan *source) {
 /* Fills the plan's map and alphabet, and lists the bytes in use. */
 LWI_DEVICE void map_kernel(const block_arguments &arguments, map_shared &shared) {
     const int byte = team_member();
-    const extent block = own_extent(arguments);
+    const extent block = extent_of(arguments, blockIdx.x);
     if (byte < LWI_MTF_LIST_BYTES) {
         shared.used[byte] = 0;
     }
@@ -106,73 +118,116 @@ LWI_DEVICE void map_kernel(const block_arguments &arguments, map_shared &shared)
     }
 }
 
-LWI_DEVICE void put_symbol(uint16_t *symbols, uint32_t index, uint32_t symbol) {
-    symbols[index + index / LWI_BZIP2_GROUP * (GROUP_PITCH - LWI_BZIP2_GROUP)] = uint16_t(symbol);
+/* A thread's ranks. Each move, a rank that is not zero or the block's end, is coded together with
+ * the zeros before it. */
+struct share {
+    extent block;
+    int first;
+    uint4 ranks;
+    uint32_t moves;
+    int zeros_begin; /* before the first move, counted from `first` */
+};
+
+LWI_DEVICE share load_share(const block_arguments &arguments, extent block, int tile) {
+    share own = {
+        block, block.begin / SHARE * SHARE + tile * TILE + team_member() * SHARE, {}, 0, 0};
+    if (own.first <= block.end) {
+        own.ranks = lwi_read_bits(arguments.bytes + own.first);
+        const uint32_t inside = inside_bits(block, own.first);
+        const uint32_t end = block.end - own.first < SHARE ? 1U << (block.end - own.first) : 0;
+        own.moves = (differing_bytes(own.ranks, uint4{}) & inside) | end;
+    }
+    return own;
 }
 
-/* Calls emit(zeros before it, symbol) for each rank of a share that `moves` marks. */
-template <typename Emit>
-LWI_DEVICE void walk_moves(uint4 ranks, uint32_t moves, int zeros_begin, Emit emit) {
-    for (; moves != 0; moves &= moves - 1) {
+LWI_DEVICE team_fold after_moves(team_space *space, const share &own) {
+    return team_combine<LW_MAX>(space, own.moves != 0 ? own.first + highest_bit(own.moves) + 1 : 0);
+}
+
+/* False if the tile has no move. Only one tile looks back over any run, so the work is linear. */
+LWI_DEVICE bool find_share(const block_arguments &arguments, team_space *space, share &own) {
+    const extent block = extent_of(arguments, blockIdx.x / arguments.tiles);
+    int tile = int(blockIdx.x % arguments.tiles);
+    own = load_share(arguments, block, tile);
+    const team_fold in_tile = after_moves(space, own);
+    uint32_t before = 0;
+    while (in_tile.all != 0 && before == 0 && tile > 0) {
+        before = after_moves(space, load_share(arguments, block, --tile)).all;
+    }
+    own.zeros_begin = max(int(max(in_tile.earlier, before)), block.begin) - own.first;
+    return in_tile.all != 0;
+}
+
+/* A run within the share has a digit for each of 1, 3 and 7 zeros that it reaches. */
+LWI_DEVICE uint32_t count_symbols(const share &own) {
+    if (own.moves == 0) {
+        return 0;
+    }
+    const uint32_t later = own.moves & (own.moves - 1);
+    const uint32_t after_1 = ~own.moves << 1;
+    const uint32_t after_3 = after_1 & after_1 << 1 & after_1 << 2;
+    const uint32_t after_7 = after_3 & after_3 << 3 & after_1 << 6;
+    return run_digits(__ffs(own.moves) - 1 - own.zeros_begin) + __popc(own.moves) +
+           __popc(later & after_1) + __popc(later & after_3) + __popc(later & after_7);
+}
+
+LWI_DEVICE void count_kernel(const block_arguments &arguments, team_space &space) {
+    share own;
+    const bool any = find_share(arguments, &space, own);
+    const uint32_t count = any ? team_combine<LW_SUM>(&space, count_symbols(own)).all : 0;
+    if (team_member() == 0) {
+        arguments.tile_symbols[blockIdx.x] = count;
+    }
+}
+
+LWI_DEVICE void write_symbols(const share &own, uint16_t *next) {
+    int zeros_begin = own.zeros_begin;
+    for (uint32_t moves = own.moves; moves != 0; moves &= moves - 1) {
         const int place = __ffs(moves) - 1;
-        const uint32_t word = place < 8 ? __byte_perm(ranks.x, ranks.y, place)
-                                        : __byte_perm(ranks.z, ranks.w, place - 8);
-        emit(uint32_t(place - zeros_begin), (word & 0xff) + 1);
+        for (uint32_t digits = place - zeros_begin + 1; digits > 1; digits >>= 1) {
+            *next++ = digits & 1;
+        }
+        const uint32_t word = place < 8 ? __byte_perm(own.ranks.x, own.ranks.y, place)
+                                        : __byte_perm(own.ranks.z, own.ranks.w, place - 8);
+        *next++ = (word & 0xff) + 1;
         zeros_begin = place + 1;
     }
 }
 
-LWI_DEVICE uint32_t put_run(uint16_t *symbols, uint32_t next, uint32_t zeros, uint32_t symbol) {
-    for (uint32_t digits = zeros + 1; digits > 1; digits >>= 1) {
-        put_symbol(symbols, next++, digits & 1);
+LWI_DEVICE void symbols_kernel(const block_arguments &arguments, symbols_shared &shared) {
+    share own;
+    if (!find_share(arguments, &shared.space, own)) {
+        return;
     }
-    put_symbol(symbols, next, symbol);
-    return next + 1;
-}
+    const uint32_t block = blockIdx.x / arguments.tiles;
+    const uint32_t before =
+        team_combine_array<LW_SUM>(&shared.space, arguments.tile_symbols + block * arguments.tiles,
+                                   blockIdx.x % arguments.tiles);
+    const team_fold counts = team_combine<LW_SUM>(&shared.space, count_symbols(own));
+    write_symbols(own, shared.symbols + counts.earlier);
+    __syncthreads();
 
-/* Codes the runs of zeros. Each rank that is not zero writes the run before it. */
-LWI_DEVICE void symbols_kernel(const block_arguments &arguments, team_space &space) {
-    const extent block = own_extent(arguments);
-    uint16_t *symbols = own_symbols(arguments);
-    uint32_t run_begin = block.begin;
-    uint32_t count = 0;
-    const auto load = [&](int first) {
-        return first < block.end ? lwi_read_bits(arguments.bytes + first) : uint4{};
-    };
-    const int first_tile = block.begin / SHARE * SHARE;
-    uint4 ahead = load(first_tile + team_member() * SHARE);
-    for (int tile = first_tile; tile < block.end; tile += TILE) {
-        const int first = tile + team_member() * SHARE;
-        const uint4 ranks = ahead;
-        ahead = load(first + TILE);
-        const uint32_t moves = differing_bytes(ranks, uint4{}) & inside_bits(block, first);
-        const team_fold runs =
-            team_combine<LW_MAX>(&space, moves != 0 ? first + highest_bit(moves) + 1 : 0);
-        const int zeros_begin = int(max(runs.earlier, run_begin)) - first;
-        uint32_t own = 0;
-        walk_moves(ranks, moves, zeros_begin,
-                   [&](uint32_t zeros, uint32_t) { own += run_digits(zeros) + 1; });
-        const team_fold counts = team_combine<LW_SUM>(&space, own);
-        uint32_t next = count + counts.earlier;
-        walk_moves(ranks, moves, zeros_begin, [&](uint32_t zeros, uint32_t symbol) {
-            next = put_run(symbols, next, zeros, symbol);
-        });
-        run_begin = max(run_begin, runs.all);
-        count += counts.all;
+    const bool ends = own.block.end < own.first - team_member() * SHARE + TILE;
+    const uint32_t groups = (before + counts.all + LWI_BZIP2_GROUP - 1) / LWI_BZIP2_GROUP;
+    const uint32_t count = ends ? groups * LWI_BZIP2_GROUP - before : counts.all;
+    block_plan &plan = arguments.plans[block];
+    for (uint32_t i = team_member(); i < count; i += TEAM_SIZE) {
+        const uint32_t index = before + i;
+        const int symbol = i >= counts.all               ? NO_SYMBOL
+                           : ends && i == counts.all - 1 ? plan.alphabet - 1
+                                                         : shared.symbols[i];
+        symbols_of(arguments,
+                   block)[index / LWI_BZIP2_GROUP * GROUP_PITCH + index % LWI_BZIP2_GROUP] =
+            uint16_t(symbol);
     }
-    if (team_member() == 0) {
-        block_plan &plan = arguments.plans[blockIdx.x];
-        count = put_run(symbols, count, block.end - run_begin, plan.alphabet - 1);
-        for (; count % LWI_BZIP2_GROUP != 0; count++) {
-            put_symbol(symbols, count, NO_SYMBOL);
-        }
-        plan.groups = int(count / LWI_BZIP2_GROUP);
+    if (ends && team_member() == 0) {
+        plan.groups = int(groups);
     }
 }
 
 LWI_DEVICE void plan_kernel(const block_arguments &arguments, plan_shared &shared) {
     copy_plan(&shared.plan, &arguments.plans[blockIdx.x]);
-    plan_block(&shared.plan, &shared.work, own_symbols(arguments));
+    plan_block(&shared.plan, &shared.work, symbols_of(arguments, blockIdx.x));
     __syncthreads();
     copy_plan(&arguments.plans[blockIdx.x], &shared.plan);
     if (team_member() == 0) {
@@ -187,7 +242,7 @@ LWI_DEVICE void pack_kernel(const block_arguments &arguments, pack_shared &share
         arguments.first_bit + team_combine_array<LW_SUM>(&shared.space, arguments.bits, block);
     copy_plan(&shared.plan, &arguments.plans[block]);
     pack_block(open_writer(arguments.output, origin), &shared.plan, &shared.codes,
-               own_symbols(arguments), crcs[block], uint32_t(arguments.rows[block]));
+               symbols_of(arguments, blockIdx.x), crcs[block], uint32_t(arguments.rows[block]));
     if (block == gridDim.x - 1 && team_member() == 0) {
         uint32_t crc = arguments.stream_crc;
         for (uint32_t i = 0; i <= block; i++) {
@@ -223,12 +278,14 @@ lw_status lwi_bzip2_code_cuda(lw_context *context, int level, const lwi_bzip2_bl
     block_arguments arguments = {};
     arguments.blocks = blocks;
     arguments.symbol_pitch = lwi_divide_up(longest + 1, LWI_BZIP2_GROUP) * GROUP_PITCH;
+    arguments.tiles = uint32_t(lwi_divide_up(longest + SHARE, TILE));
     arguments.output = reinterpret_cast<uint32_t *>(output);
     arguments.first_bit = uint32_t(*end);
     arguments.stream_crc = *stream_crc;
     arguments.mailbox = gpu->mailbox;
     LWI_TRY(lwi_bzip2_scratch(context, [&](lwi_bzip2_layout &layout) {
-        layout.place(arguments.bytes, blocks.length);
+        layout.place(arguments.bytes, blocks.length + SHARE);
+        layout.place(arguments.tile_symbols, count * arguments.tiles);
         layout.place(arguments.rows, count);
         layout.place(arguments.lists, count * LWI_MTF_LIST_BYTES);
         layout.place(arguments.symbols, count * arguments.symbol_pitch);
@@ -238,7 +295,9 @@ lw_status lwi_bzip2_code_cuda(lw_context *context, int level, const lwi_bzip2_bl
     LWI_TRY(transform(context, arguments, longest));
     LWI_TRY_CUDA(
         cudaMemsetAsync(output, 0, lwi_bzip2_packed_bound(level, blocks.length), gpu->stream));
-    LWI_TRY((lwi_launch<symbols_kernel, TEAM_SIZE>(context, count, arguments)));
+    const int64_t tiles = count * arguments.tiles;
+    LWI_TRY((lwi_launch<count_kernel, TEAM_SIZE, TILES_RESIDENT>(context, tiles, arguments)));
+    LWI_TRY((lwi_launch<symbols_kernel, TEAM_SIZE, TILES_RESIDENT>(context, tiles, arguments)));
     LWI_TRY((lwi_launch<plan_kernel, TEAM_SIZE>(context, count, arguments)));
     LWI_TRY((lwi_launch<pack_kernel, TEAM_SIZE>(context, count, arguments)));
     LWI_TRY(lwi_gpu_wait(context));
