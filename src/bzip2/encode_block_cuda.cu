@@ -1,6 +1,6 @@
 /* Codes a batch of blocks. One team has each block, except that runs of zeros are coded by tiles.
  */
-#include "bzip2/encode_gpu.h"
+#include "bzip2/encode_gpu.cuh"
 #include "bzip2/encode_team.cuh"
 
 #include "bzip2/encode_pack.h"
@@ -283,14 +283,14 @@ lw_status lwi_bzip2_code_cuda(lw_context *context, int level, const lwi_bzip2_bl
     arguments.first_bit = uint32_t(*end);
     arguments.stream_crc = *stream_crc;
     arguments.mailbox = gpu->mailbox;
-    LWI_TRY(lwi_bzip2_scratch(context, [&](lwi_bzip2_layout &layout) {
-        layout.place(arguments.bytes, blocks.length + SHARE);
-        layout.place(arguments.tile_symbols, count * arguments.tiles);
-        layout.place(arguments.rows, count);
-        layout.place(arguments.lists, count * LWI_MTF_LIST_BYTES);
-        layout.place(arguments.symbols, count * arguments.symbol_pitch);
-        layout.place(arguments.plans, count);
-        layout.place(arguments.bits, count);
+    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
+        array(arguments.bytes, blocks.length + SHARE);
+        array(arguments.tile_symbols, count * arguments.tiles);
+        array(arguments.rows, count);
+        array(arguments.lists, count * LWI_MTF_LIST_BYTES);
+        array(arguments.symbols, count * arguments.symbol_pitch);
+        array(arguments.plans, count);
+        array(arguments.bits, count);
     }));
     LWI_TRY(transform(context, arguments, longest));
     LWI_TRY_CUDA(

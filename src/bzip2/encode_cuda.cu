@@ -1,7 +1,7 @@
 /* The encoder on CUDA, in steps. While the GPU codes one window of input, a second thread fetches
  * the next and a third delivers the last one's output. Input that fills no block is copied to just
  * before the next window. */
-#include "bzip2/encode_gpu.h"
+#include "bzip2/encode_gpu.cuh"
 #include "cuda/aside.h"
 
 #include <pthread.h>
@@ -201,12 +201,11 @@ lw_status take_memory(pipeline *line) {
         int32_t(LWI_BZIP2_WINDOW_MARGIN + lwi_round_up(most_kept, LWI_GPU_ALIGNMENT));
     const int64_t packed =
         lwi_bzip2_packed_bound(level, lwi_bzip2_window_bound(level, most_kept, line->window_bytes));
-    LWI_TRY(lwi_bzip2_scratch(context, [&](lwi_bzip2_layout &layout) {
+    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
         for (int i = 0; i < (alone ? 1 : 2); i++) {
             window_buffer &buffer = line->buffers[i];
-            layout.place(buffer.input,
-                         line->fresh_begin + line->window_bytes + LWI_BZIP2_WINDOW_MARGIN);
-            layout.place(buffer.output, packed);
+            array(buffer.input, line->fresh_begin + line->window_bytes + LWI_BZIP2_WINDOW_MARGIN);
+            array(buffer.output, packed);
             buffer.window = {buffer.input, line->fresh_begin, 0, false};
         }
     }));

@@ -5,7 +5,7 @@
  * overshoots the limit by less than a token's code, so cut k lies in a short range after k limits.
  * The last pass notes the tokens that start in those ranges, and one thread hops through them. */
 #include "bzip2/crc.h"
-#include "bzip2/encode_gpu.h"
+#include "bzip2/encode_gpu.cuh"
 #include "bzip2/encode_team.cuh"
 
 namespace {
@@ -194,14 +194,14 @@ lw_status lwi_bzip2_cut_cuda(lw_context *context, int level, const lwi_bzip2_win
     runs.candidate_pitch = uint32_t(most_blocks * OVERSHOOT + 1);
     runs.mailbox = gpu->mailbox;
     const int64_t candidates = most_blocks * runs.candidate_pitch;
-    LWI_TRY(lwi_bzip2_scratch(context, [&](lwi_bzip2_layout &layout) {
-        layout.place(runs.code, bound);
-        layout.place(runs.last_heads, tiles);
-        layout.place(runs.tile_lengths, tiles);
-        layout.place(runs.candidates, candidates);
-        layout.place(runs.offsets, most_blocks + 1);
-        layout.place(runs.input_offsets, most_blocks + 1);
-        layout.place(blocks->crcs, most_blocks);
+    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
+        array(runs.code, bound);
+        array(runs.last_heads, tiles);
+        array(runs.tile_lengths, tiles);
+        array(runs.candidates, candidates);
+        array(runs.offsets, most_blocks + 1);
+        array(runs.input_offsets, most_blocks + 1);
+        array(blocks->crcs, most_blocks);
     }));
     LWI_TRY_CUDA(cudaMemsetAsync(runs.candidates, 0, candidates * sizeof(uint32_t), gpu->stream));
     LWI_TRY((lwi_launch<heads_kernel, TEAM_SIZE, RESIDENT>(context, tiles, runs)));

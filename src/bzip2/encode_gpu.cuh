@@ -1,9 +1,9 @@
 /* The GPU's two steps on a window of input. Both take scratch memory, and wait for the stream. */
-#ifndef LWI_BZIP2_ENCODE_GPU_H
-#define LWI_BZIP2_ENCODE_GPU_H
+#ifndef LWI_BZIP2_ENCODE_GPU_CUH
+#define LWI_BZIP2_ENCODE_GPU_CUH
 
 #include "bzip2/encode.h"
-#include "cuda/gpu.h"
+#include "cuda/layout.cuh"
 
 /* The memory this far around a window is read, and ignored. */
 enum { LWI_BZIP2_WINDOW_MARGIN = 16 << 10 };
@@ -50,27 +50,5 @@ lw_status lwi_bzip2_cut_cuda(lw_context *context, int level, const lwi_bzip2_win
  * other bits of those bytes are zeros. Takes the blocks' CRCs into the stream's. */
 lw_status lwi_bzip2_code_cuda(lw_context *context, int level, const lwi_bzip2_blocks &blocks,
                               uint8_t *output, int64_t *end, uint32_t *stream_crc);
-
-/* Parts of one scratch block. Lay them out once to learn the size, and again with the memory. */
-struct lwi_bzip2_layout {
-    uintptr_t next;
-
-    template <typename T>
-    void place(T *&part, int64_t count) {
-        part = reinterpret_cast<T *>(next); // NOLINT(*-no-int-to-ptr)
-        next += lwi_round_up(count * int64_t(sizeof(T)), LWI_GPU_ALIGNMENT);
-    }
-};
-
-template <typename LayOut>
-static lw_status lwi_bzip2_scratch(lw_context *context, LayOut lay_out) {
-    lwi_bzip2_layout layout = {0};
-    lay_out(layout);
-    void *memory = nullptr;
-    LWI_TRY(lwi_gpu_scratch(context, layout.next, &memory));
-    layout.next = reinterpret_cast<uintptr_t>(memory);
-    lay_out(layout);
-    return LW_OK;
-}
 
 #endif
