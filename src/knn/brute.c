@@ -1,8 +1,13 @@
-/* Decides whether brute force filters, and where the codes live. */
+/* Chooses brute force's way: the filter, exact tiles alone, or top-k of rows of the matrix. */
 #include "knn/brute.h"
 
 #include "core/portable.h"
+#include "knn/distances.h"
 #include "knn/filter.h"
+#include "knn/steps.h"
+#include "lanewise/top_k.h"
+
+enum { MOST_MATRIX_ENTRIES = 1 << 24 };
 
 static const lwi_brute_device *device_of(const lw_context *context) {
 #ifdef LWI_WITH_CUDA
@@ -25,12 +30,45 @@ static lw_status run(lw_context *context, lwi_backend *backend, const lwi_brute_
     return lwi_run(context, LWI_PORTABLE(backend), job, NULL, 0);
 }
 
-static lw_status search_once(lw_context *context, const void *untyped) {
+/* For any k, a few rows of the matrix at a time. */
+static lw_status search_by_rows(lw_context *context, const lwi_brute_job *job) {
+    const lwi_knn_search *search = &job->search;
+    const size_t size = lw_type_size(job->metric.type);
+    const int64_t count = job->count;
+    const int64_t keep = lwi_min(search->k, count);
+    const int64_t batch = lwi_min(search->query_count, lwi_divide_up(MOST_MATRIX_ENTRIES, count));
+    lwi_distances_job rows = {lwi_without_root(job->metric), .points = job->points, .count = count};
+    lwi_knn_step_job store = {LWI_STORE_ROWS, 0, job->metric, *search, .count = keep};
+    LWI_TRY(lwi_device_scratch(context, (size_t)(batch * count) * size, &rows.distances));
+    void *memory = NULL;
+    LWI_TRY(
+        lwi_device_scratch(context, (size_t)(batch * keep) * (sizeof(int64_t) + size), &memory));
+    store.numbers = memory;
+    store.reals = store.numbers + batch * keep;
+    for (int64_t first = 0; first < search->query_count; first += batch) {
+        rows.queries = lwi_row(&job->metric, search->queries, first);
+        rows.query_count = lwi_min(batch, search->query_count - first);
+        LWI_TRY(lwi_run(context, LWI_SCALAR_BACKENDS(lwi_distances), &rows, NULL, 0));
+        LWI_TRY(lw_top_k(context, job->metric.type, rows.distances,
+                         lw_rows(rows.query_count, count, count), keep, store.reals, store.numbers,
+                         NULL));
+        store.items = rows.query_count * search->k;
+        store.search.distances = (char *)search->distances + first * search->k * size;
+        store.search.indices = search->indices + first * search->k;
+        LWI_TRY(lwi_knn_run_step(context, &store));
+    }
+    return LW_OK;
+}
+
+static lw_status search_points(lw_context *context, const void *untyped) {
     lwi_brute_job job = *(const lwi_brute_job *)untyped;
+    if (lwi_is_long(&job.search, job.count)) {
+        return search_by_rows(context, &job);
+    }
     const lwi_brute_device *device = device_of(context);
     const int dimensions = job.metric.dimensions;
     const int64_t queries = job.search.query_count;
-    if (can_filter(device, &job) && queries >= device->least_queries &&
+    if (job.codes == NULL && can_filter(device, &job) && queries >= device->least_queries &&
         queries >= device->least_terms / (job.count * dimensions)) {
         LWI_TRY(lwi_device_scratch(context, device->code_bytes(job.count, dimensions), &job.codes));
         LWI_TRY(device->encode(context, &job));
@@ -41,7 +79,7 @@ static lw_status search_once(lw_context *context, const void *untyped) {
 lw_status lwi_brute_search(lw_context *context, const lwi_metric *metric, const void *points,
                            int64_t count, const lwi_knn_search *search) {
     const lwi_brute_job job = {*metric, points, count, NULL, *search};
-    return run(context, search_once, &job);
+    return run(context, search_points, &job);
 }
 
 /* An index for one search leaves the choice to that search, which knows its queries. */
@@ -61,7 +99,7 @@ static lw_status build(lw_context *context, lw_knn_index *index, const lw_knn_op
 static lw_status search_index(lw_context *context, const lw_knn_index *index,
                               const lwi_knn_search *search) {
     const lwi_brute_job job = {index->metric, index->points, index->count, index->codes, *search};
-    return run(context, job.codes != NULL ? device_of(context)->search : search_once, &job);
+    return run(context, search_points, &job);
 }
 
 const lwi_knn_method lwi_brute_method = {build, search_index, false};

@@ -15,9 +15,6 @@ struct lwi_query_list {
 lw_status lwi_search_exactly(lw_context *context, const lwi_brute_job &job,
                              const lwi_warp_collection &of, lwi_query_list listed);
 
-/* Searches for any k, a few rows of the matrix at a time. */
-lw_status lwi_search_by_rows(lw_context *context, const lwi_brute_job &job);
-
 /* Hands out parts of one block of memory. Without a block it only adds up their sizes. */
 struct lwi_parts {
     char *block;

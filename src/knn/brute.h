@@ -27,6 +27,12 @@ typedef struct lwi_brute_device {
 
 extern const lwi_brute_device lwi_brute_host, lwi_brute_cuda;
 
+/* Whether k is too large for sorted lists, which take time in its square. */
+static inline bool lwi_is_long(const lwi_knn_search *search, int64_t count) {
+    enum { MOST_LISTED = 512 };
+    return search->task == LWI_NEAREST && lwi_min(search->k, count) > MOST_LISTED;
+}
+
 /* Searches points that have no index, inside a back end. There are points and queries. */
 lw_status lwi_brute_search(lw_context *context, const lwi_metric *metric, const void *points,
                            int64_t count, const lwi_knn_search *search);

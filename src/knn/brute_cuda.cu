@@ -16,7 +16,6 @@
 /* Tuning. */
 enum {
     LEAST_QUERIES = 5,
-    MOST_LISTED_K = 512, /* lists take time in the square of k */
     FIRST_STAGE = 256,
     GROWTH = 8,
     ROOM_PER_KEPT = 2 * GROWTH,
@@ -220,9 +219,6 @@ static lw_status search(lw_context *context, const void *untyped) {
     const auto &job = *static_cast<const lwi_brute_job *>(untyped);
     lwi_warp_collection of = {};
     LWI_TRY(lwi_start_warp_collection(context, job.metric, job.search, job.count, &of));
-    if (of.keep > MOST_LISTED_K) {
-        return lwi_search_by_rows(context, job);
-    }
     return job.codes != nullptr && job.search.query_count >= LEAST_QUERIES
                ? search_filtered(context, job, of)
                : lwi_search_exactly(context, job, of, {});

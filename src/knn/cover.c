@@ -85,8 +85,7 @@ static lw_status choose_representatives(const building *b, const lw_knn_options 
 /* Writes `probes` lists, and the sums with their representatives, for each row. */
 static lw_status find_lists(lw_context *context, const lw_knn_index *index, const void *rows,
                             int64_t count, int64_t probes, void *sums, int64_t *lists) {
-    lwi_metric metric = index->metric;
-    metric.kind = metric.kind == LW_MANHATTAN ? LW_MANHATTAN : LW_SQEUCLIDEAN;
+    const lwi_metric metric = lwi_without_root(index->metric);
     const lwi_knn_search search = {LWI_NEAREST,     rows,
                                    count,           lwi_sum_limit(&metric, INFINITY),
                                    .k = probes,     .distances = sums,
@@ -168,6 +167,9 @@ static lw_status build(lw_context *context, lw_knn_index *index, const lw_knn_op
 static lw_status search_cover(lw_context *context, const lw_knn_index *index,
                               const lwi_knn_search *search) {
     const bool exact = index->method == LW_KNN_BALL_COVER;
+    if (exact && (!index->balls.prunable || lwi_is_long(search, index->count))) {
+        return lwi_brute_search(context, &index->metric, index->points, index->count, search);
+    }
     lwi_cover_job job = {index->metric,
                          index->count,
                          index->cover,

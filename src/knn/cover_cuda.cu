@@ -56,19 +56,19 @@ LWI_DEVICE void search_lists(const cover_search &search, lwi_warp_benches<T> &sh
     lwi_warp_bench<T> &bench = shared.of_warp[lwi_warp()];
     auto *long_list = static_cast<lwi_neighbor<T> *>(search.long_lists) + query * search.of.keep;
     lwi_warp_collector<T> collector = lwi_start_warp(search.of, query, long_list, bench);
-    const bool everything = job.exact && !job.balls.prunable;
-    const int64_t others = job.exact && !everything ? lwi_divide_up(job.cover.lists, LWI_WARP) : 0;
+
+    const int64_t others = job.exact ? lwi_divide_up(job.cover.lists, LWI_WARP) : 0;
     T widest = 0;
     for (int64_t turn = -job.probes; turn < others; turn++) {
         const int64_t first =
             turn < 0 ? job.probed_lists[(query + 1) * job.probes + turn] : turn * LWI_WARP;
-        unsigned lists = turn < 0 ? first >= 0 || everything
-                                  : reachable_lists(job, collector, first, widest, bench);
+        unsigned lists =
+            turn < 0 ? first >= 0 : reachable_lists(job, collector, first, widest, bench);
         const bool stale = turn < 0 || lists != 0;
         for (; lists != 0; lists &= lists - 1) {
             const int64_t list = first + __ffs(lists) - 1;
-            search_members(search, collector, everything ? 0 : job.cover.offsets[list],
-                           job.cover.offsets[everything ? job.cover.lists : list + 1], bench);
+            search_members(search, collector, job.cover.offsets[list], job.cover.offsets[list + 1],
+                           bench);
         }
         if (stale && others > 0) {
             widest = T(lwi_list_reach(&job.metric, collector.worst.sum,

@@ -2,9 +2,7 @@
  * fill the GPU. Each query has a list for each slice, and those are merged. */
 #include "knn/brute.cuh"
 
-#include "knn/distances.h"
 #include "knn/tile.cuh"
-#include "lanewise/top_k.h"
 
 /* Tuning. */
 enum {
@@ -13,8 +11,7 @@ enum {
     WAVES = 3,
     LEAST_SLICE = 256,
     LEAST_POINTS_PER_KEPT = 32,
-    MERGED_AT_ONCE = 64,
-    MOST_MATRIX_ENTRIES = 1 << 25
+    MERGED_AT_ONCE = 64
 };
 
 struct exact_job {
@@ -270,52 +267,4 @@ lw_status lwi_search_exactly(lw_context *context, const lwi_brute_job &job,
     exact.tile_step = lwi_scattering_step(lwi_divide_up(job.count, LWI_BLOCK_POINTS));
     return job.metric.type == LW_F32 ? search_exactly<float>(context, exact)
                                      : search_exactly<double>(context, exact);
-}
-
-struct top_rows {
-    lwi_metric metric;
-    lwi_knn_search search;
-    int64_t first_query;
-    int64_t queries;
-    int64_t keep;
-    void *sums;
-    int64_t *points;
-};
-
-LWI_DEVICE void store_top_rows(const top_rows &top, lwi_no_shared &) {
-    const int64_t k = top.search.k;
-    const int64_t place = int64_t(blockIdx.x) * LWI_TILE_THREADS + threadIdx.x;
-    if (place < top.queries * k) {
-        const bool kept = place % k < top.keep;
-        const int64_t from = place / k * top.keep + place % k;
-        lwi_store_neighbor(&top.metric, &top.search, top.first_query * k + place,
-                           kept ? lwi_read_real(top.metric.type, top.sums, from) : 0,
-                           kept ? top.points[from] : -1);
-    }
-}
-
-lw_status lwi_search_by_rows(lw_context *context, const lwi_brute_job &job) {
-    const lwi_knn_search &search = job.search;
-    const size_t size = lw_type_size(job.metric.type);
-    const int64_t batch =
-        lwi_min(search.query_count, lwi_divide_up(MOST_MATRIX_ENTRIES, job.count));
-    lwi_distances_job rows = {job.metric, nullptr, 0, job.points, job.count, nullptr};
-    rows.metric.kind = job.metric.kind == LW_MANHATTAN ? LW_MANHATTAN : LW_SQEUCLIDEAN;
-    top_rows top = {job.metric, search, 0, 0, lwi_min(search.k, job.count), nullptr, nullptr};
-    void *points = nullptr;
-    LWI_TRY(lwi_gpu_scratch(context, batch * job.count * size, &rows.distances));
-    LWI_TRY(lwi_gpu_scratch(context, batch * top.keep * sizeof(int64_t), &points));
-    LWI_TRY(lwi_gpu_scratch(context, batch * top.keep * size, &top.sums));
-    top.points = static_cast<int64_t *>(points);
-    for (; top.first_query < search.query_count; top.first_query += batch) {
-        top.queries = rows.query_count = lwi_min(batch, search.query_count - top.first_query);
-        rows.queries = lwi_row(&job.metric, search.queries, top.first_query);
-        LWI_TRY(lwi_distances_cuda(context, &rows));
-        LWI_TRY(lw_top_k(context, job.metric.type, rows.distances,
-                         lw_rows(top.queries, job.count, job.count), top.keep, top.sums, top.points,
-                         nullptr));
-        LWI_TRY((lwi_launch<store_top_rows, LWI_TILE_THREADS>(
-            context, lwi_divide_up(top.queries * search.k, LWI_TILE_THREADS), top)));
-    }
-    return LW_OK;
 }

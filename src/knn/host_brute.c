@@ -15,7 +15,7 @@ enum {
 
 static const struct {
     int64_t block_queries;
-    int64_t block_heaps; /* entries */
+    int64_t block_entries; /* of lists */
     int64_t slice_points;
     int64_t slice_points_per_kept;
     int64_t tasks_per_thread;
@@ -50,7 +50,7 @@ typedef struct brute_work {
     size_t workshop_bytes;
     /* A block's for each worker; or for each task if there are slices, which are merged later. */
     lwi_collector *collectors;
-    lwi_found *heaps;
+    char *lists;
 } brute_work;
 
 /* A batch of queries and a run of points. */
@@ -135,7 +135,7 @@ static void compare_exactly(batch *b) {
     if (!b->packed && b->queries == 1 && metric->dimensions >= tuning.unpacked_dimensions) {
         add_pairs(b, 0, NULL, b->count);
         measure_pairs(b, 0);
-        lwi_collect(b->collectors, shop->pair_sums, b->count, b->first, NULL);
+        kernels->collect(b->collectors, shop->pair_sums, b->count, b->first, NULL);
         return;
     }
     void *panels = shop + 1;
@@ -149,8 +149,8 @@ static void compare_exactly(batch *b) {
         kernels->measure(metric, lwi_row(metric, job->search.queries, b->collectors[query].query),
                          rows, panels, b->count, shop->tile);
         for (int row = 0; row < rows; row++) {
-            lwi_collect(&b->collectors[query + row], shop->tile + row * row_bytes, b->count,
-                        b->first, NULL);
+            kernels->collect(&b->collectors[query + row], shop->tile + row * row_bytes, b->count,
+                             b->first, NULL);
         }
     }
 }
@@ -170,9 +170,10 @@ static void guess_bound(batch *b, int query, int32_t *places) {
     const float *scores = b->shop->scores + query * LWI_TILE_PITCH;
     const int64_t k = b->work->collection.keep;
     const double cut = kernels->find_cut(scores, b->count, k);
-    if (cut == INFINITY || kernels->list_hits(scores, b->count, cut, k, places) < k) {
+    if (cut == INFINITY) {
         return;
     }
+    kernels->list_hits(scores, b->count, cut, b->count, places);
     add_pairs(b, query, places, k);
     measure_pairs(b, b->pairs - k);
     double greatest = 0;
@@ -180,7 +181,18 @@ static void guess_bound(batch *b, int query, int32_t *places) {
         const double sum = lwi_read_real(b->work->job->metric.type, b->shop->pair_sums, i);
         greatest = isnan(sum) ? INFINITY : sum > greatest ? sum : greatest;
     }
-    b->collectors[query].bound = fmin(b->collectors[query].bound, greatest);
+    lwi_tighten(&b->collectors[query], greatest);
+}
+
+static void prefetch_points(const batch *b, const int32_t *places, int64_t count) {
+    const lwi_brute_job *job = b->work->job;
+    const size_t bytes = job->metric.dimensions * lw_type_size(job->metric.type);
+    for (int64_t i = 0; i < count; i++) {
+        const char *row = lwi_row(&job->metric, job->points, b->first + places[i]);
+        for (size_t offset = 0; offset < bytes; offset += LWI_ALIGNMENT) {
+            __builtin_prefetch(row + offset, 0, 2);
+        }
+    }
 }
 
 /* False, with nothing collected, if the filter keeps too much. */
@@ -199,6 +211,7 @@ static bool compare_filtered(batch *b) {
             passes = list_passes(b, query, b->count, places);
         }
         add_pairs(b, query, places, passes);
+        prefetch_points(b, places, lwi_min(passes, few));
         offsets[query + 1] = b->pairs;
         if (b->pairs > b->queries * b->count / KEPT_SHARE) {
             b->pairs = 0;
@@ -208,8 +221,9 @@ static bool compare_filtered(batch *b) {
     measure_pairs(b, 0);
     const size_t size = lw_type_size(job->metric.type);
     for (int query = 0; query < b->queries; query++) {
-        lwi_collect(&b->collectors[query], b->shop->pair_sums + offsets[query] * size,
-                    offsets[query + 1] - offsets[query], offsets[query], b->shop->pair_points);
+        work->collection.kernels->collect(
+            &b->collectors[query], b->shop->pair_sums + offsets[query] * size,
+            offsets[query + 1] - offsets[query], offsets[query], b->shop->pair_points);
     }
     return true;
 }
@@ -223,8 +237,8 @@ static void search_block(void *shared, int64_t task, int worker) {
     const int64_t slot = (work->slices > 1 ? task : worker) * work->block;
     lwi_collector *collectors = work->collectors + slot;
     for (int64_t i = 0; i < queries; i++) {
-        collectors[i] = lwi_start_collector(&work->collection, first_query + i,
-                                            work->heaps + (slot + i) * work->collection.keep);
+        lwi_start_collector(&work->collection, first_query + i,
+                            work->lists + (slot + i) * work->collection.list_bytes, &collectors[i]);
     }
     void *shop = work->workshops + worker * work->workshop_bytes;
     char *codes = (char *)shop + sizeof(workshop) + lwi_panel_bytes(metric, work->run);
@@ -247,7 +261,7 @@ static void search_block(void *shared, int64_t task, int worker) {
         }
     }
     for (int64_t i = 0; i < queries && work->slices == 1; i++) {
-        lwi_finish_collector(&collectors[i]);
+        work->collection.kernels->finish(&collectors[i]);
     }
 }
 
@@ -258,7 +272,7 @@ static void plan_tasks(brute_work *work, int workers) {
     const int64_t keep = work->collection.keep;
     const int64_t wanted = workers > 1 ? workers * tuning.tasks_per_thread : 1;
     const int64_t most_block =
-        lwi_max(1, lwi_min(tuning.block_queries, tuning.block_heaps / lwi_max(1, keep)));
+        lwi_max(1, lwi_min(tuning.block_queries, tuning.block_entries / lwi_max(1, keep)));
     const int64_t most_slices =
         lwi_max(1, count / lwi_max(tuning.slice_points, keep * tuning.slice_points_per_kept));
     const int64_t slices =
@@ -279,10 +293,10 @@ static lw_status take_memory(lw_context *context, brute_work *work, int workers)
     LWI_TRY(lwi_host_scratch(context, workers * work->workshop_bytes, &memory));
     work->workshops = memory;
     const size_t slots = (work->slices > 1 ? work->blocks * work->slices : workers) * work->block;
-    const size_t slot_bytes = sizeof(lwi_collector) + work->collection.keep * sizeof(lwi_found);
+    const size_t slot_bytes = work->collection.list_bytes + sizeof(lwi_collector);
     LWI_TRY(lwi_host_scratch(context, slots * slot_bytes, &memory));
-    work->collectors = memory;
-    work->heaps = (lwi_found *)(work->collectors + slots);
+    work->lists = memory;
+    work->collectors = (void *)(work->lists + slots * work->collection.list_bytes);
     return LW_OK;
 }
 
@@ -311,9 +325,9 @@ static lw_status search(lw_context *context, const void *untyped) {
     for (int64_t query = 0; query < queries && work.slices > 1; query++) {
         lwi_collector *collector = &work.collectors[query];
         for (int64_t slice = 1; slice < work.slices; slice++) {
-            lwi_merge_collector(collector, collector + slice * work.blocks * work.block);
+            work.collection.kernels->merge(collector, collector + slice * work.blocks * work.block);
         }
-        lwi_finish_collector(collector);
+        work.collection.kernels->finish(collector);
     }
     return LW_OK;
 }

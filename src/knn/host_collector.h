@@ -5,51 +5,60 @@
 #include "knn/host_tiles.h"
 #include "knn/search.h"
 
-typedef struct lwi_found {
-    double sum;
-    int64_t point;
-} lwi_found;
+#include <string.h>
 
 /* What all the collectors of a search share. */
 typedef struct lwi_collection {
     const lwi_metric *metric;
     const lwi_knn_search *search;
     const lwi_tile_kernels *kernels;
-    int64_t keep;    /* k or the number of points, whichever is less; 0 for a radius */
-    bool rising;     /* each collector meets its points in rising order, so a later tie loses */
-    int64_t *counts; /* of each query's neighbours within a radius so far; accessed atomically */
+    int64_t keep;      /* k or the number of points, whichever is less; 0 for a radius */
+    size_t list_bytes; /* a multiple of LWI_ALIGNMENT */
+    bool rising;       /* each collector meets its points in rising order, so a later tie loses */
+    int64_t *counts;   /* of each query's neighbours within a radius so far; accessed atomically */
 } lwi_collection;
 
-typedef struct lwi_collector {
+struct lwi_collector {
     const lwi_collection *of;
     int64_t query;
-    double bound;    /* no greater sum is wanted */
-    lwi_found *heap; /* room for `keep`; the worst is on top */
+    double bound; /* no greater sum is wanted */
+    void *list;   /* sorted, as in entries.h */
     int64_t size;
-} lwi_collector;
+};
 
-lw_status lwi_start_collection(lw_context *context, const lwi_metric *metric,
-                               const lwi_knn_search *search, int64_t count, bool rising,
-                               lwi_collection *collection);
+static inline lw_status lwi_start_collection(lw_context *context, const lwi_metric *metric,
+                                             const lwi_knn_search *search, int64_t count,
+                                             bool rising, lwi_collection *collection) {
+    const int64_t keep = search->task == LWI_NEAREST ? lwi_min(search->k, count) : 0;
+    const size_t list_bytes = (size_t)lwi_round_up(keep, LWI_ALIGNMENT / sizeof(int64_t)) * 2 *
+                              lw_type_size(metric->type);
+    *collection = (lwi_collection){metric, search,     lwi_tile_kernels_for(context, metric->type),
+                                   keep,   list_bytes, rising,
+                                   NULL};
+    if (keep == 0) {
+        const size_t bytes = (size_t)search->query_count * sizeof(int64_t);
+        void *counts = search->offsets;
+        if (search->task == LWI_LIST_WITHIN) {
+            LWI_TRY(lwi_host_scratch(context, bytes, &counts));
+        }
+        collection->counts = memset(counts, 0, bytes);
+    }
+    return LW_OK;
+}
 
-static inline lwi_collector lwi_start_collector(const lwi_collection *of, int64_t query,
-                                                lwi_found *heap) {
-    return (lwi_collector){of, query, of->search->limit, heap, 0};
+static inline void lwi_start_collector(const lwi_collection *of, int64_t query, void *list,
+                                       lwi_collector *collector) {
+    *collector = (lwi_collector){of, query, of->search->limit, list, 0};
+    of->kernels->start(collector);
 }
 
 /* With more hits in a run than this, it pays to find a cut first. */
 static inline int64_t lwi_few_hits(const lwi_collection *of) {
-    return of->keep > 0 ? 2 * of->keep + 2 : LWI_LONGEST_RUN;
+    return of->keep > 0 ? 2 * of->keep + 4 : LWI_LONGEST_RUN;
 }
 
-/* Takes up to LWI_LONGEST_RUN sums, which LWI_HIT_SLACK readable ones follow. Sum i belongs to
- * point first + i, or to the number at that place if there are `numbers`. */
-void lwi_collect(lwi_collector *collector, const void *sums, int64_t count, int64_t first,
-                 const int64_t *numbers);
-
-/* Takes what another collector of the same query has kept. */
-void lwi_merge_collector(lwi_collector *collector, const lwi_collector *other);
-
-void lwi_finish_collector(lwi_collector *collector);
+static inline void lwi_tighten(lwi_collector *collector, double bound) {
+    collector->bound = bound < collector->bound ? bound : collector->bound;
+}
 
 #endif

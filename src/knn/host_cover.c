@@ -39,8 +39,7 @@ typedef struct cover_work {
     const lwi_cover_job *job;
     lwi_collection collection;
     int64_t queries_per_task;
-    lwi_found *heaps;
-    int64_t heap_pitch;
+    char *lists; /* one for each worker */
 } cover_work;
 
 typedef struct run_sums {
@@ -55,22 +54,18 @@ static void measure_run(const lwi_collector *collector, const void *panels, int6
                          lwi_row(of->metric, panels, first), count, sums);
 }
 
-static void search_members(const lwi_cover_job *job, lwi_collector *collector, int64_t begin,
-                           int64_t end) {
+static void search_list(const lwi_cover_job *job, lwi_collector *collector, int64_t list) {
+    const int64_t end = job->cover.offsets[list + 1];
     const int64_t size = job->metric.type == LW_F32 ? sizeof(float) : sizeof(double);
     run_sums sums;
-    while (begin < end) {
+    for (int64_t begin = job->cover.offsets[list]; begin < end;) {
         const int64_t first = begin & -lwi_panel_points(&job->metric);
         const int64_t stop = lwi_min(end, first + LWI_LONGEST_RUN);
         measure_run(collector, job->balls.members, first, stop - first, &sums);
-        lwi_collect(collector, sums.bytes + (begin - first) * size, stop - begin, begin,
-                    job->cover.permutation);
+        collector->of->kernels->collect(collector, sums.bytes + (begin - first) * size,
+                                        stop - begin, begin, job->cover.permutation);
         begin = stop;
     }
-}
-
-static void search_list(const lwi_cover_job *job, lwi_collector *collector, int64_t list) {
-    search_members(job, collector, job->cover.offsets[list], job->cover.offsets[list + 1]);
 }
 
 static void search_other_lists(const lwi_cover_job *job, lwi_collector *collector) {
@@ -96,10 +91,6 @@ static void search_other_lists(const lwi_cover_job *job, lwi_collector *collecto
 }
 
 static void search_query(const lwi_cover_job *job, lwi_collector *collector) {
-    if (job->exact && !job->balls.prunable) {
-        search_members(job, collector, 0, job->cover.offsets[job->cover.lists]);
-        return;
-    }
     const int64_t *lists = job->probed_lists + collector->query * job->probes;
     for (int64_t probe = 0; probe < job->probes && lists[probe] >= 0; probe++) {
         search_list(job, collector, lists[probe]);
@@ -113,10 +104,11 @@ static void search_some(void *shared, int64_t task, int worker) {
     const cover_work *work = shared;
     const int64_t end = lwi_min(work->job->search.query_count, (task + 1) * work->queries_per_task);
     for (int64_t query = task * work->queries_per_task; query < end; query++) {
-        lwi_collector collector =
-            lwi_start_collector(&work->collection, query, work->heaps + worker * work->heap_pitch);
+        lwi_collector collector;
+        lwi_start_collector(&work->collection, query,
+                            work->lists + worker * work->collection.list_bytes, &collector);
         search_query(work->job, &collector);
-        lwi_finish_collector(&collector);
+        work->collection.kernels->finish(&collector);
     }
 }
 
@@ -131,10 +123,10 @@ lw_status lwi_search_cover_host(lw_context *context, const void *untyped) {
         context, queries, lwi_divide_up(tuning.terms_per_thread, rows * job->metric.dimensions));
     work.queries_per_task = lwi_min(tuning.most_queries_per_task,
                                     lwi_divide_up(queries, workers * tuning.tasks_per_thread));
-    work.heap_pitch = lwi_round_up(work.collection.keep + 1, 2 * LWI_ALIGNMENT / sizeof(lwi_found));
+
     void *memory = NULL;
-    LWI_TRY(lwi_host_scratch(context, workers * work.heap_pitch * sizeof(lwi_found), &memory));
-    work.heaps = memory;
+    LWI_TRY(lwi_host_scratch(context, workers * work.collection.list_bytes, &memory));
+    work.lists = memory;
     return lwi_parallel(context, workers, lwi_divide_up(queries, work.queries_per_task),
                         search_some, &work);
 }

@@ -36,9 +36,9 @@ static void fill_block(void *shared, int64_t task, int worker) {
         work->kernels->measure(metric, lwi_row(metric, job->queries, query), rows, panels, count,
                                sums);
         for (int row = 0; row < rows; row++) {
-            work->kernels->finish(metric->kind, sums + size * row * LWI_TILE_PITCH, count,
-                                  (char *)job->distances +
-                                      size * ((query + row) * job->count + first));
+            work->kernels->find_distances(metric->kind, sums + size * row * LWI_TILE_PITCH, count,
+                                          (char *)job->distances +
+                                              size * ((query + row) * job->count + first));
         }
     }
 }

@@ -10,11 +10,13 @@
 enum {
     LWI_PANEL_BYTES = 128,
     LWI_LONGEST_RUN = 1024, /* of points that are compared at once */
-    LWI_HIT_SLACK = 64,     /* how far list_hits may read beyond its values */
+    LWI_HIT_SLACK = 64,     /* how far list_hits and collect may read beyond their values */
     LWI_TILE_QUERIES = 4,
     LWI_TILE_PITCH = LWI_LONGEST_RUN + LWI_HIT_SLACK + 16, /* rows fall in different cache sets */
     LWI_TILE_BYTES = LWI_TILE_QUERIES * LWI_TILE_PITCH * 8
 };
+
+typedef struct lwi_collector lwi_collector; /* see host_collector.h */
 
 /* Arrays without a type have the metric's. */
 typedef struct lwi_tile_kernels {
@@ -28,13 +30,21 @@ typedef struct lwi_tile_kernels {
     void (*measure_pairs)(const lwi_metric *metric, const void *queries,
                           const int64_t *query_numbers, const void *points, const int64_t *numbers,
                           int64_t count, void *sums);
-    void (*finish)(lw_metric kind, const void *sums, int64_t count, void *distances);
+    void (*find_distances)(lw_metric kind, const void *sums, int64_t count, void *distances);
     /* Lists and counts the places of the values up to `bound`, which the type holds exactly. It
-     * may stop once it has more than `enough`. */
+     * lists only some if there are more than `enough`, and then stops counting. */
     int64_t (*list_hits)(const void *values, int64_t count, double bound, int64_t enough,
                          int32_t *hits);
     /* A low value that at least k of the values do not exceed, or infinity. */
     double (*find_cut)(const void *values, int64_t count, int64_t k);
+
+    void (*start)(lwi_collector *collector);
+    /* Takes up to LWI_LONGEST_RUN sums. Sum i is of the point lwi_number_at(numbers, first + i). */
+    void (*collect)(lwi_collector *collector, const void *sums, int64_t count, int64_t first,
+                    const int64_t *numbers);
+    /* Takes what another collector of the same query has kept. */
+    void (*merge)(lwi_collector *collector, const lwi_collector *other);
+    void (*finish)(const lwi_collector *collector);
 } lwi_tile_kernels;
 
 /* For floats, then for doubles. */
@@ -45,6 +55,10 @@ static inline const lwi_tile_kernels *lwi_tile_kernels_for(const lw_context *con
                                                            lw_type type) {
     const lwi_tile_kernels *const tables[] = {LWI_CPU_BACKENDS(lwi_tile_kernels)};
     return &tables[context->isa][type == LW_F64];
+}
+
+static inline int64_t lwi_number_at(const int64_t *numbers, int64_t place) {
+    return numbers != NULL ? numbers[place] : place;
 }
 
 static inline int64_t lwi_panel_points(const lwi_metric *metric) {

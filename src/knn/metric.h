@@ -44,6 +44,12 @@ LWI_SCALAR const void *lwi_row(const lwi_metric *metric, const void *rows, int64
     return (const char *)rows + number * metric->dimensions * (metric->type == LW_F32 ? 4 : 8);
 }
 
+/* The metric whose distances are this one's sums. */
+LWI_SCALAR lwi_metric lwi_without_root(lwi_metric metric) {
+    metric.kind = metric.kind == LW_EUCLIDEAN ? LW_SQEUCLIDEAN : metric.kind;
+    return metric;
+}
+
 /* Whether no coordinate is NaN, or farther than `extent` from 0. */
 LWI_SCALAR bool lwi_is_within(const lwi_metric *metric, const void *row, double extent) {
     bool within = true;

@@ -17,6 +17,7 @@ typedef enum lwi_knn_step_kind {
     LWI_UNCOUNT_SELF,  /* the search's counts, each without its own point, to `numbers` */
     LWI_FINISH_LISTS,  /* sorted lists; if `wanted` has their offsets, without their own points */
     LWI_GATHER_POINTS, /* the coordinates of the `wanted` points */
+    LWI_STORE_ROWS,    /* the search's results, from rows of `count` `reals` and `numbers` */
     LWI_VOID_LOTS,     /* random `numbers` become 0 for the holes, and only for them */
     LWI_JOIN_LISTS,    /* see lwi_join_list */
 } lwi_knn_step_kind;
@@ -87,6 +88,14 @@ LWI_SCALAR bool lwi_gather_coordinate(const lwi_knn_step_job *job, int64_t item)
     return exists || point == -1;
 }
 
+LWI_SCALAR void lwi_store_row_item(const lwi_knn_step_job *job, int64_t item) {
+    const int64_t rank = item % job->search.k;
+    const int64_t from = item / job->search.k * job->count + lwi_min(rank, job->count - 1);
+    lwi_store_neighbor(&job->metric, &job->search, item,
+                       lwi_read_real(job->metric.type, job->reals, from),
+                       rank < job->count ? job->numbers[from] : -1);
+}
+
 LWI_SCALAR bool lwi_is_point_within(const lwi_knn_step_job *job, int64_t point, double extent) {
     return lwi_is_within(&job->metric, lwi_row(&job->metric, job->points, point), extent);
 }
@@ -123,6 +132,9 @@ LWI_SCALAR bool lwi_knn_do_item(const lwi_knn_step_job *job, int64_t item) {
         return true;
     case LWI_FINISH_LISTS:
         lwi_finish_list_item(job, item);
+        return true;
+    case LWI_STORE_ROWS:
+        lwi_store_row_item(job, item);
         return true;
     case LWI_VOID_LOTS:
         job->numbers[item] = lwi_is_point_within(job, item, DBL_MAX) ? job->numbers[item] | 1 : 0;

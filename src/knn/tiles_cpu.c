@@ -1,6 +1,7 @@
-#include "knn/host_tiles.h"
+#include "knn/host_collector.h"
 
-#include "cpu/simd_order.h"
+#include "knn/entries.h"
+#include "knn/tree.h"
 
 enum { TILE_VECTORS = 2, MOST_GROUPS = 512 };
 
@@ -26,6 +27,7 @@ LWI_INLINE void transpose(lwi_vector *vectors, int size) {
 
 #define REAL float
 #define REALS lwi_f32s
+#define WHOLE int32_t
 #define WHOLES lwi_i32s
 #define TYPE LW_F32
 #define TYPED(name) name##_f32
@@ -33,11 +35,14 @@ LWI_INLINE void transpose(lwi_vector *vectors, int size) {
 
 #define REAL double
 #define REALS lwi_f64s
+#define WHOLE int64_t
 #define WHOLES lwi_i64s
 #define TYPE LW_F64
 #define TYPED(name) name##_f64
 #include "knn/tiles_typed.h"
 
 const lwi_tile_kernels LWI_CPU(lwi_tile_kernels)[2] = {
-    {pack_f32, measure_f32, measure_pairs_f32, finish_f32, list_hits_f32, find_cut_f32},
-    {pack_f64, measure_f64, measure_pairs_f64, finish_f64, list_hits_f64, find_cut_f64}};
+    {pack_f32, measure_f32, measure_pairs_f32, find_distances_f32, list_hits_f32, find_cut_f32,
+     start_f32, collect_f32, merge_f32, finish_f32},
+    {pack_f64, measure_f64, measure_pairs_f64, find_distances_f64, list_hits_f64, find_cut_f64,
+     start_f64, collect_f64, merge_f64, finish_f64}};

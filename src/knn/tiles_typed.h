@@ -19,7 +19,7 @@ LWI_INLINE void TYPED(find_rows)(const REAL *points, const int64_t *numbers, int
                                  int64_t count, int dimensions, const REAL **rows) {
     for (int lane = 0; lane < LANES; lane++) {
         const int64_t place = lwi_min(first + lane, count - 1);
-        rows[lane] = points + (numbers != NULL ? numbers[place] : place) * dimensions;
+        rows[lane] = points + lwi_number_at(numbers, place) * dimensions;
     }
 }
 
@@ -153,8 +153,8 @@ static void TYPED(measure_pairs)(const lwi_metric *metric, const void *queries,
     }
 }
 
-static void TYPED(finish)(lw_metric kind, const void *restrict sums, int64_t count,
-                          void *restrict distances) {
+static void TYPED(find_distances)(lw_metric kind, const void *restrict sums, int64_t count,
+                                  void *restrict distances) {
     for (int64_t i = 0; i < count; i++) {
         ((REAL *)distances)[i] = TYPED(lwi_distance)(kind, ((const REAL *)sums)[i]);
     }
@@ -164,14 +164,18 @@ static int64_t TYPED(list_hits)(const void *values, int64_t count, double bound,
                                 int32_t *hits) {
     const REALS bounds = (REAL)bound - (REALS){0};
     int64_t found = 0;
-    for (int64_t first = 0; first < count && found <= enough; first += LWI_HIT_SLACK) {
+    for (int64_t first = 0; first < count; first += LWI_HIT_SLACK) {
         uint64_t bits = 0;
 #pragma GCC unroll 8
         for (int lane = 0; lane < LWI_HIT_SLACK; lane += LANES) {
             const lwi_vector some = lwi_load((const REAL *)values + first + lane);
             bits |= lwi_at_most_bits(some, (lwi_vector)bounds, TYPE) << lane;
         }
-        for (bits &= lwi_low_bits(count - first); bits != 0; bits &= bits - 1) {
+        bits &= lwi_low_bits(count - first);
+        if (bits != 0 && found + __builtin_popcountll(bits) > enough) {
+            return enough + 1;
+        }
+        for (; bits != 0; bits &= bits - 1) {
             hits[found++] = (int32_t)first + __builtin_ctzll(bits);
         }
     }
@@ -181,7 +185,7 @@ static int64_t TYPED(list_hits)(const void *values, int64_t count, double bound,
 /* Deals the values to about 2k groups, and takes the kth least of their minima. */
 static double TYPED(find_cut)(const void *untyped, int64_t count, int64_t k) {
     const REAL *values = untyped;
-    const int64_t groups = lwi_min(lwi_round_up(2 * k, LANES), MOST_GROUPS);
+    const int64_t groups = lwi_min(lwi_round_up(2 * k - 1, LANES), MOST_GROUPS);
     if (k > groups || count < groups) {
         return INFINITY;
     }
@@ -190,6 +194,9 @@ static double TYPED(find_cut)(const void *untyped, int64_t count, int64_t k) {
         lwi_vector least = (lwi_vector)((REALS){0} + INFINITY);
         for (int64_t place = group; place + LANES <= count; place += groups) {
             least = lwi_lesser(lwi_load(values + place), least, TYPE);
+        }
+        if (k == 1) {
+            return ((REALS)lwi_splat_least(least, TYPE))[0];
         }
         lwi_store(minima + group, least);
     }
@@ -207,11 +214,14 @@ static double TYPED(find_cut)(const void *untyped, int64_t count, int64_t k) {
     return ((REALS)lwi_splat_least(cuts, TYPE))[0];
 }
 
+#include "knn/collector_typed.h"
+
 #undef SIZE
 #undef LANES
 #undef WIDTH
 #undef REAL
 #undef REALS
+#undef WHOLE
 #undef WHOLES
 #undef TYPE
 #undef TYPED

@@ -1,0 +1,93 @@
+/* The loops of host_collector.h for one type. tiles_typed.h includes it. */
+
+static void TYPED(start)(lwi_collector *collector) {
+    TYPED(lwi_entries) *list = collector->list;
+    for (int64_t i = 0; i * LWI_ENTRY_LANES < collector->of->keep; i++) {
+        list[i] = TYPED(lwi_entries_of)((REAL)collector->bound, LWI_NO_POINT);
+    }
+}
+
+LWI_INLINE void TYPED(offer)(lwi_collector *collector, REAL sum, int64_t point) {
+    TYPED(lwi_entries) *list = collector->list;
+    const int64_t size = lwi_min(collector->size + 1, collector->of->keep);
+    const TYPED(lwi_entries) added = TYPED(lwi_entries_of)(sum, (WHOLE)point);
+    TYPED(lwi_entries) below = added;
+    for (int64_t i = 0; i * LWI_ENTRY_LANES < size; i++) {
+        const TYPED(lwi_entries) own = list[i];
+        list[i] = TYPED(lwi_insert_entry)(own, below, added);
+        below = own;
+    }
+    collector->size = size;
+}
+
+/* The greatest value below a sum, or -1 below 0. */
+LWI_INLINE REAL TYPED(next_below)(REAL sum) {
+    const REALS lower = (REALS)((WHOLES)(sum - (REALS){0}) - 1);
+    return sum > 0 ? lower[0] : -1;
+}
+
+static void TYPED(keep_nearest)(lwi_collector *collector, const REAL *sums, int64_t count,
+                                int64_t first, const int64_t *numbers) {
+    const lwi_collection *of = collector->of;
+    const int64_t few = lwi_few_hits(of);
+    int32_t hits[LWI_LONGEST_RUN];
+    int64_t found = TYPED(list_hits)(sums, count, collector->bound, few, hits);
+    if (found > few) {
+        lwi_tighten(collector, TYPED(find_cut)(sums, count, of->keep));
+        found = TYPED(list_hits)(sums, count, collector->bound, count, hits);
+    }
+    for (int64_t i = 0; i < found; i++) {
+        TYPED(offer)(collector, sums[hits[i]], lwi_number_at(numbers, first + hits[i]));
+    }
+    if (found > 0 && collector->size == of->keep) {
+        REAL worst = 0;
+        WHOLE point = 0;
+        TYPED(lwi_read_entry)(collector->list, (uint64_t)of->keep - 1, &worst, &point);
+        lwi_tighten(collector, of->rising ? TYPED(next_below)(worst) : worst);
+    }
+}
+
+static void TYPED(keep_within)(lwi_collector *collector, const REAL *sums, int64_t count,
+                               int64_t first, const int64_t *numbers) {
+    const lwi_knn_search *search = collector->of->search;
+    int32_t hits[LWI_LONGEST_RUN];
+    const int64_t found = TYPED(list_hits)(sums, count, collector->bound, count, hits);
+    if (found == 0) {
+        return;
+    }
+    const int64_t earlier =
+        __atomic_fetch_add(&collector->of->counts[collector->query], found, __ATOMIC_RELAXED);
+    for (int64_t i = 0; i < found && search->task == LWI_LIST_WITHIN; i++) {
+        const int64_t place = search->offsets[collector->query] + earlier + i;
+        ((REAL *)search->sums)[place] = sums[hits[i]];
+        search->members[place] = (int32_t)lwi_number_at(numbers, first + hits[i]);
+    }
+}
+
+static void TYPED(collect)(lwi_collector *collector, const void *sums, int64_t count, int64_t first,
+                           const int64_t *numbers) {
+    (collector->of->keep > 0 ? TYPED(keep_nearest) : TYPED(keep_within))(collector, sums, count,
+                                                                         first, numbers);
+}
+
+static void TYPED(merge)(lwi_collector *collector, const lwi_collector *other) {
+    for (int64_t rank = 0; rank < other->size; rank++) {
+        REAL sum = 0;
+        WHOLE point = 0;
+        TYPED(lwi_read_entry)(other->list, (uint64_t)rank, &sum, &point);
+        TYPED(offer)(collector, sum, point);
+    }
+}
+
+static void TYPED(finish)(const lwi_collector *collector) {
+    const lwi_knn_search search = *collector->of->search;
+    const lwi_metric metric = {TYPE, .kind = collector->of->metric->kind};
+    for (int64_t rank = 0; rank < search.k && search.task == LWI_NEAREST; rank++) {
+        REAL sum = 0;
+        WHOLE point = -1;
+        if (rank < collector->size) {
+            TYPED(lwi_read_entry)(collector->list, (uint64_t)rank, &sum, &point);
+        }
+        lwi_store_neighbor(&metric, &search, collector->query * search.k + rank, sum, point);
+    }
+}
