@@ -181,8 +181,9 @@ static lw_status choose_coordinates(const lwi_input *input, const lwi_sample *sa
     for (int64_t column = 0; column < layout->columns; column++) {
         const bool named = header != NULL && !names.row_ended;
         const lwi_span name = named ? lwi_take_cell(&names) : (lwi_span){0};
-        const int votes = column < LWI_PROFILED_COLUMNS ? sample->votes[column] : 1;
-        if (votes < 0 || (named && name.begin == name.end && (column == 0 || votes == 0))) {
+        const bool numbers = column >= LWI_PROFILED_COLUMNS || sample->has_number[column];
+        const bool unnamed = named && name.begin == name.end;
+        if (numbers ? unnamed && column == 0 : unnamed || sample->votes[column] < 0) {
             continue;
         }
         if (named && lwi_cell_among(name, index_names)) {

@@ -161,11 +161,12 @@ static void choose_separator(lwi_span text, const lwi_table_options *options, lw
 
 static void profile_columns(lwi_sample *sample) {
     const int first = sample->first_data + (sample->support > 1);
-    for (int i = first; i < sample->count; i++) {
+    for (int i = sample->first_data; i < sample->count; i++) {
         lwi_cursor cursor = lwi_cells_of(&sample->rows[i].row, sample->separator);
         for (int column = 0; column < LWI_PROFILED_COLUMNS && !cursor.row_ended; column++) {
             const lwi_cell_kind kind = lwi_classify_cell(lwi_take_cell(&cursor));
-            if (is_usual(sample, &sample->rows[i])) {
+            sample->has_number[column] |= kind == LWI_CELL_NUMBER && !sample->rows[i].row.comment;
+            if (i >= first && is_usual(sample, &sample->rows[i])) {
                 sample->votes[column] += (kind == LWI_CELL_NUMBER) - (kind == LWI_CELL_WORD);
             }
         }

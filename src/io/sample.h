@@ -26,6 +26,7 @@ typedef struct lwi_sample {
     int named_row;  /* the last that fits and holds the name, before data follows; or -1 */
     bool decimal_commas;
     int votes[LWI_PROFILED_COLUMNS]; /* numbers less words, in the rows after the first data */
+    bool has_number[LWI_PROFILED_COLUMNS]; /* in any row of data */
 } lwi_sample;
 
 void lwi_sample_table(lwi_span text, const lwi_table_options *options, lwi_sample *sample);

@@ -260,6 +260,7 @@ def test_queries_are_matched_to_the_points_by_name(program):
     [
         (TABLE + "1,NA,2\n", [], "line 4: column 2 has no value"),
         (TABLE + "1,2,3m\n", [], "line 4: '3m' in column 3 is not a number"),
+        ("1,2\n3,x\n", [], "line 2: 'x' in column 2 is not a number"),
         (TABLE + "1,2\n", [], "line 4: '1,2' has 2 cells"),
         ("ID,y,z\n" + TABLE, [], "line 1: 'ID' may not be a coordinate"),
         (TABLE, ["-c1,4"], "there is no column '4'"),
