@@ -70,7 +70,7 @@ def genome(size: int) -> bytes:
         source = random.integers(max(300, end - 500_000), end - 300)
         bases[end - 300 : end] = bases[source - 300 : source]
     bases[80::81] = ord("\n")
-    return bases.tobytes()
+    return bytes(bases)
 
 
 INPUTS: dict[str, Callable[[int], bytes]] = {
@@ -219,7 +219,7 @@ def main() -> None:
     rows: list[Any] = []
     with tempfile.TemporaryDirectory() as folder:
         for source in [*options.files, *names] if devices else []:
-            data = INPUTS[source](int(options.size)) if names else source.read_bytes()
+            data = INPUTS[source](int(options.size)) if names else Path(source).read_bytes()
             given = Input(data, Path(folder), options.budget)
             for device in devices:
                 rows += measure(Path(source).name, given, device, options)
