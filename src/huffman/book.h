@@ -17,8 +17,9 @@ typedef struct lwi_huffman_book {
     uint16_t entries[LWI_HUFFMAN_BYTES];
     uint16_t quick[1 << LWI_HUFFMAN_QUICK_BITS]; /* entries of short codes, by leading bits */
     uint8_t lengths[LWI_HUFFMAN_BYTES];
-    int used;  /* bytes with a code */
-    int sound; /* whether the table is valid */
+    int shortest; /* of the lengths that are not 0 */
+    int used;     /* bytes with a code */
+    int sound;    /* whether the table is valid */
 } lwi_huffman_book;
 
 /* To make a book, zero it, copy the table into it, and take these steps in turn, the last two for
@@ -26,11 +27,15 @@ typedef struct lwi_huffman_book {
 
 LWI_SCALAR bool lwi_huffman_open_book(lwi_huffman_book *book, bool canonical) {
     int longest = 0;
+    int shortest = LWI_HUFFMAN_MAX_LENGTH;
     int used = 0;
     for (int byte = 0; byte < LWI_HUFFMAN_BYTES; byte++) {
-        longest = book->lengths[byte] > longest ? book->lengths[byte] : longest;
-        used += book->lengths[byte] > 0;
+        const int length = book->lengths[byte];
+        longest = length > longest ? length : longest;
+        shortest = length > 0 && length < shortest ? length : shortest;
+        used += length > 0;
     }
+    book->shortest = shortest;
     book->used = used;
     if (canonical && longest <= LWI_HUFFMAN_MAX_LENGTH) {
         lwi_huffman_canonical(book->lengths, LWI_HUFFMAN_BYTES, book->codes);
@@ -108,7 +113,7 @@ LWI_SCALAR bool lwi_huffman_fills(const uint32_t *words, int word_count, uint32_
 typedef struct lwi_huffman_reader {
     const uint32_t *words;
     int word_count;
-    uint32_t bits;      /* taken so far */
+    uint32_t bits;      /* before the next, in the block */
     uint32_t window[3]; /* from the word that holds the next bit; the last hides a load's delay */
     bool damaged;
 } lwi_huffman_reader;
@@ -117,17 +122,16 @@ LWI_SCALAR uint32_t lwi_huffman_word(const lwi_huffman_reader *reader, uint32_t 
     return (int)index < reader->word_count ? reader->words[index] : 0;
 }
 
-LWI_SCALAR lwi_huffman_reader lwi_huffman_open_block(const lwi_huffman_decode_job *job,
-                                                     int64_t block) {
-    lwi_huffman_reader reader;
-    reader.damaged = !lwi_huffman_find_block(job, block, &reader.words, &reader.word_count);
-    reader.bits = 0;
+LWI_SCALAR lwi_huffman_reader lwi_huffman_read_from(const uint32_t *words, int word_count,
+                                                    uint32_t bits) {
+    lwi_huffman_reader reader = {words, word_count, bits, {0, 0, 0}, false};
     for (uint32_t index = 0; index < 3; index++) {
-        reader.window[index] = lwi_huffman_word(&reader, index);
+        reader.window[index] = lwi_huffman_word(&reader, bits / 32 + index);
     }
     return reader;
 }
 
+/* Where no code begins, it notes damage and takes one bit. */
 LWI_SCALAR uint8_t lwi_huffman_read(const lwi_huffman_book *book, lwi_huffman_reader *reader) {
     const uint32_t taken = reader->bits % 32;
     const uint32_t bits =
@@ -136,6 +140,7 @@ LWI_SCALAR uint8_t lwi_huffman_read(const lwi_huffman_book *book, lwi_huffman_re
     if (entry == 0) {
         entry = lwi_huffman_search(book, bits);
         reader->damaged |= entry == 0;
+        entry += entry == 0;
     }
     reader->bits += entry % 256;
     if (taken + entry % 256 >= 32) {

@@ -1,4 +1,7 @@
-/* A block of threads packs a block of bytes in shared memory. A single thread decodes one. */
+/* A block of threads packs a block of bytes in shared memory. A warp decodes one: its
+ * lanes start at even distances, and start again from where the lane before ended until all agree.
+ * A prefix code soon falls into step, so that usually takes two passes (Klein and Wiseman, 2003).
+ */
 #include "cuda/packet.cuh"
 #include "cuda/warp_scan.cuh"
 #include "huffman/book.h"
@@ -8,7 +11,8 @@ namespace {
 constexpr int THREADS = LWI_HUFFMAN_BYTES; /* one for each byte's code */
 constexpr int WARPS = THREADS / LWI_WARP;
 constexpr int RESIDENT = 6;
-constexpr int DECODE_THREADS = 128;
+constexpr int STAGED_WORDS = 1280; /* a longer block is decoded from global memory */
+constexpr int DECODING_RESIDENT = 2;
 static_assert(THREADS * LWI_PACKET_BYTES == LW_HUFFMAN_BLOCK);
 
 struct table_shared {
@@ -218,33 +222,95 @@ LWI_DEVICE void pack_blocks(const encoding &arguments, pack_shared &shared) {
 
 using decoding = with_book<lwi_huffman_decode_job>;
 
-LWI_DEVICE void read_blocks(const decoding &arguments, lwi_huffman_book &book) {
-    const lwi_huffman_decode_job &job = arguments.job;
-    copy_book(&book, arguments.book);
-    const int64_t block = int64_t(blockIdx.x) * DECODE_THREADS + threadIdx.x;
-    if (book.sound == 0 || block * LW_HUFFMAN_BLOCK >= job.count) {
-        return;
-    }
-    lwi_huffman_reader reader = lwi_huffman_open_block(&job, block);
-    uint8_t *output = job.output + block * LW_HUFFMAN_BLOCK;
-    const int length = lwi_huffman_block_length(job.count, block);
-    int done = 0;
-    for (; done < min(length, lwi_items_before_packet(output)); done++) {
-        output[done] = lwi_huffman_read(&book, &reader);
-    }
-    for (; done + LWI_PACKET_BYTES <= length; done += LWI_PACKET_BYTES) {
-        lwi_packet<uint32_t> words = {};
-#pragma unroll
-        for (int i = 0; i < LWI_PACKET_BYTES; i++) {
-            words.items[i / 4] |= uint32_t(lwi_huffman_read(&book, &reader)) << 8 * (i % 4);
+struct warp_buffers {
+    alignas(LWI_PACKET_BYTES) uint8_t bytes[LW_HUFFMAN_BLOCK];
+    uint32_t words[STAGED_WORDS];
+};
+
+struct decode_shared {
+    warp_buffers buffers[WARPS];
+    lwi_huffman_book book;
+};
+
+/* The codes that a lane decodes. */
+struct share {
+    uint32_t first_bit;
+    int count;
+};
+
+LWI_DEVICE share find_share(const lwi_huffman_book &book, const uint32_t *words, int word_count) {
+    /* Odd distances spread over the banks, and codes of one length are in step from the start. */
+    const uint32_t odd_words = (word_count + LWI_WARP - 1) / LWI_WARP | 1;
+    const uint32_t distance = (32 * odd_words + book.shortest - 1) / book.shortest * book.shortest;
+    const uint32_t limit = min((lwi_lane() + 1) * distance, 32U * word_count);
+    share mine = {lwi_lane() * distance, 0};
+    uint32_t end = 0;
+    for (bool moved = true; __any_sync(LWI_ALL_LANES, moved);) {
+        if (moved) {
+            lwi_huffman_reader reader = lwi_huffman_read_from(words, word_count, mine.first_bit);
+            for (mine.count = 0; reader.bits < limit; mine.count++) {
+                lwi_huffman_read(&book, &reader);
+            }
+            end = reader.bits;
         }
-        lwi_store_packet(reinterpret_cast<uint32_t *>(output + done), words);
+        const uint32_t before = __shfl_up_sync(LWI_ALL_LANES, end, 1);
+        moved = lwi_lane() > 0 && before != mine.first_bit && lwi_lane() * distance < limit;
+        mine.first_bit = moved ? before : mine.first_bit;
     }
-    for (; done < length; done++) {
-        output[done] = lwi_huffman_read(&book, &reader);
+    return mine;
+}
+
+LWI_DEVICE void copy_out(const uint8_t *bytes, int length, uint8_t *output) {
+    const int packed =
+        lwi_is_aligned(output, LWI_PACKET_BYTES) ? length - length % LWI_PACKET_BYTES : 0;
+    for (int i = lwi_lane() * LWI_PACKET_BYTES; i < packed; i += LWI_WARP * LWI_PACKET_BYTES) {
+        lwi_store_packet(output + i, lwi_load_packet<LWI_PACKET_BYTES>(bytes + i));
     }
-    if (!lwi_huffman_close_block(&reader)) {
-        lwi_report(arguments.problem, LWI_BAD_BLOCK, block);
+    for (int i = packed + lwi_lane(); i < length; i += LWI_WARP) {
+        output[i] = bytes[i];
+    }
+}
+
+/* Returns whether the block is sound, to every lane. */
+LWI_DEVICE bool read_block(const lwi_huffman_book &book, const uint32_t *words, int word_count,
+                           uint8_t *bytes, int length) {
+    const share mine = find_share(book, words, word_count);
+    const int end = lwi_warp_scan<LW_SUM>(mine.count);
+    const int first = end - mine.count;
+    lwi_huffman_reader reader = lwi_huffman_read_from(words, word_count, mine.first_bit);
+    for (int i = first; i < min(end, length); i++) {
+        bytes[i] = lwi_huffman_read(&book, &reader);
+    }
+    const bool closes = first < length && length <= end && lwi_huffman_close_block(&reader);
+    return !__any_sync(LWI_ALL_LANES, reader.damaged) && __any_sync(LWI_ALL_LANES, closes);
+}
+
+LWI_DEVICE void read_blocks(const decoding &arguments, decode_shared &shared) {
+    const lwi_huffman_decode_job &job = arguments.job;
+    copy_book(&shared.book, arguments.book);
+    warp_buffers &buffers = shared.buffers[lwi_warp()];
+    for (int64_t block = int64_t(lwi_warp()) * gridDim.x + blockIdx.x;
+         shared.book.sound != 0 && block * LW_HUFFMAN_BLOCK < job.count;
+         block += int64_t(WARPS) * gridDim.x) {
+        const uint32_t *words = nullptr;
+        int word_count = 0;
+        lwi_huffman_find_block(&job, block, &words, &word_count);
+        if (word_count <= STAGED_WORDS) {
+#pragma unroll 8
+            for (int word = lwi_lane(); word < word_count; word += LWI_WARP) {
+                buffers.words[word] = words[word];
+            }
+            words = buffers.words;
+        }
+        __syncwarp();
+        const int length = lwi_huffman_block_length(job.count, block);
+        const bool sound = read_block(shared.book, words, word_count, buffers.bytes, length);
+        __syncwarp();
+        if (sound) {
+            copy_out(buffers.bytes, length, job.output + block * LW_HUFFMAN_BLOCK);
+        } else if (lwi_lane() == 0) {
+            lwi_report(arguments.problem, LWI_BAD_BLOCK, block);
+        }
     }
 }
 
@@ -271,6 +337,6 @@ lw_status lwi_huffman_decode_cuda(lw_context *context, const void *job) {
     decoding arguments = {};
     LWI_TRY(prepare(context, job, arguments));
     const int64_t blocks = lw_huffman_blocks(arguments.job.count);
-    return lwi_launch<read_blocks, DECODE_THREADS>(context, lwi_divide_up(blocks, DECODE_THREADS),
-                                                   arguments);
+    return lwi_launch<read_blocks, THREADS, DECODING_RESIDENT>(
+        context, lwi_resident_blocks(context, blocks, DECODING_RESIDENT), arguments);
 }
