@@ -26,7 +26,8 @@ static void remove_and_die(int number) {
 
 static lwi_output *guarded_output(void) {
     /* SIGBUS comes when another program truncates a mapped input. */
-    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGBUS, SIGXCPU};
+    static const int fatal[] = {SIGHUP, SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,
+                                SIGBUS, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2};
     for (int i = 0; i < LWI_COUNT_OF(fatal); i++) {
         if (signal(fatal[i], remove_and_die) == SIG_IGN) {
             (void)signal(fatal[i], SIG_IGN); /* as nohup asked */

@@ -20,9 +20,10 @@ __all__ = ["BZ2Compressor", "BZ2Decompressor", "BZ2File", "compress", "decompres
 
 # A file is read in pieces that grow, so that its first bytes come soon and the rest in parallel.
 _FIRST_PIECE = 1 << 18
-_PIECE_FOR_A_THREAD = 2 << 20
+_PIECE_FOR_A_THREAD = 1 << 20
 _LONGEST_PIECE = 32 << 20
-_OUTPUT_FOR_A_PIECE = 4  # times its length, at a time
+_GROWTH = 8
+_OUTPUT_FOR_A_PIECE = 8  # times its length, at a time
 
 
 def compress(
@@ -80,10 +81,10 @@ class _Decoder(_Coder):
         self._unused = b""
         self._error: Exception | None = None
 
-    def _decode(self, data: "ReadableBuffer", last: bool, max_length: int) -> bytes:
+    def _decode(self, data: "ReadableBuffer", last: bool, max_length: int, as_array: bool) -> Any:
         """Return what precedes any bad data, which is noted for `_check`."""
         output, self._needs_input, unused, self._error = _native._bzip2_decode(
-            self._coder, data, last, max_length
+            self._coder, data, last, max_length, as_array
         )
         if unused is not None:
             self._unused, self._needs_input, self._coder = unused, False, None
@@ -124,7 +125,7 @@ class BZ2Decompressor(_Decoder):
             self._check()
             if self.eof:
                 raise EOFError("End of stream already reached")
-            output = self._decode(data, False, operator.index(max_length))
+            output: bytes = self._decode(data, False, operator.index(max_length), as_array=False)
             self._check()
             return output
 
@@ -159,8 +160,9 @@ class _Contents(io.RawIOBase):
             data = self._file.read(self._piece) if decoder._needs_input else b""
             self._taken += len(data)
             last = decoder._needs_input and not data
-            self._ready = memoryview(decoder._decode(data, last, _OUTPUT_FOR_A_PIECE * self._piece))
-            self._piece = min(4 * self._piece, self._longest_piece)
+            longest = _OUTPUT_FOR_A_PIECE * self._piece
+            self._ready = memoryview(decoder._decode(data, last, longest, as_array=True))
+            self._piece = min(_GROWTH * self._piece, self._longest_piece)
         taken = self._ready[:most]
         self._ready = self._ready[len(taken) :]
         self._position += len(taken)
@@ -181,7 +183,10 @@ class _Contents(io.RawIOBase):
         return len(taken)
 
     def readall(self) -> bytes:
-        return b"".join(iter(self._take, b""))
+        parts = []
+        while part := self._take():
+            parts.append(part)
+        return b"".join(parts)
 
     def tell(self) -> int:
         return self._position

@@ -48,6 +48,7 @@ static const char *const parameter_names[ARG_COUNT] = {
     [ARG_SNAPSHOT] = "snapshot",
     [ARG_TERMINATOR] = "terminator",
     [ARG_WIDTH] = "width",
+    [ARG_AS_ARRAY] = "as_array",
     [ARG_CODER] = "coder",
     [ARG_CODES] = "codes",
     [ARG_COMPRESSLEVEL] = "compresslevel",

@@ -58,6 +58,7 @@ typedef enum py_parameter {
     ARG_SNAPSHOT,
     ARG_TERMINATOR,
     ARG_WIDTH,
+    ARG_AS_ARRAY,
     ARG_CODER,
     ARG_CODES,
     ARG_COMPRESSLEVEL,

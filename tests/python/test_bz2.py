@@ -192,6 +192,13 @@ def test_reading_and_seeking(device, rng):
         assert outcome(getattr(ours, name)) is ValueError
 
 
+def test_reading_a_long_file(device):
+    data = TEXT * 16
+    with lw.bz2.open(io.BytesIO(STREAM * 16), device=device) as file:
+        assert file.read(3_000_001) + file.read() == data
+    assert lw.bz2.decompress(STREAM * 16, device=device) == data
+
+
 def test_writing_appending_and_text(device, tmp_path):
     path = tmp_path / "file.bz2"
     with lw.bz2.open(path, "x", 1, device=device) as file:

@@ -66,6 +66,29 @@ static PyObject *take_bytes(py_call *call, lw_context *owner, lw_bzip2_output *o
     return bytes;
 }
 
+static void free_block(PyObject *capsule) {
+    lwi_py_host_allocator.release(NULL, PyCapsule_GetPointer(capsule, NULL));
+}
+
+/* The same, except that a large output is not copied: a NumPy array takes over its memory. */
+static PyObject *take_array(py_call *call, lw_context *owner, lw_bzip2_output *output) {
+    PyObject *block = call->failed || output->count < LARGE_BYTES
+                          ? NULL
+                          : PyCapsule_New(output->bytes, NULL, free_block);
+    if (block == NULL) {
+        call->failed = PyErr_Occurred() != NULL;
+        return take_bytes(call, owner, output);
+    }
+    const npy_intp count = output->count;
+    PyObject *array = PyArray_SimpleNewFromData(1, &count, NPY_UINT8, output->bytes);
+    if (array == NULL) {
+        Py_DECREF(block);
+    } else if (PyArray_SetBaseObject((PyArrayObject *)array, block) != 0) {
+        Py_CLEAR(array);
+    }
+    return array;
+}
+
 /* The exception that Python's bz2 would raise, with the library's message. */
 static PyObject *exception_for(lw_bzip2_fault fault, PyObject *when_truncated) {
     static const char parameter[] = "input: ";
@@ -211,14 +234,15 @@ PyObject *lwi_py__bzip2_encode(py_call *call) {
 }
 
 const char lwi_py__bzip2_decode_doc[] =
-    "_bzip2_decode(coder, data, last, max_length)\n--\n\n"
+    "_bzip2_decode(coder, data, last, max_length, as_array)\n--\n\n"
     "Give a decoder a piece, and return (output, needs_input, unused, error).\n\n"
     "`unused` is None until the decoder has ended. `error` is None, or the exception for bad data\n"
-    "that follows the output.";
+    "that follows the output. With `as_array`, the output may be an array instead of bytes.";
 
 PyObject *lwi_py__bzip2_decode(py_call *call) {
     const py_coder *coder = read_coder(call);
     const bool last = lwi_py_flag(call, ARG_LAST);
+    const bool as_array = lwi_py_flag(call, ARG_AS_ARRAY);
     const int64_t max_length = lwi_py_integer(call, ARG_MAX_LENGTH, -1, INT64_MIN, INT64_MAX);
     Py_buffer view;
     const lw_bzip2_input input = read_data(call, &view);
@@ -237,7 +261,7 @@ PyObject *lwi_py__bzip2_decode(py_call *call) {
                           ? exception_for(report.fault, PyExc_EOFError)
                           : Py_NewRef(Py_None);
     call->failed |= error == NULL;
-    PyObject *bytes = take_bytes(call, coder->context, &output);
+    PyObject *bytes = (as_array ? take_array : take_bytes)(call, coder->context, &output);
     if (bytes == NULL) {
         Py_XDECREF(error);
         return NULL;
