@@ -7,7 +7,6 @@ own bz2, which has one thread, gets only an input's first blocks, and gives bzip
 
 import argparse
 import bz2
-import csv
 import io
 import os
 import shutil
@@ -24,7 +23,7 @@ from typing import Any
 import numpy as np
 from python_bench import select
 from races import Call, NumPy
-from tables import BZIP2, COLUMNS
+from tables import BZIP2, write_rows
 
 import lanewise as lw
 
@@ -226,8 +225,7 @@ def main() -> None:
     if not rows:
         sys.exit("nothing matches")
     if options.tsv:
-        with options.tsv.open("w") as file:
-            csv.writer(file, delimiter="\t", lineterminator="\n").writerows([COLUMNS, *rows])
+        write_rows(options.tsv, rows)
 
 
 if __name__ == "__main__":
