@@ -72,7 +72,8 @@ def genome(size: int) -> bytes:
     return bytes(bases)
 
 
-INPUTS: dict[str, Callable[[int], bytes]] = {
+Inputs = dict[str, Callable[[int], bytes]]
+INPUTS: Inputs = {
     "text": text,
     "source": lambda size: gathered(size, ["/usr/include", LIBRARY], ".h", ".py"),
     "genome": genome,
@@ -196,36 +197,57 @@ def measure(name: str, given: Input, device: str, options: argparse.Namespace) -
         yield [*place, case, label, count, f"{seconds:.4e}", peer, f"{theirs:.4e}", ""]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_options(
+    parser: argparse.ArgumentParser, inputs: Inputs, size: float, budget: float
+) -> tuple[argparse.Namespace, list[str]]:
+    """Return the options of a benchmark on bytes, and the devices that it is to time."""
     parser.add_argument("files", type=Path, nargs="*", help="time these instead of --inputs")
-    parser.add_argument("-i", "--inputs", default="all", help=f"patterns among {', '.join(INPUTS)}")
-    parser.add_argument("-c", "--cases", default="all", help="patterns, such as 'command*'")
-    parser.add_argument("-n", "--size", type=float, default=1e8, help="bytes; default 1e8")
-    parser.add_argument("--budget", type=float, default=2, help="seconds for a figure; default 2")
+    parser.add_argument("-i", "--inputs", default="all", help=f"patterns among {', '.join(inputs)}")
+    parser.add_argument("-n", "--size", type=float, default=size, help=f"bytes; default {size:g}")
+    parser.add_argument(
+        "--budget", type=float, default=budget, help=f"seconds for a figure; default {budget}"
+    )
     parser.add_argument("--device", choices=["cpu", "cuda", "all"], default="all")
     parser.add_argument("-t", "--threads", type=int, help="default every CPU")
     parser.add_argument("--tsv", type=Path, help="also write the results there")
     options = parser.parse_args()
-    if not shutil.which("lbzip2") or not shutil.which(PROGRAM):
-        sys.exit("lbzip2 must be on the PATH, and lanewise there or in LANEWISE_PROGRAM")
     lw.set_threads(options.threads or None)
     devices = ["cpu", "cuda"] if options.device == "all" else [options.device]
     if "cuda" in devices and (reason := lw.info()["no_gpu_reason"]):
         print(f"The GPU is skipped: {reason}", file=sys.stderr)
         devices.remove("cuda")
-    names = [] if options.files else select(list(INPUTS), options.inputs)
-    rows: list[Any] = []
-    with tempfile.TemporaryDirectory() as folder:
-        for source in [*options.files, *names] if devices else []:
-            data = INPUTS[source](int(options.size)) if names else Path(source).read_bytes()
-            given = Input(data, Path(folder), options.budget)
-            for device in devices:
-                rows += measure(Path(source).name, given, device, options)
+    if not devices:
+        sys.exit("nothing matches")
+    return options, devices
+
+
+def read_inputs(options: argparse.Namespace, inputs: Inputs) -> Iterator[tuple[str, bytes]]:
+    for path in options.files:
+        yield path.name, path.read_bytes()
+    for name in [] if options.files else select(list(inputs), options.inputs):
+        yield name, inputs[name](int(options.size))
+
+
+def save_rows(options: argparse.Namespace, rows: list[Any]) -> None:
     if not rows:
         sys.exit("nothing matches")
     if options.tsv:
         write_rows(options.tsv, rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-c", "--cases", default="all", help="patterns, such as 'command*'")
+    options, devices = parse_options(parser, INPUTS, size=1e8, budget=2)
+    if not shutil.which("lbzip2") or not shutil.which(PROGRAM):
+        sys.exit("lbzip2 must be on the PATH, and lanewise there or in LANEWISE_PROGRAM")
+    rows: list[Any] = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, data in read_inputs(options, INPUTS):
+            given = Input(data, Path(folder), options.budget)
+            for device in devices:
+                rows += measure(name, given, device, options)
+    save_rows(options, rows)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ NEAREST = "python-nearest"
 # Interfaces with sections of their own.
 SUBJECTS = {NEIGHBORS: "neighbour lists", NEAREST: "nearest neighbours"}
 BZIP2 = "bzip2"  # its rows are the command's and Python's, and have no copy
+TEXT = "python-text"
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 INTRODUCTION = """\
 # Performance
@@ -41,6 +42,17 @@ A cell gives MB/s of plain data at level 9, and the ratio to the lbzip2 command 
 Commands include starting CUDA. The other cases are `lanewise.bz2`, from host to host. A sample is
 the input's first 3.6 MB, beside Python's `bz2` on one thread, and its size is relative to bzip2's.
 """
+
+ABOUT_TEXT = """\
+A cell gives MB/s from host to host, and the ratio to libdivsufsort, which has one thread. "Blocks"
+are a batch of 900 kB each.
+"""
+
+# Interfaces whose rows name an input in the place of a distribution: their titles and prefaces.
+BY_INPUT = {
+    BZIP2: ("the shell and Python, bzip2", ABOUT_BZIP2),
+    TEXT: ("Python, suffix arrays and transforms", ABOUT_TEXT),
+}
 
 Row = dict[str, str]
 Key = TypeVar("Key")
@@ -120,7 +132,7 @@ def by_workload(rows: list[Row]) -> str:
 
 
 def by_input(rows: list[Row]) -> str:
-    """For bzip2, whose inputs are named in the place of a distribution."""
+    """A line for each input, and a column for each case."""
 
     def rate(row: Row) -> str:
         seconds = float(row["seconds"])
@@ -133,7 +145,8 @@ def by_input(rows: list[Row]) -> str:
         found = {row["case"]: rate(row) for row in results}
         size = count_label(max(map(size_of, results)))
         lines.append([name, size, *(found.get(case, "") for case in cases)])
-    return f"{ABOUT_BZIP2}\n{table(['input', 'bytes', *cases], lines)}"
+    _, preface = BY_INPUT[rows[0]["interface"]]
+    return f"{preface}\n{table(['input', 'bytes', *cases], lines)}"
 
 
 def title_of(row: Row) -> str:
@@ -142,8 +155,8 @@ def title_of(row: Row) -> str:
         language += f", {SUBJECTS[row['interface']]}"
     if row["interface"] == NEIGHBORS:
         language += ", neighbour lists"
-    if row["interface"] == BZIP2:
-        language = "the shell and Python, bzip2"
+    if row["interface"] in BY_INPUT:
+        language, _ = BY_INPUT[row["interface"]]
     if row["device"] == "cuda":
         return f"GPU: {row['hardware']}, from {language}"
     threads = "1 thread" if row["threads"] == "1" else f"{row['threads']} threads"
@@ -155,7 +168,7 @@ def section(title: str, rows: list[Row], command: str) -> str:
     parts = [f"## {title}\n", f"Measured by `{command}`.\n"]
     if rows[0]["interface"] in SUBJECTS:
         return "\n".join([*parts, by_workload(rows)])
-    if rows[0]["interface"] == BZIP2:
+    if rows[0]["interface"] in BY_INPUT:
         return "\n".join([*parts, by_input(rows)])
     regular = [row for row in uniform if is_power_of_two(size_of(row))]
     others = [row for row in uniform if not is_power_of_two(size_of(row))]

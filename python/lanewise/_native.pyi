@@ -272,6 +272,28 @@ def gather(
 def scatter(
     x: _Array, indices: _Array, out: _Array, *, unique: bool = False, device: _Device = None
 ) -> _Array: ...
+def suffix_array(
+    data: _Array,
+    *,
+    index_bits: Literal[32, 64] | None = None,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
+def bwt(
+    data: _Array,
+    offsets: _Array | None = None,
+    *,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> tuple[_Array, _Array]: ...
+def unbwt(
+    data: _Array,
+    index: _Array,
+    offsets: _Array | None = None,
+    *,
+    out: _Array | None = None,
+    device: _Device = None,
+) -> _Array: ...
 def mtf(data: _Array, *, out: _Array | None = None, device: _Device = None) -> _Array: ...
 def unmtf(data: _Array, *, out: _Array | None = None, device: _Device = None) -> _Array: ...
 def huffman_table(

@@ -14,6 +14,7 @@
     X(_knn_describe) X(_knn_cover) X(distances) X(nearest) \
     X(sort_columns) X(argsort_columns) X(merge) X(search_sorted) X(argsort_strings) \
     X(scan) \
+    X(suffix_array) X(bwt) X(unbwt) \
     X(beta_divergence) X(dtw_step) \
     X(compact) X(count_nonzero) \
     X(fill) X(copy) X(gather) X(scatter) \

@@ -2,10 +2,9 @@
 #ifndef LWI_TEXT_HOST_BYTES_H
 #define LWI_TEXT_HOST_BYTES_H
 
-#include "cpu/simd.h"
+#include "cpu/simd_bits.h"
 
-/* The most that one read of a padded text takes: a vector, or a word that starts within one. */
-enum { LWI_TEXT_REACH = 64 + 8 };
+enum { LWI_TEXT_REACH = 256 /* the most that one read of a padded text takes */ };
 
 /* A text that goes on with zeros. Reads near its end go to a copy. */
 typedef struct lwi_padded_text {
@@ -34,27 +33,26 @@ LWI_INLINE uint64_t lwi_leading_bits(const uint8_t *bytes, int bits) {
     return __builtin_bswap64(word) >> (64 - bits);
 }
 
-/* Bit i says whether the bytes i of two vectors differ. Bits beyond the vector are set. */
-LWI_INLINE uint64_t lwi_differing(const uint8_t *a, const uint8_t *b) {
-    return ~lwi_equal_bits(lwi_load(a), lwi_load(b), LW_U8);
+/* How many of 64 bytes are equal before any differ. */
+LWI_INLINE int64_t lwi_match_64(const uint8_t *a, const uint8_t *b) {
+    uint64_t equal = 0;
+    for (int i = 0; i < 64; i += LWI_VECTOR_BYTES) {
+        equal |= lwi_equal_bits(lwi_load(a + i), lwi_load(b + i), LW_U8) << i;
+    }
+    return __builtin_ctzll(~equal | (uint64_t)1 << 63) + (equal == UINT64_MAX);
 }
 
 /* How many bytes, up to `most`, are equal from two positions. */
 static inline int64_t lwi_text_match(const lwi_padded_text *text, int64_t a, int64_t b,
                                      int64_t most) {
-    for (int64_t length = 0; length < most; length += LWI_VECTOR_BYTES) {
-        const uint64_t differing =
-            lwi_differing(lwi_text_at(text, a + length), lwi_text_at(text, b + length));
-        if (differing != ~lwi_low_bits(LWI_VECTOR_BYTES)) {
-            return lwi_min(most, length + __builtin_ctzll(differing));
+    for (int64_t length = 0; length < most; length += 64) {
+        const int64_t equal =
+            lwi_match_64(lwi_text_at(text, a + length), lwi_text_at(text, b + length));
+        if (equal < 64) {
+            return lwi_min(most, length + equal);
         }
     }
     return most;
-}
-
-/* Bit i says whether a[i] < b[i], for unsigned bytes. */
-LWI_INLINE uint64_t lwi_below_bits(lwi_vector a, lwi_vector b) {
-    return lwi_mask_bits((lwi_vector)((lwi_u8s)a < (lwi_u8s)b), 1);
 }
 
 #endif

@@ -1,20 +1,19 @@
 /* Codes that order tied suffixes by comparing each with one of them, the pivot.
  *
  * A code is a class and then a payload. For a suffix below the pivot the class is the length that
- * they share, and the payload is the suffix's next bytes. A long match has the class LONG, and its
- * length as the payload. Above the pivot, classes and lengths run the other way. So codes order as
- * the suffixes do, and equal codes say how many more bytes are equal. */
+ * they share, and the payload is the suffix's next bytes. A long match has a class of its own, and
+ * its length as the payload. Above the pivot, classes and lengths run the other way. So codes order
+ * as the suffixes do, and equal codes say how many more bytes are equal. */
 #ifndef LWI_TEXT_HOST_CODES_H
 #define LWI_TEXT_HOST_CODES_H
 
 #include "text/host_bytes.h"
 
 enum {
-    LWI_CLASS_BITS = 7,
-    LWI_LONG_CLASS = 63,
-    LWI_LAST_CLASS = 127,
-    LWI_LONG_MATCH = LWI_VECTOR_BYTES < LWI_LONG_CLASS ? LWI_VECTOR_BYTES : LWI_LONG_CLASS,
-    LWI_REMEMBERED_MATCH = 256,
+    LWI_FIRST_LOOK = 32, /* bytes; each further look takes 64 */
+    LWI_LONG_MATCH = 224,
+    LWI_CLASS_BITS = 9,
+    LWI_MOST_CODES = 256, /* at once */
     LWI_REPEAT_BITS = 12
 };
 
@@ -62,49 +61,125 @@ static inline int64_t lwi_follow_repeat(lwi_matcher *matcher, int64_t distance, 
 }
 
 /* The code of a long match, which is followed for `most` bytes. */
-static __attribute__((noinline)) uint64_t
-lwi_long_code(lwi_matcher *matcher, int64_t cursor, int64_t pivot, int64_t most, int payload_bits) {
-    int64_t length = lwi_paid_match(matcher, cursor, pivot, lwi_min(most, LWI_REMEMBERED_MATCH));
-    if (length == LWI_REMEMBERED_MATCH) {
-        const int64_t begin = lwi_min(cursor, pivot);
-        const int64_t distance = lwi_max(cursor, pivot) - begin;
-        const int64_t end =
-            lwi_follow_repeat(matcher, distance, begin, begin + length, begin + most);
-        length = lwi_min(most, end - begin);
-    }
-    const bool above = length<most && * lwi_text_at(&matcher->text, cursor + length)> *
-                       lwi_text_at(&matcher->text, pivot + length);
-    const uint64_t code = (uint64_t)LWI_LONG_CLASS << payload_bits | (uint64_t)length;
-    return above ? code ^ lwi_low_bits(LWI_CLASS_BITS + payload_bits) : code;
+static inline uint64_t lwi_long_code(lwi_matcher *matcher, int64_t cursor, int64_t pivot,
+                                     int64_t most, int payload_bits) {
+    const int64_t begin = lwi_min(cursor, pivot);
+    const int64_t distance = lwi_max(cursor, pivot) - begin;
+    const int64_t end =
+        lwi_follow_repeat(matcher, distance, begin, begin + LWI_LONG_MATCH, begin + most);
+    const int64_t length = lwi_min(most, end - begin);
+    const uint64_t above = (length < most) & (*lwi_text_at(&matcher->text, cursor + length) >
+                                              *lwi_text_at(&matcher->text, pivot + length));
+    const uint64_t code = (uint64_t)LWI_LONG_MATCH << payload_bits | (uint64_t)length;
+    return code ^ (-above & lwi_low_bits(LWI_CLASS_BITS + payload_bits));
 }
 
-/* `most` is at least LWI_LONG_MATCH, fits the payload, and is the same for all that share a pivot.
- */
-LWI_INLINE uint64_t lwi_pivot_code(lwi_matcher *matcher, int64_t cursor, int64_t pivot,
-                                   int64_t most, int payload_bits) {
-    const uint8_t *own = lwi_text_at(&matcher->text, cursor);
-    const uint8_t *other = lwi_text_at(&matcher->text, pivot);
-    const uint64_t is_pivot = cursor == pivot;
-    const uint64_t differing =
-        (lwi_differing(own, other) | is_pivot) & lwi_low_bits(LWI_LONG_MATCH);
-    if (__builtin_expect(differing == 0, 0)) {
-        return lwi_long_code(matcher, cursor, pivot, most, payload_bits);
+/* Suffixes and their pivots, from where they are not yet known to be equal. The arrays have room
+ * for whole vectors. `most` is at least LWI_LONG_MATCH and fits the payload. */
+typedef struct lwi_coding {
+    const int64_t *cursors;
+    const int64_t *pivots;
+    int64_t count;
+    int64_t most;
+    int payload_bits;
+} lwi_coding;
+
+/* What is known of each suffix of a coding. */
+typedef struct lwi_matches {
+    const uint8_t *owns[LWI_MOST_CODES];
+    const uint8_t *pivots[LWI_MOST_CODES];
+    uint8_t lengths[LWI_MOST_CODES];
+    uint8_t open[LWI_MOST_CODES]; /* the numbers of those that have matched all the way */
+    int64_t open_count;
+} lwi_matches;
+
+/* Measures the matches up to LWI_LONG_MATCH, a look at a time, with no branch on the bytes. */
+LWI_INLINE void lwi_measure_matches(lwi_matcher *matcher, lwi_coding job,
+                                    lwi_matches *restrict found) {
+    memset(found->lengths, 0, sizeof found->lengths);
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < job.count; i++) {
+        const uint8_t *own = lwi_text_at(&matcher->text, job.cursors[i]);
+        const uint8_t *pivot = lwi_text_at(&matcher->text, job.pivots[i]);
+        found->owns[i] = own;
+        found->pivots[i] = pivot;
+        found->lengths[i] = (uint8_t)__builtin_ctzll(lwi_equal_32_bytes(own, pivot) + (uint64_t)1);
     }
-    const uint64_t length = (uint64_t)__builtin_ctzll(differing);
-    const uint64_t above = -(uint64_t)(own[length] > other[length]);
-    const uint64_t code = (length ^ (above & LWI_LAST_CLASS)) << payload_bits |
-                          lwi_leading_bits(own + length, payload_bits);
-    const uint64_t pivots_code = (uint64_t)LWI_LONG_CLASS << payload_bits | (uint64_t)most;
-    return code ^ ((code ^ pivots_code) & -is_pivot);
+    int64_t open_count = 0;
+    for (int64_t first = 0; first < job.count; first += 64) {
+        uint64_t bits = 0;
+        for (int i = 0; i < 64; i += LWI_VECTOR_BYTES) {
+            bits |= lwi_equal_bits(lwi_load(found->lengths + first + i),
+                                   lwi_splat(LWI_FIRST_LOOK, 1), LW_U8)
+                    << i;
+        }
+        for (int i = 0; i < lwi_min(64, job.count - first); i += LWI_WIDE_LANES) {
+            bits &= ~(lwi_equal_bits(lwi_load(job.cursors + first + i),
+                                     lwi_load(job.pivots + first + i), LW_U64)
+                      << i);
+        }
+        for (; bits != 0; bits &= bits - 1) {
+            found->open[open_count++] = (uint8_t)(first + __builtin_ctzll(bits));
+        }
+    }
+    for (int64_t length = LWI_FIRST_LOOK; length < LWI_LONG_MATCH && open_count > 0; length += 64) {
+        matcher->credit -= 64 * open_count;
+        int64_t still_open = 0;
+        for (int64_t k = 0; k < open_count; k++) {
+            const uint8_t i = found->open[k];
+            found->lengths[i] = (uint8_t)(length + lwi_match_64(found->owns[i] + length,
+                                                                found->pivots[i] + length));
+        }
+        for (int64_t k = 0; k < open_count; k++) {
+            const uint8_t i = found->open[k];
+            found->open[still_open] = i;
+            still_open += found->lengths[i] == length + 64;
+        }
+        open_count = still_open;
+    }
+    found->open_count = open_count;
 }
 
-/* How many more bytes the suffixes with this code share. */
-LWI_INLINE int64_t lwi_code_length(uint64_t code, int payload_bits) {
+/* Each step has a loop of its own, so that many suffixes are in flight. */
+static __attribute__((noinline)) void lwi_pivot_codes(lwi_matcher *matcher, lwi_coding job,
+                                                      uint64_t *restrict codes) {
+    lwi_matches found;
+    lwi_measure_matches(matcher, job, &found);
+    uint8_t rivals[LWI_MOST_CODES] = {0};
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < job.count; i++) {
+        const uint8_t length = found.lengths[i];
+        codes[i] = lwi_leading_bits(found.owns[i] + length, 64);
+        rivals[i] = found.pivots[i][length];
+    }
+    const lwi_vector pivots_code =
+        lwi_splat((uint64_t)LWI_LONG_MATCH << job.payload_bits | (uint64_t)job.most, 8);
+    for (int64_t i = 0; i < job.count; i += LWI_WIDE_LANES) {
+        const lwi_u64s bytes = (lwi_u64s)lwi_load(codes + i);
+        const lwi_u64s lengths = (lwi_u64s)lwi_load_extended(found.lengths + i, 1, 8);
+        const lwi_u64s above = ((lwi_u64s)lwi_load_extended(rivals + i, 1, 8) - (bytes >> 56)) >>
+                               (64 - LWI_CLASS_BITS);
+        const lwi_u64s code =
+            (lengths ^ above) << job.payload_bits | bytes >> (64 - job.payload_bits);
+        const lwi_vector is_pivot =
+            lwi_equal(lwi_load(job.cursors + i), lwi_load(job.pivots + i), LW_U64);
+        lwi_store(codes + i, lwi_select(is_pivot, pivots_code, (lwi_vector)code));
+    }
+    for (int64_t k = 0; k < found.open_count; k++) {
+        const uint8_t i = found.open[k];
+        codes[i] =
+            lwi_long_code(matcher, job.cursors[i], job.pivots[i], job.most, job.payload_bits);
+    }
+}
+
+/* How many more bytes the suffixes with each code share. Higher bits are ignored. */
+LWI_INLINE lwi_u64s lwi_code_lengths(lwi_u64s codes, int payload_bits) {
     const int all_bits = LWI_CLASS_BITS + payload_bits;
-    const uint64_t folded = (code ^ -(code >> (all_bits - 1) & 1)) & lwi_low_bits(all_bits);
-    const uint64_t shared = folded >> payload_bits;
-    return (int64_t)(shared == LWI_LONG_CLASS ? folded & lwi_low_bits(payload_bits)
-                                              : shared + (uint64_t)payload_bits / 8);
+    const lwi_u64s folded = (codes ^ -(codes >> (all_bits - 1) & 1)) & lwi_low_bits(all_bits);
+    const lwi_u64s shared = folded >> payload_bits;
+    return (lwi_u64s)lwi_select(lwi_equal((lwi_vector)shared, lwi_splat(LWI_LONG_MATCH, 8), LW_U64),
+                                (lwi_vector)(folded & lwi_low_bits(payload_bits)),
+                                (lwi_vector)(shared + (uint64_t)payload_bits / 8));
 }
 
 #endif

@@ -3,14 +3,10 @@
 #ifndef LWI_TEXT_HOST_PARTITION_H
 #define LWI_TEXT_HOST_PARTITION_H
 
-#include "cpu/simd_sort.h"
+#include "cpu/simd_bits.h"
 #include "text/host_suffixes.h"
 
-enum {
-    LWI_WIDE_LANES = LWI_VECTOR_BYTES / 8,
-    LWI_STRIDE_VECTORS = 4,
-    LWI_STRIDE = LWI_STRIDE_VECTORS * LWI_WIDE_LANES
-};
+enum { LWI_STRIDE_VECTORS = 8, LWI_STRIDE = LWI_STRIDE_VECTORS * LWI_WIDE_LANES };
 
 /* Words below the bound go up from `low`, and the others down from `high`. */
 typedef struct lwi_parting {
@@ -20,9 +16,9 @@ typedef struct lwi_parting {
 
 /* Both sides need a vector of room. */
 LWI_INLINE void lwi_part_vector(lwi_parting *into, lwi_vector words, lwi_vector bound) {
-    const uint64_t below = lwi_mask_bits((lwi_vector)((lwi_f64s)words < (lwi_f64s)bound), 8);
-    const lwi_vector parted = lwi_part_lanes(words, below, 8);
-    const int lows = __builtin_popcountll(below);
+    const uint64_t below = lwi_less_bits(words, bound, LW_F64);
+    const lwi_vector parted = lwi_part_wide_lanes(words, below);
+    const int64_t lows = lwi_count_wide_lanes(below);
     lwi_store(into->low, parted);
     lwi_store(into->high - LWI_WIDE_LANES, parted);
     into->low += lows;

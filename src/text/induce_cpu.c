@@ -7,20 +7,21 @@
  * Threads share a long span by counting those bytes. */
 #include "cpu/chain.h"
 #include "text/host_bytes.h"
+#include "text/host_deal.h"
 #include "text/host_suffixes.h"
 
 enum {
     PLANTED_WORDS = 4096, /* by one task */
     FEW = 24,             /* shorter spans go one suffix at a time */
-    TILE = 512,           /* suffixes fetched at once by a lone worker */
+    TILE = 1024,          /* suffixes fetched at once by a lone worker */
     LEAST_SHARE = 2048,   /* of a span, for one worker */
     MOST_SHARE = 1 << 16  /* which stays in its cache */
 };
 
 typedef struct induction {
     const lwi_suffix_sort *sort;
-    int64_t whole_text;            /* the place of suffix 0, which induces nothing, or -1 */
-    int64_t next[LWI_BYTE_VALUES]; /* each bucket's edge between filled and empty */
+    int64_t whole_text;           /* the place of suffix 0, which induces nothing, or -1 */
+    char *edges[LWI_BYTE_VALUES]; /* in each bucket, between filled and empty */
 } induction;
 
 /* Some places in one bucket, and what to do there. */
@@ -112,47 +113,59 @@ static __attribute__((noinline)) void fetch(induction *work, span part) {
     }
 }
 
-/* Bit i says whether byte i of `count`, up to 64, is below the limit. */
-LWI_INLINE uint64_t bytes_below(const uint8_t *bytes, int64_t count, int limit) {
-    uint64_t bits = limit == LWI_BYTE_VALUES ? UINT64_MAX : 0;
-    for (int i = 0; i < count; i += LWI_VECTOR_BYTES) {
-        const lwi_vector some = count - i >= LWI_VECTOR_BYTES ? lwi_load(bytes + i)
-                                                              : lwi_load_part(bytes + i, count - i);
-        bits |= lwi_below_bits(some, lwi_splat((uint64_t)limit, 1)) << i;
-    }
-    return bits;
-}
-
-LWI_INLINE void spread_sized(const induction *work, span part, int64_t *next, int size,
-                             bool backward) {
-    void *suffixes = work->sort->suffixes;
+/* Copies the suffixes of a tile that induce, and their bytes. Returns how many. */
+LWI_INLINE int64_t pick(const induction *work, span tile, void *positions, uint8_t *bytes,
+                        int size) {
+    const char *suffixes = work->sort->suffixes;
     const uint8_t *before = work->sort->before;
     const int64_t skipped = __atomic_load_n(&work->whole_text, __ATOMIC_RELAXED);
-    for (int64_t done = 0; done < part.end - part.begin; done += 64) {
-        const int64_t count = lwi_min(64, part.end - part.begin - done);
-        const int64_t first = backward ? part.end - done - count : part.begin + done;
-        const uint64_t below = bytes_below(before + first, count, part.limit);
-        uint64_t bits = (backward ? below : ~below) & lwi_low_bits(count);
-        if ((uint64_t)(skipped - first) < 64) {
+    const lwi_vector limit = lwi_splat((uint64_t)tile.limit, 1);
+    const uint64_t flip = tile.backward && tile.limit < LWI_BYTE_VALUES ? 0 : UINT64_MAX;
+    const int lanes = LWI_VECTOR_BYTES / size;
+    int64_t picked = 0;
+    for (int64_t first = tile.begin; first < tile.end; first += LWI_VECTOR_BYTES) {
+        const int64_t count = lwi_min(LWI_VECTOR_BYTES, tile.end - first);
+        const bool whole = count == LWI_VECTOR_BYTES;
+        const lwi_vector some =
+            whole ? lwi_load(before + first) : lwi_load_part(before + first, count);
+        uint64_t bits = (lwi_below_bits(some, limit) ^ flip) & lwi_low_bits(count);
+        if ((uint64_t)(skipped - first) < LWI_VECTOR_BYTES) {
             bits &= ~((uint64_t)1 << (skipped - first));
         }
-        while (bits != 0) {
-            const int i = backward ? 63 - __builtin_clzll(bits) : __builtin_ctzll(bits);
-            bits = backward ? bits ^ (uint64_t)1 << i : bits & (bits - 1);
-            int64_t *edge = &next[before[first + i]];
-            set_index(suffixes, size, backward ? --*edge : (*edge)++,
-                      index_at(suffixes, size, first + i) - 1);
+        lwi_store_kept(bytes + picked, some, bits, 1);
+#pragma GCC unroll 8
+        for (int i = 0; i < LWI_VECTOR_BYTES; i += lanes) {
+            const char *source = suffixes + (first + i) * size;
+            if (i >= count) {
+                break;
+            }
+            const lwi_vector starts =
+                whole ? lwi_load(source) : lwi_load_part(source, lwi_min(lanes, count - i) * size);
+            const uint64_t kept = bits >> i & lwi_low_bits(lanes);
+            const lwi_vector earlier = size == 4 ? (lwi_vector)((lwi_u32s)starts - 1) : starts - 1;
+            lwi_store_kept((char *)positions + picked * size, earlier, kept, size);
+            picked += __builtin_popcountll(kept);
         }
+    }
+    return picked;
+}
+
+LWI_INLINE void spread_sized(const induction *work, span tile, char **edges, int size) {
+    _Alignas(LWI_ALIGNMENT) char positions[TILE * sizeof(int64_t) + LWI_VECTOR_BYTES];
+    uint8_t bytes[TILE + LWI_VECTOR_BYTES];
+    const int64_t count = pick(work, tile, positions, bytes, size);
+    if (tile.backward) {
+        lwi_deal(bytes, positions, count, size, true, edges);
+    } else {
+        lwi_deal(bytes, positions, count, size, false, edges);
     }
 }
 
-static __attribute__((noinline)) void spread(const induction *work, span part, int64_t *next) {
-    const bool narrow = work->sort->index_size == 4;
-    if (part.backward) {
-        narrow ? spread_sized(work, part, next, 4, true) : spread_sized(work, part, next, 8, true);
+static __attribute__((noinline)) void spread(const induction *work, span tile, char **edges) {
+    if (work->sort->index_size == 4) {
+        spread_sized(work, tile, edges, 4);
     } else {
-        narrow ? spread_sized(work, part, next, 4, false)
-               : spread_sized(work, part, next, 8, false);
+        spread_sized(work, tile, edges, 8);
     }
 }
 
@@ -200,7 +213,7 @@ typedef struct sharing {
     span whole;
     int64_t each;
     int64_t share_count;
-    int64_t edges[LWI_BYTE_VALUES]; /* before the span */
+    char *edges[LWI_BYTE_VALUES]; /* before the span */
     share shares[MOST_SHARES];
 } sharing;
 
@@ -223,13 +236,16 @@ static void share_task(void *shared, int64_t task, int worker) {
             earlier[byte] += all->shares[other].counts[byte];
         }
     }
-    int64_t next[LWI_BYTE_VALUES];
+    const int64_t step = (int64_t)all->work->sort->index_size * (part.backward ? -1 : 1);
+    char *edges[LWI_BYTE_VALUES];
     for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
-        next[byte] = all->edges[byte] + (part.backward ? -(int64_t)earlier[byte] : earlier[byte]);
+        edges[byte] = all->edges[byte] + earlier[byte] * step;
     }
-    spread(all->work, part, next);
+    for (int64_t skipped = 0; skipped < part.end - part.begin; skipped += TILE) {
+        spread(all->work, within(part, skipped, TILE), edges);
+    }
     if (last) {
-        memcpy(all->work->next, next, sizeof next);
+        memcpy(all->work->edges, edges, sizeof edges);
     }
 }
 
@@ -239,7 +255,7 @@ static lw_status scan_together(induction *work, span whole, int64_t share_count)
     all.whole = whole;
     all.each = lwi_divide_up(whole.end - whole.begin, share_count);
     all.share_count = share_count;
-    memcpy(all.edges, work->next, sizeof all.edges);
+    memcpy(all.edges, work->edges, sizeof all.edges);
     for (int64_t i = 0; i < share_count; i++) {
         all.shares[i].counted = false;
     }
@@ -258,11 +274,25 @@ static lw_status scan(induction *work, span whole) {
         for (int64_t skipped = 0; skipped < part.end - part.begin; skipped += TILE) {
             const span tile = within(part, skipped, TILE);
             fetch(work, tile);
-            spread(work, tile, work->next);
+            spread(work, tile, work->edges);
         }
         LWI_TRY(lwi_suffix_cancelled(work->sort));
     }
     return LW_OK;
+}
+
+static char *address_of(const lwi_suffix_sort *sort, int64_t place) {
+    return (char *)sort->suffixes + place * sort->index_size;
+}
+
+static int64_t edge_place(const induction *work, int byte) {
+    return (work->edges[byte] - (char *)work->sort->suffixes) >>
+           (work->sort->index_size == 4 ? 2 : 3);
+}
+
+LWI_INLINE void put(char **edge, int size, bool backward, int64_t position) {
+    *edge += backward ? -size : size;
+    set_index(*edge, size, backward ? 0 : -1, position);
 }
 
 /* Finishes a bucket's falling or rising suffixes, from `place` on, once few are pending. Each adds
@@ -270,12 +300,12 @@ static lw_status scan(induction *work, span whole) {
  */
 LWI_INLINE void trickle(induction *work, int byte, int64_t place, bool backward) {
     const lwi_suffix_sort *sort = work->sort;
-    void *suffixes = sort->suffixes;
+    char *suffixes = sort->suffixes;
     const uint8_t *text = sort->text;
     uint8_t *before = sort->before;
     const int size = sort->index_size;
-    int64_t edge = work->next[byte];
-    while (place != edge) {
+    char *edge = work->edges[byte];
+    while (suffixes + place * size != edge) {
         const int64_t here = backward ? --place : place++;
         const int64_t position = index_at(suffixes, size, here);
         if (position == 0) {
@@ -285,24 +315,24 @@ LWI_INLINE void trickle(induction *work, int byte, int64_t place, bool backward)
         const uint8_t earlier = text[position - 1];
         before[here] = earlier;
         if (earlier == byte) {
-            set_index(suffixes, size, backward ? --edge : edge++, position - 1);
+            put(&edge, size, backward, position - 1);
         } else if ((earlier < byte) == backward) {
-            int64_t *other = &work->next[earlier];
-            set_index(suffixes, size, backward ? --*other : (*other)++, position - 1);
+            put(&work->edges[earlier], size, backward, position - 1);
         }
     }
-    work->next[byte] = edge;
+    work->edges[byte] = edge;
 }
 
 static lw_status scan_forwards(induction *work) {
     const lwi_suffix_sort *sort = work->sort;
-    memcpy(work->next, sort->starts, sizeof work->next);
-    const int64_t last = sort->count - 1;
-    set_index(sort->suffixes, sort->index_size, work->next[sort->text[last]]++, last);
+    for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
+        work->edges[byte] = address_of(sort, sort->starts[byte]);
+    }
+    put(&work->edges[sort->text[sort->count - 1]], sort->index_size, false, sort->count - 1);
     for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
         int64_t place = sort->starts[byte];
-        while (work->next[byte] - place >= FEW) {
-            const span falling = {place, work->next[byte], byte, false, false};
+        while (edge_place(work, byte) - place >= FEW) {
+            const span falling = {place, edge_place(work, byte), byte, false, false};
             LWI_TRY(scan(work, falling));
             place = falling.end;
         }
@@ -316,16 +346,18 @@ static lw_status scan_forwards(induction *work) {
 
 static lw_status scan_backwards(induction *work) {
     const lwi_suffix_sort *sort = work->sort;
-    memcpy(work->next, sort->starts + 1, sizeof work->next);
+    for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
+        work->edges[byte] = address_of(sort, sort->starts[byte + 1]);
+    }
     for (int byte = LWI_BYTE_VALUES - 1; byte >= 0; byte--) {
         int64_t place = sort->starts[byte + 1];
-        while (place - work->next[byte] >= FEW) {
-            const span rising = {work->next[byte], place, byte + 1, true, false};
+        while (place - edge_place(work, byte) >= FEW) {
+            const span rising = {edge_place(work, byte), place, byte + 1, true, false};
             LWI_TRY(scan(work, rising));
             place = rising.begin;
         }
         trickle(work, byte, place, true);
-        LWI_TRY(scan(work, (span){sort->starts[byte], work->next[byte], byte, true, true}));
+        LWI_TRY(scan(work, (span){sort->starts[byte], edge_place(work, byte), byte, true, true}));
     }
     return LW_OK;
 }

@@ -5,12 +5,15 @@
 #include "text/host_bytes.h"
 #include "text/host_suffixes.h"
 
-enum { FILTERED_BYTES = 4 };
+enum { FILTERED_BYTES = 4, FILTERED_RUN = 64 };
 
-/* The first rotation from `rival` on that its first few bytes do not put above `least`. */
-static int64_t next_rival(const uint8_t *block, int64_t length, int64_t least, int64_t rival) {
-    for (; rival + FILTERED_BYTES + LWI_VECTOR_BYTES <= length; rival += LWI_VECTOR_BYTES) {
-        uint64_t hopeful = UINT64_MAX;
+/* The first rotation from `rival` on that a few of its bytes do not rule out. If `least` opens with
+ * a run, a rival that starts with that byte and has a higher one where the run ends is out too. */
+static int64_t next_rival(const uint8_t *block, int64_t length, int64_t least, int64_t run_end,
+                          int64_t rival) {
+    for (; rival + FILTERED_RUN + LWI_VECTOR_BYTES <= length; rival += LWI_VECTOR_BYTES) {
+        const lwi_vector first = lwi_splat(block[least], 1);
+        uint64_t hopeful = ~lwi_below_bits(first, lwi_load(block + rival + run_end));
         for (int i = FILTERED_BYTES - 1; i >= 0; i--) {
             const lwi_vector bytes = lwi_load(block + rival + i);
             const lwi_vector best = lwi_splat(block[least + i], 1);
@@ -27,7 +30,8 @@ lwi_root LWI_CPU(lwi_find_root)(const uint8_t *block, int64_t length) {
     lwi_padded_text text;
     lwi_pad_text(&text, block, length);
     int64_t least = 0;
-    for (int64_t rival = 1; (rival = next_rival(block, length, least, rival)) < length;) {
+    int64_t run_end = 0;
+    for (int64_t rival = 1; (rival = next_rival(block, length, least, run_end, rival)) < length;) {
         int64_t a = least;
         int64_t b = rival;
         int64_t matched = 0;
@@ -47,6 +51,7 @@ lwi_root LWI_CPU(lwi_find_root)(const uint8_t *block, int64_t length) {
             least = lwi_max(least + matched + 1, rival);
             rival = least + 1;
         }
+        run_end = lwi_text_match(&text, least, least + 1, FILTERED_RUN);
     }
     return (lwi_root){length, least};
 }

@@ -13,6 +13,7 @@
 enum {
     BATCH_BITS = 8,
     BATCH = 1 << BATCH_BITS,
+    MARGIN = LWI_ALIGNMENT / 8,
     BATCH_PAYLOAD_BITS = LWI_WIDE_WORD_BITS - (BATCH_BITS - 1) - LWI_CLASS_BITS - BATCH_BITS,
     PLAIN_DEPTH = 12,    /* until here a part's keys are just its next bytes */
     SHALLOW_DEPTH = 24,  /* groups that share less are never left tied */
@@ -42,18 +43,21 @@ typedef struct shared_parts {
     part parts[MOST_SHARED];
 } shared_parts;
 
-/* A slot is twice the place of a word, plus one if it is tied with the one before. */
-typedef struct tie {
-    int64_t slot;
-    int64_t position;
-    int64_t cursor; /* where the group's shared bytes end */
-} tie;
+enum { STACK_ROOM = 2 * BATCH + LWI_WIDE_LANES };
+
+/* Tied words, group by group. */
+typedef struct tie_stack {
+    int64_t
+        slots[STACK_ROOM]; /* twice a word's place, plus one if it is tied with the one before */
+    int64_t positions[STACK_ROOM];
+    int64_t cursors[STACK_ROOM]; /* where the group's shared bytes end */
+    int64_t count;
+} tie_stack;
 
 typedef struct sorter {
-    _Alignas(LWI_ALIGNMENT) uint64_t unsorted[BATCH < 256 ? 256 : BATCH];
-    uint64_t sorted[(BATCH < 256 ? 256 : BATCH) + 1];
-    tie ties[2 * BATCH];
-    int64_t tie_count;
+    _Alignas(LWI_ALIGNMENT) uint64_t unsorted[BATCH];
+    uint64_t margined[BATCH + 2 * MARGIN]; /* the sorted words, between zeros */
+    tie_stack ties;
     shared_parts *shared;
     lwi_valley_word *words;
     int position_bits;
@@ -94,120 +98,219 @@ static int64_t affordable(const sorter *s, int64_t count, int64_t depth, int pay
 
 /* Drops the groups from `first` on that stay tied, and returns the least depth of the others. */
 static int64_t drop_groups(sorter *s, int64_t first) {
+    tie_stack *ties = &s->ties;
     int64_t kept = first;
     int64_t least_depth = INT64_MAX;
     bool dropping = false;
-    for (int64_t i = first; i < s->tie_count; i++) {
-        const tie next = s->ties[i];
-        const int64_t depth = next.cursor - next.position;
-        dropping = next.slot % 2 == 0 ? gives_up(s, next.position, depth) : dropping;
+    for (int64_t i = first; i < ties->count; i++) {
+        const int64_t slot = ties->slots[i];
+        const int64_t depth = ties->cursors[i] - ties->positions[i];
+        dropping = slot % 2 == 0 ? gives_up(s, ties->positions[i], depth) : dropping;
         if (dropping) {
-            s->words[next.slot / 2] |= next.slot % 2 * LWI_TIED;
-        } else {
-            s->ties[kept++] = next;
-            least_depth = lwi_min(least_depth, depth);
+            s->words[slot / 2] |= slot % 2 * LWI_TIED;
+            continue;
         }
+        ties->slots[kept] = slot;
+        ties->positions[kept] = ties->positions[i];
+        ties->cursors[kept++] = ties->cursors[i];
+        least_depth = lwi_min(least_depth, depth);
     }
-    s->tie_count = kept;
+    ties->count = kept;
     return least_depth;
 }
 
-static void sort_unsorted(sorter *s, int64_t count) {
-    LWI_CPU(lwi_sort_wide_words)(s->unsorted, (int)count, s->sorted);
-    s->sorted[count] = 0;
+static const uint64_t *sort_unsorted(sorter *s, int64_t count) {
+    uint64_t *sorted = s->margined + MARGIN;
+    LWI_CPU(lwi_sort_wide_words)(s->unsorted, (int)count, sorted);
+    sorted[-1] = 0;
+    sorted[count] = 0;
+    return sorted;
+}
+
+LWI_INLINE lwi_u64s load_words(const void *source) {
+    return (lwi_u64s)lwi_load(source);
+}
+
+/* A vector of sorted words, and what goes on the stack for each. */
+typedef struct candidates {
+    const uint64_t *sorted;
+    int64_t left; /* words from here on */
+    int key_shift;
+    lwi_u64s places;
+    lwi_u64s positions;
+    lwi_u64s cursors;
+} candidates;
+
+/* Writes those that share a key with a neighbour at `top`, and returns the new top. */
+LWI_INLINE int64_t push_ties(tie_stack *ties, int64_t top, candidates some) {
+    const lwi_vector keys = (lwi_vector)(load_words(some.sorted) >> some.key_shift);
+    const lwi_vector earlier = (lwi_vector)(load_words(some.sorted - 1) >> some.key_shift);
+    const lwi_vector later = (lwi_vector)(load_words(some.sorted + 1) >> some.key_shift);
+    const uint64_t tied =
+        (lwi_equal_bits(keys, earlier, LW_U64) | lwi_equal_bits(keys, later, LW_U64)) &
+        lwi_low_bits(lwi_min(some.left, LWI_WIDE_LANES));
+    const lwi_vector slots = (lwi_vector)(2 * some.places) - lwi_equal(keys, earlier, LW_U64);
+    lwi_store_kept(ties->slots + top, slots, tied, 8);
+    lwi_store_kept(ties->positions + top, (lwi_vector)some.positions, tied, 8);
+    lwi_store_kept(ties->cursors + top, (lwi_vector)some.cursors, tied, 8);
+    return top + lwi_count_wide_lanes(tied);
+}
+
+/* Makes a word of each tie from `first` on: its group, its code and its number in the batch. */
+static void code_batch(sorter *s, int64_t first, int64_t most) {
+    const int64_t count = s->ties.count - first;
+    const int64_t *slots = s->ties.slots + first;
+    const int64_t *cursors = s->ties.cursors + first;
+    int64_t pivots[BATCH];
+    uint8_t groups[BATCH];
+#pragma GCC unroll 2
+    for (int64_t i = 0, pivot = 0, group = -1; i < count; i++) {
+        const int64_t leads = (slots[i] & 1) - 1;
+        pivot = lwi_max(pivot, i & leads);
+        group -= leads;
+        pivots[i] = cursors[pivot];
+        groups[i] = (uint8_t)group;
+    }
+    lwi_pivot_codes(&s->matcher, (lwi_coding){cursors, pivots, count, most, BATCH_PAYLOAD_BITS},
+                    s->unsorted);
+    for (int64_t i = 0; i < count; i += LWI_WIDE_LANES) {
+        const lwi_u64s group = (lwi_u64s)lwi_load_extended(groups + i, 1, 8)
+                               << (LWI_CLASS_BITS + BATCH_PAYLOAD_BITS);
+        const lwi_u64s numbers =
+            (lwi_u64s)lwi_lane_numbers(8) + (LWI_LOWEST_WIDE_WORD + (uint64_t)i);
+        lwi_store(s->unsorted + i,
+                  (lwi_vector)(((group | load_words(s->unsorted + i)) << BATCH_BITS) + numbers));
+    }
 }
 
 /* Takes the groups at the top of the stack one code further. */
 static __attribute__((noinline)) void run_round(sorter *s) {
-    int64_t first = lwi_max(0, s->tie_count - BATCH);
-    while (s->ties[first].slot % 2 != 0) {
+    tie_stack *ties = &s->ties;
+    int64_t first = lwi_max(0, ties->count - BATCH);
+    while (ties->slots[first] % 2 != 0) {
         first++;
     }
     const int64_t depth = s->matcher.credit > 0 ? 0 : drop_groups(s, first);
-    const int64_t count = s->tie_count - first;
+    const int64_t count = ties->count - first;
     if (count == 0) {
         return;
     }
-    const int64_t most = affordable(s, count, depth, BATCH_PAYLOAD_BITS);
-    tie *batch = s->ties + first;
+    code_batch(s, first, affordable(s, count, depth, BATCH_PAYLOAD_BITS));
+    const uint64_t *sorted = sort_unsorted(s, count);
+    lwi_valley_word *words = s->words;
     int64_t positions[BATCH];
     int64_t cursors[BATCH];
-    const uint64_t group_step = (uint64_t)1 << (LWI_WIDE_WORD_BITS - (BATCH_BITS - 1));
-    uint64_t group = LWI_LOWEST_WIDE_WORD - group_step;
-    int64_t pivot = 0;
+    int64_t places[BATCH];
+#pragma GCC unroll 2
     for (int64_t i = 0; i < count; i++) {
-        const int64_t leads = (batch[i].slot & 1) - 1;
-        positions[i] = batch[i].position;
-        cursors[i] = batch[i].cursor;
-        pivot ^= (pivot ^ cursors[i]) & leads;
-        group += group_step & (uint64_t)leads;
-        const uint64_t code =
-            lwi_pivot_code(&s->matcher, cursors[i], pivot, most, BATCH_PAYLOAD_BITS);
-        s->unsorted[i] = group + (code << BATCH_BITS) + (uint64_t)i;
+        const int64_t source = first + (int64_t)(sorted[i] % BATCH);
+        positions[i] = ties->positions[source];
+        cursors[i] = ties->cursors[source];
+        places[i] = ties->slots[first + i] >> 1;
+        words[places[i]] = (uint64_t)positions[i];
     }
-    sort_unsorted(s, count);
-    lwi_valley_word *words = s->words;
-    tie *next = batch;
-    int64_t follows = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const uint64_t word = s->sorted[i];
-        const int64_t place = batch[i].slot >> 1;
-        const int64_t position = positions[word % BATCH];
-        const uint64_t code = (word - LWI_LOWEST_WIDE_WORD) >> BATCH_BITS;
-        words[place] = (uint64_t)position;
-        *next = (tie){2 * place + follows, position,
-                      cursors[word % BATCH] + lwi_code_length(code, BATCH_PAYLOAD_BITS)};
-        const int64_t followed = (word ^ s->sorted[i + 1]) < BATCH;
-        next += follows | followed;
-        follows = followed;
+    int64_t top = first;
+    for (int64_t i = 0; i < count; i += LWI_WIDE_LANES) {
+        const lwi_u64s codes = (load_words(sorted + i) - LWI_LOWEST_WIDE_WORD) >> BATCH_BITS;
+        const lwi_u64s further =
+            load_words(cursors + i) + lwi_code_lengths(codes, BATCH_PAYLOAD_BITS);
+        top = push_ties(ties, top,
+                        (candidates){sorted + i, count - i, BATCH_BITS, load_words(places + i),
+                                     load_words(positions + i), further});
     }
-    s->tie_count = next - s->ties;
+    ties->count = top;
     s->matcher.credit -= count * ROUND_COST;
 }
 
-LWI_INLINE int key_bits(const sorter *s) {
-    return LWI_WIDE_WORD_BITS - s->position_bits;
-}
-
-/* The bytes that a part's words share with others of the same key. */
-LWI_INLINE int64_t depth_with_key(part within, uint64_t word, int position_bits) {
+/* The bytes that each of a part's words shares with others of the same key. */
+LWI_INLINE lwi_u64s depths_with_keys(part within, lwi_u64s words, int position_bits) {
     const int bits = LWI_WIDE_WORD_BITS - position_bits;
-    const uint64_t key = (word - LWI_LOWEST_WIDE_WORD) >> position_bits;
-    return within.depth + (within.coded ? lwi_code_length(key, bits - LWI_CLASS_BITS) : bits / 8);
+    const lwi_u64s keys = (words - LWI_LOWEST_WIDE_WORD) >> position_bits;
+    return (uint64_t)within.depth + (within.coded ? lwi_code_lengths(keys, bits - LWI_CLASS_BITS)
+                                                  : (lwi_u64s)lwi_splat((uint64_t)bits / 8, 8));
 }
 
 static __attribute__((noinline)) void sort_leaf(sorter *s, part leaf) {
+    tie_stack *ties = &s->ties;
     lwi_valley_word *words = s->words + leaf.begin;
     memcpy(s->unsorted, words, (size_t)leaf.count * sizeof *words);
-    sort_unsorted(s, leaf.count);
+    const uint64_t *sorted = sort_unsorted(s, leaf.count);
+    memcpy(words, sorted, (size_t)leaf.count * sizeof *words);
     const int position_bits = s->position_bits;
-    const uint8_t *text = s->matcher.text.bytes;
-    tie *next = s->ties + s->tie_count;
-    int64_t follows = 0;
-    for (int64_t i = 0; i < leaf.count; i++) {
-        const uint64_t word = s->sorted[i];
-        const int64_t position = lwi_word_position(word, position_bits);
-        const int64_t cursor = position + depth_with_key(leaf, word, position_bits);
-        words[i] = word;
-        *next = (tie){2 * (leaf.begin + i) + follows, position, cursor};
-        const int64_t followed = (word ^ s->sorted[i + 1]) >> position_bits == 0;
-        lwi_prefetch(text, (uint64_t)(cursor & -(follows | followed)));
-        next += follows | followed;
-        follows = followed;
+    int64_t top = ties->count;
+    for (int64_t i = 0; i < leaf.count; i += LWI_WIDE_LANES) {
+        const lwi_u64s positions = load_words(sorted + i) & lwi_low_bits(position_bits);
+        const lwi_u64s depths = depths_with_keys(leaf, load_words(sorted + i), position_bits);
+        const lwi_u64s places = (lwi_u64s)lwi_lane_numbers(8) + (uint64_t)(leaf.begin + i);
+        top = push_ties(ties, top,
+                        (candidates){sorted + i, leaf.count - i, position_bits, places, positions,
+                                     positions + depths});
     }
-    s->tie_count = next - s->ties;
+    const uint8_t *text = s->matcher.text.bytes;
+    for (int64_t i = ties->count; i < top; i++) {
+        lwi_prefetch(text, (uint64_t)ties->cursors[i]);
+        lwi_prefetch(text, (uint64_t)ties->cursors[i] + LWI_FIRST_LOOK - 1);
+    }
+    ties->count = top;
     s->matcher.credit += leaf.count * WORD_CREDIT;
-    while (s->tie_count >= BATCH) {
+    while (ties->count >= BATCH) {
         run_round(s);
     }
+}
+
+LWI_INLINE uint64_t with_key(uint64_t word, uint64_t key, int position_bits) {
+    return LWI_LOWEST_WIDE_WORD + (key << position_bits) +
+           (uint64_t)lwi_word_position(word, position_bits);
+}
+
+static void give_plain_keys(sorter *s, part within) {
+    lwi_valley_word *words = s->words + within.begin;
+    const int position_bits = s->position_bits;
+    const lwi_padded_text text = s->matcher.text;
+    for (int64_t first = 0; first < within.count; first += BATCH) {
+        const int64_t count = lwi_min(BATCH, within.count - first);
+        uint64_t keys[BATCH];
+        for (int64_t i = 0; i < count; i++) {
+            const int64_t position = lwi_word_position(words[first + i], position_bits);
+            keys[i] = lwi_leading_bits(lwi_text_at(&text, position + within.depth), 64);
+        }
+        for (int64_t i = 0; i < count; i++) {
+            words[first + i] =
+                with_key(words[first + i], keys[i] >> (64 - LWI_WIDE_WORD_BITS + position_bits),
+                         position_bits);
+        }
+    }
+}
+
+static void give_codes(sorter *s, part within, int64_t pivot) {
+    lwi_valley_word *words = s->words + within.begin;
+    const int position_bits = s->position_bits;
+    const int payload_bits = LWI_WIDE_WORD_BITS - position_bits - LWI_CLASS_BITS;
+    const int64_t most = affordable(s, within.count, within.depth, payload_bits);
+    int64_t pivots[BATCH];
+    for (int64_t i = 0; i < BATCH; i++) {
+        pivots[i] = pivot + within.depth;
+    }
+    for (int64_t first = 0; first < within.count; first += BATCH) {
+        const int64_t count = lwi_min(BATCH, within.count - first);
+        int64_t cursors[BATCH];
+        for (int64_t i = 0; i < count; i++) {
+            cursors[i] = lwi_word_position(words[first + i], position_bits) + within.depth;
+        }
+        lwi_pivot_codes(&s->matcher, (lwi_coding){cursors, pivots, count, most, payload_bits},
+                        s->unsorted);
+        for (int64_t i = 0; i < count; i++) {
+            words[first + i] = with_key(words[first + i], s->unsorted[i], position_bits);
+        }
+    }
+    s->matcher.credit -= within.count * PART_COST;
 }
 
 /* Gives new keys to a part whose keys are equal, or leaves it tied and empty. */
 static __attribute__((noinline)) part go_deeper(sorter *s, part equal) {
     lwi_valley_word *words = s->words + equal.begin;
-    const int position_bits = s->position_bits;
-    const int64_t depth = depth_with_key(equal, words[0], position_bits);
-    const int64_t pivot = lwi_word_position(words[equal.count / 2], position_bits);
+    const int64_t depth = (int64_t)depths_with_keys(equal, load_words(words), s->position_bits)[0];
+    const int64_t pivot = lwi_word_position(words[equal.count / 2], s->position_bits);
     if (gives_up(s, pivot, depth)) {
         for (int64_t i = 1; i < equal.count; i++) {
             words[i] |= LWI_TIED;
@@ -215,28 +318,11 @@ static __attribute__((noinline)) part go_deeper(sorter *s, part equal) {
         return (part){0};
     }
     const part deeper = {equal.begin, equal.count, depth, depth >= PLAIN_DEPTH};
-    const int bits = key_bits(s);
-    if (!deeper.coded) {
-        for (int64_t i = 0; i < equal.count; i++) {
-            const int64_t position = lwi_word_position(words[i], position_bits);
-            const uint64_t key =
-                lwi_leading_bits(lwi_text_at(&s->matcher.text, position + depth), bits);
-            words[i] = LWI_LOWEST_WIDE_WORD + (key << position_bits) + (uint64_t)position;
-        }
-        return deeper;
+    if (deeper.coded) {
+        give_codes(s, deeper, pivot);
+    } else {
+        give_plain_keys(s, deeper);
     }
-    const int64_t most = affordable(s, equal.count, depth, bits - LWI_CLASS_BITS);
-    for (int64_t i = 0; i < equal.count; i++) {
-        const int64_t position = lwi_word_position(words[i], position_bits);
-        lwi_prefetch(
-            s->matcher.text.bytes,
-            (uint64_t)(lwi_word_position(words[lwi_min(i + 16, equal.count - 1)], position_bits) +
-                       depth));
-        const uint64_t code = lwi_pivot_code(&s->matcher, position + depth, pivot + depth, most,
-                                             bits - LWI_CLASS_BITS);
-        words[i] = LWI_LOWEST_WIDE_WORD + (code << position_bits) + (uint64_t)position;
-    }
-    s->matcher.credit -= equal.count * PART_COST;
     return deeper;
 }
 
@@ -365,7 +451,7 @@ static void sort_task(void *untyped, int64_t task, int worker) {
     shared_parts *shared = untyped;
     const lwi_suffix_sort *sort = shared->sort;
     sorter *s = lwi_worker_spare(sort, (int)task);
-    s->tie_count = 0;
+    s->ties.count = 0;
     s->shared = shared;
     s->words = sort->words;
     s->position_bits = sort->position_bits;
@@ -377,7 +463,7 @@ static void sort_task(void *untyped, int64_t task, int worker) {
     for (bool busy = false; take(shared, busy, &next); busy = true) {
         sort_part(s, next);
     }
-    while (s->tie_count > 0) {
+    while (s->ties.count > 0) {
         run_round(s);
     }
 }

@@ -1,5 +1,6 @@
 """The benchmark scripts run, and their tables say what was measured. No time is judged."""
 
+import ctypes.util
 import os
 import shutil
 import subprocess
@@ -42,6 +43,17 @@ def test_bzip2_makes_a_table(tmp_path, monkeypatch):
     assert done.returncode == 0, done.stdout + done.stderr
     assert script("tables.py", tsv, "-o", page).returncode == 0
     assert "| input | bytes | command -z | command -d | compress |" in page.read_text()
+
+
+def test_text_makes_a_table(tmp_path):
+    if ctypes.util.find_library("divsufsort") is None:
+        pytest.skip("libdivsufsort is not installed")
+    tsv, page = tmp_path / "text.tsv", tmp_path / "page.md"
+    options = ["--device=cpu", "-ifibonacci", "-n5000", "--budget=1e-9", f"--tsv={tsv}"]
+    done = script("text_bench.py", *options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert script("tables.py", tsv, "-o", page).returncode == 0
+    assert "| input | bytes | suffix array | bwt | unbwt |" in page.read_text()
 
 
 def test_only_the_measured_sections_are_replaced(tmp_path):
