@@ -102,7 +102,7 @@ LWI_DEVICE void refine(const stage &job, lwi_warp_benches<T> &shared) {
         return;
     }
     lwi_warp_bench<T> &bench = shared.of_warp[lwi_warp()];
-    lwi_neighbor<T> *list = static_cast<lwi_neighbor<T> *>(job.lists) + number * of.keep;
+    entry<T> *list = static_cast<entry<T> *>(job.lists) + number * of.keep;
     lwi_warp_collector<T> collector = lwi_start_warp(of, query, list, bench, !job.first);
     const uint32_t *places = candidates.places + number * candidates.capacity;
     for (uint32_t done = 0; done < count; done += LWI_WARP) {
@@ -124,7 +124,7 @@ LWI_DEVICE void refine(const stage &job, lwi_warp_benches<T> &shared) {
         candidates.counts[number] = 0;
         candidates.thresholds[number] = lwi_threshold(
             &of.metric, lwi_half_precision(of.metric.dimensions), *job.coded.frame.scale,
-            job.query_codes.half_squares[number], collector.worst.sum);
+            job.query_codes.half_squares[number], real_of(collector.worst.sum));
     }
 }
 
@@ -183,7 +183,7 @@ static void take_stage_memory(lwi_parts &parts, int64_t batch, stage &job) {
     job.candidates.thresholds = lwi_take_part<float>(parts, batch);
     job.candidates.counts = lwi_take_part<uint32_t>(parts, batch);
     job.candidates.places = lwi_take_part<uint32_t>(parts, batch * job.candidates.capacity);
-    job.lists = lwi_take_part<lwi_neighbor<double>>(parts, batch * job.of.keep);
+    job.lists = lwi_take_part<entry<double>>(parts, batch * job.of.keep);
     job.overflowed = {lwi_take_part<int32_t>(parts, job.of.search.query_count),
                       lwi_take_part<uint32_t>(parts, 1)};
 }
@@ -224,4 +224,4 @@ static lw_status search(lw_context *context, const void *untyped) {
                : lwi_search_exactly(context, job, of, {});
 }
 
-const lwi_brute_device lwi_brute_cuda = {encode, search, code_bytes, 6, 2048, 32, int64_t(1) << 29};
+const lwi_brute_device lwi_brute_cuda = {encode, search, code_bytes, 3, 2048, 32, int64_t(1) << 29};

@@ -2,6 +2,7 @@
 #ifndef LWI_KNN_COLLECTOR_CUH
 #define LWI_KNN_COLLECTOR_CUH
 
+#include "cuda/ptx.cuh"
 #include "knn/warp_best.cuh"
 
 /* What all the warps of a search share. */
@@ -32,21 +33,20 @@ static inline lw_status lwi_start_warp_collection(lw_context *context, const lwi
 /* Takes each lane's candidates, and returns the new `worst`, before which all wanted ones come. A
  * lane without a candidate gives a NaN sum. */
 template <typename T, int Each>
-LWI_DEVICE lwi_neighbor<T> lwi_collect(const lwi_warp_collection &of, int64_t query,
-                                       lwi_neighbor<T> *list, lwi_neighbor<T> worst,
-                                       lwi_neighbor<T> (&candidates)[Each]) {
+LWI_DEVICE entry<T> lwi_collect(const lwi_warp_collection &of, int64_t query, entry<T> *list,
+                                entry<T> worst, entry<T> (&candidates)[Each]) {
     unsigned wanted[Each];
     int total = 0;
 #pragma unroll
     for (int i = 0; i < Each; i++) {
-        wanted[i] = __ballot_sync(LWI_ALL_LANES, lwi_precedes(candidates[i], worst));
+        wanted[i] = __ballot_sync(LWI_ALL_LANES, before(candidates[i], worst));
         total += __popc(wanted[i]);
     }
     if (total == 0) {
         return worst;
     }
     if (of.search.task == LWI_NEAREST) {
-        return lwi_offer(list, of.keep, candidates);
+        return lwi_offer(list, int(of.keep), candidates);
     }
     const int lane = lwi_lane();
     if (of.search.task == LWI_COUNT_WITHIN) {
@@ -60,9 +60,9 @@ LWI_DEVICE lwi_neighbor<T> lwi_collect(const lwi_warp_collection &of, int64_t qu
 #pragma unroll
     for (int i = 0; i < Each; i++) {
         if (wanted[i] >> lane & 1) {
-            const int64_t own = place + __popc(wanted[i] & ((1U << lane) - 1));
-            static_cast<T *>(of.search.sums)[own] = candidates[i].sum;
-            of.search.members[own] = candidates[i].point;
+            const int64_t own = place + lanes_below(wanted[i]);
+            static_cast<T *>(of.search.sums)[own] = real_of(candidates[i].sum);
+            of.search.members[own] = int32_t(candidates[i].point);
         }
         place += __popc(wanted[i]);
     }
@@ -74,7 +74,7 @@ template <typename T>
 struct lwi_warp_bench {
     T terms[LWI_WARP][LWI_WARP + 1];
     int64_t starts[LWI_WARP];
-    lwi_neighbor<T> short_list[LWI_WARP];
+    entry<T> short_list[LWI_WARP];
 };
 
 enum { LWI_BENCH_WARPS = 4, LWI_BENCH_THREADS = LWI_BENCH_WARPS * LWI_WARP };
@@ -97,13 +97,17 @@ LWI_DEVICE int64_t lwi_bench_number() {
 template <typename T>
 LWI_DEVICE T lwi_warp_sums(const lwi_metric &metric, const T *query, const T *points, int64_t row,
                            int count, lwi_warp_bench<T> &bench) {
-    enum { LONG_ROW = 12, ROWS_IN_FLIGHT = 16 };
+    enum { LONG_ROW = 12, ROWS_IN_FLIGHT = 16, PREFETCHED = 256, LINE_BYTES = 128 };
     const int lane = lwi_lane();
     const int dimensions = metric.dimensions;
     if (dimensions < LONG_ROW) {
         return lane < count ? lwi_sum(&metric, query, points + row * dimensions) : T(NAN);
     }
     bench.starts[lane] = lane < count ? row * dimensions : 0;
+    for (int ahead = LWI_WARP; ahead < min(dimensions, int(PREFETCHED)) && lane < count;
+         ahead += LINE_BYTES / sizeof(T)) {
+        lwi_prefetch(points + row * dimensions + ahead);
+    }
     __syncwarp();
     const T *weights = static_cast<const T *>(metric.weights);
     T sum = 0;
@@ -139,15 +143,15 @@ template <typename T>
 struct lwi_warp_collector {
     int64_t query;
     const T *coordinates;
-    lwi_neighbor<T> *list;
-    lwi_neighbor<T> worst;
+    entry<T> *list;
+    entry<T> worst;
 };
 
 /* A list of over 32 entries is kept in `long_list`. To resume, any list must be there. */
 template <typename T>
 LWI_DEVICE lwi_warp_collector<T> lwi_start_warp(const lwi_warp_collection &of, int64_t query,
-                                                lwi_neighbor<T> *long_list,
-                                                lwi_warp_bench<T> &bench, bool resume = false) {
+                                                entry<T> *long_list, lwi_warp_bench<T> &bench,
+                                                bool resume = false) {
     lwi_warp_collector<T> collector = {
         query, static_cast<const T *>(of.search.queries) + query * of.metric.dimensions,
         of.keep <= LWI_WARP ? bench.short_list : long_list, lwi_vacancy<T>(of.search)};
@@ -167,7 +171,7 @@ LWI_DEVICE void lwi_collect_rows(const lwi_warp_collection &of, lwi_warp_collect
                                  lwi_warp_bench<T> &bench) {
     const T sum = lwi_warp_sums(of.metric, collector.coordinates, static_cast<const T *>(points),
                                 row, count, bench);
-    lwi_neighbor<T> candidates[1] = {{sum, int32_t(point)}};
+    entry<T> candidates[1] = {{uint32_t(point), bits_of(sum)}};
     collector.worst = lwi_collect(of, collector.query, collector.list, collector.worst, candidates);
 }
 

@@ -39,7 +39,7 @@ LWI_DEVICE unsigned reachable_lists(const lwi_cover_job &job,
                       list, int(lwi_min(LWI_WARP, job.cover.lists - first)), bench);
     const bool reachable =
         sum <= widest && list != job.probed_lists[collector.query] &&
-        sum <= lwi_list_reach(&job.metric, collector.worst.sum,
+        sum <= lwi_list_reach(&job.metric, real_of(collector.worst.sum),
                               static_cast<const T *>(job.probed_sums)[collector.query],
                               static_cast<const T *>(job.balls.radii)[list]);
     return __ballot_sync(LWI_ALL_LANES, reachable);
@@ -54,7 +54,7 @@ LWI_DEVICE void search_lists(const cover_search &search, lwi_warp_benches<T> &sh
         return;
     }
     lwi_warp_bench<T> &bench = shared.of_warp[lwi_warp()];
-    auto *long_list = static_cast<lwi_neighbor<T> *>(search.long_lists) + query * search.of.keep;
+    auto *long_list = static_cast<entry<T> *>(search.long_lists) + query * search.of.keep;
     lwi_warp_collector<T> collector = lwi_start_warp(search.of, query, long_list, bench);
 
     const int64_t others = job.exact ? lwi_divide_up(job.cover.lists, LWI_WARP) : 0;
@@ -71,7 +71,7 @@ LWI_DEVICE void search_lists(const cover_search &search, lwi_warp_benches<T> &sh
                            bench);
         }
         if (stale && others > 0) {
-            widest = T(lwi_list_reach(&job.metric, collector.worst.sum,
+            widest = T(lwi_list_reach(&job.metric, real_of(collector.worst.sum),
                                       static_cast<const T *>(job.probed_sums)[query], INFINITY));
         }
     }
@@ -85,8 +85,8 @@ static lw_status search_cover(lw_context *context, const lwi_cover_job &job) {
     cover_search search = {job, {}, nullptr};
     LWI_TRY(lwi_start_warp_collection(context, job.metric, job.search, job.count, &search.of));
     const int64_t queries = job.search.query_count;
-    LWI_TRY(lwi_gpu_scratch(context, queries * search.of.keep * sizeof(lwi_neighbor<T>),
-                            &search.long_lists));
+    LWI_TRY(
+        lwi_gpu_scratch(context, queries * search.of.keep * sizeof(entry<T>), &search.long_lists));
     return lwi_launch<search_lists<T>, LWI_BENCH_THREADS, lwi_resident_benches<T>>(
         context, lwi_divide_up(queries, LWI_BENCH_WARPS), search);
 }

@@ -37,8 +37,8 @@ LWI_DEVICE int64_t query_count(const exact_job &job) {
 }
 
 template <typename T>
-LWI_DEVICE lwi_neighbor<T> *list_at(const exact_job &job, int64_t number) {
-    return static_cast<lwi_neighbor<T> *>(job.lists) + number * job.of.keep;
+LWI_DEVICE entry<T> *list_at(const exact_job &job, int64_t number) {
+    return static_cast<entry<T> *>(job.lists) + number * job.of.keep;
 }
 
 template <typename T>
@@ -51,7 +51,7 @@ LWI_DEVICE void search_rows(const exact_job &job, lwi_warp_benches<T> &shared) {
         return;
     }
     lwi_warp_bench<T> &bench = shared.of_warp[lwi_warp()];
-    lwi_neighbor<T> *list = list_at<T>(job, query * slices + slice);
+    entry<T> *list = list_at<T>(job, query * slices + slice);
     lwi_warp_collector<T> collector = lwi_start_warp(job.of, query, list, bench);
     for (int64_t first = slice * LWI_WARP; first < job.count; first += slices * LWI_WARP) {
         const int64_t point = first + lwi_lane();
@@ -64,8 +64,8 @@ LWI_DEVICE void search_rows(const exact_job &job, lwi_warp_benches<T> &shared) {
 template <typename T>
 struct tile_shared {
     lwi_tile_stage<T> stage;
-    lwi_neighbor<T> worst[LWI_BLOCK_QUERIES];
-    lwi_neighbor<T> short_lists[LWI_BLOCK_QUERIES][LWI_WARP];
+    entry<T> worst[LWI_BLOCK_QUERIES];
+    entry<T> short_lists[LWI_BLOCK_QUERIES][LWI_WARP];
 };
 
 /* A block's queries and slice. */
@@ -76,13 +76,13 @@ struct tile_item {
 };
 
 template <typename T>
-LWI_DEVICE lwi_neighbor<T> *long_list(const exact_job &job, const tile_item &item, int place) {
+LWI_DEVICE entry<T> *long_list(const exact_job &job, const tile_item &item, int place) {
     return list_at<T>(job, (item.queries.first + place) * item.slices + item.slice);
 }
 
 template <typename T>
-LWI_DEVICE lwi_neighbor<T> *working_list(const exact_job &job, const tile_item &item, int place,
-                                         tile_shared<T> &shared) {
+LWI_DEVICE entry<T> *working_list(const exact_job &job, const tile_item &item, int place,
+                                  tile_shared<T> &shared) {
     return job.of.keep <= LWI_WARP ? shared.short_lists[place] : long_list<T>(job, item, place);
 }
 
@@ -98,11 +98,11 @@ collect_tile(const exact_job &job, const tile_item &item, const lwi_tile_rows &p
     for (int row = 0; row < LWI_WARP_QUERIES; row++) {
         const T *own = sums[row];
         const T least = min(min(own[0], own[1]), min(own[2], own[3]));
-        rows |= unsigned(least <= shared.worst[first_place + row].sum) << row;
+        rows |= unsigned(least <= real_of(shared.worst[first_place + row].sum)) << row;
     }
     for (rows = __reduce_or_sync(LWI_ALL_LANES, rows); rows != 0; rows &= rows - 1) {
         const int chosen = __ffs(rows) - 1;
-        lwi_neighbor<T> candidates[LWI_LANE_POINTS];
+        entry<T> candidates[LWI_LANE_POINTS];
 #pragma unroll
         for (int i = 0; i < LWI_LANE_POINTS; i++) {
             T sum = sums[0][i];
@@ -111,10 +111,11 @@ collect_tile(const exact_job &job, const tile_item &item, const lwi_tile_rows &p
                 sum = row == chosen ? sums[row][i] : sum;
             }
             const int column = i * LWI_WARP + lwi_lane();
-            candidates[i] = {column < points.count ? sum : T(NAN), int32_t(points.first + column)};
+            candidates[i] = {uint32_t(points.first + column),
+                             bits_of(column < points.count ? sum : T(NAN))};
         }
         const int place = first_place + chosen;
-        const lwi_neighbor<T> worst =
+        const entry<T> worst =
             lwi_collect(job.of, lwi_tile_row(item.queries, place),
                         working_list(job, item, place, shared), shared.worst[place], candidates);
         __syncwarp();
@@ -132,7 +133,7 @@ LWI_DEVICE void search_slice(const exact_job &job, const tile_item &item, tile_s
     if (lwi_lane() < LWI_WARP_QUERIES) {
         const int place = first_place + lwi_lane();
         shared.worst[place] =
-            place < end_place ? lwi_vacancy<T>(job.of.search) : lwi_neighbor<T>{T(NAN), 0};
+            place < end_place ? lwi_vacancy<T>(job.of.search) : entry<T>{0, bits_of(T(NAN))};
     }
     for (int place = first_place; place < end_place; place++) {
         lwi_empty_best(job.of.search, working_list(job, item, place, shared), job.of.keep);
@@ -191,23 +192,23 @@ LWI_DEVICE void merge_lists(const exact_job &job, lwi_warp_benches<T> &shared) {
         const int64_t place = merge / merges;
         const int64_t first = merge % merges * span;
         const int lists = int(lwi_divide_up(lwi_min(span, slices - first), job.spacing));
-        lwi_neighbor<T> *target = list_at<T>(job, place * slices + first);
-        lwi_neighbor<T> *list = keep <= LWI_WARP ? shared.of_warp[lwi_warp()].short_list : target;
+        entry<T> *target = list_at<T>(job, place * slices + first);
+        entry<T> *list = keep <= LWI_WARP ? shared.of_warp[lwi_warp()].short_list : target;
         lwi_copy_best(list, target, keep);
-        lwi_neighbor<T> worst = lwi_vacancy<T>(job.of.search);
+        entry<T> worst = lwi_vacancy<T>(job.of.search);
         /* Every list's best comes first, then every second best, until a round brings nothing. */
         const int others = lists - 1;
         for (int done = 0; done < others * keep; done += EACH * LWI_WARP) {
-            lwi_neighbor<T> candidates[EACH];
+            entry<T> candidates[EACH];
             bool wanted = false;
 #pragma unroll
             for (int i = 0; i < EACH; i++) {
-                const int entry = done + i * LWI_WARP + lwi_lane();
+                const int number = done + i * LWI_WARP + lwi_lane();
                 candidates[i] =
-                    entry < others * keep
-                        ? target[(entry % others + 1) * job.spacing * keep + entry / others]
+                    number < others * keep
+                        ? target[(number % others + 1) * job.spacing * keep + number / others]
                         : lwi_vacancy<T>(job.of.search);
-                wanted |= lwi_precedes(candidates[i], worst);
+                wanted |= before(candidates[i], worst);
             }
             if (!__any_sync(LWI_ALL_LANES, wanted)) {
                 break;
@@ -238,7 +239,7 @@ static lw_status search_exactly(lw_context *context, exact_job &job) {
     const int64_t groups = lwi_divide_up(queries, job.group);
     const int64_t items = lwi_min(groups * job.most_slices, lwi_max(groups, job.wanted_items));
     const int64_t lists = lwi_min(queries * job.most_slices, items * job.group);
-    LWI_TRY(lwi_gpu_scratch(context, lists * job.of.keep * sizeof(lwi_neighbor<T>), &job.lists));
+    LWI_TRY(lwi_gpu_scratch(context, lists * job.of.keep * sizeof(entry<T>), &job.lists));
     if (few) {
         LWI_TRY((lwi_launch<search_rows<T>, LWI_BENCH_THREADS>(
             context, lwi_divide_up(items, LWI_BENCH_WARPS), job)));

@@ -89,7 +89,7 @@ LWI_DEVICE int lwi_queue_passes(const float (&scores)[8][16], const float (&thre
             }
             const unsigned lanes = __ballot_sync(LWI_ALL_LANES, bits != 0);
             if (bits != 0) {
-                queue[queued + __popc(lanes & ((1U << lwi_lane()) - 1))] = {
+                queue[queued + lanes_below(lanes)] = {
                     first_place, uint16_t(8 * row + lwi_lane() / 4), uint16_t(bits)};
             }
             queued += __popc(lanes);
@@ -103,6 +103,59 @@ LWI_DEVICE void lwi_load_four(Word (&target)[4], const Word *source, int spacing
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         target[i] = __ldg(source + i * spacing);
+    }
+}
+
+struct lwi_operands {
+    uint4 rows[4];
+    uint4 columns[4];
+};
+
+/* A lane's place in its queries' codes, which it goes round, and in the points' codes. */
+struct lwi_operand_stream {
+    const uint4 *queries;
+    const uint4 *points;
+    int steps;
+#ifdef TUNE
+    int variant;
+#endif
+};
+
+LWI_DEVICE void lwi_load_operands(lwi_operand_stream &stream, int step, lwi_operands &operands) {
+    lwi_load_four(operands.columns, stream.points, LWI_WARP);
+    lwi_load_four(operands.rows, stream.queries + (step < stream.steps ? step : 0) * LWI_STEP_WORDS,
+                  LWI_WARP);
+    stream.points += LWI_STEP_WORDS;
+#ifdef TUNE
+    if (stream.variant & 1)
+        asm volatile("prefetch.global.L1 [%0];"
+                     :
+                     : "l"(stream.points + 3 * lwi_lane() + 3 * LWI_STEP_WORDS));
+    if (stream.variant & 2)
+        lwi_prefetch(stream.points + 3 * lwi_lane() + 16 * LWI_STEP_WORDS);
+#endif
+}
+
+/* Two sets of operands take turns, one loading while the other is multiplied. `even` comes with
+ * this tile's first step, and leaves with the next tile's. */
+LWI_DEVICE void lwi_score_tile(lwi_operand_stream &stream, lwi_operands &even,
+                               float (&scores)[8][16]) {
+    lwi_operands odd;
+    lwi_load_operands(stream, 1, odd);
+    lwi_add_matrix_product(even.rows, even.columns, scores);
+    int step = 1;
+#pragma unroll 1
+    for (; step + 1 < stream.steps; step += 2) {
+        lwi_load_operands(stream, step + 1, even);
+        lwi_add_matrix_product(odd.rows, odd.columns, scores);
+        lwi_load_operands(stream, step + 2, odd);
+        lwi_add_matrix_product(even.rows, even.columns, scores);
+    }
+    if (step < stream.steps) {
+        lwi_load_operands(stream, 0, even);
+        lwi_add_matrix_product(odd.rows, odd.columns, scores);
+    } else {
+        even = odd;
     }
 }
 
@@ -129,17 +182,19 @@ LWI_DEVICE void lwi_sieve_tiles(const lwi_sieve &job, lwi_sieve_shared &shared) 
     if (!__any_sync(LWI_ALL_LANES, searching)) {
         return;
     }
-    const uint4 *queries = job.queries + int64_t(query_tile) * job.steps * LWI_STEP_WORDS + lane;
-    const uint4 *points = job.points.words + int64_t(begin) * job.steps * LWI_STEP_WORDS + lane;
+    lwi_operand_stream stream = {
+        job.queries + int64_t(query_tile) * job.steps * LWI_STEP_WORDS + lane,
+        job.points.words + int64_t(begin) * job.steps * LWI_STEP_WORDS + lane, job.steps};
+#ifdef TUNE
+    stream.variant = job.variant;
+#endif
     const auto *half_squares =
         reinterpret_cast<const float4 *>(job.points.half_squares) + lane % 4 * 4;
     lwi_passes *queue = shared.queues[lwi_warp()];
     int queued = 0;
-    uint4 rows[4];
-    uint4 columns[4];
+    lwi_operands operands;
+    lwi_load_operands(stream, 0, operands);
     float4 starts[4];
-    lwi_load_four(rows, queries, LWI_WARP);
-    lwi_load_four(columns, points, LWI_WARP);
     lwi_load_four(starts, half_squares + int64_t(begin) * (LWI_CODE_TILE / 4), 1);
     for (int tile = begin; tile < end; tile++) {
         float scores[8][16];
@@ -151,30 +206,8 @@ LWI_DEVICE void lwi_sieve_tiles(const lwi_sieve &job, lwi_sieve_shared &shared) 
             four[2] = starts[i % 4].z;
             four[3] = starts[i % 4].w;
         }
+        lwi_score_tile(stream, operands, scores);
         lwi_load_four(starts, half_squares + int64_t(tile + 1) * (LWI_CODE_TILE / 4), 1);
-#pragma unroll 1
-        for (int next = 1; next <= job.steps; next++) {
-            uint4 next_rows[4];
-            uint4 next_columns[4];
-            points += LWI_STEP_WORDS;
-            lwi_load_four(next_columns, points, LWI_WARP);
-            lwi_load_four(next_rows, queries + (next < job.steps ? next : 0) * LWI_STEP_WORDS,
-                          LWI_WARP);
-#ifdef TUNE
-            if (job.variant & 1)
-                asm volatile("prefetch.global.L1 [%0];"
-                             :
-                             : "l"(points + 3 * lane + 4 * LWI_STEP_WORDS));
-            if (job.variant & 2)
-                lwi_prefetch(points + 3 * lane + 16 * LWI_STEP_WORDS);
-#endif
-            lwi_add_matrix_product(rows, columns, scores);
-#pragma unroll
-            for (int i = 0; i < 4; i++) {
-                rows[i] = next_rows[i];
-                columns[i] = next_columns[i];
-            }
-        }
         queued = lwi_queue_passes(scores, thresholds,
                                   uint32_t(tile) * LWI_CODE_TILE + lane % 4 * 16, queue, queued);
         if (queued >= LWI_WARP || tile + 1 == end) {

@@ -7,70 +7,6 @@
 
 #include "knn/tree_words.cuh"
 
-/* Sums are not negative, so their bits compare as they do, with NaN last. */
-template <typename Real>
-struct alignas(2 * sizeof(Real)) entry {
-    word_of<Real> point;
-    word_of<Real> sum;
-};
-
-LWI_DEVICE bool before(entry<float> a, entry<float> b) {
-    return (uint64_t(a.sum) << 32 | a.point) < (uint64_t(b.sum) << 32 | b.point);
-}
-
-LWI_DEVICE bool before(entry<double> a, entry<double> b) {
-    return a.sum < b.sum || (a.sum == b.sum && uint32_t(a.point) < uint32_t(b.point));
-}
-
-template <typename Real>
-LWI_DEVICE entry<Real> lane_entry(entry<Real> own, int lane) {
-    return {__shfl_sync(LWI_ALL_LANES, uint32_t(own.point), lane),
-            __shfl_sync(LWI_ALL_LANES, own.sum, lane)};
-}
-
-/* Of two lanes that differ by `partner`, the one without `bit` keeps the earlier entry. */
-template <typename Real>
-LWI_DEVICE void trade(entry<Real> &own, int partner, int bit) {
-    const entry<Real> other = {__shfl_xor_sync(LWI_ALL_LANES, uint32_t(own.point), partner),
-                               __shfl_xor_sync(LWI_ALL_LANES, own.sum, partner)};
-    own = before(other, own) != ((lwi_lane() & bit) != 0) ? other : own;
-}
-
-/* Sorts each bitonic run of 2^stages lanes. */
-template <typename Real>
-LWI_DEVICE void sort_bitonic(entry<Real> &own, int stages = LWI_LEAF_BITS) {
-#pragma unroll
-    for (int stage = stages - 1; stage >= 0; stage--) {
-        trade(own, 1 << stage, 1 << stage);
-    }
-}
-
-template <typename Real>
-LWI_DEVICE void sort_lanes(entry<Real> &own) {
-#pragma unroll
-    for (int stages = 0; stages < LWI_LEAF_BITS; stages++) {
-        trade(own, (2 << stages) - 1, 1 << stages);
-        sort_bitonic(own, stages);
-    }
-}
-
-/* Merges two sorted lists, and leaves the earlier half in `low`. */
-template <bool KeepHigh, typename Real>
-LWI_DEVICE void merge_lanes(entry<Real> &low, entry<Real> &high) {
-    const entry<Real> mirrored = lane_entry(high, LWI_WARP - 1 - lwi_lane());
-    const bool swaps = before(mirrored, low);
-    high = swaps ? low : mirrored;
-    low = swaps ? mirrored : low;
-    sort_bitonic(low);
-    if constexpr (KeepHigh) {
-        sort_bitonic(high);
-    }
-}
-
-LWI_DEVICE int lanes_below(unsigned lanes) {
-    return __popc(lanes & ((1U << lwi_lane()) - 1));
-}
-
 template <typename Real>
 struct keeper {
     const lwi_tree_search_job &job;
@@ -128,18 +64,12 @@ struct keep_few : keeper<Real> {
         } else {
             do {
                 const int lane = LWI_WARP - 1 - __clz(lanes);
-                insert(lane_entry(candidate, lane));
+                insert_lane(list, lane_entry(candidate, lane));
                 lanes ^= 1U << lane;
             } while (lanes != 0);
         }
         empty = false;
         this->worst = lane_entry(list, int(this->job.search.k) - 1);
-    }
-
-    __device__ void insert(entry<Real> added) {
-        const entry<Real> below = lane_entry(list, lwi_lane() - 1);
-        const bool shifts = lwi_lane() > 0 && before(added, below);
-        list = shifts ? below : before(added, list) ? added : list;
     }
 
     __device__ void finish(entry<Real> *) {
