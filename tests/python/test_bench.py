@@ -56,6 +56,15 @@ def test_text_makes_a_table(tmp_path):
     assert "| input | bytes | suffix array | bwt | unbwt |" in page.read_text()
 
 
+def test_nearest_neighbours_have_a_section(tmp_path):
+    tsv, page = tmp_path / "knn.tsv", tmp_path / "page.md"
+    done = script("knn_bench.py", "--device=cpu", "--alone", "-csmall*", f"--tsv={tsv}")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert script("tables.py", tsv, "-o", page).returncode == 0
+    assert ", nearest neighbours\n" in page.read_text()
+    assert "| small-3d-k8 |  | 2,000 | " in page.read_text()
+
+
 def test_only_the_measured_sections_are_replaced(tmp_path):
     page = tmp_path / "page.md"
     header = HEADER + " copy_seconds"

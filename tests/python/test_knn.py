@@ -228,8 +228,8 @@ def test_ctrl_c_stops_a_long_search_of_small_arrays(run_script):
         """
         import os, signal, threading
         points = np.random.default_rng(1).random((1_000_000, 2), np.float32)
-        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
+            threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
             lw.knn(points, points, method="brute", metric="manhattan")
         except KeyboardInterrupt:
             print(lw.knn([1, 5], [4])[1].item())
