@@ -34,6 +34,10 @@ lw_status lwi_bzip2_check_ends(const lw_bzip2_input *input, const lw_bzip2_outpu
     if (output->capacity != 0) {
         LWI_TRY(lwi_check_pointer("output->bytes", output->bytes));
     }
+    const uintptr_t source = (uintptr_t)input->bytes;
+    if (input->count > 0 && source - (uintptr_t)output->bytes < (uintptr_t)output->capacity) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "output: overlaps input; they must be apart");
+    }
     return lwi_check_range("output->count", output->count, 0, output->capacity);
 }
 

@@ -346,6 +346,8 @@ static void bad_arguments(const session *on) {
     REQUIRE_OK(lw_bzip2_encoder_create(context, NULL, &encoder));
     REFUSED("input", lw_bzip2_encode(encoder, NULL, true, &output));
     REQUIRE_OK(lw_bzip2_encode(encoder, &input, true, &output));
+    const lw_bzip2_input own = {.bytes = output.bytes, .count = output.count};
+    REFUSED("overlaps", lw_bzip2_compress(context, &own, &output, NULL));
     REFUSED("ended", lw_bzip2_encode(encoder, &input, true, &output));
     lw_bzip2_encoder_destroy(encoder);
 
