@@ -13,11 +13,13 @@ typedef struct lwi_bzip2_block {
     uint32_t crc;
 } lwi_bzip2_block;
 
-/* Adds input to the block until its length reaches `limit` at the end of a token, and returns the
- * bytes taken. Unless the input is the `last`, a token that might go on is left. */
-int64_t LWI_CPU(lwi_bzip2_fill_block)(const lw_context *context, lwi_bzip2_block *block,
-                                      int64_t limit, const uint8_t *input, int64_t count,
-                                      bool last);
+/* Adds the codes of the input's tokens to *length until that reaches `limit`, and returns the bytes
+ * taken. Unless the input is the `last`, a token that might go on is left. */
+int64_t LWI_CPU(lwi_bzip2_measure_runs)(const uint8_t *input, int64_t count, bool last,
+                                        int64_t limit, int64_t *length);
+
+/* Codes whole tokens, and returns the code's length. */
+int64_t LWI_CPU(lwi_bzip2_code_runs)(const uint8_t *input, int64_t count, uint8_t *code);
 
 size_t LWI_CPU(lwi_bzip2_block_scratch)(int64_t longest);
 

@@ -1,71 +1,10 @@
 #include "bzip2/encode_block.h"
 #include "bzip2/encode_team.h"
 
-#include "bzip2/crc.h"
 #include "bzip2/encode_pack.h"
 #include "bzip2/encode_search.h"
 #include "mtf/ranking.h"
 #include "text/text.h"
-
-enum { WIDTH = LWI_VECTOR_BYTES };
-
-/* Of the token at `input`, which has `count` bytes. */
-LWI_INLINE int64_t token_length(const uint8_t *input, int64_t count) {
-    const int64_t most = lwi_min(count, LWI_BZIP2_LONGEST_TOKEN);
-    const lwi_vector byte = lwi_splat(input[0], 1);
-    for (int64_t length = 0; length < most; length += WIDTH) {
-        const uint64_t same = lwi_equal_bits(lwi_load(input + length), byte, LW_U8);
-        if (same != lwi_low_bits(WIDTH)) {
-            return lwi_min(most, length + __builtin_ctzll(~same));
-        }
-    }
-    return most;
-}
-
-int64_t LWI_CPU(lwi_bzip2_fill_block)(const lw_context *context, lwi_bzip2_block *block,
-                                      int64_t limit, const uint8_t *input, int64_t count,
-                                      bool last) {
-    uint8_t *code = block->bytes;
-    int64_t length = block->length;
-    int64_t taken = 0;
-    /* A vector is copied up to its first long run. This may stop inside a shorter token, whose
-     * rest then passes for one. */
-    while (taken + WIDTH + LWI_BZIP2_LONGEST_TOKEN < count &&
-           length + WIDTH + LWI_BZIP2_LONGEST_TOKEN_CODE < limit) {
-        const lwi_vector vector = lwi_load(input + taken);
-        lwi_store(code + length, vector);
-        const uint64_t pairs = lwi_equal_bits(vector, lwi_load(input + taken + 1), LW_U8);
-        const uint64_t starts = pairs & pairs >> 1 & pairs >> 2;
-        if (starts == 0) {
-            taken += WIDTH - 2;
-            length += WIDTH - 2;
-            continue;
-        }
-        const int start = __builtin_ctzll(starts);
-        const uint64_t ends = (pairs ^ lwi_low_bits(WIDTH)) >> start;
-        taken += start;
-        length += start;
-        const int64_t run = ends != 0 ? __builtin_ctzll(ends) + 1
-                                      : token_length(input + taken, LWI_BZIP2_LONGEST_TOKEN);
-        code[length + LWI_BZIP2_RUN_START - 1] = input[taken];
-        code[length + LWI_BZIP2_RUN_START] = (uint8_t)(run - LWI_BZIP2_RUN_START);
-        taken += run;
-        length += LWI_BZIP2_LONGEST_TOKEN_CODE;
-    }
-    while (taken < count && length < limit) {
-        const int64_t run = token_length(input + taken, count - taken);
-        if (taken + run == count && !last) {
-            break;
-        }
-        memset(code + length, input[taken], LWI_BZIP2_RUN_START);
-        code[length + LWI_BZIP2_RUN_START] = (uint8_t)(run - LWI_BZIP2_RUN_START);
-        taken += run;
-        length += run < LWI_BZIP2_RUN_START ? run : LWI_BZIP2_LONGEST_TOKEN_CODE;
-    }
-    block->length = length;
-    block->crc = lwi_bzip2_crc(context->isa, block->crc, input, taken);
-    return taken;
-}
 
 /* Fills the plan's map and alphabet, and lists the bytes in use downwards. Returns how many. */
 static int map_bytes(const uint8_t *bytes, int64_t count, block_plan *plan, uint8_t *list) {

@@ -1,6 +1,7 @@
 /* The encoder on the CPU. Workers take turns to read a block, and code it into a ring of slots.
  * Whoever finishes the oldest block writes out all that are ready. So nobody waits for a batch, and
  * reading and writing overlap with coding. */
+#include "bzip2/crc.h"
 #include "bzip2/encode_block.h"
 #include "cpu/pool.h"
 #include "cpu/simd.h"
@@ -9,6 +10,7 @@
 
 enum {
     READ_BYTES = 128 << 10,
+    INPUT_A_BLOCK_BYTE = 4, /* that a worker can hold; the transform touches as much anyway */
     SLOTS_A_WORKER = 3,
     MOST_WORKERS = 64 /* bounds the memory; one reader could hardly feed more */
 };
@@ -23,14 +25,14 @@ typedef struct pipeline {
     lw_context *context;
     const lwi_bzip2_encode_job *job;
     int64_t slot_count;
-    uint8_t *workspaces; /* each worker's scratch and then its block */
+    uint8_t *workspaces; /* each worker's scratch, which first holds its input, and its block */
     size_t workspace_bytes;
     size_t scratch_bytes;
+    int64_t input_room; /* of the scratch; input beyond it is coded before the next is read */
 
     pthread_mutex_t reading; /* guards the next group, and the job's input */
-    uint8_t *buffer;
-    int64_t buffer_begin;
-    int64_t buffer_end;
+    uint8_t *ahead;          /* input that has been read and is in no block yet */
+    int64_t ahead_count;
     bool input_ended;
     int64_t blocks_read;
 
@@ -48,45 +50,69 @@ static void note_status(pipeline *line, lw_status status) {
     pthread_cond_broadcast(&line->slot_freed);
 }
 
-static lw_status refill_buffer(pipeline *line) {
-    const int64_t kept = line->buffer_end - line->buffer_begin;
-    memmove(line->buffer, line->buffer + line->buffer_begin, (size_t)kept);
+/* A block on its way in: what is coded, and whole tokens that follow. */
+typedef struct intake {
+    lwi_bzip2_block block;
+    uint8_t *input;
+    int64_t input_count;
+} intake;
+
+static void code_input(const pipeline *line, intake *own) {
+    lwi_bzip2_block *block = &own->block;
+    block->crc = lwi_bzip2_crc(line->context->isa, block->crc, own->input, own->input_count);
+    block->length +=
+        LWI_CPU(lwi_bzip2_code_runs)(own->input, own->input_count, block->bytes + block->length);
+    own->input_count = 0;
+}
+
+/* Tops up what is ahead, which is at `bytes`. */
+static lw_status read_ahead(pipeline *line, uint8_t *bytes) {
     int64_t stored = 0;
     LWI_TRY(lwi_check_cancelled(line->context));
-    LWI_TRY(lwi_bzip2_take(line->job->flow, line->buffer + kept, READ_BYTES - kept, &stored));
-    line->buffer_begin = 0;
-    line->buffer_end = kept + stored;
-    line->input_ended = line->buffer_end < READ_BYTES;
+    LWI_TRY(lwi_bzip2_take(line->job->flow, bytes + line->ahead_count,
+                           READ_BYTES - line->ahead_count, &stored));
+    line->ahead_count += stored;
+    line->input_ended = line->ahead_count < READ_BYTES;
     return LW_OK;
 }
 
-/* Leaves the block empty if there is no other to code. */
-static lw_status read_block(pipeline *line, lwi_bzip2_block *block) {
+/* Leaves the intake empty if there is no other block to code. */
+static lw_status read_block(pipeline *line, intake *own) {
     const lwi_bzip2_encode_job *job = line->job;
     const int64_t limit = lwi_bzip2_block_limit(job->level);
+    int64_t length = 0;
     int64_t consumed = 0;
     LWI_TRY(lwi_check_cancelled(line->context));
+    memcpy(own->input, line->ahead, (size_t)line->ahead_count);
     for (;;) {
-        const int64_t taken = LWI_CPU(lwi_bzip2_fill_block)(
-            line->context, block, limit, line->buffer + line->buffer_begin,
-            line->buffer_end - line->buffer_begin, line->input_ended && job->last);
-        line->buffer_begin += taken;
+        const int64_t taken =
+            LWI_CPU(lwi_bzip2_measure_runs)(own->input + own->input_count, line->ahead_count,
+                                            line->input_ended && job->last, limit, &length);
+        own->input_count += taken;
+        line->ahead_count -= taken;
         consumed += taken;
-        if (block->length >= limit || line->input_ended) {
+        if (length >= limit || line->input_ended) {
             break;
         }
-        LWI_TRY(refill_buffer(line));
+        if (own->input_count + READ_BYTES > line->input_room) {
+            const uint8_t *ahead = own->input + own->input_count;
+            code_input(line, own);
+            memmove(own->input, ahead, (size_t)line->ahead_count);
+        }
+        LWI_TRY(read_ahead(line, own->input + own->input_count));
     }
-    if (block->length >= limit || job->last) {
+    memcpy(line->ahead, own->input + own->input_count, (size_t)line->ahead_count);
+    if (length >= limit || job->last) {
         job->flow->consumed += consumed;
     } else {
-        block->length = 0;
+        own->block.length = 0;
+        own->input_count = 0;
     }
     return LW_OK;
 }
 
 /* Reads the next block and returns its slot, or NULL when the work is over. */
-static slot *claim_block(pipeline *line, lwi_bzip2_block *block) {
+static slot *claim_block(pipeline *line, intake *own) {
     pthread_mutex_lock(&line->reading);
     pthread_mutex_lock(&line->lock);
     while (line->failure.status == LW_OK &&
@@ -97,12 +123,12 @@ static slot *claim_block(pipeline *line, lwi_bzip2_block *block) {
     pthread_mutex_unlock(&line->lock);
 
     slot *claimed = NULL;
-    const lw_status status = failed ? LW_OK : read_block(line, block);
+    const lw_status status = failed ? LW_OK : read_block(line, own);
     if (status != LW_OK) {
         pthread_mutex_lock(&line->lock);
         note_status(line, status);
         pthread_mutex_unlock(&line->lock);
-    } else if (block->length > 0) {
+    } else if (own->block.length + own->input_count > 0) {
         claimed = &line->slots[line->blocks_read++ % line->slot_count];
     }
     pthread_mutex_unlock(&line->reading);
@@ -157,14 +183,15 @@ static void work(void *shared, int64_t task, int worker) {
     pipeline *line = shared;
     uint8_t *scratch = line->workspaces + (size_t)worker * line->workspace_bytes;
     for (;;) {
-        lwi_bzip2_block block = {.bytes = scratch + line->scratch_bytes};
-        slot *claimed = claim_block(line, &block);
+        intake own = {.block = {.bytes = scratch + line->scratch_bytes}, .input = scratch};
+        slot *claimed = claim_block(line, &own);
         if (claimed == NULL) {
             return;
         }
-        claimed->crc = block.crc;
+        code_input(line, &own);
+        claimed->crc = own.block.crc;
         hand_in(line, claimed,
-                LWI_CPU(lwi_bzip2_code_block)(line->context, &block, scratch, claimed->bytes));
+                LWI_CPU(lwi_bzip2_code_block)(line->context, &own.block, scratch, claimed->bytes));
     }
 }
 
@@ -173,7 +200,9 @@ static size_t padded(int64_t bytes) {
 }
 
 static lw_status take_memory(pipeline *line, int workers, int64_t longest) {
-    line->scratch_bytes = padded((int64_t)LWI_CPU(lwi_bzip2_block_scratch)(longest));
+    line->input_room = lwi_max(READ_BYTES, INPUT_A_BLOCK_BYTE * longest);
+    line->scratch_bytes =
+        padded(lwi_max(line->input_room, (int64_t)LWI_CPU(lwi_bzip2_block_scratch)(longest)));
     line->workspace_bytes = line->scratch_bytes + padded(longest);
     line->slot_count = workers > 1 ? workers * SLOTS_A_WORKER : 1;
     const size_t slot_bytes = LWI_ALIGNMENT + padded(lwi_bzip2_block_bound(longest));
@@ -197,13 +226,13 @@ lw_status LWI_CPU(lwi_bzip2_encode)(lw_context *context, const void *untyped) {
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .slot_freed = PTHREAD_COND_INITIALIZER};
     void *buffer = NULL;
-    LWI_TRY(lwi_host_scratch(context, padded(READ_BYTES), &buffer));
-    line.buffer = buffer;
+    LWI_TRY(lwi_host_scratch(context, READ_BYTES, &buffer));
+    line.ahead = buffer;
 
     /* The first read shows a small input to be one, which needs no threads and little memory. */
-    LWI_TRY(refill_buffer(&line));
+    LWI_TRY(read_ahead(&line, line.ahead));
     const int64_t left = lwi_bzip2_input_left(job->flow);
-    const int64_t most = lwi_bzip2_runs_bound(left < 0 ? LW_MAX_COUNT : line.buffer_end + left);
+    const int64_t most = lwi_bzip2_runs_bound(left < 0 ? LW_MAX_COUNT : line.ahead_count + left);
     const int64_t limit = lwi_bzip2_block_limit(job->level);
     const int workers = (int)lwi_min(lwi_workers(context, most + limit, limit), MOST_WORKERS);
     LWI_TRY(take_memory(&line, workers, lwi_min(most, lwi_bzip2_longest_block(job->level))));

@@ -14,9 +14,10 @@ extern "C" {
 namespace {
 
 enum {
-    WINDOW_BYTES_A_MULTIPROCESSOR = 640 << 10,
+    WINDOW_BYTES_A_MULTIPROCESSOR = 1 << 20,
     MOST_WINDOW_BYTES = 128 << 20, /* keeps a window's bits countable in 32 */
-    FIRST_WINDOW_DIVISOR = 4,      /* the GPU is idle until the first window is there */
+    FIRST_WINDOW_DIVISOR = 8,      /* the GPU is idle until the first window is there */
+    LONE_WINDOW_DIVISOR = 3,       /* less is fetched sooner than a second window would start up */
     PIECE_BYTES = 8 << 20          /* that pass through the host's memory at a time */
 };
 
@@ -190,7 +191,7 @@ lw_status take_memory(pipeline *line) {
     const int64_t left = lwi_bzip2_input_left(flow);
     const int64_t full = lwi_min(
         int64_t(context->gpu->multiprocessors) * WINDOW_BYTES_A_MULTIPROCESSOR, MOST_WINDOW_BYTES);
-    const bool alone = left >= 0 && left <= 2 * (full / FIRST_WINDOW_DIVISOR);
+    const bool alone = left >= 0 && left <= full / LONE_WINDOW_DIVISOR;
     const int64_t most_kept =
         alone ? 0
               : (lwi_bzip2_longest_block(level) / LWI_BZIP2_LONGEST_TOKEN_CODE + 1) *

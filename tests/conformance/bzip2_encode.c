@@ -260,7 +260,7 @@ static void write_long_runs(uint64_t *state, uint8_t *text, int64_t count) {
 
 /* A block then spans several of the pieces in which either device takes its input. */
 static void long_runs(const session *on) {
-    const int64_t count = on->tier >= LARGE ? 140000000 : 5500000;
+    const int64_t count = on->tier >= LARGE ? 150000000 : 5500000;
     for (int i = 0; i < (is_slow(on) ? 1 : 2); i++) {
         check_kind(on, i, (text_kind){"long runs", write_long_runs}, count, 1);
     }
