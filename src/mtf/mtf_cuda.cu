@@ -34,11 +34,6 @@ struct chunk {
     uint8_t *output;
 };
 
-union list_bytes {
-    uint64_t words[LWI_WARP];
-    uint8_t bytes[SYMBOLS];
-};
-
 struct chunk_shared {
     uint64_t times[CHUNK_WARPS][SYMBOLS];
     lwi_mtf_history histories[CHUNK_WARPS];
@@ -50,7 +45,7 @@ struct summary_shared {
 
 struct compose_shared {
     uint64_t totals[COMPOSE_WARPS][LWI_WARP];
-    list_bytes lists[COMPOSE_WARPS];
+    lwi_mtf_places lists[COMPOSE_WARPS];
 };
 
 /* False if the batch has no chunk for this warp. A chunk may be empty. */
@@ -148,21 +143,22 @@ LWI_DEVICE void encode_chunks(const chunk_plan &plan, chunk_shared &shared) {
     transform(mine, [&](unsigned byte) { return lwi_mtf_rank_row(ranker, byte); });
 }
 
-LWI_DEVICE void decode_chunks(const chunk_plan &plan, lwi_no_shared & /*shared*/) {
+LWI_DEVICE void decode_chunks(const chunk_plan &plan, lwi_mtf_warp_list (&lists)[CHUNK_WARPS]) {
     chunk mine;
     if (find_chunk(plan, mine)) {
-        uint64_t list = lwi_mtf_identity();
+        lwi_mtf_warp_list &list = lists[lwi_warp()];
+        lwi_mtf_start(list);
         transform(mine, [&](unsigned rank) { return lwi_mtf_decode_row(list, rank); });
-        plan.summaries[mine.number * LWI_WARP + lwi_lane()] = list;
+        plan.summaries[mine.number * LWI_WARP + lwi_lane()] = list.symbols.words[lwi_lane()];
     }
 }
 
-LWI_DEVICE void rename_chunks(const chunk_plan &plan, list_bytes (&lists)[CHUNK_WARPS]) {
+LWI_DEVICE void rename_chunks(const chunk_plan &plan, lwi_mtf_places (&lists)[CHUNK_WARPS]) {
     chunk mine;
     if (!find_chunk(plan, mine)) {
         return;
     }
-    list_bytes &names = lists[lwi_warp()];
+    lwi_mtf_places &names = lists[lwi_warp()];
     names.words[lwi_lane()] = plan.summaries[mine.number * LWI_WARP + lwi_lane()];
     __syncwarp();
     for_each_row(mine.output, mine.count, [&](int position, unsigned byte) {
@@ -173,7 +169,7 @@ LWI_DEVICE void rename_chunks(const chunk_plan &plan, list_bytes (&lists)[CHUNK_
 }
 
 template <bool Inverse>
-LWI_DEVICE uint64_t followed_by(uint64_t earlier, uint64_t later, list_bytes &room) {
+LWI_DEVICE uint64_t followed_by(uint64_t earlier, uint64_t later, lwi_mtf_places &room) {
     if constexpr (Inverse) {
         __syncwarp();
         room.words[lwi_lane()] = earlier;
@@ -217,7 +213,7 @@ LWI_DEVICE void compose(const chunk_plan &plan, compose_shared &shared) {
     const int share = int(lwi_divide_up(plan.chunks, COMPOSE_WARPS));
     const int begin = lwi_warp() * share;
     const int end = int(lwi_min(plan.chunks, begin + share));
-    list_bytes &room = shared.lists[lwi_warp()];
+    lwi_mtf_places &room = shared.lists[lwi_warp()];
 
     uint64_t state = Inverse ? lwi_mtf_identity() : 0;
 #pragma unroll 4

@@ -15,9 +15,7 @@ typedef struct parameters {
 static void draw_symbols(trial *t, uint8_t *bytes) {
     const parameters *p = t->parameters;
     const int64_t width = one_in(t, 4) ? 256 : draw_size(t, 256);
-    /* The stand-in takes long over every move. */
-    const int64_t shortest_run = gpu_is_stand_in ? 1 + t->count / 1500 : 1;
-    const int64_t run = greatest(shortest_run, one_in(t, 2) ? 1 : draw_size(t, 300));
+    const int64_t run = one_in(t, 2) ? 1 : draw_size(t, 300);
     const int64_t stay = draw_size(t, t->count + 1);
     note(t, " count=%" PRId64 " width=%" PRId64 " run=%" PRId64 " stay=%" PRId64, t->count, width,
          run, stay);
