@@ -113,8 +113,7 @@ LWI_SCALAR bool lwi_huffman_fills(const uint32_t *words, int word_count, uint32_
 typedef struct lwi_huffman_reader {
     const uint32_t *words;
     int word_count;
-    uint32_t bits;      /* before the next, in the block */
-    uint32_t window[3]; /* from the word that holds the next bit; the last hides a load's delay */
+    uint32_t bits; /* before the next, in the block */
     bool damaged;
 } lwi_huffman_reader;
 
@@ -122,20 +121,11 @@ LWI_SCALAR uint32_t lwi_huffman_word(const lwi_huffman_reader *reader, uint32_t 
     return (int)index < reader->word_count ? reader->words[index] : 0;
 }
 
-LWI_SCALAR lwi_huffman_reader lwi_huffman_read_from(const uint32_t *words, int word_count,
-                                                    uint32_t bits) {
-    lwi_huffman_reader reader = {words, word_count, bits, {0, 0, 0}, false};
-    for (uint32_t index = 0; index < 3; index++) {
-        reader.window[index] = lwi_huffman_word(&reader, bits / 32 + index);
-    }
-    return reader;
-}
-
 /* Where no code begins, it notes damage and takes one bit. */
 LWI_SCALAR uint8_t lwi_huffman_read(const lwi_huffman_book *book, lwi_huffman_reader *reader) {
-    const uint32_t taken = reader->bits % 32;
-    const uint32_t bits =
-        (uint32_t)(((uint64_t)reader->window[0] << 32 | reader->window[1]) << taken >> 32);
+    const uint64_t window = (uint64_t)lwi_huffman_word(reader, reader->bits / 32) << 32 |
+                            lwi_huffman_word(reader, reader->bits / 32 + 1);
+    const uint32_t bits = (uint32_t)(window << reader->bits % 32 >> 32);
     unsigned entry = book->quick[bits >> (32 - LWI_HUFFMAN_QUICK_BITS)];
     if (entry == 0) {
         entry = lwi_huffman_search(book, bits);
@@ -143,11 +133,6 @@ LWI_SCALAR uint8_t lwi_huffman_read(const lwi_huffman_book *book, lwi_huffman_re
         entry += entry == 0;
     }
     reader->bits += entry % 256;
-    if (taken + entry % 256 >= 32) {
-        reader->window[0] = reader->window[1];
-        reader->window[1] = reader->window[2];
-        reader->window[2] = lwi_huffman_word(reader, reader->bits / 32 + 2);
-    }
     return (uint8_t)(entry >> 8);
 }
 

@@ -169,12 +169,10 @@ typedef struct decoding {
 } decoding;
 
 static bool read_block(const decoding *work, int64_t block) {
-    const uint32_t *words = NULL;
-    int word_count = 0;
-    if (!lwi_huffman_find_block(work->job, block, &words, &word_count)) {
+    lwi_huffman_reader reader = {0};
+    if (!lwi_huffman_find_block(work->job, block, &reader.words, &reader.word_count)) {
         return false;
     }
-    lwi_huffman_reader reader = lwi_huffman_read_from(words, word_count, 0);
     uint8_t *output = work->job->output + block * LW_HUFFMAN_BLOCK;
     const int length = lwi_huffman_block_length(work->job->count, block);
     for (int i = 0; i < length; i++) {

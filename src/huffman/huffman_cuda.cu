@@ -247,7 +247,7 @@ LWI_DEVICE share find_share(const lwi_huffman_book &book, const uint32_t *words,
     uint32_t end = 0;
     for (bool moved = true; __any_sync(LWI_ALL_LANES, moved);) {
         if (moved) {
-            lwi_huffman_reader reader = lwi_huffman_read_from(words, word_count, mine.first_bit);
+            lwi_huffman_reader reader = {words, word_count, mine.first_bit, false};
             for (mine.count = 0; reader.bits < limit; mine.count++) {
                 lwi_huffman_read(&book, &reader);
             }
@@ -277,7 +277,7 @@ LWI_DEVICE bool read_block(const lwi_huffman_book &book, const uint32_t *words, 
     const share mine = find_share(book, words, word_count);
     const int end = lwi_warp_scan<LW_SUM>(mine.count);
     const int first = end - mine.count;
-    lwi_huffman_reader reader = lwi_huffman_read_from(words, word_count, mine.first_bit);
+    lwi_huffman_reader reader = {words, word_count, mine.first_bit, false};
     for (int i = first; i < min(end, length); i++) {
         bytes[i] = lwi_huffman_read(&book, &reader);
     }
@@ -295,16 +295,17 @@ LWI_DEVICE void read_blocks(const decoding &arguments, decode_shared &shared) {
         const uint32_t *words = nullptr;
         int word_count = 0;
         lwi_huffman_find_block(&job, block, &words, &word_count);
-        if (word_count <= STAGED_WORDS) {
+        const int length = lwi_huffman_block_length(job.count, block);
+        const bool staged = word_count <= STAGED_WORDS;
 #pragma unroll 8
-            for (int word = lwi_lane(); word < word_count; word += LWI_WARP) {
-                buffers.words[word] = words[word];
-            }
-            words = buffers.words;
+        for (int word = lwi_lane(); word < (staged ? word_count : 0); word += LWI_WARP) {
+            buffers.words[word] = words[word];
         }
         __syncwarp();
-        const int length = lwi_huffman_block_length(job.count, block);
-        const bool sound = read_block(shared.book, words, word_count, buffers.bytes, length);
+        /* Two calls, so that each knows which memory it reads. */
+        const bool sound =
+            staged ? read_block(shared.book, buffers.words, word_count, buffers.bytes, length)
+                   : read_block(shared.book, words, word_count, buffers.bytes, length);
         __syncwarp();
         if (sound) {
             copy_out(buffers.bytes, length, job.output + block * LW_HUFFMAN_BLOCK);
