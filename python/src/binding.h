@@ -200,6 +200,7 @@ typedef struct py_call {
     bool must_wait;      /* set it if a kernel can find bad data */
     bool may_be_long;    /* set it if small arrays can mean much work */
     bool interruptible;  /* set it if they can mean enough to watch for Ctrl-C */
+    bool keeps_scratch;  /* set it if the GPU memory that the call needs is bounded */
     bool writes_callers; /* some output is the caller's array */
     lw_context *context; /* between lwi_py_begin and lwi_py_end */
     int gpu;             /* or ON_HOST */

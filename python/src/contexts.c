@@ -430,7 +430,8 @@ static lw_status release_gpu_scratch(gpu_state *gpu) {
 
 /* Releasing waits for the stream, which a capture does not allow. */
 static void trim_gpu_scratch(py_call *call, gpu_state *gpu) {
-    if (call->failed || gpu->held_bytes <= gpu->captured_bytes + KEPT_GPU_SCRATCH) {
+    if (call->failed || call->keeps_scratch ||
+        gpu->held_bytes <= gpu->captured_bytes + KEPT_GPU_SCRATCH) {
         return;
     }
     PyObject *capturing = call->stream_kind != NULL

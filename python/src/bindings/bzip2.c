@@ -113,6 +113,7 @@ static PyObject *code_whole(py_call *call, bool decompressing) {
     lw_bzip2_output output = {0};
     lw_bzip2_report report = {0};
     call->may_be_long = true;
+    call->keeps_scratch = true;
     call->interruptible = input.count >= INTERRUPTIBLE_INPUT;
     if (lwi_py_begin(call)) {
         const lw_status status =
