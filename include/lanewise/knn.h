@@ -12,7 +12,8 @@
  * An index holds a copy of its points. Its memory belongs to the context that created it, which
  * must outlive it. Any contexts of the same device may search it, several at once. On CUDA, calls
  * that create an index, search a radius or use a ball cover wait for the stream, and cannot be
- * captured in a graph. */
+ * captured in a graph. With LW_KNN_AUTO in over 8 dimensions, lw_knn may wait too, unless it is
+ * being captured. */
 #ifndef LANEWISE_KNN_H
 #define LANEWISE_KNN_H
 

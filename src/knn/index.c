@@ -12,15 +12,9 @@ const lwi_knn_method *lwi_knn_method_of(const lw_knn_index *index) {
         [LW_KNN_BRUTE] = &lwi_brute_method,
         [LW_KNN_BALL_COVER] = &lwi_cover_method,
         [LW_KNN_ONE_SHOT] = &lwi_cover_method,
-
         [LW_KNN_TREE] = &lwi_tree_method,
     };
     return methods[index->method];
-}
-
-static lw_knn_method fastest_method(const lw_knn_index *index, int64_t query_count) {
-    (void)query_count;
-    return index->metric.dimensions <= 16 ? LW_KNN_TREE : LW_KNN_BRUTE;
 }
 
 void lw_knn_options_init(lw_knn_options *options) {
@@ -72,8 +66,19 @@ lw_status lwi_knn_keep(lw_context *context, lw_knn_index *index, size_t bytes, v
     return LW_OK;
 }
 
+void lwi_knn_free_blocks(lw_knn_index *index, int kept) {
+    while (index->block_count > kept) {
+        lw_free(index->owner, index->blocks[--index->block_count]);
+    }
+}
+
+lw_status lwi_knn_build_method(lw_context *context, lw_knn_index *index,
+                               const lw_knn_options *options) {
+    return index->count > 0 ? lwi_knn_method_of(index)->build(context, index, options) : LW_OK;
+}
+
 lw_status lwi_knn_build(lw_context *context, lw_space space, const lw_knn_options *options,
-                        int64_t query_count, lw_knn_index *index) {
+                        const lwi_knn_search *only, lw_knn_index *index) {
     const int64_t point_bytes = index->count * space.dimensions * (int64_t)lw_type_size(space.type);
     const size_t copied = index->owner != NULL ? (size_t)point_bytes : 0;
     void *memory = NULL;
@@ -84,15 +89,8 @@ lw_status lwi_knn_build(lw_context *context, lw_space space, const lw_knn_option
     }
     void *weights = space.weights != NULL ? (char *)memory + copied : NULL;
     LWI_TRY(lwi_make_metric(context, space, weights, &index->metric));
-    if (index->method == LW_KNN_AUTO) {
-        index->method = fastest_method(index, query_count);
-    }
-    const lwi_knn_method *method = lwi_knn_method_of(index);
-    if (method == NULL) {
-        return LWI_FAIL(LW_ERROR_ARGUMENT, "method: is not implemented");
-    }
-    return method->build != NULL && index->count > 0 ? method->build(context, index, options)
-                                                     : LW_OK;
+    return index->method == LW_KNN_AUTO ? lwi_knn_build_fastest(context, index, options, only)
+                                        : lwi_knn_build_method(context, index, options);
 }
 
 lw_status lwi_knn_check_may_wait(const lw_context *context) {
@@ -116,7 +114,7 @@ typedef struct create_job {
 /* It waits so that other contexts can search at once. */
 static lw_status create(lw_context *context, const void *untyped) {
     const create_job *job = untyped;
-    LWI_TRY(lwi_knn_build(context, job->space, &job->options, -1, job->index));
+    LWI_TRY(lwi_knn_build(context, job->space, &job->options, NULL, job->index));
     return lw_synchronize(context);
 }
 
@@ -150,9 +148,7 @@ lw_status lw_knn_create(lw_context *context, lw_space space, const void *points,
 
 void lw_knn_destroy(lw_knn_index *index) {
     if (index != NULL) {
-        for (int i = 0; i < index->block_count; i++) {
-            lw_free(index->owner, index->blocks[i]);
-        }
+        lwi_knn_free_blocks(index, 0);
         lwi_host_free(index->owner, index);
     }
 }

@@ -32,13 +32,13 @@ struct lw_knn_index {
  * through lwi_run or other calls. Neither sees an index without points, a search without queries,
  * or a k of 0. */
 typedef struct lwi_knn_method {
-    /* May be NULL. The options are checked, and `chosen` is where the context works. */
+    /* The options are checked, and `chosen` is where the context works. */
     lw_status (*build)(lw_context *context, lw_knn_index *index, const lw_knn_options *options);
     /* Changes nothing in the index. */
     lw_status (*search)(lw_context *context, const lw_knn_index *index,
                         const lwi_knn_search *search);
-    bool
-        skips_self; /* it heeds skip_self; otherwise each point is taken out of its results later */
+    /* It heeds skip_self. Otherwise each point is taken out of its results afterwards. */
+    bool skips_self;
 } lwi_knn_method;
 
 const lwi_knn_method *lwi_knn_method_of(const lw_knn_index *index);
@@ -49,6 +49,9 @@ extern const lwi_knn_method lwi_tree_method, lwi_brute_method, lwi_cover_method;
  * scratch, so ask from `build` itself and not from inside a further lwi_run. */
 lw_status lwi_knn_keep(lw_context *context, lw_knn_index *index, size_t bytes, void **memory);
 
+/* Frees all but the first `kept` blocks. */
+void lwi_knn_free_blocks(lw_knn_index *index, int kept);
+
 /* Checks the arguments that describe an index, and fills in one that has no memory yet. */
 lw_status lwi_knn_start(lw_space space, const void *points, int64_t count,
                         const lw_knn_options *given, lw_knn_options *options, lw_knn_index *index);
@@ -57,9 +60,19 @@ lw_status lwi_knn_start(lw_space space, const void *points, int64_t count,
 enum { LWI_KNN_BUILD_ARRAYS = 2 };
 void lwi_knn_list_inputs(lw_knn_index *index, lw_knn_options *options, lwi_array *arrays);
 
-/* Builds a started index, inside a back end. `query_count` is -1 if it is not known. */
+/* Builds a started index, inside a back end. `only` is NULL, or the one search that it will serve.
+ */
 lw_status lwi_knn_build(lw_context *context, lw_space space, const lw_knn_options *options,
-                        int64_t query_count, lw_knn_index *index);
+                        const lwi_knn_search *only, lw_knn_index *index);
+
+/* The end of that: for the index's method, or for LW_KNN_AUTO. */
+lw_status lwi_knn_build_method(lw_context *context, lw_knn_index *index,
+                               const lw_knn_options *options);
+lw_status lwi_knn_build_fastest(lw_context *context, lw_knn_index *index,
+                                const lw_knn_options *options, const lwi_knn_search *only);
+
+/* Whether k is so large that brute force should search in the tree's place. */
+bool lwi_too_long_for_tree(const lw_context *context, int64_t count, const lwi_knn_search *search);
 
 /* Checks that the context can search the index. */
 lw_status lwi_knn_check_index(const lw_context *context, const lw_knn_index *index);

@@ -54,7 +54,8 @@ static lw_status ask_for_nearest(nearest_job *job, int64_t k, void *distances, i
 }
 
 /* For a method that cannot skip a point itself: finds one more, and takes the point out. */
-static lw_status find_and_drop_self(lw_context *context, const nearest_job *job) {
+static lw_status find_and_drop_self(lw_context *context, const lwi_knn_method *method,
+                                    const nearest_job *job) {
     const lw_knn_index *index = job->index;
     lwi_knn_step_job drop = {LWI_DROP_SELF, index->count * job->search.k, index->metric,
                              .search = job->search};
@@ -67,7 +68,7 @@ static lw_status find_and_drop_self(lw_context *context, const nearest_job *job)
     wider->indices = memory;
     LWI_TRY(lwi_device_scratch(context, places * lw_type_size(index->metric.type), &memory));
     wider->distances = memory;
-    LWI_TRY(lwi_knn_method_of(index)->search(context, index, wider));
+    LWI_TRY(method->search(context, index, wider));
     drop.reals = job->search.distances;
     drop.numbers = job->search.indices;
     return lwi_knn_run_step(context, &drop);
@@ -82,9 +83,12 @@ static lw_status find_nearest(lw_context *context, const void *untyped) {
                                         .search = job->search};
         return lwi_knn_run_step(context, &empty);
     }
-    const lwi_knn_method *method = lwi_knn_method_of(index);
+    const lwi_knn_method *method =
+        index->method == LW_KNN_TREE && lwi_too_long_for_tree(context, index->count, &job->search)
+            ? &lwi_brute_method
+            : lwi_knn_method_of(index);
     return job->search.skip_self && !method->skips_self
-               ? find_and_drop_self(context, job)
+               ? find_and_drop_self(context, method, job)
                : method->search(context, index, &job->search);
 }
 
@@ -122,8 +126,7 @@ typedef struct once_job {
 
 static lw_status build_and_find(lw_context *context, const void *untyped) {
     const once_job *job = untyped;
-    LWI_TRY(lwi_knn_build(context, job->space, &job->options, job->nearest.search.query_count,
-                          job->index));
+    LWI_TRY(lwi_knn_build(context, job->space, &job->options, &job->nearest.search, job->index));
     return find_nearest(context, &job->nearest);
 }
 

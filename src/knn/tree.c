@@ -69,10 +69,14 @@ static lw_status order_and_search(lw_context *context, const void *untyped) {
     return lwi_run(context, LWI_BACKENDS(lwi_tree_search), &job, NULL, 0);
 }
 
+lw_status lwi_search_tree(lw_context *context, const lwi_tree_search_job *job) {
+    return lwi_run(context, LWI_PORTABLE(order_and_search), job, NULL, 0);
+}
+
 static lw_status search(lw_context *context, const lw_knn_index *index,
                         const lwi_knn_search *wanted) {
-    const lwi_tree_search_job job = {index->tree, .search = *wanted};
-    return lwi_run(context, LWI_PORTABLE(order_and_search), &job, NULL, 0);
+    const lwi_tree_search_job job = {index->tree, *wanted, .most_visits = INT32_MAX};
+    return lwi_search_tree(context, &job);
 }
 
 const lwi_knn_method lwi_tree_method = {build, search, true};

@@ -55,6 +55,9 @@ typedef struct lwi_tree_search_job {
     lwi_knn_search search;
     int32_t *homes; /* the leaf that each query falls in, from lwi_tree_locate; a GPU needs none */
     int32_t *order; /* NULL, or the queries' numbers in the order to take them */
+    /* For a trial: NULL, or the leaves that each query visited. It gives up at the most. */
+    int32_t *visits;
+    int32_t most_visits;
 } lwi_tree_search_job;
 
 LWI_DECLARE_BACKENDS(lwi_tree_build);
@@ -63,6 +66,15 @@ LWI_DECLARE_BACKENDS(lwi_tree_search);
 
 /* Sets the numbers of leaves, splits and nodes for at least one point. */
 void lwi_shape_tree(lwi_tree *tree, int64_t count, int fan_bits);
+
+/* Locates and orders the queries as needed, and searches. */
+lw_status lwi_search_tree(lw_context *context, const lwi_tree_search_job *job);
+
+/* Item i of a sample of `count` things, which keeps step with no pattern in them. */
+LWI_SCALAR uint32_t lwi_scattered(uint32_t i, uint32_t count) {
+    const uint32_t golden_turn = i * 0x9e3779b9U;
+    return (uint32_t)((uint64_t)golden_turn * count >> 32);
+}
 
 /* The commonest space, which has loops of its own. */
 LWI_SCALAR bool lwi_is_plain(const lwi_metric *metric) {

@@ -130,8 +130,7 @@ LWI_DEVICE void make_keys(const build_arguments<Real> &build, key_shared &shared
     const int64_t first = int64_t(blockIdx.x) * TILE;
     const int64_t begin = first >> build.bits << build.bits;
     const int64_t length = lwi_min(int64_t(1) << build.bits, build.count - begin);
-    const uint32_t golden_turn = threadIdx.x * 0x9e3779b9U;
-    const Real *sample = point_in(build, begin + __umulhi(golden_turn, uint32_t(length)));
+    const Real *sample = point_in(build, begin + lwi_scattered(threadIdx.x, uint32_t(length)));
     const int dimension = widest_lane(spread_of(metric, sample, shared.ranges));
     if (threadIdx.x == 0 && first < build.count) {
         finish_plane(build, first);

@@ -100,6 +100,7 @@ LWI_DEVICE void search_one(const lwi_tree_search_job &job, int32_t number,
     int level = tree.levels - 1;
     uint32_t node = 0;
     entry<Real> child = bound_child<Real>(tree, query, level, node);
+    int32_t visits = 0;
     while (true) {
         const auto leading = uint32_t(child.sum >> (8 * sizeof(Real) - 32));
         const uint32_t key =
@@ -117,6 +118,9 @@ LWI_DEVICE void search_one(const lwi_tree_search_job &job, int32_t number,
         const uint32_t next = node * LWI_WARP + nearest % LWI_WARP;
         if (level == 0) {
             found.take(measure_point<Real>(tree, query, next, self), shared.queue);
+            if (++visits == job.most_visits) {
+                break;
+            }
         } else {
             shared.unvisited[--level][lwi_lane()] = child;
             node = next;
@@ -124,6 +128,9 @@ LWI_DEVICE void search_one(const lwi_tree_search_job &job, int32_t number,
         }
     }
     found.finish(shared.queue);
+    if (job.visits != nullptr && lwi_lane() == 0) {
+        job.visits[number] = visits;
+    }
     __syncwarp();
 }
 

@@ -7,6 +7,7 @@ typedef struct TYPED(walk) {
     REAL weights[LW_KNN_MAX_TREE_DIMENSIONS];
     bool manhattan;
     WORD self; /* the point to leave out, or -1 */
+    int32_t visits_left;
     TYPED(found) found;
 } TYPED(walk);
 
@@ -102,6 +103,7 @@ LWI_INLINE void TYPED(visit_leaf)(TYPED(walk) * walk, int dimensions, bool plain
             sums[part] = (REALS)((WORDS)sums[part] | is_self); /* NaN */
         }
     }
+    walk->visits_left--;
     TYPED(offer)(&walk->found, sums, points);
 }
 
@@ -117,7 +119,7 @@ LWI_INLINE void TYPED(search_around)(TYPED(walk) * walk, int dimensions, bool pl
         TYPED(children) *children = &path[level];
         children->hopeful &=
             TYPED(lanes_within)(children->bounds, FAN, TYPED(splat)(walk->found.worst_sum));
-        if (children->hopeful == 0) {
+        if (children->hopeful == 0 || walk->visits_left == 0) {
             if (level++ == top) {
                 return;
             }
@@ -149,6 +151,7 @@ LWI_INLINE void TYPED(search_one)(TYPED(walk) * walk, const lwi_tree_search_job 
         walk->query[i] = ((const REAL *)job->search.queries)[query * dimensions + i];
     }
     walk->self = job->search.skip_self ? (WORD)query : -1;
+    walk->visits_left = job->most_visits;
     TYPED(start_finding)(&walk->found, query);
     int64_t home = job->homes[query];
     TYPED(visit_leaf)(walk, dimensions, plain, home);
@@ -156,6 +159,9 @@ LWI_INLINE void TYPED(search_one)(TYPED(walk) * walk, const lwi_tree_search_job 
         TYPED(search_around)(walk, dimensions, plain, level, home);
     }
     TYPED(finish_finding)(&walk->found, job->tree.metric.kind, query);
+    if (job->visits != NULL) {
+        job->visits[query] = job->most_visits - walk->visits_left;
+    }
 }
 
 LWI_INLINE void TYPED(search_queries)(const searcher *shared, int64_t task, int worker,
