@@ -103,7 +103,7 @@ LWI_INLINE REAL TYPED(draw_pivot)(const REAL *values, int64_t count, uint64_t *s
 }
 
 /* Hoare's selection: returns the value of a rank, and leaves in *rank how many of its copies rank
- * lower. NaN follows the values up to a whole vector. */
+ * lower. It reads and writes whole vectors. */
 static REAL TYPED(select)(const REAL *values, int64_t count, int64_t *rank, REAL *lesser,
                           REAL *greater) {
     uint64_t seed = (uint64_t)count;
@@ -142,7 +142,7 @@ LWI_INLINE void TYPED(mark_left)(const REAL *keys, int64_t size, REAL value, int
         uint64_t left = lwi_less_bits(vector, pivot, TYPE);
         if (copies > 0) {
             uint64_t equal = lwi_equal_bits(vector, pivot, TYPE);
-            for (; __builtin_popcountll(equal) > copies;) {
+            while (__builtin_popcountll(equal) > copies) {
                 equal ^= (uint64_t)1 << (63 - __builtin_clzll(equal));
             }
             copies -= __builtin_popcountll(equal);

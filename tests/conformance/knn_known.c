@@ -122,6 +122,60 @@ static void alone_and_in_a_batch(const session *on) {
     }
 }
 
+/* Enough points and queries that the tree takes the queries in an order of its own. */
+static void shuffled_line(const session *on) {
+    const bool on_gpu = (on->kind & CUDA) != 0;
+    if (on_gpu && gpu_is_stand_in) {
+        skip_because("the stand-in is too slow for this many points");
+    }
+    const int64_t count = on_gpu ? 2000003 : 70001; /* primes, so that a stride shuffles */
+    const int64_t query_count = count / 10;
+    const int64_t stride = 7919;
+    double *points = allocate((size_t)(count + 2 * query_count) * sizeof(double));
+    double *queries = points + count;
+    double *distances = queries + query_count;
+    int64_t *indices = allocate((size_t)query_count * sizeof(int64_t));
+    for (int64_t i = 0; i < count + query_count; i++) {
+        points[i] = (double)(i * stride % count) + (i < count ? 0 : 0.25);
+    }
+    REQUIRE_OK(lw_knn(on->context, plain(LW_F64, 1), points, count, queries, query_count, 1,
+                      distances, indices, NULL, NULL));
+    for (int64_t i = 0; i < query_count; i++) {
+        REQUIRE(indices[i] == i && distances[i] == 0.25, "query %" PRId64 " is wrong", i);
+    }
+    free(indices);
+    free(points);
+}
+
+/* The same number of dimensions, filled or with only a line in them. */
+static void choice_follows_the_data(const session *on) {
+    enum { DIMENSIONS = 20 };
+    const int64_t count = (on->kind & CUDA) != 0 ? 1 << 15 : 1 << 13;
+    if ((on->kind & CUDA) != 0 && gpu_is_stand_in) {
+        skip_because("the stand-in is too slow for this many points");
+    }
+    float *points = allocate((size_t)count * sizeof(float[DIMENSIONS]));
+    uint64_t state = on->seed;
+    for (int filled = 0; filled < 2; filled++) {
+        for (int64_t i = 0; i < count * DIMENSIONS; i++) {
+            points[i] = (float)(filled ? random_below(&state, 1000) : i / DIMENSIONS);
+        }
+        lw_knn_index *index = NULL;
+        REQUIRE_OK(
+            lw_knn_create(on->context, plain(LW_F32, DIMENSIONS), points, count, NULL, &index));
+        lw_knn_info info;
+        REQUIRE_OK(lw_knn_describe(index, &info));
+        assert_int_equal(info.method, filled ? LW_KNN_BRUTE : LW_KNN_TREE);
+        float distance = 1;
+        int64_t found = -1;
+        REQUIRE_OK(lw_knn_query(on->context, index, points + (count - 1) * DIMENSIONS, 1, 1,
+                                &distance, &found, NULL));
+        REQUIRE(found == count - 1 && distance == 0, "the last point does not find itself");
+        lw_knn_destroy(index);
+    }
+    free(points);
+}
+
 static double rgbd_distance(const session *on, double color_weight, lw_metric metric) {
     double weights[8];
     REQUIRE_OK(lw_rgbd_weights(color_weight, COUNT_OF(weights), weights));
@@ -224,6 +278,8 @@ static void bad_searches(const session *on) {
 const test knn_known_tests[] = {{"knn.known_answers", known_answers, EACH_BACK_END},
                                 {"knn.many_copies", many_copies, EACH_BACK_END},
                                 {"knn.alone_and_in_a_batch", alone_and_in_a_batch, EACH_BACK_END},
+                                {"knn.shuffled_line", shuffled_line, EACH_BACK_END},
+                                {"knn.choice", choice_follows_the_data, EACH_BACK_END},
                                 {"knn.rgbd_preset", rgbd_preset, EACH_BACK_END},
                                 {"knn.gather", gather_coordinates, EACH_BACK_END},
                                 {"knn.bad_indexes", bad_indexes, EACH_BACK_END},
