@@ -14,6 +14,7 @@ enum {
     LWI_LONG_MATCH = 224,
     LWI_CLASS_BITS = 9,
     LWI_MOST_CODES = 256, /* at once */
+    LWI_LONG_CODE_COST = 768,
     LWI_REPEAT_BITS = 12
 };
 
@@ -68,6 +69,7 @@ static inline uint64_t lwi_long_code(lwi_matcher *matcher, int64_t cursor, int64
     const int64_t end =
         lwi_follow_repeat(matcher, distance, begin, begin + LWI_LONG_MATCH, begin + most);
     const int64_t length = lwi_min(most, end - begin);
+    matcher->credit -= LWI_LONG_CODE_COST;
     const uint64_t above = (length < most) & (*lwi_text_at(&matcher->text, cursor + length) >
                                               *lwi_text_at(&matcher->text, pivot + length));
     const uint64_t code = (uint64_t)LWI_LONG_MATCH << payload_bits | (uint64_t)length;
@@ -75,7 +77,7 @@ static inline uint64_t lwi_long_code(lwi_matcher *matcher, int64_t cursor, int64
 }
 
 /* Suffixes and their pivots, from where they are not yet known to be equal. The arrays have room
- * for whole vectors. `most` is at least LWI_LONG_MATCH and fits the payload. */
+ * for whole vectors. `most` fits the payload, and is LWI_FIRST_LOOK or at least LWI_LONG_MATCH. */
 typedef struct lwi_coding {
     const int64_t *cursors;
     const int64_t *pivots;
@@ -122,7 +124,7 @@ LWI_INLINE void lwi_measure_matches(lwi_matcher *matcher, lwi_coding job,
             found->open[open_count++] = (uint8_t)(first + __builtin_ctzll(bits));
         }
     }
-    for (int64_t length = LWI_FIRST_LOOK; length < LWI_LONG_MATCH && open_count > 0; length += 64) {
+    for (int64_t length = LWI_FIRST_LOOK; length < lwi_min(job.most, LWI_LONG_MATCH) && open_count > 0; length += 64) {
         matcher->credit -= 64 * open_count;
         int64_t still_open = 0;
         for (int64_t k = 0; k < open_count; k++) {
@@ -167,8 +169,7 @@ static __attribute__((noinline)) void lwi_pivot_codes(lwi_matcher *matcher, lwi_
     }
     for (int64_t k = 0; k < found.open_count; k++) {
         const uint8_t i = found.open[k];
-        codes[i] =
-            lwi_long_code(matcher, job.cursors[i], job.pivots[i], job.most, job.payload_bits);
+        codes[i] = job.most == LWI_FIRST_LOOK ? (uint64_t)pivots_code[0] : lwi_long_code(matcher, job.cursors[i], job.pivots[i], job.most, job.payload_bits);
     }
 }
 

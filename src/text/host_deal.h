@@ -7,6 +7,7 @@
 #define LWI_TEXT_HOST_DEAL_H
 
 #include "cpu/simd.h"
+#include "text/host_suffixes.h"
 
 enum { LWI_HAND = 8, LWI_MOST_DEALT = 1024 };
 
@@ -46,6 +47,7 @@ LWI_INLINE void lwi_deal(const uint8_t *bytes, const void *items, int64_t count,
         for (int turn = 0; turn < LWI_HAND; turn++) {
             const int i = backward ? LWI_HAND - 1 - turn : turn;
             edges[bytes[first + i]] = moved[i];
+ if (WRITE && (WRITE==1 || i % 4 == 0)) __builtin_prefetch(moved[i] + (backward ? -256 : 256));
             memcpy(moved[i] - (backward ? 0 : size), (const char *)items + (first + i) * size,
                    (size_t)size);
         }

@@ -19,6 +19,7 @@
 #include "sort/host_network.h"
 
 enum { LWI_BYTE_VALUES = 256 };
+enum { FAR = 0, LOCAL = 3, WRITE = 0 };
 
 /* Words share memory with indices. */
 typedef uint64_t lwi_valley_word __attribute__((may_alias));

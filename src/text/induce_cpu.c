@@ -94,6 +94,7 @@ LWI_INLINE void fetch_sized(induction *work, int64_t begin, int64_t end, int siz
 #pragma GCC unroll 4
     for (int64_t i = begin; i < end; i++) {
         int64_t position = index_at(suffixes, size, i);
+        if (FAR) __builtin_prefetch(text - 1 + index_at(suffixes, size, lwi_min(i + FAR, end - 1)), 0, LOCAL);
         if (__builtin_expect(position == 0, 0)) {
             __atomic_store_n(&work->whole_text, i, __ATOMIC_RELAXED);
             position = work->sort->count;

@@ -15,12 +15,13 @@ enum {
     BATCH = 1 << BATCH_BITS,
     MARGIN = LWI_ALIGNMENT / 8,
     BATCH_PAYLOAD_BITS = LWI_WIDE_WORD_BITS - (BATCH_BITS - 1) - LWI_CLASS_BITS - BATCH_BITS,
-    PLAIN_DEPTH = 12,    /* until here a part's keys are just its next bytes */
-    SHALLOW_DEPTH = 24,  /* groups that share less are never left tied */
+    PLAIN_DEPTH = 9,    /* until here a part's keys are just its next bytes */
+    SHALLOW_DEPTH = 9,  /* groups that share less are never left tied */
     SHARED_WORDS = 8192, /* parts of this size are offered to other workers */
     MOST_SHARED = 1024,  /* parts on offer */
     LOPSIDED = 16,       /* a split is bad if it parts off less than one word in this many */
-    WORD_CREDIT = 4096,  /* about what step 3 would take for a word */
+    WORD_CREDIT = 2560,  /* about what step 3 would take for a word */
+    MOST_DEBT = 4096, /* in words */
     ADVANCE_ONE_IN = 8,  /* the share of all credit that is given at the start */
     ROUND_COST = 256,    /* for a word in a batch */
     PART_COST = 512      /* for a word that gets a new code in a part */
@@ -62,6 +63,7 @@ typedef struct sorter {
     lwi_valley_word *words;
     int position_bits;
     uint64_t random;
+    int64_t word_credit;
     lwi_matcher matcher;
 } sorter;
 
@@ -80,8 +82,8 @@ static bool holds_valley(const lwi_padded_text *text, int64_t begin, int64_t end
     return false;
 }
 
-static bool gives_up(sorter *s, int64_t position, int64_t depth) {
-    if (s->matcher.credit > 0 || depth < SHALLOW_DEPTH ||
+static bool gives_up(sorter *s, int64_t position, int64_t depth, int64_t cost) {
+    if (s->matcher.credit > cost || depth < SHALLOW_DEPTH ||
         !holds_valley(&s->matcher.text, position, position + depth)) {
         return false;
     }
@@ -89,11 +91,18 @@ static bool gives_up(sorter *s, int64_t position, int64_t depth) {
     return true;
 }
 
+/* Words that stay tied take back more than they earn, so a hopeless text wastes little. The debt
+ * is limited, so that one hopeless stretch does not condemn the rest. */
+static void forfeit(sorter *s, int64_t count) {
+    const int64_t fine = (count + count / 4) * s->word_credit;
+    s->matcher.credit -= lwi_min(fine, lwi_max(0, s->matcher.credit + MOST_DEBT * s->word_credit));
+}
+
 /* How far to follow each of `count` matches. Groups that go on without credit double their depth,
  * so that they take few rounds. */
 static int64_t affordable(const sorter *s, int64_t count, int64_t depth, int payload_bits) {
     const int64_t most = s->matcher.credit > 0 ? s->matcher.credit / count : depth;
-    return lwi_min(lwi_max(most, LWI_LONG_MATCH), (int64_t)lwi_low_bits(payload_bits));
+    return most < LWI_LONG_MATCH ? LWI_FIRST_LOOK : lwi_min(most, (int64_t)lwi_low_bits(payload_bits));
 }
 
 /* Drops the groups from `first` on that stay tied, and returns the least depth of the others. */
@@ -105,7 +114,7 @@ static int64_t drop_groups(sorter *s, int64_t first) {
     for (int64_t i = first; i < ties->count; i++) {
         const int64_t slot = ties->slots[i];
         const int64_t depth = ties->cursors[i] - ties->positions[i];
-        dropping = slot % 2 == 0 ? gives_up(s, ties->positions[i], depth) : dropping;
+        dropping = slot % 2 == 0 ? gives_up(s, ties->positions[i], depth, 0) : dropping;
         if (dropping) {
             s->words[slot / 2] |= slot % 2 * LWI_TIED;
             continue;
@@ -115,6 +124,7 @@ static int64_t drop_groups(sorter *s, int64_t first) {
         ties->cursors[kept++] = ties->cursors[i];
         least_depth = lwi_min(least_depth, depth);
     }
+    forfeit(s, ties->count - kept);
     ties->count = kept;
     return least_depth;
 }
@@ -248,11 +258,11 @@ static __attribute__((noinline)) void sort_leaf(sorter *s, part leaf) {
     }
     const uint8_t *text = s->matcher.text.bytes;
     for (int64_t i = ties->count; i < top; i++) {
-        lwi_prefetch(text, (uint64_t)ties->cursors[i]);
-        lwi_prefetch(text, (uint64_t)ties->cursors[i] + LWI_FIRST_LOOK - 1);
+        __builtin_prefetch(text + ties->cursors[i], 0, LOCAL);
+        __builtin_prefetch(text + ties->cursors[i] + LWI_FIRST_LOOK - 1, 0, LOCAL);
     }
     ties->count = top;
-    s->matcher.credit += leaf.count * WORD_CREDIT;
+    s->matcher.credit += leaf.count * s->word_credit;
     while (ties->count >= BATCH) {
         run_round(s);
     }
@@ -272,6 +282,7 @@ static void give_plain_keys(sorter *s, part within) {
         uint64_t keys[BATCH];
         for (int64_t i = 0; i < count; i++) {
             const int64_t position = lwi_word_position(words[first + i], position_bits);
+            if (FAR) __builtin_prefetch(text.bytes + within.depth + lwi_word_position(words[lwi_min(first + i + FAR, within.count - 1)], position_bits), 0, LOCAL);
             keys[i] = lwi_leading_bits(lwi_text_at(&text, position + within.depth), 64);
         }
         for (int64_t i = 0; i < count; i++) {
@@ -296,6 +307,7 @@ static void give_codes(sorter *s, part within, int64_t pivot) {
         int64_t cursors[BATCH];
         for (int64_t i = 0; i < count; i++) {
             cursors[i] = lwi_word_position(words[first + i], position_bits) + within.depth;
+ if (FAR) __builtin_prefetch(s->matcher.text.bytes + cursors[i], 0, LOCAL), __builtin_prefetch(s->matcher.text.bytes + cursors[i] + 31, 0, LOCAL);
         }
         lwi_pivot_codes(&s->matcher, (lwi_coding){cursors, pivots, count, most, payload_bits},
                         s->unsorted);
@@ -311,10 +323,11 @@ static __attribute__((noinline)) part go_deeper(sorter *s, part equal) {
     lwi_valley_word *words = s->words + equal.begin;
     const int64_t depth = (int64_t)depths_with_keys(equal, load_words(words), s->position_bits)[0];
     const int64_t pivot = lwi_word_position(words[equal.count / 2], s->position_bits);
-    if (gives_up(s, pivot, depth)) {
+    if (gives_up(s, pivot, depth, equal.count * PART_COST)) {
         for (int64_t i = 1; i < equal.count; i++) {
             words[i] |= LWI_TIED;
         }
+        forfeit(s, equal.count);
         return (part){0};
     }
     const part deeper = {equal.begin, equal.count, depth, depth >= PLAIN_DEPTH};
@@ -457,7 +470,8 @@ static void sort_task(void *untyped, int64_t task, int worker) {
     s->position_bits = sort->position_bits;
     s->random = (uint64_t)task;
     lwi_pad_text(&s->matcher.text, sort->text, sort->count);
-    s->matcher.credit = lwi_valley_count(sort) * WORD_CREDIT / ADVANCE_ONE_IN / sort->workers;
+    s->word_credit = WORD_CREDIT * (1 + lwi_min(sort->workers, 32)) / 2;
+    s->matcher.credit = lwi_valley_count(sort) * s->word_credit / ADVANCE_ONE_IN / sort->workers;
     s->matcher.remembers = false;
     part next;
     for (bool busy = false; take(shared, busy, &next); busy = true) {
