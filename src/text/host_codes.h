@@ -124,7 +124,8 @@ LWI_INLINE void lwi_measure_matches(lwi_matcher *matcher, lwi_coding job,
             found->open[open_count++] = (uint8_t)(first + __builtin_ctzll(bits));
         }
     }
-    for (int64_t length = LWI_FIRST_LOOK; length < lwi_min(job.most, LWI_LONG_MATCH) && open_count > 0; length += 64) {
+    for (int64_t length = LWI_FIRST_LOOK;
+         length < lwi_min(job.most, LWI_LONG_MATCH) && open_count > 0; length += 64) {
         matcher->credit -= 64 * open_count;
         int64_t still_open = 0;
         for (int64_t k = 0; k < open_count; k++) {
@@ -143,8 +144,7 @@ LWI_INLINE void lwi_measure_matches(lwi_matcher *matcher, lwi_coding job,
 }
 
 /* Each step has a loop of its own, so that many suffixes are in flight. */
-static __attribute__((noinline)) void lwi_pivot_codes(lwi_matcher *matcher, lwi_coding job,
-                                                      uint64_t *restrict codes) {
+static void lwi_pivot_codes(lwi_matcher *matcher, lwi_coding job, uint64_t *restrict codes) {
     lwi_matches found;
     lwi_measure_matches(matcher, job, &found);
     uint8_t rivals[LWI_MOST_CODES] = {0};
@@ -169,7 +169,10 @@ static __attribute__((noinline)) void lwi_pivot_codes(lwi_matcher *matcher, lwi_
     }
     for (int64_t k = 0; k < found.open_count; k++) {
         const uint8_t i = found.open[k];
-        codes[i] = job.most == LWI_FIRST_LOOK ? (uint64_t)pivots_code[0] : lwi_long_code(matcher, job.cursors[i], job.pivots[i], job.most, job.payload_bits);
+        codes[i] =
+            job.most == LWI_FIRST_LOOK
+                ? (uint64_t)pivots_code[0]
+                : lwi_long_code(matcher, job.cursors[i], job.pivots[i], job.most, job.payload_bits);
     }
 }
 

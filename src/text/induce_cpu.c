@@ -94,7 +94,9 @@ LWI_INLINE void fetch_sized(induction *work, int64_t begin, int64_t end, int siz
 #pragma GCC unroll 4
     for (int64_t i = begin; i < end; i++) {
         int64_t position = index_at(suffixes, size, i);
-        if (FAR) __builtin_prefetch(text - 1 + index_at(suffixes, size, lwi_min(i + FAR, end - 1)), 0, LOCAL);
+        if (FAR)
+            __builtin_prefetch(text - 1 + index_at(suffixes, size, lwi_min(i + FAR, end - 1)), 0,
+                               LOCAL);
         if (__builtin_expect(position == 0, 0)) {
             __atomic_store_n(&work->whole_text, i, __ATOMIC_RELAXED);
             position = work->sort->count;
@@ -103,7 +105,7 @@ LWI_INLINE void fetch_sized(induction *work, int64_t begin, int64_t end, int siz
     }
 }
 
-static __attribute__((noinline)) void fetch(induction *work, span part) {
+static void fetch(induction *work, span part) {
     if (part.fetched) {
         return;
     }
@@ -162,7 +164,7 @@ LWI_INLINE void spread_sized(const induction *work, span tile, char **edges, int
     }
 }
 
-static __attribute__((noinline)) void spread(const induction *work, span tile, char **edges) {
+static void spread(const induction *work, span tile, char **edges) {
     if (work->sort->index_size == 4) {
         spread_sized(work, tile, edges, 4);
     } else {

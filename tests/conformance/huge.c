@@ -1,4 +1,4 @@
-/* Arrays of over 2^31 and 2^32 elements, in up to 18 GB. They are made and checked where they lie,
+/* Arrays of over 2^31 and 2^32 elements, in up to 22 GB. They are made and checked where they lie,
  * a window at a time, because a trial's copies would not fit. */
 #include "lanewise/compact.h"
 #include "lanewise/histogram.h"
@@ -6,6 +6,7 @@
 #include "lanewise/reduce.h"
 #include "lanewise/scan.h"
 #include "lanewise/sort.h"
+#include "lanewise/text.h"
 #include "numbers.h"
 
 #include <inttypes.h>
@@ -206,6 +207,47 @@ static void sort_words(const session *on) {
     lw_free(on->context, words);
 }
 
+/* Periodic suffixes with the same first byte are prefixes of each other, so the later is lower. */
+static int64_t periodic_suffix(int64_t i) {
+    int64_t byte = least(PERIOD - 1, i / (past_31_bits / PERIOD));
+    byte -= bytes_below(past_31_bits, byte) > i;
+    return byte + (bytes_below(past_31_bits, byte + 1) - 1 - i) * PERIOD;
+}
+
+static void check_suffix_array(const session *on, lw_type type) {
+    uint8_t *bytes = periodic_bytes(on, past_31_bits);
+    uint8_t *suffixes = reserve(on, past_31_bits * width_of(type) / 8);
+    REQUIRE_OK(lw_suffix_array(on->context, bytes, past_31_bits, type, suffixes));
+    check_windows(on, type, suffixes, past_31_bits, periodic_suffix);
+    lw_free(on->context, suffixes);
+    lw_free(on->context, bytes);
+    REQUIRE_OK(lw_release_scratch(on->context));
+}
+
+static void suffix_arrays(const session *on) {
+    check_suffix_array(on, LW_U32);
+    check_suffix_array(on, LW_I64);
+}
+
+static int64_t periodic_byte(int64_t i) {
+    return i % PERIOD;
+}
+
+static void transform_and_back(const session *on) {
+    const lw_shape shape = lw_whole(past_31_bits);
+    uint8_t *bytes = periodic_bytes(on, past_31_bits);
+    uint8_t *last = reserve(on, past_31_bits);
+    int64_t index = -1;
+    REQUIRE_OK(lw_bwt(on->context, bytes, shape, last, &index));
+    REQUIRE_OK(lw_release_scratch(on->context));
+    REQUIRE_OK(lw_fill(on->context, LW_U8, &(uint8_t){0}, past_31_bits, bytes));
+    REQUIRE_OK(lw_unbwt(on->context, last, shape, &index, bytes));
+    check_windows(on, LW_U8, bytes, past_31_bits, periodic_byte);
+    lw_free(on->context, last);
+    lw_free(on->context, bytes);
+    REQUIRE_OK(lw_release_scratch(on->context));
+}
+
 const test huge_tests[] = {{"huge.last_byte", last_byte, EACH_BACK_END},
                            {"huge.reductions", reductions, EACH_BACK_END},
                            {"huge.far_indices", far_indices, EACH_BACK_END},
@@ -213,4 +255,6 @@ const test huge_tests[] = {{"huge.last_byte", last_byte, EACH_BACK_END},
                            {"huge.compact_bytes", compact_bytes, EACH_BACK_END},
                            {"huge.sort_bytes", sort_bytes, EACH_BACK_END},
                            {"huge.sort_words", sort_words, EACH_BACK_END},
+                           {"huge.suffix_arrays", suffix_arrays, EACH_BACK_END},
+                           {"huge.transform_and_back", transform_and_back, EACH_BACK_END},
                            {0}};
