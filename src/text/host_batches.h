@@ -43,6 +43,7 @@ typedef struct sorter {
     int position_bits;
     uint64_t random;
     int64_t word_credit;
+    bool any_tied;
     lwi_matcher matcher;
 } sorter;
 
@@ -61,28 +62,22 @@ static bool holds_valley(const lwi_padded_text *text, int64_t begin, int64_t end
     return false;
 }
 
-static bool gives_up(sorter *s, int64_t position, int64_t depth, int64_t cost) {
-    if (s->matcher.credit > cost || depth < SHALLOW_DEPTH ||
-        !holds_valley(&s->matcher.text, position, position + depth)) {
-        return false;
-    }
-    __atomic_store_n(&s->shared->any_tied, true, __ATOMIC_RELAXED);
-    return true;
+static bool can_stay_tied(const sorter *s, int64_t position, int64_t depth) {
+    return depth >= SHALLOW_DEPTH && holds_valley(&s->matcher.text, position, position + depth);
 }
 
 /* Words that stay tied take back more than they earn, so a hopeless text wastes little. The debt
  * is limited, so that one hopeless stretch does not condemn the rest. */
-static void forfeit(sorter *s, int64_t count) {
+static void leave_tied(sorter *s, int64_t count) {
+    s->any_tied |= count > 0;
     const int64_t fine = (count + count / 4) * s->word_credit;
     s->matcher.credit -= lwi_min(fine, lwi_max(0, s->matcher.credit + MOST_DEBT * s->word_credit));
 }
 
-/* How far to follow each of `count` matches. Groups that go on without credit double their depth,
- * so that they take few rounds. */
-static int64_t affordable(const sorter *s, int64_t count, int64_t depth, int payload_bits) {
-    const int64_t most = s->matcher.credit > 0 ? s->matcher.credit / count : depth;
-    return most < LWI_LONG_MATCH ? LWI_FIRST_LOOK
-                                 : lwi_min(most, (int64_t)lwi_low_bits(payload_bits));
+/* The nearest that a coding can come to following matches for `wanted` bytes. */
+static int64_t look_limit(int64_t wanted, int payload_bits) {
+    return wanted < LWI_LONG_MATCH ? LWI_FIRST_LOOK
+                                   : lwi_min(wanted, (int64_t)lwi_low_bits(payload_bits));
 }
 
 /* Drops the groups from `first` on that stay tied, and returns the least depth of the others. */
@@ -94,7 +89,7 @@ static int64_t drop_groups(sorter *s, int64_t first) {
     for (int64_t i = first; i < ties->count; i++) {
         const int64_t slot = ties->slots[i];
         const int64_t depth = ties->cursors[i] - ties->positions[i];
-        dropping = slot % 2 == 0 ? gives_up(s, ties->positions[i], depth, 0) : dropping;
+        dropping = slot % 2 == 0 ? can_stay_tied(s, ties->positions[i], depth) : dropping;
         if (dropping) {
             s->words[slot / 2] |= slot % 2 * LWI_TIED;
             continue;
@@ -104,7 +99,7 @@ static int64_t drop_groups(sorter *s, int64_t first) {
         ties->cursors[kept++] = ties->cursors[i];
         least_depth = lwi_min(least_depth, depth);
     }
-    forfeit(s, ties->count - kept);
+    leave_tied(s, ties->count - kept);
     ties->count = kept;
     return least_depth;
 }
@@ -173,11 +168,11 @@ static void code_batch(sorter *s, int64_t first, int64_t most) {
     }
 }
 
-/* Takes the groups from `first` on one code further. */
-static void run_round(sorter *s, int64_t first, int64_t least_depth) {
+/* Takes the groups from `first` on one code further, following matches for about `reach` bytes. */
+static void run_round(sorter *s, int64_t first, int64_t reach) {
     tie_stack *ties = &s->ties;
     const int64_t count = ties->count - first;
-    code_batch(s, first, affordable(s, count, least_depth, BATCH_PAYLOAD_BITS));
+    code_batch(s, first, look_limit(reach, BATCH_PAYLOAD_BITS));
     const uint64_t *sorted = sort_unsorted(s, count);
     lwi_valley_word *words = s->words;
     int64_t positions[BATCH];
@@ -204,15 +199,15 @@ static void run_round(sorter *s, int64_t first, int64_t least_depth) {
     s->matcher.credit -= count * ROUND_COST;
 }
 
-/* Works on the groups at the top of the stack. Without credit it finishes them, or new and shallow
- * ones would keep the others from doubling their depth. */
+/* Works on the groups at the top of the stack. Without credit, those that cannot stay tied double
+ * their depth until they can, before any shallow newcomers hold them back. */
 static void settle_batch(sorter *s) {
     int64_t first = lwi_max(0, s->ties.count - BATCH);
     while (s->ties.slots[first] % 2 != 0) {
         first++;
     }
     if (s->matcher.credit > 0) {
-        run_round(s, first, 0);
+        run_round(s, first, s->matcher.credit / (s->ties.count - first));
         return;
     }
     for (int64_t depth = drop_groups(s, first); s->ties.count > first;

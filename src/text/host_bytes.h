@@ -26,6 +26,15 @@ LWI_INLINE const uint8_t *lwi_text_at(const lwi_padded_text *text, int64_t posit
     return text->tail + lwi_min(position - text->tail_begin, LWI_TEXT_REACH);
 }
 
+enum { LWI_PREFETCH_AHEAD = 64 /* positions between a prefetch and its use */ };
+
+/* Asks for a position, which need not exist. The second cache can have more misses under way. */
+LWI_INLINE void lwi_prefetch_text(const uint8_t *text, int64_t position) {
+    enum { LOCALITY = 2 };
+    // NOLINTNEXTLINE(*-no-int-to-ptr)
+    __builtin_prefetch((const void *)((uintptr_t)text + (uintptr_t)position), 0, LOCALITY);
+}
+
 /* The first `bits` bits, as a number that compares as the bytes do. Reads eight bytes. */
 LWI_INLINE uint64_t lwi_leading_bits(const uint8_t *bytes, int bits) {
     uint64_t word = 0;

@@ -86,6 +86,11 @@ typedef struct lwi_coding {
     int payload_bits;
 } lwi_coding;
 
+LWI_INLINE void lwi_prefetch_look(const uint8_t *text, int64_t cursor) {
+    lwi_prefetch_text(text, cursor);
+    lwi_prefetch_text(text, cursor + LWI_FIRST_LOOK - 1);
+}
+
 /* What is known of each suffix of a coding. */
 typedef struct lwi_matches {
     const uint8_t *owns[LWI_MOST_CODES];

@@ -7,9 +7,13 @@
 #define LWI_TEXT_HOST_DEAL_H
 
 #include "cpu/simd.h"
-#include "text/host_suffixes.h"
 
-enum { LWI_HAND = 8, LWI_MOST_DEALT = 1024 };
+enum {
+    LWI_HAND = 8,
+    LWI_MOST_DEALT = 1024,
+    LWI_PREFETCH_ONE_IN = 4, /* of the items asks for memory further on in its bucket */
+    LWI_DEALT_AHEAD = 256    /* bytes */
+};
 
 /* For each byte, minus the number of equal ones that its hand deals before it. */
 LWI_INLINE lwi_i8s lwi_negated_ranks(lwi_vector bytes, bool backward) {
@@ -47,7 +51,9 @@ LWI_INLINE void lwi_deal(const uint8_t *bytes, const void *items, int64_t count,
         for (int turn = 0; turn < LWI_HAND; turn++) {
             const int i = backward ? LWI_HAND - 1 - turn : turn;
             edges[bytes[first + i]] = moved[i];
- if (WRITE && (WRITE==1 || i % 4 == 0)) __builtin_prefetch(moved[i] + (backward ? -256 : 256));
+            if (i % LWI_PREFETCH_ONE_IN == 0) {
+                lwi_prefetch(moved[i], (uint64_t)(backward ? -LWI_DEALT_AHEAD : LWI_DEALT_AHEAD));
+            }
             memcpy(moved[i] - (backward ? 0 : size), (const char *)items + (first + i) * size,
                    (size_t)size);
         }

@@ -19,7 +19,6 @@ typedef struct part {
 
 typedef struct shared_parts {
     const lwi_suffix_sort *sort;
-    bool any_tied; /* accessed atomically */
     bool locked;
     int count; /* these two change under the lock, and are read without it */
     int busy;
@@ -75,7 +74,6 @@ static bool take(shared_parts *shared, bool was_busy, part *taken) {
 /* Offers each first byte's words. The largest go on top, to be started first. */
 static void offer_buckets(shared_parts *shared, const lwi_suffix_sort *sort) {
     shared->sort = sort;
-    shared->any_tied = false;
     shared->locked = false;
     shared->count = 0;
     shared->busy = 0;

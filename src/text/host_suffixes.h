@@ -19,7 +19,6 @@
 #include "sort/host_network.h"
 
 enum { LWI_BYTE_VALUES = 256 };
-enum { FAR = 0, LOCAL = 3, WRITE = 0 };
 
 /* Words share memory with indices. */
 typedef uint64_t lwi_valley_word __attribute__((may_alias));
@@ -74,6 +73,10 @@ static inline int64_t lwi_valley_count(const lwi_suffix_sort *sort) {
 
 static inline int64_t lwi_word_position(uint64_t word, int position_bits) {
     return (int64_t)(word & (((uint64_t)1 << position_bits) - 1));
+}
+
+static inline bool lwi_suffix_cancel_pending(const lwi_suffix_sort *sort) {
+    return sort->context != NULL && lwi_cancel_pending(sort->context);
 }
 
 static inline lw_status lwi_suffix_cancelled(const lwi_suffix_sort *sort) {

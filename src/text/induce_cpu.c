@@ -2,48 +2,20 @@
  *
  * A forward scan meets the suffixes in order and puts each falling one that starts a byte earlier
  * at the front of its byte's bucket. A backward scan does the same for the rising ones, from the
- * buckets' ends. Both go a span at a time: all that is in place so far in one bucket. A span's
- * preceding bytes are fetched first, in a loop whose loads overlap, and compared as vectors.
- * Threads share a long span by counting those bytes. */
+ * buckets' ends. Both go a span at a time: all that is in place so far in one bucket. Threads share
+ * a long span by counting its preceding bytes. */
 #include "cpu/chain.h"
-#include "text/host_bytes.h"
-#include "text/host_deal.h"
-#include "text/host_suffixes.h"
+#include "text/host_spans.h"
 
 enum {
     PLANTED_WORDS = 4096, /* by one task */
     FEW = 24,             /* shorter spans go one suffix at a time */
-    TILE = 1024,          /* suffixes fetched at once by a lone worker */
-    LEAST_SHARE = 2048,   /* of a span, for one worker */
-    MOST_SHARE = 1 << 16  /* which stays in its cache */
+    LONGEST_SKIP = 1024,  /* through runs of one byte */
+    LEAST_SHARE = 1024,   /* of a span, for one worker */
+    MOST_SHARE = 1 << 16, /* which stays in its cache */
+    MOST_SHARES = 32,
+    TALLIES = 4
 };
-
-typedef struct induction {
-    const lwi_suffix_sort *sort;
-    int64_t whole_text;           /* the place of suffix 0, which induces nothing, or -1 */
-    char *edges[LWI_BYTE_VALUES]; /* in each bucket, between filled and empty */
-} induction;
-
-/* Some places in one bucket, and what to do there. */
-typedef struct span {
-    int64_t begin;
-    int64_t end;
-    int limit; /* going forwards, bytes at least this induce; going backwards, those below it */
-    bool backward;
-    bool fetched;
-} span;
-
-LWI_INLINE int64_t index_at(const void *indices, int size, int64_t place) {
-    return size == 4 ? ((const uint32_t *)indices)[place] : ((const int64_t *)indices)[place];
-}
-
-LWI_INLINE void set_index(void *indices, int size, int64_t place, int64_t index) {
-    if (size == 4) {
-        ((uint32_t *)indices)[place] = (uint32_t)index;
-    } else {
-        ((int64_t *)indices)[place] = index;
-    }
-}
 
 typedef struct planting {
     const lwi_suffix_sort *sort;
@@ -87,111 +59,44 @@ static lw_status plant_valleys(const lwi_suffix_sort *sort) {
                             &work);
 }
 
-LWI_INLINE void fetch_sized(induction *work, int64_t begin, int64_t end, int size) {
-    const void *suffixes = work->sort->suffixes;
-    const uint8_t *text = work->sort->text;
-    uint8_t *before = work->sort->before;
-#pragma GCC unroll 4
-    for (int64_t i = begin; i < end; i++) {
-        int64_t position = index_at(suffixes, size, i);
-        if (FAR)
-            __builtin_prefetch(text - 1 + index_at(suffixes, size, lwi_min(i + FAR, end - 1)), 0,
-                               LOCAL);
-        if (__builtin_expect(position == 0, 0)) {
-            __atomic_store_n(&work->whole_text, i, __ATOMIC_RELAXED);
-            position = work->sort->count;
-        }
-        before[i] = text[position - 1];
-    }
-}
+/* There are hundreds of spans, too many to call the pool for each. So one task leads the scans, and
+ * each other waits for a share of its own. The leader takes any share that nobody has. */
+typedef enum share_state { POSTED, CLAIMED, COUNTED, DONE, DISMISSED } share_state;
 
-static void fetch(induction *work, span part) {
-    if (part.fetched) {
-        return;
-    }
-    if (work->sort->index_size == 4) {
-        fetch_sized(work, part.begin, part.end, 4);
-    } else {
-        fetch_sized(work, part.begin, part.end, 8);
-    }
-}
-
-/* Copies the suffixes of a tile that induce, and their bytes. Returns how many. */
-LWI_INLINE int64_t pick(const induction *work, span tile, void *positions, uint8_t *bytes,
-                        int size) {
-    const char *suffixes = work->sort->suffixes;
-    const uint8_t *before = work->sort->before;
-    const int64_t skipped = __atomic_load_n(&work->whole_text, __ATOMIC_RELAXED);
-    const lwi_vector limit = lwi_splat((uint64_t)tile.limit, 1);
-    const uint64_t flip = tile.backward && tile.limit < LWI_BYTE_VALUES ? 0 : UINT64_MAX;
-    const int lanes = LWI_VECTOR_BYTES / size;
-    int64_t picked = 0;
-    for (int64_t first = tile.begin; first < tile.end; first += LWI_VECTOR_BYTES) {
-        const int64_t count = lwi_min(LWI_VECTOR_BYTES, tile.end - first);
-        const bool whole = count == LWI_VECTOR_BYTES;
-        const lwi_vector some =
-            whole ? lwi_load(before + first) : lwi_load_part(before + first, count);
-        uint64_t bits = (lwi_below_bits(some, limit) ^ flip) & lwi_low_bits(count);
-        if ((uint64_t)(skipped - first) < LWI_VECTOR_BYTES) {
-            bits &= ~((uint64_t)1 << (skipped - first));
-        }
-        lwi_store_kept(bytes + picked, some, bits, 1);
-#pragma GCC unroll 8
-        for (int i = 0; i < LWI_VECTOR_BYTES; i += lanes) {
-            const char *source = suffixes + (first + i) * size;
-            if (i >= count) {
-                break;
-            }
-            const lwi_vector starts =
-                whole ? lwi_load(source) : lwi_load_part(source, lwi_min(lanes, count - i) * size);
-            const uint64_t kept = bits >> i & lwi_low_bits(lanes);
-            const lwi_vector earlier = size == 4 ? (lwi_vector)((lwi_u32s)starts - 1) : starts - 1;
-            lwi_store_kept((char *)positions + picked * size, earlier, kept, size);
-            picked += __builtin_popcountll(kept);
-        }
-    }
-    return picked;
-}
-
-LWI_INLINE void spread_sized(const induction *work, span tile, char **edges, int size) {
-    _Alignas(LWI_ALIGNMENT) char positions[TILE * sizeof(int64_t) + LWI_VECTOR_BYTES];
-    uint8_t bytes[TILE + LWI_VECTOR_BYTES];
-    const int64_t count = pick(work, tile, positions, bytes, size);
-    if (tile.backward) {
-        lwi_deal(bytes, positions, count, size, true, edges);
-    } else {
-        lwi_deal(bytes, positions, count, size, false, edges);
-    }
-}
-
-static void spread(const induction *work, span tile, char **edges) {
-    if (work->sort->index_size == 4) {
-        spread_sized(work, tile, edges, 4);
-    } else {
-        spread_sized(work, tile, edges, 8);
-    }
-}
-
-/* The part of a span that a scan meets after `skipped` places. */
-static span within(span whole, int64_t skipped, int64_t count) {
-    count = lwi_min(count, whole.end - whole.begin - skipped);
-    whole.begin = whole.backward ? whole.end - skipped - count : whole.begin + skipped;
-    whole.end = whole.begin + count;
-    return whole;
-}
-
-/* What one share of a span will add to each bucket. */
 typedef struct share {
-    bool counted; /* accessed atomically */
-    uint32_t counts[LWI_BYTE_VALUES];
+    _Alignas(LWI_ALIGNMENT) share_state state; /* accessed atomically */
+    span part;
+    bool is_last;
+    _Alignas(LWI_ALIGNMENT) uint32_t counts[LWI_BYTE_VALUES]; /* what it adds to each bucket */
 } share;
+
+typedef struct team {
+    induction work;
+    int size;
+    char *later_edges[LWI_BYTE_VALUES]; /* after the last share */
+    share shares[MOST_SHARES];
+} team;
+
+static void set_state(share *of, share_state state) {
+    __atomic_store_n(&of->state, state, __ATOMIC_RELEASE);
+}
+
+static share_state state_of(const share *of) {
+    return __atomic_load_n(&of->state, __ATOMIC_ACQUIRE);
+}
+
+static void await_state(const share *of, share_state least) {
+    for (int turns = 0; state_of(of) < least;) {
+        lwi_wait_turn(&turns);
+    }
+}
 
 static void count_share(const induction *work, span part, uint32_t *counts) {
     const uint8_t *before = work->sort->before;
-    uint32_t tallies[4][LWI_BYTE_VALUES] = {0};
+    uint32_t tallies[TALLIES][LWI_BYTE_VALUES] = {0};
     int64_t i = part.begin;
-    for (; i + 4 <= part.end; i += 4) {
-        for (int turn = 0; turn < 4; turn++) {
+    for (; i + TALLIES <= part.end; i += TALLIES) {
+        for (int turn = 0; turn < TALLIES; turn++) {
             tallies[turn][before[i + turn]]++;
         }
     }
@@ -209,79 +114,70 @@ static void count_share(const induction *work, span part, uint32_t *counts) {
     }
 }
 
-enum { MOST_SHARES = 32 };
-
-typedef struct sharing {
-    induction *work;
-    span whole;
-    int64_t each;
-    int64_t share_count;
-    char *edges[LWI_BYTE_VALUES]; /* before the span */
-    share shares[MOST_SHARES];
-} sharing;
-
-static void share_task(void *shared, int64_t task, int worker) {
-    (void)worker;
-    sharing *all = shared;
-    const span part = within(all->whole, task * all->each, all->each);
-    fetch(all->work, part);
-    const bool last = task == all->share_count - 1;
-    if (!last) {
-        count_share(all->work, part, all->shares[task].counts);
-        __atomic_store_n(&all->shares[task].counted, true, __ATOMIC_RELEASE);
+/* Does a share, unless it is not there to be claimed. */
+static bool try_share(team *all, int number) {
+    share *own = &all->shares[number];
+    share_state expected = POSTED;
+    if (state_of(own) != POSTED ||
+        !__atomic_compare_exchange_n(&own->state, &expected, CLAIMED, false, __ATOMIC_ACQUIRE,
+                                     __ATOMIC_RELAXED)) {
+        return false;
     }
+    const span part = own->part;
+    fetch(&all->work, part);
+    count_share(&all->work, part, own->counts);
+    set_state(own, COUNTED);
     uint32_t earlier[LWI_BYTE_VALUES] = {0};
-    for (int64_t other = 0; other < task; other++) {
-        for (int turns = 0; !__atomic_load_n(&all->shares[other].counted, __ATOMIC_ACQUIRE);) {
-            lwi_wait_turn(&turns);
-        }
+    for (const share *other = all->shares; other < own; other++) {
+        await_state(other, COUNTED);
         for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
-            earlier[byte] += all->shares[other].counts[byte];
+            earlier[byte] += other->counts[byte];
         }
     }
-    const int64_t step = (int64_t)all->work->sort->index_size * (part.backward ? -1 : 1);
-    char *edges[LWI_BYTE_VALUES];
+    const int64_t step = (int64_t)all->work.sort->index_size * (part.backward ? -1 : 1);
+    char *own_edges[LWI_BYTE_VALUES];
+    char **edges = own->is_last ? all->later_edges : own_edges;
     for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
-        edges[byte] = all->edges[byte] + earlier[byte] * step;
+        edges[byte] = all->work.edges[byte] + earlier[byte] * step;
     }
     for (int64_t skipped = 0; skipped < part.end - part.begin; skipped += TILE) {
-        spread(all->work, within(part, skipped, TILE), edges);
+        spread(&all->work, within(part, skipped, TILE), edges);
     }
-    if (last) {
-        memcpy(all->work->edges, edges, sizeof edges);
-    }
+    set_state(own, DONE);
+    return true;
 }
 
-static lw_status scan_together(induction *work, span whole, int64_t share_count) {
-    sharing all;
-    all.work = work;
-    all.whole = whole;
-    all.each = lwi_divide_up(whole.end - whole.begin, share_count);
-    all.share_count = share_count;
-    memcpy(all.edges, work->edges, sizeof all.edges);
-    for (int64_t i = 0; i < share_count; i++) {
-        all.shares[i].counted = false;
+static void scan_together(team *all, span whole, int share_count) {
+    const int64_t each = lwi_divide_up(whole.end - whole.begin, share_count);
+    for (int i = 0; i < share_count; i++) {
+        all->shares[i].part = within(whole, i * each, each);
+        all->shares[i].is_last = i == share_count - 1;
+        set_state(&all->shares[i], POSTED);
     }
-    return lwi_suffix_tasks(work->sort, share_count, share_task, &all);
+    for (int i = 0; i < share_count; i++) {
+        (void)try_share(all, i);
+    }
+    for (int i = 0; i < share_count; i++) {
+        await_state(&all->shares[i], DONE);
+    }
+    memcpy(all->work.edges, all->later_edges, sizeof all->later_edges);
 }
 
-static lw_status scan(induction *work, span whole) {
-    const int64_t workers = lwi_min(work->sort->workers, MOST_SHARES);
-    for (int64_t done = 0; done < whole.end - whole.begin; done += workers * MOST_SHARE) {
-        const span part = within(whole, done, workers * MOST_SHARE);
-        const int64_t share_count = lwi_min(workers, (part.end - part.begin) / LEAST_SHARE);
+static void scan(team *all, span whole) {
+    const int64_t most = (int64_t)all->size * MOST_SHARE;
+    for (int64_t done = 0; done < whole.end - whole.begin; done += most) {
+        const span part = within(whole, done, most);
+        const int share_count = (int)lwi_min(all->size, (part.end - part.begin) / LEAST_SHARE);
         if (share_count > 1) {
-            LWI_TRY(scan_together(work, part, share_count));
+            scan_together(all, part, share_count);
             continue;
         }
         for (int64_t skipped = 0; skipped < part.end - part.begin; skipped += TILE) {
             const span tile = within(part, skipped, TILE);
-            fetch(work, tile);
-            spread(work, tile, work->edges);
+            fetch(&all->work, tile);
+            spread(&all->work, tile, all->work.edges);
         }
-        LWI_TRY(lwi_suffix_cancelled(work->sort));
     }
-    return LW_OK;
 }
 
 static char *address_of(const lwi_suffix_sort *sort, int64_t place) {
@@ -298,71 +194,122 @@ LWI_INLINE void put(char **edge, int size, bool backward, int64_t position) {
     set_index(*edge, size, backward ? 0 : -1, position);
 }
 
-/* Finishes a bucket's falling or rising suffixes, from `place` on, once few are pending. Each adds
- * at most one to its own bucket, so they stay few, though a run of its byte can keep them coming.
- */
-LWI_INLINE void trickle(induction *work, int byte, int64_t place, bool backward) {
-    const lwi_suffix_sort *sort = work->sort;
-    char *suffixes = sort->suffixes;
-    const uint8_t *text = sort->text;
-    uint8_t *before = sort->before;
-    const int size = sort->index_size;
-    char *edge = work->edges[byte];
-    while (suffixes + place * size != edge) {
-        const int64_t here = backward ? --place : place++;
-        const int64_t position = index_at(suffixes, size, here);
-        if (position == 0) {
-            fetch(work, (span){.begin = here, .end = here + 1});
-            continue;
-        }
-        const uint8_t earlier = text[position - 1];
-        before[here] = earlier;
-        if (earlier == byte) {
-            put(&edge, size, backward, position - 1);
-        } else if ((earlier < byte) == backward) {
-            put(&work->edges[earlier], size, backward, position - 1);
+/* How many copies of `byte`, up to LONGEST_SKIP, come just before every suffix of a span. */
+static int64_t shared_run(const lwi_suffix_sort *sort, span few, int byte) {
+    int64_t shortest = LONGEST_SKIP;
+    for (int64_t i = few.begin; i < few.end && shortest > 0; i++) {
+        const int64_t position = index_at(sort->suffixes, sort->index_size, i);
+        const int64_t most = lwi_min(shortest, position);
+        for (shortest = 0; shortest < most && sort->text[position - 1 - shortest] == byte;) {
+            shortest++;
         }
     }
-    work->edges[byte] = edge;
+    return shortest;
 }
 
-static lw_status scan_forwards(induction *work) {
+/* Each step back through a shared run induces the same span again, a byte earlier. Returns the last
+ * of those spans. */
+static span skip_run(induction *work, span few, int byte) {
     const lwi_suffix_sort *sort = work->sort;
-    for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
-        work->edges[byte] = address_of(sort, sort->starts[byte]);
-    }
-    put(&work->edges[sort->text[sort->count - 1]], sort->index_size, false, sort->count - 1);
-    for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
-        int64_t place = sort->starts[byte];
-        while (edge_place(work, byte) - place >= FEW) {
-            const span falling = {place, edge_place(work, byte), byte, false, false};
-            LWI_TRY(scan(work, falling));
-            place = falling.end;
+    void *suffixes = sort->suffixes;
+    const int size = sort->index_size;
+    const int64_t steps = shared_run(sort, few, byte);
+    const int64_t count = few.end - few.begin;
+    const int64_t stride = few.backward ? -count : count;
+    for (int64_t i = few.begin; i < few.end; i++) {
+        const int64_t position = index_at(suffixes, size, i);
+        for (int64_t step = 1; step <= steps; step++) {
+            set_index(suffixes, size, i + step * stride, position - step);
         }
-        trickle(work, byte, place, false);
+    }
+    memset(sort->before + (few.backward ? few.end - steps * count : few.begin), byte,
+           (size_t)(steps * count));
+    work->edges[byte] += steps * stride * size;
+    few.begin += steps * stride;
+    few.end += steps * stride;
+    return few;
+}
+
+static void scan_few(induction *work, span few) {
+    const lwi_suffix_sort *sort = work->sort;
+    fetch(work, few);
+    for (int64_t turn = 0; turn < few.end - few.begin; turn++) {
+        const int64_t i = few.backward ? few.end - 1 - turn : few.begin + turn;
+        const int64_t position = index_at(sort->suffixes, sort->index_size, i);
+        if (position > 0 && (sort->before[i] < few.limit) == few.backward) {
+            put(&work->edges[sort->before[i]], sort->index_size, few.backward, position - 1);
+        }
+    }
+}
+
+/* Scans a bucket's falling or rising suffixes, among which each span induces the next. */
+static void scan_growing(team *all, int byte, bool backward) {
+    induction *work = &all->work;
+    int64_t place = work->sort->starts[byte + backward];
+    for (int64_t edge = edge_place(work, byte); edge != place; edge = edge_place(work, byte)) {
+        span next = {lwi_min(place, edge), lwi_max(place, edge), byte + backward, backward, false};
+        if (next.end - next.begin < FEW) {
+            next = skip_run(work, next, byte);
+            scan_few(work, next);
+        } else {
+            scan(all, next);
+        }
+        place = backward ? next.begin : next.end;
+    }
+}
+
+static void scan_forwards(team *all) {
+    const lwi_suffix_sort *sort = all->work.sort;
+    char **edges = all->work.edges;
+    for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
+        edges[byte] = address_of(sort, sort->starts[byte]);
+    }
+    put(&edges[sort->text[sort->count - 1]], sort->index_size, false, sort->count - 1);
+    for (int byte = 0; byte < LWI_BYTE_VALUES && !lwi_suffix_cancel_pending(sort); byte++) {
+        scan_growing(all, byte, false);
         const int64_t end = sort->starts[byte + 1];
         const int64_t valleys = sort->valley_starts[byte + 1] - sort->valley_starts[byte];
-        LWI_TRY(scan(work, (span){end - valleys, end, byte, false, false}));
+        scan(all, (span){end - valleys, end, byte, false, false});
     }
-    return LW_OK;
 }
 
-static lw_status scan_backwards(induction *work) {
-    const lwi_suffix_sort *sort = work->sort;
+static void scan_backwards(team *all) {
+    const lwi_suffix_sort *sort = all->work.sort;
     for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
-        work->edges[byte] = address_of(sort, sort->starts[byte + 1]);
+        all->work.edges[byte] = address_of(sort, sort->starts[byte + 1]);
     }
-    for (int byte = LWI_BYTE_VALUES - 1; byte >= 0; byte--) {
-        int64_t place = sort->starts[byte + 1];
-        while (place - edge_place(work, byte) >= FEW) {
-            const span rising = {edge_place(work, byte), place, byte + 1, true, false};
-            LWI_TRY(scan(work, rising));
-            place = rising.begin;
+    for (int byte = LWI_BYTE_VALUES - 1; byte >= 0 && !lwi_suffix_cancel_pending(sort); byte--) {
+        scan_growing(all, byte, true);
+        scan(all, (span){sort->starts[byte], edge_place(&all->work, byte), byte, true, true});
+    }
+}
+
+static void induce_task(void *shared, int64_t task, int worker) {
+    (void)worker;
+    team *all = shared;
+    if (task > 0) {
+        for (int turns = 0; state_of(&all->shares[task]) != DISMISSED; lwi_wait_turn(&turns)) {
+            turns = try_share(all, (int)task) ? 0 : turns;
         }
-        trickle(work, byte, place, true);
-        LWI_TRY(scan(work, (span){sort->starts[byte], edge_place(work, byte), byte, true, true}));
+        return;
     }
-    return LW_OK;
+    scan_forwards(all);
+    scan_backwards(all);
+    for (int i = 0; i < all->size; i++) {
+        set_state(&all->shares[i], DISMISSED);
+    }
+}
+
+static lw_status induce(const lwi_suffix_sort *sort) {
+    team all;
+    all.work.sort = sort;
+    all.work.whole_text = -1;
+    all.size = (int)lwi_min(sort->workers, MOST_SHARES);
+    for (int i = 0; i < all.size; i++) {
+        all.shares[i].state = DONE;
+    }
+    LWI_TRY(lwi_suffix_tasks(sort, all.size, induce_task, &all));
+    return lwi_suffix_cancelled(sort);
 }
 
 lw_status LWI_CPU(lwi_sort_suffixes)(lwi_suffix_sort *sort) {
@@ -370,8 +317,5 @@ lw_status LWI_CPU(lwi_sort_suffixes)(lwi_suffix_sort *sort) {
     LWI_TRY(LWI_CPU(lwi_find_valleys)(sort));
     LWI_TRY(LWI_CPU(lwi_sort_valleys)(sort, &any_tied));
     LWI_TRY(any_tied ? lwi_break_ties(sort) : plant_valleys(sort));
-    induction work = {.sort = sort, .whole_text = -1};
-    LWI_TRY(scan_forwards(&work));
-    LWI_TRY(scan_backwards(&work));
-    return LW_OK;
+    return induce(sort);
 }

@@ -14,6 +14,7 @@ enum {
 
     PART_COST = 512,    /* for a word that gets a new code in a part */
     WORD_CREDIT = 2560, /* about what step 3 would take for a word */
+    STEP_3_COST = 192,  /* for each valley, tied or not */
     MOST_CREDITED_WORKERS = 32,
     ADVANCE_ONE_IN = 8 /* the share of all credit that is given at the start */
 };
@@ -44,8 +45,7 @@ static void sort_leaf(sorter *s, part leaf) {
     }
     const uint8_t *text = s->matcher.text.bytes;
     for (int64_t i = ties->count; i < top; i++) {
-        __builtin_prefetch(text + ties->cursors[i], 0, LOCAL);
-        __builtin_prefetch(text + ties->cursors[i] + LWI_FIRST_LOOK - 1, 0, LOCAL);
+        lwi_prefetch_look(text, ties->cursors[i]);
     }
     ties->count = top;
     s->matcher.credit += leaf.count * s->word_credit;
@@ -68,12 +68,9 @@ static void give_plain_keys(sorter *s, part within) {
         uint64_t keys[BATCH];
         for (int64_t i = 0; i < count; i++) {
             const int64_t position = lwi_word_position(words[first + i], position_bits);
-            if (FAR)
-                __builtin_prefetch(
-                    text.bytes + within.depth +
-                        lwi_word_position(words[lwi_min(first + i + FAR, within.count - 1)],
-                                          position_bits),
-                    0, LOCAL);
+            const int64_t ahead = lwi_min(first + i + LWI_PREFETCH_AHEAD, within.count - 1);
+            lwi_prefetch_text(text.bytes,
+                              lwi_word_position(words[ahead], position_bits) + within.depth);
             keys[i] = lwi_leading_bits(lwi_text_at(&text, position + within.depth), 64);
         }
         for (int64_t i = 0; i < count; i++) {
@@ -84,23 +81,36 @@ static void give_plain_keys(sorter *s, part within) {
     }
 }
 
-static void give_codes(sorter *s, part within, int64_t pivot) {
+/* In a periodic stretch every comparison is long and none can be remembered, which may cost more
+ * than starting step 3 would. */
+static bool is_ruinous(const sorter *s, int64_t spent, int64_t count) {
+    return spent > count * WORD_CREDIT && spent > lwi_valley_count(s->shared->sort) * STEP_3_COST;
+}
+
+/* Returns false if the part is to stay tied instead. One that may not only doubles its depth. */
+static bool give_codes(sorter *s, part within, int64_t pivot) {
     lwi_valley_word *words = s->words + within.begin;
     const int position_bits = s->position_bits;
     const int payload_bits = LWI_WIDE_WORD_BITS - position_bits - LWI_CLASS_BITS;
-    const int64_t most = affordable(s, within.count, within.depth, payload_bits);
+    const int64_t credit = s->matcher.credit;
+    const bool may_stop = can_stay_tied(s, pivot, within.depth);
+    if (may_stop && credit <= within.count * PART_COST) {
+        return false;
+    }
+    const int64_t most = look_limit(may_stop ? credit / within.count : within.depth, payload_bits);
     int64_t pivots[BATCH];
     for (int64_t i = 0; i < BATCH; i++) {
         pivots[i] = pivot + within.depth;
     }
     for (int64_t first = 0; first < within.count; first += BATCH) {
         const int64_t count = lwi_min(BATCH, within.count - first);
+        if (may_stop && is_ruinous(s, credit - s->matcher.credit, first)) {
+            return false;
+        }
         int64_t cursors[BATCH];
         for (int64_t i = 0; i < count; i++) {
             cursors[i] = lwi_word_position(words[first + i], position_bits) + within.depth;
-            if (FAR)
-                __builtin_prefetch(s->matcher.text.bytes + cursors[i], 0, LOCAL),
-                    __builtin_prefetch(s->matcher.text.bytes + cursors[i] + 31, 0, LOCAL);
+            lwi_prefetch_look(s->matcher.text.bytes, cursors[i]);
         }
         lwi_pivot_codes(&s->matcher, (lwi_coding){cursors, pivots, count, most, payload_bits},
                         s->unsorted);
@@ -109,6 +119,7 @@ static void give_codes(sorter *s, part within, int64_t pivot) {
         }
     }
     s->matcher.credit -= within.count * PART_COST;
+    return true;
 }
 
 /* Gives new keys to a part whose keys are equal, or leaves it tied and empty. */
@@ -116,20 +127,19 @@ static part go_deeper(sorter *s, part equal) {
     lwi_valley_word *words = s->words + equal.begin;
     const int64_t depth = (int64_t)depths_with_keys(equal, load_words(words), s->position_bits)[0];
     const int64_t pivot = lwi_word_position(words[equal.count / 2], s->position_bits);
-    if (gives_up(s, pivot, depth, equal.count * PART_COST)) {
-        for (int64_t i = 1; i < equal.count; i++) {
-            words[i] |= LWI_TIED;
-        }
-        forfeit(s, equal.count);
-        return (part){0};
-    }
     const part deeper = {equal.begin, equal.count, depth, depth >= PLAIN_DEPTH};
-    if (deeper.coded) {
-        give_codes(s, deeper, pivot);
-    } else {
+    if (!deeper.coded) {
         give_plain_keys(s, deeper);
+        return deeper;
     }
-    return deeper;
+    if (give_codes(s, deeper, pivot)) {
+        return deeper;
+    }
+    for (int64_t i = 1; i < equal.count; i++) {
+        words[i] |= LWI_TIED;
+    }
+    leave_tied(s, equal.count);
+    return (part){0};
 }
 
 LWI_INLINE uint64_t median(uint64_t a, uint64_t b, uint64_t c) {
@@ -170,14 +180,10 @@ static uint64_t choose_bound(sorter *s, part whole, bool halfway) {
     return bound <= (uint64_t)lowest ? bound + step : bound;
 }
 
-static bool is_cancelled(const shared_parts *shared) {
-    return shared->sort->context != NULL && lwi_cancel_pending(shared->sort->context);
-}
-
 static void sort_part(sorter *s, part rest) {
     int bad_splits = 0;
     while (rest.count > BATCH) {
-        if (is_cancelled(s->shared)) {
+        if (lwi_suffix_cancel_pending(s->shared->sort)) {
             return;
         }
         const uint64_t bound = choose_bound(s, rest, bad_splits == MOST_BAD_SPLITS);
@@ -209,6 +215,7 @@ static void sort_task(void *untyped, int64_t task, int worker) {
     const lwi_suffix_sort *sort = shared->sort;
     sorter *s = lwi_worker_spare(sort, (int)task);
     s->ties.count = 0;
+    s->any_tied = false;
     s->shared = shared;
     s->words = sort->words;
     s->position_bits = sort->position_bits;
@@ -231,6 +238,9 @@ lw_status LWI_CPU(lwi_sort_valleys)(const lwi_suffix_sort *sort, bool *any_tied)
     shared_parts shared;
     offer_buckets(&shared, sort);
     LWI_TRY(lwi_suffix_tasks(sort, sort->workers, sort_task, &shared));
-    *any_tied = shared.any_tied;
+    *any_tied = false;
+    for (int task = 0; task < sort->workers; task++) {
+        *any_tied |= ((const sorter *)lwi_worker_spare(sort, task))->any_tied;
+    }
     return lwi_suffix_cancelled(sort);
 }

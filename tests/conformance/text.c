@@ -104,9 +104,17 @@ static void check_transform(const uint8_t *block, int64_t count, const uint8_t *
     free(restored);
 }
 
+static drawn_shape draw_long_rows(trial *t) {
+    const int64_t rows = draw_size(t, 20);
+    const int64_t length = t->count / rows;
+    note(t, " rows(%" PRId64 ", %" PRId64 ")", rows, length);
+    return (drawn_shape){lw_rows(rows, length, length), NULL, rows * length};
+}
+
 static void draw_blocks(trial *t) {
     parameters *p = t->parameters;
-    p->drawn = draw_shape(t);
+    /* Every block costs a table of counts, so large cases of tiny blocks are slow and are rare. */
+    p->drawn = t->count < 1 << 12 || one_in(t, 3) ? draw_shape(t) : draw_long_rows(t);
     p->input = add_input(t, "input", LW_U8, p->drawn.extent);
     p->output = add_output(t, "output", LW_U8, p->drawn.extent);
     draw_bytes(t, p->input);
@@ -293,8 +301,24 @@ static void every_kind(const session *on) {
     free(text);
 }
 
+static void scratch_limit(const session *on) {
+    const int64_t count = 1 << 21;
+    uint8_t *text = allocate((size_t)count);
+    int32_t *suffixes = allocate(4 * (size_t)count);
+    uint64_t state = on->seed;
+    text_kinds[random_below(&state, TEXT_KINDS)].write(&state, text, count);
+    REQUIRE_OK(lw_release_scratch(on->context));
+    REQUIRE_OK(lw_suffix_array(on->context, text, count, LW_I32, suffixes));
+    lw_context_info info;
+    REQUIRE_OK(lw_context_describe(on->context, &info));
+    assert_in_range(info.scratch_held, 1, count);
+    free(suffixes);
+    free(text);
+}
+
 const test text_tests[] = {{"suffix_array.known_answers", known_suffixes, EACH_BACK_END},
                            {"suffix_array.every_kind", every_kind, EACH_BACK_END},
+                           {"suffix_array.scratch_limit", scratch_limit, SERIAL},
                            {"bwt.known_answers", known_transforms, EACH_BACK_END},
                            {"unbwt.known_answers", known_inverses, EACH_BACK_END},
                            {0}};
