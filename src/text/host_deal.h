@@ -31,7 +31,7 @@ LWI_INLINE lwi_i8s lwi_negated_ranks(lwi_vector bytes, bool backward) {
  * `bytes` has room for whole vectors. */
 LWI_INLINE void lwi_deal(const uint8_t *bytes, const void *items, int64_t count, int size,
                          bool backward, char **edges) {
-    int8_t steps[LWI_MOST_DEALT];
+    int8_t steps[LWI_MOST_DEALT] = {0};
     for (int64_t i = 0; i < count; i += LWI_VECTOR_BYTES) {
         const lwi_i8s ranks = lwi_negated_ranks(lwi_load(bytes + i), backward);
         lwi_store(steps + i, (lwi_vector)(backward ? ranks - 1 : 1 - ranks));
