@@ -16,7 +16,7 @@ LWI_BEGIN_C
 #include "cpu/pool.h"
 
 enum {
-    LWI_MOST_CANDIDATES = 128,
+    LWI_MOST_CANDIDATES = 256,
     /* A candidate's text, and from LWI_TEXT_NOTES, what its device noted about the runs in it. */
     LWI_TEXT_PITCH = 1 << 20,
     LWI_TEXT_NOTES = LWI_BZIP2_MAX_BLOCK + 1120,

@@ -7,6 +7,8 @@
 
 namespace {
 
+enum { INVERTED_AT_ONCE = 128 }; /* each block takes 7 MB of scratch */
+
 /* What the host prepares for a round, in the order in which it goes to the device. */
 struct prepared {
     lwi_candidate candidates[LWI_MOST_CANDIDATES];
@@ -81,10 +83,13 @@ lw_status queue_last_bytes(lw_context *context, const open_plan &plan, int64_t c
 }
 
 lw_status queue_texts(lw_context *context, const open_plan &plan, const prepared *host, int count) {
-    const lwi_unbwt_job inverse = {plan.last_bytes,
-                                   lw_rows(count, LWI_BZIP2_MAX_BLOCK, LWI_TEXT_PITCH), plan.rows,
-                                   plan.texts};
-    LWI_TRY(lwi_unbwt_batch_cuda(context, &inverse, plan.lengths));
+    for (int64_t first = 0; first < count; first += INVERTED_AT_ONCE) {
+        const lwi_unbwt_job inverse = {
+            plan.last_bytes + first * LWI_TEXT_PITCH,
+            lw_rows(lwi_min(INVERTED_AT_ONCE, count - first), LWI_BZIP2_MAX_BLOCK, LWI_TEXT_PITCH),
+            plan.rows + first, plan.texts + first * LWI_TEXT_PITCH};
+        LWI_TRY(lwi_unbwt_batch_cuda(context, &inverse, plan.lengths + first));
+    }
     for (int64_t block = 0; block < count; block++) {
         if (host->headers[block].randomised) {
             random_plan random = {plan.texts + block * LWI_TEXT_PITCH, plan.lengths + block, {}};

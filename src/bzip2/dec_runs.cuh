@@ -300,6 +300,7 @@ struct expand_plan {
     int32_t lengths[LWI_MOST_CANDIDATES];
     uint8_t chosen[LWI_MOST_CANDIDATES];
 };
+static_assert(LWI_MOST_CANDIDATES <= UINT8_MAX + 1);
 
 LWI_DEVICE void expand_texts(const expand_plan &plan, lwi_no_shared & /*shared*/) {
     const chunk_place chunk = this_chunk();

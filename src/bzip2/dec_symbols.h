@@ -95,16 +95,16 @@ LWI_INLINE bool act(link_writer *to, const action *what) {
     const uint32_t first = *next;
     *next = first + count * LWI_LINK_STEP;
     store_links(to->target, first);
-    if (__builtin_expect(count > to->end - to->target, 0)) {
-        return false;
-    }
     if (__builtin_expect(count > LINKS_AT_ONCE, 0)) {
+        if (count > to->end - to->target) {
+            return false;
+        }
         for (uint32_t done = LINKS_AT_ONCE; done < count; done += LINKS_AT_ONCE) {
             store_links(to->target + done, first + done * LWI_LINK_STEP);
         }
     }
     to->target += count;
-    return true;
+    return to->target <= to->end;
 }
 
 typedef enum group_end { GROUP_FULL, BLOCK_ENDED, BLOCK_BROKEN } group_end;

@@ -10,8 +10,10 @@
 
 enum {
     CANDIDATES_PER_THREAD = 4,
+    /* A larger round gets no more host memory, and serves small blocks. */
+    MOST_FULL_CANDIDATES = 128,
     INPUT_PER_CANDIDATE = 1 << 20,
-    OUTPUT_PER_CANDIDATE = 2 << 20, /* expanded at once, unless one block alone is more */
+    OUTPUT_PER_CANDIDATE = 2 << 20,
     MOST_EXPECTED_RATIO = 16
 };
 
@@ -19,6 +21,7 @@ struct lw_bzip2_decoder {
     lw_context *context;
     lw_bzip2_options options;
     int round_size;
+    int64_t most_at_once; /* of output, unless one block alone is more */
     lw_bzip2_report report;
     const char *cause; /* of the fault */
     int64_t fault_position;
@@ -253,7 +256,7 @@ static lw_status choose_blocks(const call *now, bzip2_round *work) {
             break;
         }
         const int64_t total = job->offsets[job->count] + block->size;
-        if (job->count > 0 && total > (int64_t)decoder->round_size * OUTPUT_PER_CANDIDATE) {
+        if (job->count > 0 && total > decoder->most_at_once) {
             break;
         }
         work->reports[job->count] = decoder->report;
@@ -418,13 +421,15 @@ static lw_status start_decoder(lw_context *context, const lw_bzip2_options *opti
                                lw_bzip2_decoder *decoder) {
     const int64_t for_threads = context->threads > 1 ? CANDIDATES_PER_THREAD * context->threads : 1;
     const int64_t round_size =
-        context->gpu != NULL ? LWI_MOST_CANDIDATES : lwi_min(for_threads, LWI_MOST_CANDIDATES);
-    *decoder = (lw_bzip2_decoder){
-        .context = context,
-        .round_size = (int)round_size,
-        .held = &decoder->stores[0],
-        .window = {.store = &decoder->stores[1],
-                   .reach = round_size * INPUT_PER_CANDIDATE + LWI_MOST_BLOCK_BYTES}};
+        context->gpu != NULL ? LWI_MOST_CANDIDATES : lwi_min(for_threads, MOST_FULL_CANDIDATES);
+    const int64_t full = lwi_min(round_size, MOST_FULL_CANDIDATES);
+    *decoder =
+        (lw_bzip2_decoder){.context = context,
+                           .round_size = (int)round_size,
+                           .most_at_once = full * OUTPUT_PER_CANDIDATE,
+                           .held = &decoder->stores[0],
+                           .window = {.store = &decoder->stores[1],
+                                      .reach = full * INPUT_PER_CANDIDATE + LWI_MOST_BLOCK_BYTES}};
     return lwi_bzip2_take_options(&decoder->options, options);
 }
 

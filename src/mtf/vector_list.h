@@ -4,6 +4,7 @@
 #define LWI_MTF_VECTOR_LIST_H
 
 #include "cpu/simd_shuffle.h"
+#include "mtf/patterns.h"
 
 enum { LWI_MTF_SYMBOLS = 256 };
 
@@ -61,6 +62,20 @@ LWI_INLINE void lwi_mtf_move(lwi_mtf_list *list, uint8_t symbol, int rank) {
     }
 }
 
+#if LWI_VECTOR_BYTES > 16
+/* lwi_shuffle of one vector, which takes a fraction of the time. */
+LWI_INLINE lwi_vector lwi_shuffle_bytes(lwi_vector vector, lwi_vector pattern) {
+#if LWI_VECTOR_BYTES == 64
+    return _mm512_permutexvar_epi8(pattern, vector);
+#else
+    const lwi_vector swapped = _mm256_permute2x128_si256(vector, vector, 1);
+    const lwi_vector crosses = _mm256_slli_epi16(pattern ^ lwi_lane_numbers(1), 3);
+    return _mm256_blendv_epi8(_mm256_shuffle_epi8(vector, pattern),
+                              _mm256_shuffle_epi8(swapped, pattern), crosses);
+#endif
+}
+#endif
+
 /* Moves the symbol at a rank of 0 to 255 to the front, and returns it. */
 LWI_INLINE uint8_t lwi_mtf_decode(lwi_mtf_list *list, int rank) {
     if (__builtin_expect(rank >= LWI_VECTOR_BYTES, 0)) {
@@ -69,9 +84,7 @@ LWI_INLINE uint8_t lwi_mtf_decode(lwi_mtf_list *list, int rank) {
         return symbol;
     }
 #if LWI_VECTOR_BYTES > 16
-    /* The pattern does not depend on the list, so successive moves wait for one shuffle only. */
-    const lwi_vector pattern = lwi_mtf_moved(lwi_splat(rank, 1), lwi_lane_numbers(1), 0, rank);
-    list->head = lwi_shuffle(list->head, list->head, pattern, 1);
+    list->head = lwi_shuffle_bytes(list->head, lwi_load(lwi_mtf_patterns[rank]));
 #else
     lwi_mtf_close(list);
     list->head = lwi_mtf_moved(lwi_splat(list->bytes[rank], 1), list->head, 0, rank);

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    LANES = 48,
+    LANES = 32,
     STRIP_BYTES = 7 * 64, /* an odd number of lines, so that lanes share no cache sets */
     /* More splitters cost more mispredictions, and fewer leave lanes idle at the end. */
     LEAST_SHIFT = 6,
