@@ -110,6 +110,7 @@ LW_API void lw_bzip2_decoder_destroy(lw_bzip2_decoder *decoder);
 
 /* Takes a piece, which may be empty, and writes the contents of every block that is complete, but
  * at most `max_length` bytes. What it has not used of input->bytes it keeps for the next call.
+ * A block counts as complete once the mark after it has come.
  * `last` says that no more input will come, so an unfinished stream is LW_BZIP2_TRUNCATED.
  * `report` may be NULL. */
 LW_API lw_status lw_bzip2_decode(lw_bzip2_decoder *decoder, const lw_bzip2_input *input, bool last,

@@ -36,6 +36,10 @@ void lwi_window_open(lwi_window *window, const lw_bzip2_input *input);
 /* Ends a call, copying what is still needed of its bytes. */
 lw_status lwi_window_keep(lw_context *context, lwi_window *window);
 
+static inline int64_t lwi_window_bits(const lwi_window *window) {
+    return window->span.end * 8 - window->position;
+}
+
 static inline bool lwi_window_can_grow(const lwi_window *window) {
     return window->rest.count > 0 || window->rest.read != NULL;
 }

@@ -5,6 +5,7 @@
 #include "cpu/groups.h"
 #include "cpu/pool.h"
 #include "listrank/listrank.h"
+#include "reduce/segments.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -319,8 +320,7 @@ static void invert_short_blocks(void *shared, int64_t task, int worker) {
 static lw_status check_blocks(const lwi_unbwt_job *job) {
     const lw_shape *shape = &job->shape;
     for (int64_t block = 0; shape->kind == LW_SEGMENTS && block < shape->groups; block++) {
-        const int64_t *bounds = shape->offsets + block;
-        if (bounds[0] < 0 || bounds[1] < bounds[0] || bounds[1] > shape->length) {
+        if (!lwi_is_segment(shape->offsets[block], shape->offsets[block + 1], shape->length)) {
             return lwi_bad_data(LWI_BAD_OFFSET, block);
         }
     }

@@ -19,7 +19,6 @@ typedef struct pipe_ends {
     int64_t most_read;
     buffer written;
     int64_t most_written;
-    int64_t longest_write;
 } pipe_ends;
 
 static pipe_ends open_pipe(const buffer *file, uint64_t seed) {
@@ -39,7 +38,6 @@ static int64_t read_pipe(void *user, void *bytes, int64_t room) {
 static bool write_pipe(void *user, const void *bytes, int64_t count) {
     pipe_ends *ends = user;
     append(&ends->written, bytes, count);
-    ends->longest_write = greatest(ends->longest_write, count);
     return ends->written.count <= ends->most_written;
 }
 

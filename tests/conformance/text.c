@@ -316,9 +316,38 @@ static void scratch_limit(const session *on) {
     free(text);
 }
 
+/* Copies of a text have each byte of its transform as many times. */
+static void long_inverse(const session *on) {
+    enum { PERIOD = 300007, COPIES = 15, COUNT = PERIOD * COPIES };
+    if (on->tier == SMALL) {
+        skip_because("it needs --size normal");
+    }
+    uint8_t *text = allocate(PERIOD);
+    uint8_t *last = allocate(COUNT);
+    uint8_t *restored = allocate(COUNT);
+    uint64_t state = on->seed;
+    for (int64_t i = 0; i < PERIOD; i++) {
+        text[i] = (uint8_t)random_bits(&state);
+    }
+    int64_t index = 0;
+    REQUIRE_OK(lw_bwt(on->context, text, lw_whole(PERIOD), restored, &index));
+    for (int64_t i = 0; i < COUNT; i++) {
+        last[i] = restored[i / COPIES];
+    }
+    index = index * COPIES + random_below(&state, COPIES);
+    REQUIRE_OK(lw_unbwt(on->context, last, lw_whole(COUNT), &index, restored));
+    for (int64_t copy = 0; copy < COPIES; copy++) {
+        REQUIRE(memcmp(restored + copy * PERIOD, text, PERIOD) == 0, "a copy differs");
+    }
+    free(restored);
+    free(last);
+    free(text);
+}
+
 const test text_tests[] = {{"suffix_array.known_answers", known_suffixes, EACH_BACK_END},
                            {"suffix_array.every_kind", every_kind, EACH_BACK_END},
                            {"suffix_array.scratch_limit", scratch_limit, SERIAL},
                            {"bwt.known_answers", known_transforms, EACH_BACK_END},
                            {"unbwt.known_answers", known_inverses, EACH_BACK_END},
+    {"unbwt.long_block", long_inverse, EACH_BACK_END},
                            {0}};
