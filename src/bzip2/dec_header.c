@@ -136,7 +136,7 @@ void lwi_read_block_header(const lwi_span *input, lwi_candidate *candidate,
     header->row = (int32_t)take(&from, LWI_BZIP2_ROW_BITS);
     bool sound = read_map(&from, header) && read_selectors(&from, header);
     for (int table = 0; sound && table < header->tables; table++) {
-        uint8_t lengths[LWI_BZIP2_MAX_ALPHABET];
+        uint8_t lengths[LWI_BZIP2_MAX_ALPHABET] = {0};
         sound = read_lengths(&from, header->last_symbol + 1, lengths);
         if (sound) {
             make_code(lengths, header->last_symbol + 1, &header->codes[table]);

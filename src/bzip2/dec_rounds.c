@@ -1,4 +1,5 @@
-/* A round opens candidates, follows the stream through them, and expands the blocks that it meets. */
+/* A round opens candidates, follows the stream through them, and expands the blocks that it meets.
+ */
 #include "bzip2/decoder.h"
 #include "core/portable.h"
 

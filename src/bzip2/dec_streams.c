@@ -64,7 +64,8 @@ bool lwi_reach_block(lw_bzip2_decoder *decoder) {
 }
 
 void lwi_end_input(lw_bzip2_decoder *decoder) {
-    if (decoder->level == 0 && decoder->report.streams > 0 && lwi_window_bits(&decoder->window) == 0) {
+    if (decoder->level == 0 && decoder->report.streams > 0 &&
+        lwi_window_bits(&decoder->window) == 0) {
         decoder->finished = true;
     } else {
         lwi_set_fault(decoder, LW_BZIP2_TRUNCATED, "ends before its stream does");

@@ -75,7 +75,8 @@ lw_status lw_bzip2_decompress(lw_context *context, const lw_bzip2_input *input,
     const int scratch_used = scratch->used;
     lw_status status = lwi_next_slot(scratch, &decoder.held);
     status = status == LW_OK ? lwi_next_slot(scratch, &decoder.window.store) : status;
-    lwi_decoding now = {.decoder = &decoder, .last = true, .allowance = INT64_MAX, .output = output};
+    lwi_decoding now = {
+        .decoder = &decoder, .last = true, .allowance = INT64_MAX, .output = output};
     status = status == LW_OK ? decode(&now, input, false, report) : status;
     scratch->used = scratch_used;
     return status;
@@ -108,15 +109,19 @@ void lw_bzip2_decoder_destroy(lw_bzip2_decoder *decoder) {
 lw_status lw_bzip2_decode(lw_bzip2_decoder *decoder, const lw_bzip2_input *input, bool last,
                           int64_t max_length, lw_bzip2_output *output, lw_bzip2_report *report) {
     if (report != NULL) {
-        *report = decoder != NULL ? decoder->report : (lw_bzip2_report){0};
+        *report = (lw_bzip2_report){0};
     }
     LWI_TRY(lwi_check_pointer("decoder", decoder));
+    if (report != NULL) {
+        *report = decoder->report;
+    }
     LWI_TRY(check_call(decoder->context, input, output));
     LWI_TRY(lwi_check_range("max_length", max_length, 0, INT64_MAX));
     if (decoder->failed) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "decoder: has failed, and can only be destroyed");
     }
-    lwi_decoding now = {.decoder = decoder, .last = last, .allowance = max_length, .output = output};
+    lwi_decoding now = {
+        .decoder = decoder, .last = last, .allowance = max_length, .output = output};
     return decode(&now, input, true, report);
 }
 

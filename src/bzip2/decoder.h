@@ -38,7 +38,8 @@ typedef struct lwi_decoding {
     lwi_failure chores[2];
 } lwi_decoding;
 
-static inline void lwi_set_fault(lw_bzip2_decoder *decoder, lw_bzip2_fault fault, const char *cause) {
+static inline void lwi_set_fault(lw_bzip2_decoder *decoder, lw_bzip2_fault fault,
+                                 const char *cause) {
     decoder->report.fault = fault;
     decoder->cause = cause;
     decoder->fault_position = decoder->window.position;

@@ -349,5 +349,5 @@ const test text_tests[] = {{"suffix_array.known_answers", known_suffixes, EACH_B
                            {"suffix_array.scratch_limit", scratch_limit, SERIAL},
                            {"bwt.known_answers", known_transforms, EACH_BACK_END},
                            {"unbwt.known_answers", known_inverses, EACH_BACK_END},
-    {"unbwt.long_block", long_inverse, EACH_BACK_END},
+                           {"unbwt.long_block", long_inverse, EACH_BACK_END},
                            {0}};
