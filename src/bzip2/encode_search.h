@@ -177,18 +177,22 @@ TEAM_FUNCTION void try_shrinking(block_plan *plan, table_work *work, const uint1
 TEAM_FUNCTION void plan_block(block_plan *plan, table_work *work, const uint16_t *symbols) {
     set_tables(plan, work, most_tables(plan->groups));
     start_tables(plan, work, symbols);
+    const bool small = plan->groups < SMALL_GROUPS;
     bool starving = false;
     for (int round = 1; round <= ROUNDS; round++) {
         assign_groups(plan, work, symbols, true);
         for (int table = 0; round == STARVING_ROUND && table < plan->tables; table++) {
             starving |= work->groups[table] * STARVING_SHARE <= (uint32_t)plan->groups;
         }
-        fit_tables(plan, work, round == ROUNDS ? TOLERANCE : 0);
+        fit_tables(plan, work, round == ROUNDS && !small ? TOLERANCE : 0);
     }
-    const bool small = plan->groups < SMALL_GROUPS;
     if (starving || small) {
         best_tables best = {UINT32_MAX, 0};
         try_tables(plan, work, symbols, &best);
+        if (small) {
+            fit_tables(plan, work, TOLERANCE);
+            try_tables(plan, work, symbols, &best);
+        }
         if (starving) {
             try_splitting(plan, work, symbols, &best);
         }

@@ -3,7 +3,7 @@
 #define LWI_BZIP2_ENCODE_TABLES_H
 
 #include "bzip2/encode_plan.h"
-#include "huffman/lengths.h"
+#include "bzip2/encode_ties.h"
 
 enum {
     WEIGHT_SCALE = 8, /* the weight of one occurrence */
@@ -179,8 +179,12 @@ TEAM_STEP void fit_tables(block_plan *plan, table_work *work, int tolerance) {
     }
     team_sync();
     for (int table = team_first_chore(); table < plan->tables; table += TEAM_CHORES) {
-        lwi_huffman_sorted_lengths(&work->huffman[table], alphabet, LWI_BZIP2_MAX_CODE_LENGTH,
-                                   plan->lengths[table]);
+        lwi_huffman_work *huffman = &work->huffman[table];
+        uint8_t *lengths = plan->lengths[table];
+        if (tolerance > 0 || alphabet > HEAP_ALPHABET ||
+            !lengths_by_heap(huffman, work->keys[table], alphabet, lengths)) {
+            lwi_huffman_sorted_lengths(huffman, alphabet, LWI_BZIP2_MAX_CODE_LENGTH, lengths);
+        }
     }
     team_sync();
 }

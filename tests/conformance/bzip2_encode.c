@@ -274,6 +274,25 @@ static void full_block(const session *on) {
     check_kind(on, 0, noise, 900000, 9);
 }
 
+/* Numbered rows, whose few kinds of group leave some of the first tables without any. */
+static void write_rows(uint64_t *state, uint8_t *text, int64_t count) {
+    for (int64_t done = 0, row = random_below(state, 100000); done < count; row++) {
+        char line[64];
+        const int length =
+            snprintf(line, sizeof line, "%08" PRIx64 ": %" PRId64 "\n", row * 16, row % 7);
+        memcpy(text + done, line, (size_t)least(length, count - done));
+        done += length;
+    }
+}
+
+static void regular_rows(const session *on) {
+    uint64_t state = on->seed;
+    for (int64_t i = 0; i < (int64_t)on->rounds * (is_slow(on) ? 1 : 6); i++) {
+        const int64_t count = size_in_octave(&state, is_slow(on) ? 15 : 13 + (int)(i % 6));
+        check_kind(on, i, (text_kind){"rows", write_rows}, count, 9);
+    }
+}
+
 static sample some_runs(int64_t count) {
     uint64_t state = 1;
     const sample data = {allocate((size_t)count), count, 1};
@@ -363,6 +382,7 @@ const test bzip2_encode_tests[] = {
     {"bzip2.encode.drawn_texts", drawn_texts, CPU | HOST_ARRAYS},
     {"bzip2.encode.ends_of_blocks", ends_of_blocks, THREADED | HOST_ARRAYS},
     {"bzip2.encode.long_runs", long_runs, CPU | HOST_ARRAYS},
+    {"bzip2.encode.regular_rows", regular_rows, THREADED | HOST_ARRAYS},
     {"bzip2.encode.full_block", full_block, THREADED | HOST_ARRAYS},
     {"bzip2.encode.failing_ends", failing_ends, CPU | HOST_ARRAYS},
     {"bzip2.encode.allocations", allocations, THREADED | HOST_ARRAYS},
