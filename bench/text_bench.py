@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from bzip2_bench import INPUTS as BZIP2_INPUTS
-from bzip2_bench import median_seconds, parse_options, read_inputs, save_rows
+from bzip2_bench import median_seconds, parse_options, read_inputs, repeated, save_rows, text
 from races import Call, NumPy
 from tables import TEXT
 
@@ -29,7 +29,11 @@ def fibonacci(size: int) -> bytes:
     return longer[:size]
 
 
-INPUTS = BZIP2_INPUTS | {"fibonacci": fibonacci}
+INPUTS = BZIP2_INPUTS | {
+    # The period is prime, because whole copies of a root are transformed as fast as one.
+    "repetitive": lambda size: repeated(text(8000)[:997], size),
+    "fibonacci": fibonacci,
+}
 
 
 class Peer:
@@ -98,6 +102,8 @@ def races(data: Any, devices: list[str], budget: float) -> Iterator[tuple[str, s
 
 def measure(name: str, given: bytes, devices: list[str], budget: float) -> Iterator[list[Any]]:
     """Print each result, and yield it as a row of the TSV."""
+    if not 0 < len(given) < 2**31:
+        sys.exit(f"{name}: must have from 1 to 2^31 - 1 bytes")
     data = np.frombuffer(given, np.uint8, len(given) - len(given) % min(BLOCK_BYTES, len(given)))
     for device, case, call, theirs in races(data, devices, budget):
         seconds = median_seconds(call, budget)

@@ -193,7 +193,8 @@ static void batch_task(void *shared, int64_t task, int worker) {
     const batch *work = shared;
     const crew alone = {work->context->isa, NULL, 1, work->scratch + worker * work->worker_bytes};
     const int64_t end = lwi_min(work->job->shape.groups, (task + 1) * work->blocks_per_task);
-    for (int64_t block = task * work->blocks_per_task; block < end; block++) {
+    for (int64_t block = task * work->blocks_per_task;
+         block < end && !lwi_cancel_pending(work->context); block++) {
         if (lwi_group_length(&work->job->shape, block) <= work->longest_alone) {
             (void)transform_block(work->job, block, alone);
         }
@@ -237,6 +238,7 @@ lw_status lwi_bwt_host(lw_context *context, const void *untyped) {
     }
     work.scratch = scratch;
     work.blocks_per_task = lwi_max(1, shape->groups / (workers * TASKS_PER_THREAD));
-    return lwi_parallel(context, workers, lwi_divide_up(shape->groups, work.blocks_per_task),
-                        batch_task, &work);
+    const int64_t tasks = lwi_divide_up(shape->groups, work.blocks_per_task);
+    LWI_TRY(lwi_parallel(context, workers, tasks, batch_task, &work));
+    return lwi_check_cancelled(context);
 }

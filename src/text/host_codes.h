@@ -13,9 +13,9 @@ enum {
     LWI_FIRST_LOOK = 32, /* bytes; each further look takes 64 */
     LWI_LONG_MATCH = 224,
     LWI_CLASS_BITS = 9,
-    LWI_MOST_CODES = 256, /* at once */
-    LWI_LONG_CODE_COST = 768,
-    LWI_REPEAT_BITS = 12
+    LWI_MOST_CODES = 256,     /* at once */
+    LWI_LONG_CODE_COST = 768, /* in credit, beyond the bytes compared */
+    LWI_REPEAT_BITS = 12      /* of the table of repeats' size */
 };
 
 /* The bytes from `begin` to `end` recur `distance` later. */
@@ -100,9 +100,9 @@ typedef struct lwi_matches {
     int64_t open_count;
 } lwi_matches;
 
-/* Measures the matches up to LWI_LONG_MATCH, a look at a time, with no branch on the bytes. */
-LWI_INLINE void lwi_measure_matches(lwi_matcher *matcher, lwi_coding job,
-                                    lwi_matches *restrict found) {
+/* Measures the matches up to LWI_FIRST_LOOK. A pivot's match with itself is not left open. */
+LWI_INLINE void lwi_look_first(const lwi_matcher *matcher, lwi_coding job,
+                               lwi_matches *restrict found) {
     memset(found->lengths, 0, sizeof found->lengths);
 #pragma GCC unroll 2
     for (int64_t i = 0; i < job.count; i++) {
@@ -129,8 +129,13 @@ LWI_INLINE void lwi_measure_matches(lwi_matcher *matcher, lwi_coding job,
             found->open[open_count++] = (uint8_t)(first + __builtin_ctzll(bits));
         }
     }
-    for (int64_t length = LWI_FIRST_LOOK;
-         length < lwi_min(job.most, LWI_LONG_MATCH) && open_count > 0; length += 64) {
+    found->open_count = open_count;
+}
+
+/* Follows the open matches up to LWI_LONG_MATCH, a look at a time, with no branch on the bytes. */
+LWI_INLINE void lwi_look_further(lwi_matcher *matcher, lwi_matches *restrict found) {
+    int64_t open_count = found->open_count;
+    for (int64_t length = LWI_FIRST_LOOK; length < LWI_LONG_MATCH; length += 64) {
         matcher->credit -= 64 * open_count;
         int64_t still_open = 0;
         for (int64_t k = 0; k < open_count; k++) {
@@ -151,7 +156,10 @@ LWI_INLINE void lwi_measure_matches(lwi_matcher *matcher, lwi_coding job,
 /* Each step has a loop of its own, so that many suffixes are in flight. */
 static void lwi_pivot_codes(lwi_matcher *matcher, lwi_coding job, uint64_t *restrict codes) {
     lwi_matches found;
-    lwi_measure_matches(matcher, job, &found);
+    lwi_look_first(matcher, job, &found);
+    if (job.most > LWI_FIRST_LOOK) {
+        lwi_look_further(matcher, &found);
+    }
     uint8_t rivals[LWI_MOST_CODES] = {0};
 #pragma GCC unroll 2
     for (int64_t i = 0; i < job.count; i++) {

@@ -1,6 +1,5 @@
 /* Inducing from a span of suffixes, for induce_cpu.c. A tile's preceding bytes are fetched first,
- * in a loop whose loads overlap. Vectors then pick the suffixes that induce, and those are dealt.
- */
+ * in a loop whose loads overlap. Vectors then pick the suffixes to deal. */
 #ifndef LWI_TEXT_HOST_SPANS_H
 #define LWI_TEXT_HOST_SPANS_H
 
@@ -67,13 +66,14 @@ static void fetch(induction *work, span part) {
     }
 }
 
-/* Copies the suffixes of a tile that induce, and their bytes. Returns how many. */
+/* Lists the suffixes that a tile induces, and their first bytes. Returns how many. */
 LWI_INLINE int64_t pick(const induction *work, span tile, void *positions, uint8_t *bytes,
                         int size) {
     const char *suffixes = work->sort->suffixes;
     const uint8_t *before = work->sort->before;
     const int64_t skipped = __atomic_load_n(&work->whole_text, __ATOMIC_RELAXED);
     const lwi_vector limit = lwi_splat((uint64_t)tile.limit, 1);
+    /* As a byte, a limit of 256 is 0, which nothing is below. */
     const uint64_t flip = tile.backward && tile.limit < LWI_BYTE_VALUES ? 0 : UINT64_MAX;
     const int lanes = LWI_VECTOR_BYTES / size;
     int64_t picked = 0;

@@ -84,7 +84,8 @@ static void give_plain_keys(sorter *s, part within) {
 /* In a periodic stretch every comparison is long and none can be remembered, which may cost more
  * than starting step 3 would. */
 static bool is_ruinous(const sorter *s, int64_t spent, int64_t count) {
-    return spent > count * WORD_CREDIT && spent > lwi_valley_count(s->shared->sort) * STEP_3_COST;
+    const int64_t to_start = s->any_tied ? 0 : lwi_valley_count(s->shared->sort) * STEP_3_COST;
+    return spent > count * WORD_CREDIT && spent > to_start;
 }
 
 /* Returns false if the part is to stay tied instead. One that may not only doubles its depth. */
