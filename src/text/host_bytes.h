@@ -28,11 +28,9 @@ LWI_INLINE const uint8_t *lwi_text_at(const lwi_padded_text *text, int64_t posit
 
 enum { LWI_PREFETCH_AHEAD = 64 /* positions between a prefetch and its use */ };
 
-/* Asks for a position, which need not exist. The second cache can have more misses under way. */
+/* Asks for a position, which need not exist. */
 LWI_INLINE void lwi_prefetch_text(const uint8_t *text, int64_t position) {
-    enum { LOCALITY = 2 };
-    // NOLINTNEXTLINE(*-no-int-to-ptr)
-    __builtin_prefetch((const void *)((uintptr_t)text + (uintptr_t)position), 0, LOCALITY);
+    lwi_prefetch(text, (uint64_t)position);
 }
 
 /* The first `bits` bits, as a number that compares as the bytes do. Reads eight bytes. */

@@ -11,7 +11,7 @@ enum {
     PLANTED_WORDS = 4096, /* by one task */
     FEW = 24,             /* shorter spans go one suffix at a time */
     LONGEST_SKIP = 1024,  /* through runs of one byte */
-    LEAST_SHARE = 1024,   /* of a span, for one worker */
+    LEAST_SHARE = 512,    /* of a span, for one worker */
     MOST_SHARE = 1 << 16, /* which stays in its cache */
     MOST_SHARES = 32,
     TALLIES = 4
