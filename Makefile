@@ -75,7 +75,7 @@ test: test-build
 # PyTorch and CuPy, a download of several gigabytes, are peers on a GPU only.
 bench: $(VENV)/ready
 	@$(install) $(python_packages) libhwy-dev libabsl-dev lbzip2 libdivsufsort-dev
-	'$(python)' -m pip install --quiet pandas vesin pykdtree faiss-cpu
+	'$(python)' -m pip install --quiet pandas scipy vesin pykdtree faiss-cpu
 	$(if $(gpus),'$(python)' -m pip install --quiet torch cupy-cuda13x)
 	$(call configure,-DLANEWISE_BENCH=ON $(with_python))
 	$(compile) --target lanewise_bench lanewise_python lanewise_program
@@ -83,13 +83,14 @@ bench: $(VENV)/ready
 	$(in_build) '$(python)' bench/python_bench.py --tsv '$(BUILD)/python.tsv' $(BENCH_OPTIONS)
 	$(in_build) '$(python)' bench/neighbor_bench.py --tsv '$(BUILD)/neighbors.tsv'
 	$(in_build) '$(python)' bench/knn_bench.py --tsv '$(BUILD)/knn.tsv'
+	$(in_build) '$(python)' bench/distance_bench.py --tsv '$(BUILD)/distances.tsv'
 	$(in_build) '$(python)' bench/text_bench.py --tsv '$(BUILD)/text.tsv'
 	$(in_build) '$(python)' bench/bzip2_bench.py --tsv '$(BUILD)/bzip2.tsv'
 	$(in_build) '$(python)' bench/vector_bench.py --tsv '$(BUILD)/vectors.tsv'
 	'$(BUILD)/bin/lanewise_bench' --tsv '$(BUILD)/fire.tsv' --cases 'fire-*' --sizes 3e6
 	$(in_build) '$(python)' bench/follow_bench.py --tsv '$(BUILD)/follow.tsv'
 	'$(python)' bench/tables.py '$(BUILD)/c.tsv' '$(BUILD)/python.tsv' '$(BUILD)/neighbors.tsv' \
-	  '$(BUILD)/vectors.tsv' '$(BUILD)/fire.tsv' '$(BUILD)/knn.tsv' \
+	  '$(BUILD)/vectors.tsv' '$(BUILD)/fire.tsv' '$(BUILD)/knn.tsv' '$(BUILD)/distances.tsv' \
 	  '$(BUILD)/text.tsv' '$(BUILD)/bzip2.tsv' '$(BUILD)/follow.tsv'
 
 $(VENV)/ready: Makefile

@@ -6,26 +6,26 @@
  * passes more than it has room for is listed, and searched by exact tiles at the end. */
 #include "knn/sieve.cuh"
 
-#ifdef TUNE
-#include <stdlib.h>
-#define KNOB(name) (getenv(#name) ? atoi(getenv(#name)) : int(name))
-#else
-#define KNOB(name) int(name)
-#endif
-
 /* Tuning. */
 enum {
-    LEAST_QUERIES = 5,
+    LEAST_DIMENSIONS = 2,
+    LEAST_POINTS = 2048,
+    LEAST_QUERIES = 4,
+    LEAST_QUERIES_TO_ENCODE = 16,
+    LEAST_TERMS_TO_ENCODE = 1 << 28,
     FIRST_STAGE = 256,
-    GROWTH = 8,
-    ROOM_PER_KEPT = 2 * GROWTH,
+    FAST_GROWTH = 8,
+    SLOW_GROWTH = 3, /* more stages with fewer candidates, from LARGE_K on */
+    LARGE_K = 32,
+    ROOM_PER_KEPT = 2 * FAST_GROWTH,
     SPARE_ROOM = 512,
     RADIUS_ROOM = 2048,
+    MOST_ROOM = 8192,         /* one warp takes all of a query's candidates */
+    PAIRS_PER_CANDIDATE = 32, /* exact tiles do this many in the time of one candidate, or more */
     BATCH_CANDIDATES = 1 << 25,
-    MOST_ACROSS = 4,
+    MOST_ACROSS = 2,
     STEPS_PER_WARP = 256,
-    LEAST_WAVES = 4,
-    VARIANT = 0
+    LEAST_WAVES = 4
 };
 
 struct coded_points {
@@ -131,7 +131,8 @@ LWI_DEVICE void refine(const stage &job, lwi_warp_benches<T> &shared) {
 static lw_status run_refine(lw_context *context, const stage &job) {
     const int64_t blocks = lwi_round_up(job.queries, LWI_CODE_TILE) / LWI_BENCH_WARPS;
     return job.of.metric.type == LW_F32
-               ? lwi_launch<refine<float>, LWI_BENCH_THREADS, 8>(context, blocks, job)
+               ? lwi_launch<refine<float>, LWI_BENCH_THREADS, lwi_resident_benches<float>>(
+                     context, blocks, job)
                : lwi_launch<refine<double>, LWI_BENCH_THREADS>(context, blocks, job);
 }
 
@@ -143,7 +144,7 @@ static lw_status run_sieve(lw_context *context, const stage &job, int64_t begin)
     sieve.candidates = job.candidates;
     sieve.steps = lwi_code_steps(job.of.metric.dimensions);
     sieve.query_tiles = int(lwi_divide_up(job.queries, LWI_CODE_TILE));
-    sieve.across = sieve.query_tiles > 2 ? KNOB(MOST_ACROSS) : sieve.query_tiles;
+    sieve.across = int(lwi_min(sieve.query_tiles, MOST_ACROSS));
     sieve.begin_tile = int(begin / LWI_CODE_TILE);
     sieve.end_tile = int(lwi_divide_up(job.end, LWI_CODE_TILE));
     const int64_t groups = lwi_divide_up(sieve.query_tiles, sieve.across);
@@ -151,10 +152,7 @@ static lw_status run_sieve(lw_context *context, const stage &job, int64_t begin)
         lwi_divide_up(sieve.end_tile - sieve.begin_tile, LWI_SIEVE_WARPS / sieve.across);
     const int64_t to_fill =
         lwi_divide_up(turns * groups, LEAST_WAVES * context->gpu->multiprocessors);
-    sieve.tiles_per_warp = int(lwi_min(to_fill, lwi_divide_up(KNOB(STEPS_PER_WARP), sieve.steps)));
-#ifdef TUNE
-    sieve.variant = KNOB(VARIANT);
-#endif
+    sieve.tiles_per_warp = int(lwi_min(to_fill, lwi_divide_up(STEPS_PER_WARP, sieve.steps)));
     return lwi_launch<lwi_sieve_tiles, LWI_SIEVE_THREADS>(
         context, groups * lwi_divide_up(turns, sieve.tiles_per_warp), sieve);
 }
@@ -164,14 +162,15 @@ static lw_status search_batch(lw_context *context, stage job) {
     const void *queries = lwi_row(&metric, job.of.search.queries, job.first_query);
     LWI_TRY(encode_rows(context,
                         {metric, job.coded.frame, queries, job.queries, 1, true, job.query_codes}));
-    const int64_t sample = lwi_round_up(lwi_max(KNOB(FIRST_STAGE), 2 * job.of.keep), LWI_CODE_TILE);
+    const int64_t sample = lwi_round_up(lwi_max(FIRST_STAGE, 2 * job.of.keep), LWI_CODE_TILE);
     job.first = true;
     job.end = job.of.keep > 0 ? lwi_min(sample, job.count) : 0;
     LWI_TRY(run_refine(context, job));
     job.first = false;
+    const int growth = job.of.keep < LARGE_K ? FAST_GROWTH : SLOW_GROWTH;
     while (job.end < job.count) {
         const int64_t begin = job.end;
-        job.end = begin > 0 ? lwi_min(job.count, begin * KNOB(GROWTH)) : job.count;
+        job.end = begin > 0 ? lwi_min(job.count, begin * growth) : job.count;
         LWI_TRY(run_sieve(context, job, begin));
         LWI_TRY(run_refine(context, job));
     }
@@ -196,9 +195,11 @@ static lw_status search_filtered(lw_context *context, const lwi_brute_job &brute
     job.count = brute.count;
     job.step = lwi_scattering_step(brute.count);
     job.coded = coded_points_of(brute);
-    job.candidates.capacity =
-        uint32_t(of.keep > 0 ? of.keep * ROOM_PER_KEPT + SPARE_ROOM : int(RADIUS_ROOM));
     const int64_t queries = of.search.query_count;
+    const int64_t needed = of.keep > 0 ? of.keep * ROOM_PER_KEPT + SPARE_ROOM : int(RADIUS_ROOM);
+    const int64_t affordable = lwi_min(BATCH_CANDIDATES / lwi_round_up(queries, LWI_CODE_TILE),
+                                       brute.count / PAIRS_PER_CANDIDATE);
+    job.candidates.capacity = uint32_t(lwi_max(needed, lwi_min(affordable, MOST_ROOM)));
     const int64_t batches = lwi_divide_up(queries * job.candidates.capacity, BATCH_CANDIDATES);
     const int64_t batch = lwi_round_up(lwi_divide_up(queries, batches), LWI_CODE_TILE);
     lwi_parts parts = {};
@@ -224,4 +225,10 @@ static lw_status search(lw_context *context, const void *untyped) {
                : lwi_search_exactly(context, job, of, {});
 }
 
-const lwi_brute_device lwi_brute_cuda = {encode, search, code_bytes, 3, 2048, 32, int64_t(1) << 29};
+const lwi_brute_device lwi_brute_cuda = {encode,
+                                         search,
+                                         code_bytes,
+                                         LEAST_DIMENSIONS,
+                                         LEAST_POINTS,
+                                         LEAST_QUERIES_TO_ENCODE,
+                                         LEAST_TERMS_TO_ENCODE};

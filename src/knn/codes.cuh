@@ -30,11 +30,12 @@ static inline lwi_half_codes lwi_take_codes(lwi_parts &parts, int64_t count, int
 }
 
 /* Rounding to a half is off by 2^-11, or by 2^-25 among the subnormals. Products of halves are
- * exact. Tensor cores add them with at least a float's precision, but may truncate, so each
- * addition is allowed two whole units in the last place of the greatest possible total. */
+ * exact. Tensor cores add them with at least a float's precision, but may truncate. So each of a
+ * step's 17 addends, and its result, is allowed a whole unit in the last place of the greatest
+ * possible total. A stored square is off by two more. */
 LWI_SCALAR lwi_precision lwi_half_precision(int dimensions) {
     return {1.01 * 0x1p-11, 1.01 * 0x1p-25 * sqrt(double(dimensions)),
-            2.0 * FLT_EPSILON * (dimensions + 2 * LWI_CODE_STEP)};
+            double(FLT_EPSILON) * ((LWI_CODE_STEP + 2) * lwi_code_steps(dimensions) + 2)};
 }
 
 struct lwi_encoding {

@@ -9,6 +9,8 @@ enum {
     FEW_QUERIES = 4, /* up to this, a warp for each query and slice beats tiles */
     WARPS_PER_MULTIPROCESSOR = 32,
     WAVES = 3,
+    POINTS_PER_KEPT_FOR_WAVES =
+        8192, /* with fewer, filling more lists costs more than balance gains */
     LEAST_SLICE = 256,
     LEAST_POINTS_PER_KEPT = 32,
     MERGED_AT_ONCE = 64
@@ -231,8 +233,9 @@ static lw_status search_exactly(lw_context *context, exact_job &job) {
     const bool few = queries <= FEW_QUERIES && !listed;
     const int64_t multiprocessors = context->gpu->multiprocessors;
     job.group = few ? 1 : LWI_BLOCK_QUERIES;
+    const int waves = job.count >= job.of.keep * POINTS_PER_KEPT_FOR_WAVES ? WAVES : 1;
     job.wanted_items =
-        multiprocessors * (few ? WARPS_PER_MULTIPROCESSOR : WAVES * lwi_resident_tiles<T>);
+        multiprocessors * (few ? WARPS_PER_MULTIPROCESSOR : waves * lwi_resident_tiles<T>);
     job.most_slices =
         lwi_max(1, job.count / lwi_max(LEAST_SLICE, job.of.keep * LEAST_POINTS_PER_KEPT));
     job.most_slices = slices_for(job, listed ? 1 : queries);

@@ -8,7 +8,7 @@
  * Each device states three bounds (lwi_precision):
  *     |c - y| <= relative * |y| + absolute, with relative <= 1/100;
  *     a computed score is within arithmetic * (|c|^2 / 2 + |q| |c|) of the true one;
- *     a stored |c|^2 / 2 is within a quarter of `arithmetic` of the true one, relatively.
+ *     a stored |c|^2 / 2 is within an eighth of `arithmetic` of the true one, relatively.
  *
  * Let a pair's rounded sum be at most `bound`, and let N = |q|. Then:
  *  1. |y - y'| <= R = scale * lwi_most_distance(bound), by rounding.h.
@@ -17,7 +17,7 @@
  *     inequality, and |c| <= N + reach.
  *  4. The true score is (|c - q|^2 - N^2) / 2, and so the computed one is at most
  *     (reach^2 - N^2) / 2 + 1.5 arithmetic (N + reach)^2.
- * The threshold has 2 for that 1.5, which covers the error in N and its own rounding to a float.
+ * The threshold has 1.6 for that 1.5, which covers the error in N and its own rounding.
  *
  * A point too far out for the codes is wild: its score is minus infinity, so it always passes, and
  * as a query it lets everything pass. A hole's score is NaN, and never passes. */
@@ -120,7 +120,7 @@ LWI_SCALAR float lwi_threshold(const lwi_metric *metric, lwi_precision precision
     const double reach = (1 + precision.relative) * radius + 2.1 * precision.relative * norm +
                          3 * precision.absolute;
     return (float)(reach * reach / 2 - half_square +
-                   2 * precision.arithmetic * (norm + reach) * (norm + reach));
+                   1.6 * precision.arithmetic * (norm + reach) * (norm + reach));
 }
 
 LWI_END_C

@@ -90,11 +90,13 @@ static void encode(const lwi_metric *metric, lwi_frame frame, const void *rows, 
 }
 
 LWI_INLINE void score_tile(int pairs, const lwi_code_panel *queries, int first_query,
-                           const lwi_code_panel *points, int first_lane, float *scores) {
+                           const lwi_code_panel *points, int first_lane, uint64_t ahead,
+                           float *scores) {
     lwi_i32s dots[TILE_QUERIES * TILE_VECTORS] = {0};
     const int32_t *query_pairs = &queries->pairs[0][first_query];
     const int32_t *point_pairs = &points->pairs[0][first_lane];
     for (int64_t at = 0; at < (int64_t)pairs * LWI_CODE_LANES; at += LWI_CODE_LANES) {
+        lwi_prefetch(point_pairs + at, ahead);
 #pragma GCC unroll 16
         for (int i = 0; i < TILE_QUERIES * TILE_VECTORS; i++) {
             const lwi_i32s query = query_pairs[at + i / TILE_VECTORS] + (lwi_i32s){0};
@@ -116,14 +118,17 @@ LWI_INLINE void score_tile(int pairs, const lwi_code_panel *queries, int first_q
 static void score(int dimensions, const lwi_code_panel *queries, int query_count,
                   const void *panels, int64_t count, float *scores) {
     const char *panel = panels;
+    const size_t panel_bytes = lwi_code_panel_bytes(1, dimensions);
     for (int64_t first = 0; first < count; first += LWI_CODE_LANES) {
         for (int query = 0; query < query_count; query += TILE_QUERIES) {
+            /* Tiles take turns to fetch the two cache lines of each row of the next panel. */
+            const uint64_t ahead = panel_bytes + query / TILE_QUERIES % 2 * LWI_CACHE_LINE;
             for (int lane = 0; lane < LWI_CODE_LANES; lane += TILE_VECTORS * LANES) {
                 score_tile((dimensions + 1) / 2, queries, query, (const lwi_code_panel *)panel,
-                           lane, scores + first);
+                           lane, ahead, scores + first);
             }
         }
-        panel += lwi_code_panel_bytes(1, dimensions);
+        panel += panel_bytes;
     }
 }
 

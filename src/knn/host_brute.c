@@ -23,7 +23,15 @@ static const struct {
     int64_t queries_per_reading; /* what bringing in a point is worth */
     int unpacked_dimensions;     /* from here, one query is faster without panels */
     int64_t encoded_terms_per_task;
-} tuning = {256, 1 << 16, 8192, 256, 4, 1 << 20, 8, 16, 1 << 14};
+} tuning = {.block_queries = 256,
+            .block_entries = 1 << 16,
+            .slice_points = 8192,
+            .slice_points_per_kept = 256,
+            .tasks_per_thread = 4,
+            .terms_per_thread = 1 << 20,
+            .queries_per_reading = 8,
+            .unpacked_dimensions = 16,
+            .encoded_terms_per_task = 1 << 14};
 
 /* The fixed part of a worker's memory. Panels and the queries' codes follow it. */
 typedef struct workshop {
@@ -35,6 +43,7 @@ typedef struct workshop {
 } workshop;
 
 typedef struct brute_work {
+    const lw_context *context;
     const lwi_brute_job *job;
     lwi_collection collection;
     lwi_filter_kernels filter;
@@ -211,6 +220,7 @@ static bool compare_filtered(batch *b) {
             passes = list_passes(b, query, b->count, places);
         }
         add_pairs(b, query, places, passes);
+
         prefetch_points(b, places, lwi_min(passes, few));
         offsets[query + 1] = b->pairs;
         if (b->pairs > b->queries * b->count / KEPT_SHARE) {
@@ -247,7 +257,8 @@ static void search_block(void *shared, int64_t task, int worker) {
     }
     const int64_t begin = task / work->blocks * work->slice;
     const int64_t end = lwi_min(job->count, begin + work->slice);
-    for (int64_t first = begin; first < end; first += work->run) {
+    for (int64_t first = begin; first < end && !lwi_cancel_pending(work->context);
+         first += work->run) {
         batch b = {work, shop, .first = first, .count = lwi_min(work->run, end - first)};
         for (int64_t done = 0; done < queries; done += BATCH) {
             b.collectors = collectors + done;
@@ -279,7 +290,7 @@ static void plan_tasks(brute_work *work, int workers) {
         lwi_min(most_slices, lwi_divide_up(wanted, lwi_divide_up(queries, most_block)));
     work->slice = lwi_round_up(lwi_divide_up(count, slices), work->run);
     work->slices = lwi_divide_up(count, work->slice);
-    const int64_t share = lwi_round_up(lwi_divide_up(queries * work->slices, wanted), BATCH / 2);
+    const int64_t share = lwi_round_up(lwi_divide_up(queries * work->slices, wanted), BATCH);
     work->block = lwi_min(queries, lwi_min(most_block, share));
     work->blocks = lwi_divide_up(queries, work->block);
 }
@@ -304,7 +315,8 @@ static lw_status search(lw_context *context, const void *untyped) {
     const lwi_brute_job *job = untyped;
     const int dimensions = job->metric.dimensions;
     const int64_t queries = job->search.query_count;
-    brute_work work = {.job = job,
+    brute_work work = {.context = context,
+                       .job = job,
                        .filter = lwi_filter_kernels_for(context),
                        .score_kernels = lwi_tile_kernels_for(context, LW_F32),
                        .precision = lwi_host_precision(dimensions),
@@ -322,6 +334,7 @@ static lw_status search(lw_context *context, const void *untyped) {
     workers = (int)lwi_min(workers, tasks);
     LWI_TRY(take_memory(context, &work, workers));
     LWI_TRY(lwi_parallel(context, workers, tasks, search_block, &work));
+    LWI_TRY(lwi_check_cancelled(context));
     for (int64_t query = 0; query < queries && work.slices > 1; query++) {
         lwi_collector *collector = &work.collectors[query];
         for (int64_t slice = 1; slice < work.slices; slice++) {

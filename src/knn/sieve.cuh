@@ -27,9 +27,6 @@ struct lwi_sieve {
     int begin_tile;
     int end_tile;
     int tiles_per_warp;
-#ifdef TUNE
-    int variant;
-#endif
 };
 
 /* Those of one query that passed, among 16 places. */
@@ -116,9 +113,6 @@ struct lwi_operand_stream {
     const uint4 *queries;
     const uint4 *points;
     int steps;
-#ifdef TUNE
-    int variant;
-#endif
 };
 
 LWI_DEVICE void lwi_load_operands(lwi_operand_stream &stream, int step, lwi_operands &operands) {
@@ -126,14 +120,6 @@ LWI_DEVICE void lwi_load_operands(lwi_operand_stream &stream, int step, lwi_oper
     lwi_load_four(operands.rows, stream.queries + (step < stream.steps ? step : 0) * LWI_STEP_WORDS,
                   LWI_WARP);
     stream.points += LWI_STEP_WORDS;
-#ifdef TUNE
-    if (stream.variant & 1)
-        asm volatile("prefetch.global.L1 [%0];"
-                     :
-                     : "l"(stream.points + 3 * lwi_lane() + 3 * LWI_STEP_WORDS));
-    if (stream.variant & 2)
-        lwi_prefetch(stream.points + 3 * lwi_lane() + 16 * LWI_STEP_WORDS);
-#endif
 }
 
 /* Two sets of operands take turns, one loading while the other is multiplied. `even` comes with
@@ -185,9 +171,6 @@ LWI_DEVICE void lwi_sieve_tiles(const lwi_sieve &job, lwi_sieve_shared &shared) 
     lwi_operand_stream stream = {
         job.queries + int64_t(query_tile) * job.steps * LWI_STEP_WORDS + lane,
         job.points.words + int64_t(begin) * job.steps * LWI_STEP_WORDS + lane, job.steps};
-#ifdef TUNE
-    stream.variant = job.variant;
-#endif
     const auto *half_squares =
         reinterpret_cast<const float4 *>(job.points.half_squares) + lane % 4 * 4;
     lwi_passes *queue = shared.queues[lwi_warp()];

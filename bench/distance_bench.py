@@ -1,0 +1,105 @@
+"""Time matrices of distances, and their rows' least entries, beside SciPy's and PyTorch's cdist.
+
+SciPy works in double precision, so the CPU's points are doubles. A GPU's are floats. PyTorch finds
+Euclidean distances from a matrix product, which is faster than differences but loses digits; the
+cases named exact tell it not to.
+"""
+
+import argparse
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from python_bench import find_peers, median_seconds, select
+from races import Call, NumPy
+from tables import NEAREST, write_rows
+
+import lanewise as lw
+
+COUNTS = {"cpu": 2048, "cuda": 8192}
+TOLERANCE = 1e-2  # what the matrix product keeps of a short distance
+
+
+@dataclass
+class Case:
+    dimensions: int
+    metric: str = "euclidean"
+    least: bool = False
+    exact: bool = False
+
+
+CASES = {
+    "matrix-3d": Case(3),
+    "matrix-16d": Case(16),
+    "matrix-128d": Case(128),
+    "matrix-128d-exact": Case(128, exact=True),
+    "matrix-16d-manhattan": Case(16, "manhattan"),
+    "argmin-8d": Case(8, least=True),
+    "argmin-128d": Case(128, least=True),
+}
+
+
+def their_matrix(peer: NumPy, case: Case, queries: Any, points: Any) -> Any:
+    """Return the peer's distances."""
+    manhattan = case.metric == "manhattan"
+    if peer.device == "cpu":
+        from scipy.spatial.distance import cdist
+
+        return cdist(queries, points, "cityblock" if manhattan else "euclidean")
+    mode = "donot_use_mm_for_euclid_dist" if case.exact else "use_mm_for_euclid_dist"
+    return peer.xp.cdist(queries, points, 1 if manhattan else 2, mode)
+
+
+def time_case(peer: NumPy, case: Case) -> list[float]:
+    """Return our seconds, the peer's and a copy's, or nothing if the results differ."""
+    count = COUNTS[peer.device]
+    reals = "float64" if peer.device == "cpu" else "float32"
+    queries, points = (
+        peer.convert(peer.random(count * case.dimensions) >> 40, reals).reshape(count, -1) / 2**23
+        for _ in range(2)
+    )
+
+    def matrix() -> Any:
+        return their_matrix(peer, case, queries, points)
+
+    calls: list[Call] = [lambda: lw.distances(queries, points, case.metric), matrix]
+    expected = matrix()
+    if case.least:
+        calls = [lambda: lw.nearest(queries, points, case.metric)[0], lambda: matrix().argmin(1)]
+        expected = peer.xp.amin(expected, 1)
+    if abs(calls[0]() - expected).max() > TOLERANCE:
+        return []
+    target = peer.xp.empty_like(points)
+    return median_seconds([*calls, lambda: lw.copy(points, target)], peer.wait)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-c", "--cases", default="all", help=f"patterns among {', '.join(CASES)}")
+    parser.add_argument("--device", choices=["cpu", "cuda", "all"], default="all")
+    parser.add_argument("-t", "--threads", type=int, help="default every CPU")
+    parser.add_argument("--tsv", type=Path, help="also write the results there")
+    options = parser.parse_args()
+    lw.set_threads(options.threads or None)
+    rows: list[list[Any]] = []
+    for peer in find_peers(options.device):
+        rival = "SciPy cdist" if peer.device == "cpu" else "PyTorch cdist"
+        print(f"{peer.hardware()}, {lw.get_threads()} threads, beside {rival}")
+        print(f"{'case':22} {'ms':>9} {'peer ms':>9}   ratio")
+        for name in select(list(CASES), options.cases):
+            if CASES[name].exact and peer.device == "cpu":
+                continue
+            if not (times := time_case(peer, CASES[name])):
+                sys.exit(f"the distances are wrong in {name}")
+            ours, theirs, copy = times
+            print(f"{name:22} {ours * 1e3:9.3f} {theirs * 1e3:9.3f} {theirs / ours:6.2f}x")
+            place = [NEAREST, peer.device, peer.hardware(), lw.get_threads(), name, "uniform"]
+            figures = [f"{ours:.4e}", rival, f"{theirs:.4e}", f"{copy:.4e}"]
+            rows.append([*place, COUNTS[peer.device], *figures])
+    if options.tsv:
+        write_rows(options.tsv, rows)
+
+
+if __name__ == "__main__":
+    main()
