@@ -7,7 +7,11 @@
 #include <string.h>
 
 /* How much input is worth starting a device for, when it comes in pieces. */
-enum { BLOCKS_A_THREAD = 4, MOST_BATCH_BYTES = 128 << 20, LEAST_GROWTH = 64 << 10 };
+enum { BLOCKS_A_THREAD = 4, MOST_BATCH_BYTES = 128 << 20, LEAST_PIECE = 64 << 10 };
+
+/* Growing a large array is slow, and pages that are never touched cost nothing. So beyond the first
+ * size, memory is taken ahead of need, but no more than the second for output. */
+enum { GROWN_BYTES = 1 << 20, MOST_OUTPUT_AHEAD = 256 << 20 };
 
 typedef enum stage { NEW, OPEN, ENDED, FAILED } stage;
 
@@ -104,9 +108,11 @@ static lw_status take_piece(lw_bzip2_encoder *encoder, lw_bzip2_input input,
             LWI_TRY(write_batch(encoder, &input, output));
         }
         const int64_t room =
-            lwi_min(lwi_max(input.count, LEAST_GROWTH), encoder->batch_bytes - waiting->count);
+            lwi_min(lwi_max(input.count, LEAST_PIECE), encoder->batch_bytes - waiting->count);
         int64_t stored = 0;
-        LWI_TRY(lwi_bzip2_reserve(encoder->context, waiting, room));
+        const int64_t ahead =
+            waiting->count + room > GROWN_BYTES ? encoder->batch_bytes - waiting->count : room;
+        LWI_TRY(lwi_bzip2_reserve(encoder->context, waiting, ahead));
         LWI_TRY(lwi_bzip2_read(&input, waiting->bytes + waiting->count, room, &stored));
         waiting->count += stored;
     }
@@ -115,6 +121,11 @@ static lw_status take_piece(lw_bzip2_encoder *encoder, lw_bzip2_input input,
 
 static lw_status take_last_piece(lw_bzip2_encoder *encoder, lw_bzip2_input input,
                                  lw_bzip2_output *output) {
+    const int64_t known = encoder->waiting.count + input.count;
+    if (output->write == NULL && output->capacity == 0 && known > GROWN_BYTES) {
+        const int64_t ahead = lwi_min(lwi_bzip2_block_bound(known), MOST_OUTPUT_AHEAD);
+        LWI_TRY(lwi_bzip2_reserve(encoder->context, output, ahead));
+    }
     int64_t consumed = 0;
     LWI_TRY(write_blocks(encoder, input, true, output, &consumed));
     lw_bzip2_output_free(encoder->context, &encoder->waiting);

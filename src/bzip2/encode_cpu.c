@@ -94,7 +94,9 @@ static lw_status read_block(pipeline *line, intake *own) {
         if (length >= limit || line->input_ended) {
             break;
         }
-        if (own->input_count + READ_BYTES > line->input_room) {
+        /* Long runs will outgrow the room, so they are coded while they are in the cache. */
+        if (consumed > INPUT_A_BLOCK_BYTE * length ||
+            own->input_count + READ_BYTES > line->input_room) {
             const uint8_t *ahead = own->input + own->input_count;
             code_input(line, own);
             memmove(own->input, ahead, (size_t)line->ahead_count);

@@ -46,6 +46,24 @@ TEAM_FUNCTION void pack_table(bit_writer *writer, const uint8_t *lengths, int al
     codes[NO_SYMBOL] = 0;
 }
 
+/* The writer is a copy, so that it can stay in registers. */
+TEAM_FUNCTION void pack_symbols(bit_writer writer, const block_plan *plan,
+                                const code_tables *tables, const uint16_t *symbols, int begin,
+                                int end) {
+    for (int index = begin; index < end; index++) {
+        const uint32_t *codes = tables->codes[plan->selectors[index] % (1U << SELECTOR_BITS)];
+        const symbol_group group = load_group(symbols, index);
+        TEAM_UNROLL
+        for (int i = 0; i < LWI_BZIP2_GROUP; i += 2) {
+            const uint32_t first = codes[group_symbol(&group, i)];
+            const uint32_t second = codes[group_symbol(&group, i + 1)];
+            put_two(&writer, first >> LENGTH_BITS, (uint8_t)first, second >> LENGTH_BITS,
+                    (uint8_t)second);
+        }
+    }
+    seek_bit(&writer, 0);
+}
+
 /* Writes the block at the writer's origin. */
 TEAM_FUNCTION void pack_block(bit_writer writer, const block_plan *plan, code_tables *tables,
                               const uint16_t *symbols, uint32_t crc, uint32_t row) {
@@ -66,18 +84,7 @@ TEAM_FUNCTION void pack_block(bit_writer writer, const block_plan *plan, code_ta
     }
     team_sync();
     seek_bit(&writer, table_start(plan, tables_written(plan)) + plan->symbol_starts[member]);
-    for (int index = begin; index < end; index++) {
-        const uint32_t *codes = tables->codes[plan->selectors[index] % (1U << SELECTOR_BITS)];
-        const symbol_group group = load_group(symbols, index);
-        TEAM_UNROLL
-        for (int i = 0; i < LWI_BZIP2_GROUP; i += 2) {
-            const uint32_t first = codes[group_symbol(&group, i)];
-            const uint32_t second = codes[group_symbol(&group, i + 1)];
-            put_two(&writer, first >> LENGTH_BITS, (uint8_t)first, second >> LENGTH_BITS,
-                    (uint8_t)second);
-        }
-    }
-    seek_bit(&writer, 0);
+    pack_symbols(writer, plan, tables, symbols, begin, end);
 }
 
 #endif

@@ -10,6 +10,8 @@
 
 #include "bzip2/encode_tables.h"
 
+#include <limits.h>
+
 enum {
     ROUNDS = 4,
     TOLERANCE = 3,        /* in occurrences; see level_stretch */
@@ -173,6 +175,30 @@ TEAM_FUNCTION void try_shrinking(block_plan *plan, table_work *work, const uint1
     }
 }
 
+/* Completes the plan with the best tables that it finds, starting from the plan's own. */
+TEAM_FUNCTION void search_tables(block_plan *plan, table_work *work, const uint16_t *symbols,
+                                 bool small, bool starving) {
+    best_tables best = {UINT32_MAX, 0};
+    try_tables(plan, work, symbols, &best);
+    if (small) {
+        fit_tables(plan, work, TOLERANCE);
+        try_tables(plan, work, symbols, &best);
+    }
+    /* In noise, tables starve because one is as good as another. */
+    if (starving && best.bits < (uint32_t)plan->groups * LWI_BZIP2_GROUP * CHAR_BIT) {
+        try_splitting(plan, work, symbols, &best);
+    }
+    if (small) {
+        try_shrinking(plan, work, symbols, &best);
+    }
+    if (block_bits(plan) > best.bits) {
+        set_tables(plan, work, best.tables);
+        copy_lengths((uint8_t *)plan->lengths, (uint8_t *)work->best_lengths, best.tables);
+        team_sync();
+        settle_plan(plan, work, symbols, false);
+    }
+}
+
 /* Completes a plan that has its map, its alphabet and its number of groups. */
 TEAM_FUNCTION void plan_block(block_plan *plan, table_work *work, const uint16_t *symbols) {
     set_tables(plan, work, most_tables(plan->groups));
@@ -186,24 +212,11 @@ TEAM_FUNCTION void plan_block(block_plan *plan, table_work *work, const uint16_t
         }
         fit_tables(plan, work, round == ROUNDS && !small ? TOLERANCE : 0);
     }
-    if (starving || small) {
-        best_tables best = {UINT32_MAX, 0};
-        try_tables(plan, work, symbols, &best);
-        if (small) {
-            fit_tables(plan, work, TOLERANCE);
-            try_tables(plan, work, symbols, &best);
-        }
-        if (starving) {
-            try_splitting(plan, work, symbols, &best);
-        }
-        if (small) {
-            try_shrinking(plan, work, symbols, &best);
-        }
-        set_tables(plan, work, best.tables);
-        copy_lengths((uint8_t *)plan->lengths, (uint8_t *)work->best_lengths, best.tables);
-        team_sync();
+    if (small || starving) {
+        search_tables(plan, work, symbols, small, starving);
+    } else {
+        settle_plan(plan, work, symbols, false);
     }
-    settle_plan(plan, work, symbols, false);
 }
 
 #endif

@@ -14,7 +14,8 @@ enum {
 };
 
 typedef struct table_work {
-    uint64_t costs[TABLE_PITCH]; /* a symbol's lengths in all the tables */
+    uint64_t
+        costs[TABLE_PITCH]; /* a symbol's lengths in all the tables; an absent one never wins */
     uint32_t counts[LWI_BZIP2_MAX_TABLES][TABLE_PITCH];
     uint32_t groups[LWI_BZIP2_MAX_TABLES]; /* that are in each table's counts */
     uint32_t keys[LWI_BZIP2_MAX_TABLES][TABLE_PITCH];
@@ -78,8 +79,10 @@ TEAM_STEP uint32_t assign_groups(block_plan *plan, table_work *work, const uint1
     const int tables = plan->tables;
     for (int symbol = team_member(); symbol < TABLE_PITCH; symbol += TEAM_SIZE) {
         uint64_t costs = 0;
-        for (int table = 0; table < tables; table++) {
-            costs |= (uint64_t)plan->lengths[table][symbol] << COST_BITS * table;
+        for (int table = 0; table < LWI_BZIP2_MAX_TABLES; table++) {
+            const int length =
+                table < tables ? plan->lengths[table][symbol] : (int)LWI_BZIP2_MAX_CODE_LENGTH;
+            costs |= (uint64_t)length << COST_BITS * table;
         }
         work->costs[symbol] = costs;
     }
@@ -90,7 +93,7 @@ TEAM_STEP uint32_t assign_groups(block_plan *plan, table_work *work, const uint1
         const symbol_group group = load_group(symbols, index);
         const uint64_t costs = group_costs(work, &group);
         uint32_t best = UINT32_MAX;
-        for (int table = 0; table < tables; table++) {
+        for (int table = 0; table < LWI_BZIP2_MAX_TABLES; table++) {
             const uint32_t offer = cost_in(costs, table) << SELECTOR_BITS | (uint32_t)table;
             best = offer < best ? offer : best;
         }
@@ -134,26 +137,37 @@ TEAM_FUNCTION int level_stretch(const uint32_t *counts, int first, int alphabet,
     return first + length;
 }
 
+/* A floor on the weights keeps nearly every code within the limit. */
+TEAM_FUNCTION uint32_t weight_key(const table_work *work, int table, int symbol, uint32_t weight,
+                                  uint32_t least) {
+    const uint32_t floor = work->groups[table] * LWI_BZIP2_GROUP * WEIGHT_SCALE >> FLOOR_SHIFT;
+    return (uint32_t)lwi_huffman_key((uint64_t)lwi_max(weight, lwi_max(least, floor)), symbol);
+}
+
 /* A table is written as steps between lengths, at two bits each. So neighbours whose counts differ
- * little get one weight. A floor keeps nearly every code within the limit. */
-TEAM_FUNCTION void weigh_symbols(const uint32_t *counts, int alphabet, int tolerance,
-                                 uint32_t *keys) {
-    uint32_t all = 0;
-    for (int symbol = 0; symbol < alphabet; symbol++) {
-        all += counts[symbol] * WEIGHT_SCALE;
-    }
-    const uint32_t least =
-        (uint32_t)lwi_max(tolerance > 0 ? LEAST_WEIGHT : WEIGHT_SCALE, all >> FLOOR_SHIFT);
+ * little get one weight. */
+TEAM_FUNCTION void level_weights(table_work *work, int table, int alphabet, int tolerance) {
     for (int symbol = 0; symbol < alphabet;) {
-        int end = symbol + 1;
-        uint32_t weight = counts[symbol] * WEIGHT_SCALE;
-        if (tolerance > 0) {
-            int total = 0;
-            end = level_stretch(counts, symbol, alphabet, tolerance, &total);
-            weight = (uint32_t)(total * WEIGHT_SCALE / (end - symbol));
+        int total = 0;
+        const int end = level_stretch(work->counts[table], symbol, alphabet, tolerance, &total);
+        const uint32_t weight = (uint32_t)(total * WEIGHT_SCALE / (end - symbol));
+        for (uint32_t key = weight_key(work, table, symbol, weight, LEAST_WEIGHT); symbol < end;) {
+            work->keys[table][symbol++] = key++;
         }
-        for (; symbol < end; symbol++) {
-            keys[symbol] = (uint32_t)lwi_huffman_key(weight > least ? weight : least, symbol);
+    }
+}
+
+TEAM_FUNCTION void weigh_symbols(const block_plan *plan, table_work *work, int tolerance) {
+    if (tolerance > 0) {
+        for (int table = team_first_chore(); table < plan->tables; table += TEAM_CHORES) {
+            level_weights(work, table, plan->alphabet, tolerance);
+        }
+        return;
+    }
+    for (int table = 0; table < plan->tables; table++) {
+        for (int symbol = team_member(); symbol < plan->alphabet; symbol += TEAM_SIZE) {
+            const uint32_t weight = work->counts[table][symbol] * WEIGHT_SCALE;
+            work->keys[table][symbol] = weight_key(work, table, symbol, weight, WEIGHT_SCALE);
         }
     }
 }
@@ -166,11 +180,10 @@ TEAM_FUNCTION int count_below(const uint32_t *keys, int count, uint32_t key) {
     return below;
 }
 
+/* A tolerance of 0 fits the counts as they are. */
 TEAM_STEP void fit_tables(block_plan *plan, table_work *work, int tolerance) {
     const int alphabet = plan->alphabet;
-    for (int table = team_first_chore(); table < plan->tables; table += TEAM_CHORES) {
-        weigh_symbols(work->counts[table], alphabet, tolerance, work->keys[table]);
-    }
+    weigh_symbols(plan, work, tolerance);
     team_sync();
     for (int i = team_member(); i < plan->tables * alphabet; i += TEAM_SIZE) {
         const uint32_t *keys = work->keys[i / alphabet];

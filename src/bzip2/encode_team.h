@@ -45,8 +45,9 @@ TEAM_FUNCTION symbol_group load_group(const uint16_t *symbols, int index) {
     return symbols + (ptrdiff_t)index * LWI_BZIP2_GROUP;
 }
 
+/* Volatile, or the compiler saves a group's symbols on the stack between two loops over them. */
 TEAM_FUNCTION int group_symbol(const symbol_group *group, int place) {
-    return (*group)[place];
+    return ((const volatile uint16_t *)*group)[place];
 }
 
 /* It writes zeros to the end of the last byte, and anything in the eight bytes after. */
