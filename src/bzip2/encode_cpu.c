@@ -30,7 +30,7 @@ typedef struct pipeline {
     size_t scratch_bytes;
     int64_t input_room; /* of the scratch; input beyond it is coded before the next is read */
 
-    pthread_mutex_t reading; /* guards the next group, and the job's input */
+    pthread_mutex_t reading; /* guards these four, and the job's input */
     uint8_t *ahead;          /* input that has been read and is in no block yet */
     int64_t ahead_count;
     bool input_ended;

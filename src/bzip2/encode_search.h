@@ -3,8 +3,7 @@
  *
  * On regular data the outcome swings by several percent with the start, so this starts where the
  * bzip2 program does. The two then end close together, unless a table starves, or the block is so
- * small that the tables' own size matters. Those blocks get a search that keeps the best it finds.
- */
+ * small that the tables' own size matters. Those blocks get a longer search. */
 #ifndef LWI_BZIP2_ENCODE_SEARCH_H
 #define LWI_BZIP2_ENCODE_SEARCH_H
 
