@@ -14,6 +14,7 @@ enum {
     SLOT_BYTES = 64, /* a longer piece goes on as an extra one */
     SLOT_PACKETS = SLOT_BYTES / LWI_PACKET_BYTES,
     WALK_RESIDENT = 4,
+    BATCH_RESIDENT = 2, /* with more, the links of the blocks in progress overflow the cache */
     SHORT_RESIDENT = 3,
     CHAIN_SHIFT = 4,
     JUMPS = 15
@@ -258,8 +259,9 @@ lw_status invert_long_blocks(lw_context *context, const inverse_plan &plan) {
     LWI_TRY((lwi_launch<link_tiles, THREADS>(context, by_tile, plan)));
 
     const int64_t by_run = lwi_divide_up(int64_t(plan.most.tiles) * TILE_RUNS, THREADS);
+    const int resident = plan.job.shape.length <= LWI_REGION_ROWS ? BATCH_RESIDENT : WALK_RESIDENT;
     LWI_TRY((lwi_launch<walk_pieces, THREADS, WALK_RESIDENT>(
-        context, lwi_resident_blocks(context, by_run, WALK_RESIDENT), plan)));
+        context, lwi_resident_blocks(context, by_run, resident), plan)));
     const int64_t by_chain = lwi_divide_up(most_chains(plan.most), THREADS);
     LWI_TRY((lwi_launch<walk_chains, THREADS>(context, by_chain, plan)));
     const int64_t longest = most_pieces(lwi_divide_up(plan.job.shape.length, TILE_ROWS));

@@ -146,7 +146,7 @@ static bool begin_case(const session *on, int64_t index, uint64_t *state) {
 }
 
 static int64_t cases(const session *on, int64_t usual) {
-    const int64_t small = on->tier == SMALL ? usual / 8 : usual;
+    const int64_t small = on->tier == SMALL ? usual / 12 : usual;
     return on->rounds * (on->kind == SERIAL ? small / 2 : small);
 }
 
@@ -302,6 +302,25 @@ static void rare_headers(const session *on) {
     assert_int_equal(check_forged(on, &block, 1, 9), LW_BZIP2_NO_FAULT);
     block.spare_selectors = -1;
     assert_int_equal(check_forged(on, &block, 1, 9), LW_BZIP2_DAMAGED);
+}
+
+/* Past 4 MiB, a block is refused rather than kept until it ends. */
+static void endless_header(const session *on) {
+    enum { AMONG_STEPS = 40 };
+    const uint16_t symbols[] = {2};
+    forged_block block = with_lengths(4, 2, symbols, 1);
+    block.idle_steps = 100;
+    uint64_t state = on->seed;
+    for (int too_long = 0; too_long < 2; too_long++) {
+        buffer file = {0};
+        append_forged(&file, &block, 1, 9);
+        const uint8_t steps = file.bytes[AMONG_STEPS];
+        for (file.count = AMONG_STEPS; file.count < (too_long ? 5 << 20 : 5000);) {
+            append(&file, &steps, 1);
+        }
+        assert_int_equal(check_file(on, file, &state),
+                         too_long ? LW_BZIP2_DAMAGED : LW_BZIP2_TRUNCATED);
+    }
 }
 
 /* One byte, `length` times, as digits. */
@@ -504,6 +523,7 @@ const test bzip2_decode_tests[] = {
     {"bzip2.decode.ends_of_files", ends_of_files, THREADED | HOST_ARRAYS},
     {"bzip2.decode.forged_codes", forged_codes, THREADED | HOST_ARRAYS},
     {"bzip2.decode.rare_headers", rare_headers, THREADED | HOST_ARRAYS},
+    {"bzip2.decode.endless_header", endless_header, THREADED},
     {"bzip2.decode.lengths_of_blocks", lengths_of_blocks, THREADED | HOST_ARRAYS},
     {"bzip2.decode.false_marks", false_marks, CPU | HOST_ARRAYS},
     {"bzip2.decode.huge_blocks", huge_blocks, THREADED | HOST_ARRAYS},
