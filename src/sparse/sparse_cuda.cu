@@ -8,6 +8,7 @@ namespace {
 enum {
     THREADS = 128,
     WARPS = THREADS / LWI_WARP,
+    TEAM = LWI_WARP / 2,
     FEW_TILES = 8, /* for each multiprocessor */
     HELPER_THREADS = 64,
     FEW_CARRIES = 4,
@@ -61,17 +62,43 @@ struct tile_span {
     bool sound; /* if not, it is empty */
 };
 
+/* lwi_rows_ended by half a warp, for both halves at once. */
+LWI_DEVICE int64_t rows_ended_by_team(const lwi_spmv_job &job, int64_t steps) {
+    enum { PROBES = 4, WAYS = TEAM * PROBES };
+    const int member = lwi_lane() % TEAM;
+    int64_t low = lwi_max(0, steps - job.matrix.entries);
+    int64_t high = lwi_min(steps, job.matrix.rows);
+    while (__any_sync(LWI_ALL_LANES, low < high)) {
+        const int64_t gap = (high - low) / WAYS + 1;
+        unsigned ended = 0;
+#pragma unroll
+        for (int probe = 0; probe < PROBES; probe++) {
+            const int64_t rows = low + (probe * TEAM + member + 1) * gap;
+            const uint64_t offset = lwi_row_offset(&job, lwi_min(rows, high));
+            ended += (rows <= high) & (offset <= uint64_t(steps - rows));
+        }
+        const int shift = lwi_lane() / TEAM * 8;
+        low += (__reduce_add_sync(LWI_ALL_LANES, ended << shift) >> shift & 0xff) * gap;
+        high = lwi_min(high, low + gap - 1);
+    }
+    return low;
+}
+
 /* Includes a barrier. */
 LWI_DEVICE tile_span find_tile(const spmv_arguments &arguments, int64_t (&bounds)[2]) {
     const int64_t tile = blockIdx.x;
-    if (threadIdx.x < 2) {
-        const int64_t cut = tile + threadIdx.x;
+    if (lwi_warp() == 0) {
+        const int side = lwi_lane() / TEAM;
+        const int64_t cut = tile + side;
         const bool searching = arguments.searching;
-        bounds[threadIdx.x] = searching
-                                  ? lwi_rows_ended(&arguments.job, steps_before(arguments, cut))
+        const int64_t bound = searching
+                                  ? rows_ended_by_team(arguments.job, steps_before(arguments, cut))
                                   : arguments.rows_before[cut];
-        if (searching && (threadIdx.x == 0 || cut == arguments.tiles)) {
-            arguments.rows_before[cut] = bounds[threadIdx.x];
+        if (lwi_lane() % TEAM == 0) {
+            bounds[side] = bound;
+            if (searching && (side == 0 || cut == arguments.tiles)) {
+                arguments.rows_before[cut] = bound;
+            }
         }
     }
     __syncthreads();
