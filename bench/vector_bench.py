@@ -1,7 +1,7 @@
 """Time random numbers, vector operations and FIRE from Python beside NumPy, PyTorch and cuRAND.
 
-Counts are of elements, three to a vector. Both sides write to arrays that exist already. Random
-numbers are checked by their moments, and the rest against the peer.
+Counts are of elements, three to a vector unless the case says otherwise. Both sides write to arrays
+that exist already. Random numbers are checked by their moments, and the rest against the peer.
 """
 
 import argparse
@@ -90,6 +90,11 @@ def race_largest_norm(peer: NumPy, x: Any) -> Race:
     return Race(x, lambda: lw.largest_norm(x), lambda: peer_norms(peer, x).max(), tolerance=1e-6)
 
 
+def in_dimension(dimension: int, race: Callable[[NumPy, Any], Race], peer: NumPy, x: Any) -> Race:
+    flat = x.ravel()
+    return race(peer, flat[: len(flat) // dimension * dimension].reshape(-1, dimension))
+
+
 def plain_fire(peer: NumPy, x0: Any, gradient: Any) -> Any:
     """FIRE in the peer's array operations, for a gradient that never turns."""
     x, velocity, force = x0 * 1, x0 * 0, -gradient
@@ -129,6 +134,8 @@ CASES: dict[str, tuple[str, Callable[[NumPy, Any], Race | None]]] = {
     "dot-f64": ("float64", race_dot),
     "norms": ("float32", race_norms),
     "largest-norm": ("float32", race_largest_norm),
+    "norms-6d": ("float32", functools.partial(in_dimension, 6, race_norms)),
+    "largest-norm-6d": ("float32", functools.partial(in_dimension, 6, race_largest_norm)),
     f"fire-{FIRE_STEPS}-steps": ("float32", race_fire),
 }
 

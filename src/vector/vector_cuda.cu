@@ -2,9 +2,8 @@
  *
  * Accesses are one element wide, with many in flight. So there is no alignment to arrange, and a
  * system's sums have the same order wherever it starts. */
-#include "cuda/ptx.cuh"
+#include "vector/dots.cuh"
 #include "vector/tiles.h"
-#include "vector/vector.h"
 
 namespace {
 
@@ -12,11 +11,9 @@ struct tuning {
     static constexpr int threads = 128;
     static constexpr int warps = threads / LWI_WARP;
     static constexpr int resident = 10;
-    static constexpr int measure_resident = 8;
-    static constexpr int combine_bytes = 64;   /* that a lane has in flight */
-    static constexpr int dot_bytes = 32;       /* of each of the two arrays */
-    static constexpr int most_lone_axes = 4;   /* a longer vector is shared by a team of lanes */
-    static constexpr int most_paired_axes = 3; /* the same, when two arrays share the cache */
+    static constexpr int dots_resident = 8;
+    static constexpr int measure_resident = 7;
+    static constexpr int combine_bytes = 64; /* that a lane has in flight */
     static constexpr int finish_threads = 512;
 };
 
@@ -24,7 +21,7 @@ template <typename Job>
 struct pass {
     Job job;
     lwi_tiling tiling;
-    int team_bits;    /* 2^this lanes share a vector */
+    staging plan;
     lw_total *totals; /* for each pair, a row with an entry for each slot */
     uint64_t *problem;
 };
@@ -98,79 +95,12 @@ LWI_DEVICE void combine_kernel(const pass<lwi_combine_job> &work, lwi_no_shared 
 }
 
 template <typename T>
-constexpr int DOT_ITEMS = tuning::dot_bytes / sizeof(T);
+struct dots_shared {
+    stage<T> stages[tuning::warps];
+};
 
-/* Adds to dots[i] the product of the elements at i * stride, if that is below `left`. */
-template <typename T>
-LWI_DEVICE void add_products(const T *x, const T *y, int stride, int left,
-                             T (&dots)[DOT_ITEMS<T>]) {
-    T xs[DOT_ITEMS<T>];
-    T ys[DOT_ITEMS<T>];
-#pragma unroll
-    for (int i = 0; i < DOT_ITEMS<T>; i++) {
-        xs[i] = i * stride < left ? __ldg(x + i * stride) : 0;
-        ys[i] = i * stride < left ? __ldg(y + i * stride) : 0;
-    }
-#pragma unroll
-    for (int i = 0; i < DOT_ITEMS<T>; i++) {
-        dots[i] += xs[i] * ys[i];
-    }
-}
-
-/* A whole tile of a constant dimension, whose addresses and limits the compiler knows. */
-template <int Dimension, typename T>
-LWI_DEVICE void add_squares(const T *x, T (&dots)[DOT_ITEMS<T>]) {
-#pragma unroll
-    for (int axis = 0; axis < Dimension; axis++) {
-        const T *mine = x + lwi_lane() * Dimension + axis;
-        add_products(mine, mine, LWI_WARP * Dimension, INT32_MAX, dots);
-    }
-}
-
-/* Adds to dots[i] the dot product of the tile's vector i * teams + (this lane's team), if that is
- * below `count`. A lane's first reads fetch whole sectors, and its later ones hit the cache. */
-template <typename T>
-LWI_DEVICE void tile_dots(const T *x, const T *y, int dimension, int team_bits, int count,
-                          T (&dots)[DOT_ITEMS<T>]) {
-    const int team = 1 << team_bits;
-    const int first = (lwi_lane() >> team_bits) * dimension;
-    const int left = count * dimension - first;
-#pragma unroll 1
-    for (int axis = lwi_lane() & (team - 1); axis < dimension; axis += team) {
-        const int stride = lwi_opaque((LWI_WARP >> team_bits) * dimension);
-        const T *mine = x + first + axis;
-        /* Reading one array twice would fill the path from the cache. */
-        if (x == y) {
-            add_products(mine, mine, stride, left, dots);
-        } else {
-            add_products(mine, y + first + axis, stride, left, dots);
-        }
-    }
-#pragma unroll 1
-    for (int gap = 1; gap < team; gap *= 2) {
-#pragma unroll
-        for (T &dot : dots) {
-            dot += __shfl_xor_sync(LWI_ALL_LANES, dot, gap);
-        }
-    }
-}
-
-/* Where only the sum matters, lanes take neighbouring elements, whatever their vectors. */
-template <typename T>
-LWI_DEVICE void tile_products(const T *x, const T *y, int elements, T (&dots)[DOT_ITEMS<T>]) {
-    constexpr int stretch = LWI_WARP * DOT_ITEMS<T>;
-    int first = lwi_lane();
-#pragma unroll 1
-    for (; first + stretch - LWI_WARP < elements; first += stretch) {
-        add_products(x + first, y + first, LWI_WARP, INT32_MAX, dots);
-    }
-    if (first < elements) {
-        add_products(x + first, y + first, LWI_WARP, elements - first, dots);
-    }
-}
-
-template <typename T>
-LWI_DEVICE void dots_kernel(const pass<lwi_dots_job> &work, lwi_no_shared &) {
+template <typename T, bool Weighted>
+LWI_DEVICE void dots_kernel(const pass<lwi_dots_job> &work, dots_shared<T> &shared) {
     const lwi_dots_job &job = work.job;
     const int dimension = job.vectors.dimension;
     const int64_t first = warp_slot() * work.tiling.length;
@@ -178,124 +108,61 @@ LWI_DEVICE void dots_kernel(const pass<lwi_dots_job> &work, lwi_no_shared &) {
     if (count <= 0) {
         return;
     }
-    const int mine = lwi_lane() >> work.team_bits;
-    const int teams = LWI_WARP >> work.team_bits;
     const T *x = static_cast<const T *>(job.x) + first * dimension;
     const T *y = job.y != nullptr ? static_cast<const T *>(job.y) + first * dimension : x;
-    T dots[DOT_ITEMS<T>] = {};
-    if (x == y && dimension == 3 && count == work.tiling.length) {
-        add_squares<3>(x, dots);
-    } else {
-        tile_dots(x, y, dimension, work.team_bits, count, dots);
+    const T *weights = Weighted ? static_cast<const T *>(job.weights) + first : nullptr;
+    T *output = static_cast<T *>(job.output) + first;
+    if (Weighted && lwi_lane() == 0) {
+        lwi_prefetch_range(weights, 0, count * int64_t(sizeof(T)));
     }
-    if (mine << work.team_bits != lwi_lane()) {
-        return;
-    }
-    if (job.weights != nullptr) {
-        const T *weights = static_cast<const T *>(job.weights) + first + mine;
-#pragma unroll
-        for (int i = 0; i < DOT_ITEMS<T>; i++) {
-            dots[i] *= T(job.factor) * (mine + i * teams < count ? __ldg(weights + i * teams) : 0);
-        }
-    }
-    T *output = static_cast<T *>(job.output) + first + mine;
-#pragma unroll
-    for (int i = 0; i < DOT_ITEMS<T>; i++) {
-        if (mine + i * teams < count) {
-            output[i * teams] = job.root ? sqrt(dots[i]) : dots[i];
-        }
-    }
+    tile_dots(work.plan, x, y, count, shared.stages[lwi_warp()], [&](int vector, T dot) {
+        output[vector] = Weighted   ? dot * (T(job.factor) * __ldg(weights + vector))
+                         : job.root ? sqrt(dot)
+                                    : dot;
+    });
 }
 
-/* Every lane gets the total of the lanes that are multiples of `least_gap` away. */
+/* Every lane gets the total. */
 template <typename T>
-LWI_DEVICE lw_total warp_total(T sum, T largest, int least_gap) {
+LWI_DEVICE lw_total warp_total(T sum, T largest) {
 #pragma unroll
     for (int gap = LWI_WARP / 2; gap > 0; gap /= 2) {
-        if (gap >= least_gap) {
-            sum += __shfl_xor_sync(LWI_ALL_LANES, sum, gap);
-            largest = fmax(largest, __shfl_xor_sync(LWI_ALL_LANES, largest, gap));
-        }
+        sum += __shfl_xor_sync(LWI_ALL_LANES, sum, gap);
+        largest = fmax(largest, __shfl_xor_sync(LWI_ALL_LANES, largest, gap));
     }
     return {sum, largest};
 }
 
-/* A lane's share of a tile's total. */
-template <typename T>
-struct tally {
-    T sum;
-    T largest;
-};
-
-template <typename T>
-LWI_DEVICE void add_dots(const T (&dots)[DOT_ITEMS<T>], tally<T> &mine) {
-    T sum = 0;
-#pragma unroll
-    for (const T dot : dots) {
-        sum += dot;
-        mine.largest = fmax(mine.largest, dot);
-    }
-    mine.sum += sum;
-}
-
-/* Short vectors are measured several tiles of tile_dots at a time, to keep enough bytes in flight.
- */
-__host__ __device__ constexpr int rounds_for(int dimension) {
-    return dimension <= 2 ? 4 / dimension : 1;
-}
-
-template <int Dimension, typename T>
-LWI_DEVICE void tally_squares(const T *x, tally<T> &mine) {
-#pragma unroll
-    for (int round = 0; round < rounds_for(Dimension); round++) {
-        T dots[DOT_ITEMS<T>] = {};
-        add_squares<Dimension>(x + round * (LWI_WARP * DOT_ITEMS<T> * Dimension), dots);
-        add_dots(dots, mine);
-    }
-}
-
 template <typename T>
 LWI_DEVICE lw_total tile_total(const pass<lwi_measure_job> &work, int pair, int64_t first,
-                               int count) {
+                               int count, stage<T> &staged) {
     const lwi_measure_job &job = work.job;
     const int dimension = job.vectors.dimension;
     const T *x = static_cast<const T *>(job.arrays[job.pairs[pair].x]) + first * dimension;
     const T *y = static_cast<const T *>(job.arrays[job.pairs[pair].y]) + first * dimension;
-    const bool whole_squares = x == y && count == work.tiling.length;
-    tally<T> mine = {0, 0};
-    int team = 1;
-    if (whole_squares && dimension == 3) {
-        tally_squares<3>(x, mine);
-    } else if (whole_squares && dimension == 2) {
-        tally_squares<2>(x, mine);
-    } else if (whole_squares && dimension == 1) {
-        tally_squares<1>(x, mine);
-    } else if (job.pairs[pair].find_largest) {
-        constexpr int most = LWI_WARP * DOT_ITEMS<T>;
-        team = 1 << work.team_bits;
-#pragma unroll 1
-        for (int done = 0; done < count; done += most) {
-            T dots[DOT_ITEMS<T>] = {};
-            tile_dots(x + done * dimension, y + done * dimension, dimension, work.team_bits,
-                      min(most, count - done), dots);
-            add_dots(dots, mine);
-        }
+    T sum = 0;
+    T largest = 0;
+    if (job.pairs[pair].find_largest || (x == y && dimension <= 3)) {
+        tile_dots(work.plan, x, y, count, staged, [&](int, T dot) {
+            sum += dot;
+            largest = fmax(largest, dot);
+        });
     } else {
-        T dots[DOT_ITEMS<T>] = {};
-        tile_products(x, y, count * dimension, dots);
-        add_dots(dots, mine);
+        sum = tile_products(x, y, count * dimension);
     }
-    return warp_total(mine.sum, mine.largest, team);
+    return warp_total(sum, largest);
 }
 
+template <typename T>
 struct measure_shared {
+    stage<T> stages[tuning::warps];
     lw_total totals[tuning::warps][LW_MAX_TERMS];
 };
 
 /* A warp adds up every nth tile of its system, where n is the number of the system's slots. If
  * that is 1 the totals are final. */
 template <typename T>
-LWI_DEVICE void measure_kernel(const pass<lwi_measure_job> &work, measure_shared &shared) {
+LWI_DEVICE void measure_kernel(const pass<lwi_measure_job> &work, measure_shared<T> &shared) {
     const lwi_measure_job &job = work.job;
     const int64_t length = work.tiling.length;
     lwi_system system;
@@ -311,7 +178,8 @@ LWI_DEVICE void measure_kernel(const pass<lwi_measure_job> &work, measure_shared
         const auto count = int(lwi_min(length, system.end - first));
 #pragma unroll 1
         for (int pair = 0; pair < job.pair_count; pair++) {
-            const lw_total tile = tile_total<T>(work, pair, first, count);
+            const lw_total tile =
+                tile_total<T>(work, pair, first, count, shared.stages[lwi_warp()]);
             if (lwi_lane() == pair % LWI_WARP) {
                 totals[pair] = lwi_add_totals(totals[pair], tile);
             }
@@ -344,7 +212,7 @@ LWI_DEVICE void finish_kernel(const pass<lwi_measure_job> &work, finish_shared &
     for (int slot = int(threadIdx.x); slot < int(system.slots); slot += tuning::finish_threads) {
         total = lwi_add_totals(total, slots[slot]);
     }
-    total = warp_total(total.sum, total.largest, 1);
+    total = warp_total(total.sum, total.largest);
     if (lwi_lane() == 0) {
         shared.warps[lwi_warp()] = total;
     }
@@ -364,16 +232,17 @@ lw_status launch(lw_context *context, const pass<Job> &work, int blocks_per_slot
 }
 
 template <typename Job>
-pass<Job> plan_dots(lw_context *context, const Job &job, int most_axes, int rounds,
-                    int64_t most_slots) {
-    int team_bits = 0;
-    while (1 << team_bits < LWI_WARP && most_axes << team_bits < job.vectors.dimension) {
-        team_bits++;
-    }
-    const int64_t length =
-        (LWI_WARP >> team_bits) * (tuning::dot_bytes / int64_t(lw_type_size(job.vectors.type)));
-    return {job, lwi_tile(job.vectors.shape, length * rounds, most_slots), team_bits, nullptr,
+pass<Job> plan_dots(lw_context *context, const Job &job, int64_t most_slots) {
+    const staging plan = plan_staging(job.vectors);
+    return {job, lwi_tile(job.vectors.shape, plan.length, most_slots), plan, nullptr,
             context->gpu->problem};
+}
+
+template <typename T>
+lw_status launch_dots(lw_context *context, const pass<lwi_dots_job> &work) {
+    constexpr int resident = tuning::dots_resident;
+    return work.job.weights != nullptr ? launch<dots_kernel<T, true>, resident>(context, work)
+                                       : launch<dots_kernel<T, false>, resident>(context, work);
 }
 
 } // namespace
@@ -382,26 +251,24 @@ lw_status lwi_combine_cuda(lw_context *context, const void *untyped) {
     const auto &job = *static_cast<const lwi_combine_job *>(untyped);
     const bool floats = job.vectors.type == LW_F32;
     const int length = LWI_WARP * (floats ? COMBINE_ITEMS<float> : COMBINE_ITEMS<double>);
-    const pass<lwi_combine_job> work = {job, lwi_tile(job.vectors.shape, length, INT64_MAX), 0,
-                                        nullptr, context->gpu->problem};
+    const pass<lwi_combine_job> work = {
+        job, lwi_tile(job.vectors.shape, length, INT64_MAX), {}, nullptr, context->gpu->problem};
     return floats ? launch<combine_kernel<float>>(context, work, job.vectors.dimension)
                   : launch<combine_kernel<double>>(context, work, job.vectors.dimension);
 }
 
 lw_status lwi_dots_cuda(lw_context *context, const void *untyped) {
     const auto &job = *static_cast<const lwi_dots_job *>(untyped);
-    const int most_axes = job.y != nullptr ? tuning::most_paired_axes : tuning::most_lone_axes;
-    const auto work = plan_dots(context, job, most_axes, 1, INT64_MAX);
-    return work.job.vectors.type == LW_F32 ? launch<dots_kernel<float>>(context, work)
-                                           : launch<dots_kernel<double>>(context, work);
+    const auto work = plan_dots(context, job, INT64_MAX);
+    return work.job.vectors.type == LW_F32 ? launch_dots<float>(context, work)
+                                           : launch_dots<double>(context, work);
 }
 
 lw_status lwi_measure_cuda(lw_context *context, const void *untyped) {
     const int64_t resident_warps =
         lwi_resident_blocks(context, INT64_MAX, tuning::measure_resident) * tuning::warps;
     const auto &job = *static_cast<const lwi_measure_job *>(untyped);
-    auto work = plan_dots(context, job, tuning::most_lone_axes, rounds_for(job.vectors.dimension),
-                          resident_warps);
+    auto work = plan_dots(context, job, resident_warps);
     const int pairs = work.job.pair_count;
     const bool shared_out = work.tiling.row_slots > 1;
     if (shared_out) {
