@@ -10,6 +10,7 @@
 
 struct suffix_tuning {
     static constexpr int threads = 512;
+    static constexpr int warps = threads / LWI_WARP;
     static constexpr int resident = 1024 / threads;
     static constexpr int rows = 8;
     static constexpr int tile = threads * rows;
@@ -17,31 +18,33 @@ struct suffix_tuning {
     static constexpr int tiny_block = 128; /* up to which one warp transforms a block */
     static constexpr int short_group = 48; /* up to which all pairs of keys are compared */
     static constexpr int stratum = 16;     /* keys of a longer group for each of its splitters */
+    static constexpr int tile_search_steps = 8;
 
     static constexpr int chunk = 2 * tile; /* the slots of a large group that one block takes */
     static constexpr int splitters_per_chunk = 16;
-    static constexpr int most_splitters = 512;
+    static constexpr int split_search_steps = 9;
     static constexpr int samples_per_splitter = 8;
 
-    /* Slots whose small groups one block takes. The ranks that running blocks read should fit L2.
-     */
-    static constexpr int text_window = 16384;
-    static constexpr int rank_window = 8192;
-    static constexpr int windows_per_multiprocessor = 4;
-    static constexpr int blocks_per_window = 8;
+    /* Small groups are counted by windows of slots, which are joined into spans of about so many
+     * items. What the running blocks read should fit the L2 cache. */
+    static constexpr int window = 3584;
+    static constexpr int text_span = 12288;
+    static constexpr int rank_span = 6144;
+    static constexpr int spans_per_multiprocessor = 4;
 
-    /* Bytes that one round compares with a pivot: the least, and as a multiple of the depth. */
+    /* Bytes that one round compares with a pivot: the least, and as multiples of the depth. */
     static constexpr int least_reach = 32;
-    static constexpr int reach_factor = 3;
-    static constexpr int thread_reach = 128; /* after which a warp takes over */
+    static constexpr int least_reach_factor = 3;
+    static constexpr int most_reach_factor = 31;
+    static constexpr int thread_reach = 128; /* after which warps take over */
     static constexpr int warp_words = 2;     /* that each lane then compares at a time */
 
-    /* Limits on comparing, past which doubling is faster. Costs are in bytes. */
-    static constexpr int cost_per_byte = 256;      /* of a block */
-    static constexpr int64_t small_cost = 4 << 20; /* of a small group, or half the input if more */
-    static constexpr int stuck_factor = 4; /* for a large group that reached as far as it could */
-    static constexpr int most_text_rounds = 48;
-    static constexpr uint32_t most_depth = 1 << 29;
+    /* Limits on comparing, past which doubling is faster. Costs are in bytes compared. */
+    static constexpr int block_cost = 384;    /* for each of a block's bytes */
+    static constexpr int key_cost = 32;       /* at least, for each key */
+    static constexpr int warp_cost = 1 << 20; /* in one tile, or a quarter of the block if more */
+    static constexpr int warp_credit = 16384; /* that a warp compares before it pays */
+    static constexpr int most_passes = 80;
 
     static constexpr int most_ranks_per_key = 3;
 };
@@ -54,8 +57,8 @@ constexpr uint32_t TIED = 2;  /* its group has others */
 constexpr uint32_t OPEN = 4;  /* its group awaits a round by text */
 constexpr uint32_t STALE = 8; /* its group's ranks must be written */
 
-/* While they pass through shared memory, positions have a mark and other things above them. */
-enum { POSITION_BITS = 40, MARK_SHIFT = 56 };
+/* While they pass through shared memory, positions have other things above them. */
+enum { POSITION_BITS = 40 };
 constexpr uint64_t POSITION_MASK = (uint64_t(1) << POSITION_BITS) - 1;
 
 struct large_group {
@@ -65,6 +68,7 @@ struct large_group {
     int64_t rank;   /* the slot that `ranks` gives for its positions, or -1 */
     uint32_t depth; /* bytes that its strings are known to share */
     uint32_t first_chunk;
+    uint32_t signature; /* of its last bytes, once they have been read */
 };
 
 struct list_size {
@@ -80,22 +84,35 @@ struct group_list {
 
 enum { LISTS = 3 };
 
-/* What the host reads between steps. */
+/* What the host reads after each pass, which is a level of splits or a round of small groups. */
 struct sort_progress {
     list_size sizes[LISTS];
     unsigned long long longest; /* of the blocks */
     uint32_t any_bad;
     uint32_t any_hard;
-    /* The last round in which a small group was left open, one was left tied, and any was split. */
-    uint32_t open_round;
-    uint32_t tied_round;
-    uint32_t split_round;
+    /* The last pass that left a small group open, left one tied, split any, and saw a period. */
+    uint32_t open_pass;
+    uint32_t tied_pass;
+    uint32_t split_pass;
+    uint32_t period_pass;
 };
 
-/* Starts at a slot that is inside no small group. */
-struct slot_window {
+struct block_state {
+    unsigned long long cost;
+    unsigned long long vote; /* a pass, above the complement of the shortest period that it saw */
+    uint32_t period;         /* whose breaks are known, or 0 */
+};
+
+/* Slots that hold only whole small groups, and the first block that they are in. */
+struct slot_span {
     int64_t begin;
+    int64_t end;
     int64_t block;
+};
+
+struct span_queue {
+    uint32_t listed;
+    uint32_t taken;
 };
 
 struct suffix_sort {
@@ -105,14 +122,19 @@ struct suffix_sort {
     bool rotates; /* the strings are rotations, and the next two are the output */
     uint8_t *last_bytes;
     int64_t *indices;
+    bool compares; /* it rotates, with positions of 31 bits, and tries to finish by text */
 
     bool wide; /* the next three have 64-bit items */
     void *order;
     void *spare;
-    void *ranks;      /* by position: a slot of its group, counted from the block's first */
-    uint32_t *depths; /* at the heads of open groups, in the memory that later holds the ranks */
+    void *ranks; /* by position: a slot of its group, counted from the block's first */
     uint8_t *marks;
-    unsigned long long *costs; /* for each block */
+    block_state *states;
+
+    /* An open small group's first slot has its depth, and its second its pivot's position. These
+     * take turns in the memory of `ranks` and `spare`. */
+    uint32_t *notes;
+    uint32_t *next_notes;
 
     group_list current;
     group_list next;    /* to be split again in this round */
@@ -122,13 +144,18 @@ struct suffix_sort {
     unsigned long long *cursors; /* by bucket: its count, and then its next free slot */
     uint64_t *bucket_heads;      /* by bucket: its first slot, below its mark */
 
-    slot_window *windows;
-    int64_t window_slots;
-    int64_t window_count;
+    slot_span *spans;
+    span_queue *queue;
+    int window_slots;
+    int span_items;
+    uint32_t sought; /* the mark of the groups that spans are listed for, or 0 for any slots */
+
+    uint32_t *breaks; /* see periods.cuh */
+    uint32_t *next_breaks;
 
     sort_progress *progress;
     uint64_t *problem;
-    uint32_t round;   /* from 1 */
+    uint32_t pass;    /* from 1 */
     bool first_level; /* of this round's splits */
     int64_t step;     /* between the ranks of a key; 0 while keys come from the text */
     int rank_bits;
@@ -152,6 +179,19 @@ LWI_DEVICE text_block block_at(const suffix_sort &sort, int64_t index) {
             sort.shape.kind == LW_ROWS ? index * sort.shape.pitch : start};
 }
 
+/* The first block for which end_of(index) is above `place`, or the number of blocks. */
+template <typename End>
+LWI_DEVICE int64_t find_block(const suffix_sort &sort, int64_t place, const End &end_of) {
+    int64_t block = 0;
+    for (int64_t end = sort.shape.groups; block < end;) {
+        const int64_t middle = (block + end) / 2;
+        const bool earlier = end_of(middle) <= place;
+        block = earlier ? middle + 1 : block;
+        end = earlier ? end : middle;
+    }
+    return block;
+}
+
 LWI_DEVICE int64_t load_index(const suffix_sort &sort, const void *array, int64_t slot) {
     return sort.wide ? static_cast<const int64_t *>(array)[slot]
                      : int64_t(static_cast<const uint32_t *>(array)[slot]);
@@ -165,79 +205,67 @@ LWI_DEVICE void store_index(const suffix_sort &sort, void *array, int64_t slot, 
     }
 }
 
-/* Where a rotation's last byte is. */
-LWI_DEVICE const uint8_t *last_byte_of(const suffix_sort &sort, const text_block &block,
-                                       int64_t position) {
-    return sort.text + block.offset + (position == 0 ? block.length : position) - 1;
-}
-
 LWI_DEVICE uint32_t small_group_mark(int64_t length) {
     return OPEN | STALE | (length > 1 ? TIED : 0);
 }
 
-LWI_DEVICE uint32_t chunks_of(int64_t length) {
-    return uint32_t(lwi_divide_up(length, suffix_tuning::chunk));
+/* A group's signature is the OR of its rotations' last bytes beside the OR of their complements. If
+ * those share no bit the bytes are all alike, and the transform does not depend on the group's
+ * order. The block's own rotation is like no other, because its place is the index. */
+LWI_DEVICE uint32_t signature_of(uint32_t position, uint32_t last_byte) {
+    return position == 0 ? UINT16_MAX : last_byte << 8 | (last_byte ^ UINT8_MAX);
 }
 
-LWI_DEVICE void push_group(const group_list &list, large_group group) {
-    const uint32_t chunks = chunks_of(group.length);
-    const uint32_t index = atomicAdd(&list.size->groups, 1U);
-    group.first_chunk = atomicAdd(&list.size->chunks, chunks);
-    list.groups[index] = group;
-    for (uint32_t chunk = 0; chunk < chunks; chunk++) {
-        list.owners[group.first_chunk + chunk] = index;
-    }
-}
-
-LWI_DEVICE uint64_t budget_of(const text_block &block) {
-    return uint64_t(block.length) * suffix_tuning::cost_per_byte;
+LWI_DEVICE bool needs_order(uint32_t signature) {
+    return (signature >> 8 & signature) != 0;
 }
 
 LWI_SCALAR bool is_tiny(const suffix_sort &sort, int64_t length) {
     return sort.rotates && length <= suffix_tuning::tiny_block;
 }
 
-/* A hard block is finished by doubling. */
-LWI_DEVICE bool is_hard(const suffix_sort &sort, const text_block &block) {
-    return !sort.rotates || __ldcg(&sort.costs[block.index]) > budget_of(block);
+LWI_DEVICE uint64_t budget_of(const text_block &block) {
+    return uint64_t(block.length) * suffix_tuning::block_cost;
 }
 
-/* Pays for comparisons before they are made. */
-LWI_DEVICE void charge(const suffix_sort &sort, const text_block &block, uint64_t cost) {
-    if (cost != 0 && atomicAdd(&sort.costs[block.index], cost) + cost > budget_of(block)) {
+/* A hard block is finished by doubling. A block may turn hard while comparisons run. */
+LWI_DEVICE bool is_hard(const suffix_sort &sort, const text_block &block) {
+    return !sort.compares || __ldcg(&sort.states[block.index].cost) > budget_of(block);
+}
+
+/* Pays for comparisons, and returns whether the block is now hard. */
+LWI_DEVICE bool charge(const suffix_sort &sort, const text_block &block, uint64_t cost) {
+    const bool hard = atomicAdd(&sort.states[block.index].cost, cost) + cost > budget_of(block);
+    if (hard) {
         sort.progress->any_hard = 1;
     }
+    return hard;
 }
 
-/* Charges the sum of a warp's costs. */
-LWI_DEVICE void charge_warp(const suffix_sort &sort, const text_block &block, uint64_t cost) {
-    const uint64_t sum = lwi_warp_scan<LW_SUM>(cost);
-    if (lwi_lane() == LWI_WARP - 1) {
-        charge(sort, block, sum);
-    }
-}
-
-template <typename T>
 struct scan_shared {
-    T totals[LWI_WARP];
+    uint64_t totals[LWI_WARP];
 };
 
 /* The sum of the values of the threads before this one. Synchronises before and within. */
 template <typename T>
-LWI_DEVICE T sum_before(T value, scan_shared<T> &shared, T *total = nullptr) {
-    constexpr int warps = suffix_tuning::threads / LWI_WARP;
+LWI_DEVICE T sum_before(T value, scan_shared &shared, T *total = nullptr) {
     const T through = lwi_warp_scan<LW_SUM>(value);
     __syncthreads();
     if (lwi_lane() == LWI_WARP - 1) {
         shared.totals[lwi_warp()] = through;
     }
     __syncthreads();
-    const T own = lwi_lane() < warps ? shared.totals[lwi_lane()] : 0;
-    const T ends = lwi_warp_scan<LW_SUM>(own);
-    if (total != nullptr) {
-        *total = __shfl_sync(LWI_ALL_LANES, ends, warps - 1);
+    const T own = lwi_lane() < suffix_tuning::warps ? T(shared.totals[lwi_lane()]) : 0;
+    if constexpr (sizeof(T) == sizeof(uint32_t)) {
+        if (total != nullptr) {
+            *total = __reduce_add_sync(LWI_ALL_LANES, own);
+        }
+        return __reduce_add_sync(LWI_ALL_LANES, lwi_lane() < lwi_warp() ? own : 0) + through -
+               value;
+    } else {
+        const T before = lwi_warp_scan<LW_SUM>(own) - own;
+        return __shfl_sync(LWI_ALL_LANES, before, lwi_warp()) + through - value;
     }
-    return __shfl_sync(LWI_ALL_LANES, ends - own, lwi_warp()) + through - value;
 }
 
 LWI_DEVICE int row_item(int row) {

@@ -4,12 +4,37 @@
 #ifndef LWI_TEXT_LARGE_GROUPS_CUH
 #define LWI_TEXT_LARGE_GROUPS_CUH
 
+#include "text/pivot_keys.cuh"
 #include "text/tile_order.cuh"
 
 enum {
-    MOST_BUCKETS = 2 * suffix_tuning::most_splitters,
-    BUCKETS_PER_THREAD = MOST_BUCKETS / suffix_tuning::threads
+    MOST_SPLITTERS = search_span(suffix_tuning::split_search_steps),
+    MOST_BUCKETS = 2 << suffix_tuning::split_search_steps,
+    BUCKETS_PER_THREAD = MOST_BUCKETS / suffix_tuning::threads,
+    MARK_SHIFT = 56
 };
+
+LWI_DEVICE uint32_t chunks_of(int64_t length) {
+    return uint32_t(lwi_divide_up(length, suffix_tuning::chunk));
+}
+
+LWI_DEVICE list_size reserve_in(list_size &size, list_size wanted) {
+    return {atomicAdd(&size.groups, wanted.groups), atomicAdd(&size.chunks, wanted.chunks)};
+}
+
+LWI_DEVICE void put_group(const group_list &list, list_size place, large_group group) {
+    group.first_chunk = place.chunks;
+    group.signature = 0;
+    list.groups[place.groups] = group;
+    const uint32_t chunks = chunks_of(group.length);
+    for (uint32_t chunk = 0; chunk < chunks; chunk++) {
+        list.owners[place.chunks + chunk] = place.groups;
+    }
+}
+
+LWI_DEVICE void push_group(const group_list &list, const large_group &group) {
+    put_group(list, reserve_in(*list.size, {1, chunks_of(group.length)}), group);
+}
 
 /* A large group, and its part of the arrays of splitters and buckets. */
 struct group_split {
@@ -23,7 +48,7 @@ struct group_split {
 LWI_DEVICE group_split split_of(const suffix_sort &sort, uint32_t index) {
     const large_group group = sort.current.groups[index];
     const int64_t room = int64_t(chunks_of(group.length)) * suffix_tuning::splitters_per_chunk;
-    const int splitters = int(lwi_min(room, suffix_tuning::most_splitters)) - 1;
+    const int splitters = int(lwi_min(room - 1, MOST_SPLITTERS));
     return {group, block_at(sort, group.block),
             int64_t(group.first_chunk) * suffix_tuning::splitters_per_chunk, splitters,
             2 * splitters + 1};
@@ -42,7 +67,7 @@ LWI_DEVICE group_chunk chunk_of(const large_group &group) {
 
 /* Before the first split, positions are in order and not stored. */
 LWI_DEVICE bool is_untouched(const suffix_sort &sort) {
-    return sort.round == 1 && sort.first_level;
+    return sort.pass == 1;
 }
 
 LWI_DEVICE int64_t position_at(const suffix_sort &sort, const group_split &split, const void *array,
@@ -50,14 +75,77 @@ LWI_DEVICE int64_t position_at(const suffix_sort &sort, const group_split &split
     return is_untouched(sort) ? slot - split.block.start : load_index(sort, array, slot);
 }
 
-LWI_DEVICE key_source source_at(const suffix_sort &sort, const group_split &split, int64_t slot) {
-    return {position_at(sort, split, sort.order, slot), split.group.depth,
-            split.group.begin + split.group.length / 2};
+LWI_DEVICE bool uses_pivot(const suffix_sort &sort, const large_group &group) {
+    return sort.step == 0 && group.depth >= KEY_BYTES;
+}
+
+/* Whether a listed group is left as it is. Comparisons can make that so at any time. */
+LWI_DEVICE bool is_passed_over(const suffix_sort &sort, const group_split &split) {
+    const large_group &group = split.group;
+    if (sort.step != 0) {
+        return !is_hard(sort, split.block);
+    }
+    return uses_pivot(sort, group) &&
+           (!needs_order(group.signature) || group.depth == split.block.length ||
+            is_hard(sort, split.block));
+}
+
+/* Sets the keys of this thread's rows of the items at slot_of(item), or returns false if the block
+ * is hard. */
+template <typename Slot>
+LWI_DEVICE bool find_keys(const suffix_sort &sort, const group_split &split, int count,
+                          const Slot &slot_of, key_shared &shared) {
+    const large_group &group = split.group;
+    const auto position_of = [&](int item) {
+        return position_at(sort, split, sort.order, slot_of(item));
+    };
+    if (uses_pivot(sort, group)) {
+        const auto *order = static_cast<const uint32_t *>(sort.order);
+        const uint32_t pivot = order[group.begin + group.length / 2];
+        const auto member_of = [&](int item) {
+            return group_member{order[slot_of(item)], pivot, group.depth, uint32_t(group.length)};
+        };
+        return find_pivot_keys(sort, split.block, count, member_of, shared);
+    }
+    if (sort.step == 0) {
+        const auto start_of = [&](int item) { return position_of(item) + group.depth; };
+        find_plain_keys(text_of(sort, split.block), count, start_of, shared);
+    } else {
+        find_rank_keys(sort, split.block, count, position_of, shared);
+    }
+    return true;
+}
+
+/* A block for each chunk writes the last bytes of a group that may need no order. */
+LWI_DEVICE void sign_groups(const suffix_sort &sort, lwi_no_shared &) {
+    const uint32_t index = sort.current.owners[blockIdx.x];
+    const group_split split = split_of(sort, index);
+    if (!uses_pivot(sort, split.group)) {
+        return;
+    }
+    const group_chunk chunk = chunk_of(split.group);
+    const uint32_t *order = static_cast<const uint32_t *>(sort.order) + chunk.begin;
+    uint8_t *last_bytes = sort.last_bytes + (chunk.begin - split.block.start + split.block.offset);
+    uint32_t signature = 0;
+#pragma unroll 8
+    for (int item = int(threadIdx.x); item < chunk.count; item += suffix_tuning::threads) {
+        const uint32_t position = __ldg(&order[item]);
+        const uint8_t byte = last_byte(short_text_of(sort, split.block), position);
+        last_bytes[item] = byte;
+        signature |= signature_of(position, byte);
+    }
+    signature = __reduce_or_sync(LWI_ALL_LANES, signature);
+    if (lwi_lane() == 0 && (signature & ~split.group.signature) != 0) {
+        atomicOr(&sort.current.groups[index].signature, signature);
+    }
 }
 
 /* A block for each group. */
 LWI_DEVICE void sample_groups(const suffix_sort &sort, order_shared &shared) {
     const group_split split = split_of(sort, blockIdx.x);
+    if (__syncthreads_or(is_passed_over(sort, split)) != 0) {
+        return;
+    }
     const int spacing =
         min(int(suffix_tuning::samples_per_splitter), suffix_tuning::tile / (split.splitters + 1));
     const int count = spacing * (split.splitters + 1);
@@ -69,13 +157,14 @@ LWI_DEVICE void sample_groups(const suffix_sort &sort, order_shared &shared) {
     }
     const int64_t stride = split.group.length / count;
     const int longer = int(split.group.length % count); /* strata with one more slot */
-    const auto source_of = [&](int item) {
+    const auto slot_of = [&](int item) {
         const uint64_t draw = uint64_t(scramble(item + uint32_t(split.group.length))) << 32;
         const auto within = int64_t(__umul64hi(draw, stride + (item < longer ? 1 : 0)));
-        return source_at(sort, split,
-                         split.group.begin + item * stride + min(item, longer) + within);
+        return split.group.begin + item * stride + min(item, longer) + within;
     };
-    find_keys(sort, split.block, true, count, source_of, shared);
+    if (!find_keys(sort, split, count, slot_of, shared)) {
+        return;
+    }
     tile_route routes[suffix_tuning::rows];
     order_tile(count, routes, shared);
     for (int spot = int(threadIdx.x); spot < count; spot += suffix_tuning::threads) {
@@ -88,7 +177,7 @@ LWI_DEVICE void sample_groups(const suffix_sort &sort, order_shared &shared) {
 }
 
 struct count_shared : key_shared {
-    uint64_t splitters[suffix_tuning::most_splitters];
+    uint64_t splitters[MOST_SPLITTERS];
     uint32_t counts[MOST_BUCKETS];
 };
 
@@ -102,21 +191,31 @@ LWI_DEVICE void count_buckets(const suffix_sort &sort, count_shared &shared) {
             shared.splitters[bucket] = sort.splitters[split.first_splitter + bucket];
         }
     }
+    if (__syncthreads_or(is_passed_over(sort, split)) != 0) {
+        return;
+    }
 #pragma unroll 1
     for (int done = 0; done < chunk.count; done += suffix_tuning::tile) {
         const int64_t first = chunk.begin + done;
         const int count = min(chunk.count - done, int(suffix_tuning::tile));
-        const auto source_of = [&](int item) { return source_at(sort, split, first + item); };
-        find_keys(sort, split.block, true, count, source_of, shared);
-#pragma unroll 2
+        if (!find_keys(
+                sort, split, count, [&](int item) { return first + item; }, shared)) {
+            return;
+        }
+        uint16_t *buckets = sort.buckets + first;
+#pragma unroll 4
         for (int item = int(threadIdx.x); item < count; item += suffix_tuning::threads) {
-            if (!is_untouched(sort)) {
-                store_index(sort, sort.spare, first + item,
-                            load_index(sort, sort.order, first + item));
-            }
-            const int bucket = bucket_among(shared.splitters, split.splitters, shared.keys[item]);
-            sort.buckets[first + item] = uint16_t(bucket);
+            const int bucket = bucket_among<suffix_tuning::split_search_steps>(
+                shared.splitters, split.splitters, shared.keys[item]);
+            buckets[item] = uint16_t(bucket);
             atomicAdd(&shared.counts[bucket], 1U);
+        }
+    }
+    if (!is_untouched(sort)) {
+#pragma unroll 4
+        for (int item = int(threadIdx.x); item < chunk.count; item += suffix_tuning::threads) {
+            store_index(sort, sort.spare, chunk.begin + item,
+                        load_index(sort, sort.order, chunk.begin + item));
         }
     }
     __syncthreads();
@@ -134,74 +233,89 @@ LWI_DEVICE int64_t rank_of(const large_group &group) {
     return inside ? group.rank : group.begin + group.length / 2;
 }
 
-/* The bucket as a group, without its slots. Adds what comparing it would cost. */
+/* The bucket as a group, but for its slots. */
 LWI_DEVICE large_group describe_bucket(const suffix_sort &sort, const group_split &split,
-                                       int bucket, int64_t length, uint64_t &cost) {
+                                       int bucket) {
     large_group part = split.group;
-    part.length = length;
     if (sort.step != 0) {
         part.rank = sort.first_level ? rank_of(split.group) : part.rank;
-        return part;
-    }
-    if (length == 0 || bucket == 0 || bucket == split.buckets - 1) {
-        cost += part.depth >= KEY_BYTES ? cost_of(split.block, length, part.depth) : 0;
-        return part;
-    }
-    const uint64_t *splitters = sort.splitters + split.first_splitter;
-    const uint64_t low = splitters[(bucket - 1) / 2];
-    const uint64_t high = splitters[bucket / 2];
-    part.depth = depth_between(split.block, part.depth, true, low, high);
-    if (part.depth >= KEY_BYTES) {
-        const bool large = length > suffix_tuning::tile;
-        const bool stuck =
-            large && split.group.depth >= KEY_BYTES && low == LIKE_PIVOT && high == low;
-        cost += large && part.depth == split.block.length
-                    ? budget_of(split.block) + 1
-                    : cost_of(split.block, length, part.depth) *
-                          (stuck ? suffix_tuning::stuck_factor : 1);
+    } else if (bucket != 0 && bucket != split.buckets - 1) {
+        const uint64_t low = sort.splitters[split.first_splitter + (bucket - 1) / 2];
+        const uint64_t high = sort.splitters[split.first_splitter + bucket / 2];
+        const uint32_t gain =
+            uses_pivot(sort, part) ? pivot_gain(low, high) : common_bytes(low, high);
+        part.depth = uint32_t(lwi_min(split.block.length, int64_t(part.depth) + gain));
     }
     return part;
 }
 
-/* A block for each group gives the buckets their slots, and lists those that are still large. */
-LWI_DEVICE void place_buckets(const suffix_sort &sort, scan_shared<uint64_t> &shared) {
+struct place_shared {
+    scan_shared scan;
+    list_size sizes[2]; /* of this group's additions to the next and waiting lists; then places */
+};
+
+/* A block for each group gives the buckets their slots, and lists those that are still large. They
+ * stay together, so that the blocks that take their chunks read the same part of memory. */
+LWI_DEVICE void place_buckets(const suffix_sort &sort, place_shared &shared) {
     const group_split split = split_of(sort, blockIdx.x);
+    if (is_passed_over(sort, split)) {
+        if (threadIdx.x == 0 && sort.step == 0) {
+            push_group(sort.waiting, split.group);
+        }
+        return;
+    }
     const int first = int(threadIdx.x) * BUCKETS_PER_THREAD;
     const int64_t first_cell = 2 * split.first_splitter + first;
-    large_group parts[BUCKETS_PER_THREAD];
+    int64_t lengths[BUCKETS_PER_THREAD];
     uint64_t sum = 0;
-    uint64_t cost = 0;
 #pragma unroll
     for (int i = 0; i < BUCKETS_PER_THREAD; i++) {
-        const int64_t length = first + i < split.buckets ? sort.cursors[first_cell + i] : 0;
-        parts[i] = describe_bucket(sort, split, first + i, length, cost);
-        sum += length;
+        lengths[i] = first + i < split.buckets ? sort.cursors[first_cell + i] : 0;
+        sum += lengths[i];
     }
-    charge_warp(sort, split.block, sort.rotates ? cost : 0);
-    int64_t slot = split.group.begin + int64_t(sum_before(sum, shared));
+    if (threadIdx.x < 2) {
+        shared.sizes[threadIdx.x] = {};
+    }
+    int64_t slot = split.group.begin + int64_t(sum_before(sum, shared.scan));
+    large_group parts[BUCKETS_PER_THREAD] = {};
+    list_size places[BUCKETS_PER_THREAD] = {};
+    bool waits[BUCKETS_PER_THREAD] = {};
 #pragma unroll
-    for (int i = 0; i < BUCKETS_PER_THREAD; i++) {
-        large_group &part = parts[i];
-        if (part.length == 0) {
+    for (int i = 0; i < BUCKETS_PER_THREAD; slot += lengths[i++]) {
+        if (lengths[i] == 0) {
             continue;
         }
-        const bool large = part.length > suffix_tuning::tile;
-        part.begin = slot;
+        const bool large = lengths[i] > suffix_tuning::tile;
+        parts[i] = describe_bucket(sort, split, first + i);
+        parts[i].begin = slot;
+        parts[i].length = lengths[i];
         sort.cursors[first_cell + i] = slot;
         sort.bucket_heads[first_cell + i] =
-            slot | uint64_t(large ? 0 : small_group_mark(part.length)) << MARK_SHIFT;
+            slot | uint64_t(large ? 0 : small_group_mark(lengths[i])) << MARK_SHIFT;
         if (large) {
-            const bool waits = sort.step != 0
-                                   ? (first + i) % 2 != 0
-                                   : part.depth >= KEY_BYTES && is_hard(sort, split.block);
-            push_group(waits ? sort.waiting : sort.next, part);
+            waits[i] = sort.step != 0 ? (first + i) % 2 != 0
+                                      : !sort.compares && parts[i].depth >= KEY_BYTES;
+            places[i] = reserve_in(shared.sizes[waits[i]], {1, chunks_of(lengths[i])});
         } else if (sort.step == 0) {
-            sort.depths[slot] = part.depth;
+            sort.notes[slot] = parts[i].depth;
         }
-        if (slot == split.group.begin && part.length != split.group.length) {
-            sort.progress->split_round = sort.round;
+        if (slot == split.group.begin && lengths[i] != split.group.length) {
+            sort.progress->split_pass = sort.pass;
         }
-        slot += part.length;
+    }
+    __syncthreads();
+    if (threadIdx.x < 2 && shared.sizes[threadIdx.x].groups != 0) {
+        list_size &size = shared.sizes[threadIdx.x];
+        size = reserve_in(*(threadIdx.x == 0 ? sort.next : sort.waiting).size, size);
+    }
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < BUCKETS_PER_THREAD; i++) {
+        if (lengths[i] > suffix_tuning::tile) {
+            const list_size start = shared.sizes[waits[i]];
+            put_group(waits[i] ? sort.waiting : sort.next,
+                      {start.groups + places[i].groups, start.chunks + places[i].chunks}, parts[i]);
+        }
     }
 }
 
@@ -209,7 +323,7 @@ struct move_shared {
     uint64_t records[suffix_tuning::chunk]; /* position, bucket and mark, grouped by bucket */
     int64_t offsets[MOST_BUCKETS];          /* from a place in `records` to its slot */
     uint32_t counters[MOST_BUCKETS];        /* a count, and then a place below a mark */
-    scan_shared<uint32_t> scan;
+    scan_shared scan;
 };
 
 /* Takes slots for this chunk's part of each bucket. The part that comes first has the head. */
@@ -244,6 +358,9 @@ LWI_DEVICE void move_to_buckets(const suffix_sort &sort, move_shared &shared) {
     constexpr int rows = suffix_tuning::chunk / suffix_tuning::threads;
     const group_split split = split_of(sort, sort.current.owners[blockIdx.x]);
     const group_chunk chunk = chunk_of(split.group);
+    if (is_passed_over(sort, split)) {
+        return;
+    }
     uint32_t tickets[rows]; /* the arrival above the bucket */
 #pragma unroll
     for (int row = 0; row < rows; row++) {
@@ -298,7 +415,7 @@ LWI_DEVICE void rank_large_groups(const suffix_sort &sort, lwi_no_shared &) {
     const group_split split = split_of(sort, sort.current.owners[blockIdx.x]);
     const group_chunk chunk = chunk_of(split.group);
     const int64_t rank = rank_of(split.group);
-    if (rank == split.group.rank) {
+    if (rank == split.group.rank || is_passed_over(sort, split)) {
         return;
     }
 #pragma unroll 4

@@ -6,14 +6,15 @@
  *
  * Suffixes, and blocks whose comparisons would cost too much, go on by prefix doubling over the
  * groups that are still tied (Larsson and Sadakane, 2007), so no input takes more than n log n. */
+#include "cuda/layout.cuh"
 #include "reduce/segments.h"
-#include "sort/radix.cuh"
+#include "scan/scan.h"
 #include "text/large_groups.cuh"
 #include "text/small_groups.cuh"
 #include "text/text.h"
 
 constexpr int THREADS = suffix_tuning::threads;
-constexpr int WARPS = THREADS / LWI_WARP;
+constexpr int WARPS = suffix_tuning::warps;
 
 /* A thread for each block. */
 LWI_DEVICE void measure_blocks(const suffix_sort &sort, lwi_no_shared &) {
@@ -34,20 +35,21 @@ LWI_DEVICE void measure_blocks(const suffix_sort &sort, lwi_no_shared &) {
 /* A warp compares all pairs of rotations. Equal ones keep their order, so the block's own is first.
  */
 LWI_DEVICE void transform_tiny_block(const suffix_sort &sort, const text_block &block) {
-    for (int position = lwi_lane(); position < block.length; position += LWI_WARP) {
-        const uint64_t first_word = word_at(sort, block, position);
+    const short_text text = short_text_of(sort, block);
+    for (uint32_t position = lwi_lane(); position < text.length; position += LWI_WARP) {
+        const uint64_t first_word = word_at(text, position);
         int place = 0;
-        for (int other = 0; other < block.length; other++) {
+        for (uint32_t other = 0; other < text.length; other++) {
             uint64_t own = first_word;
-            uint64_t others = word_at(sort, block, other);
-            for (int depth = KEY_BYTES; own == others && other != position && depth < block.length;
-                 depth += KEY_BYTES) {
-                own = word_at(sort, block, advance(sort, block, position, depth));
-                others = word_at(sort, block, advance(sort, block, other, depth));
+            uint64_t others = word_at(text, other);
+            for (uint32_t depth = KEY_BYTES;
+                 own == others && other != position && depth < text.length; depth += KEY_BYTES) {
+                own = word_at(text, position + depth);
+                others = word_at(text, other + depth);
             }
             place += others < own || (others == own && other < position) ? 1 : 0;
         }
-        sort.last_bytes[block.offset + place] = *last_byte_of(sort, block, position);
+        sort.last_bytes[block.offset + place] = last_byte(text, position);
         if (position == 0) {
             sort.indices[block.index] = place;
         }
@@ -70,7 +72,7 @@ LWI_DEVICE void start_blocks(const suffix_sort &sort, lwi_no_shared &) {
     }
     if (block.length > suffix_tuning::tile) {
         if (lwi_lane() == 0) {
-            push_group(sort.next, {index, block.start, block.length, -1, 0, 0});
+            push_group(sort.next, {index, block.start, block.length, -1, 0, 0, 0});
         }
         return;
     }
@@ -78,7 +80,7 @@ LWI_DEVICE void start_blocks(const suffix_sort &sort, lwi_no_shared &) {
         const int64_t slot = block.start + position;
         store_index(sort, sort.order, slot, position);
         sort.marks[slot] = uint8_t(small_group_mark(block.length) | (position == 0 ? HEAD : 0));
-        sort.depths[slot] = 0;
+        sort.notes[slot] = 0;
     }
 }
 
@@ -87,6 +89,7 @@ struct sort_run {
     lw_context *context;
     suffix_sort sort;
     sort_progress seen;
+    bool has_breaks;
 };
 
 template <auto Kernel, int Resident = suffix_tuning::resident>
@@ -120,21 +123,53 @@ static lw_status take_list(sort_run &run, group_list &list) {
     return clear(run, list.size, sizeof *list.size);
 }
 
-static int64_t window_slots_for(const lw_context *context, const suffix_sort &sort, int64_t most) {
-    const int64_t blocks = lwi_min(sort.shape.groups, sort.slots / suffix_tuning::tiny_block);
-    const int64_t windows =
-        lwi_max(int64_t(context->gpu->multiprocessors) * suffix_tuning::windows_per_multiprocessor,
-                blocks / suffix_tuning::blocks_per_window);
-    return lwi_min(most, lwi_round_up(sort.slots / windows + 1, LWI_PACKET_BYTES));
+/* The most slots for one block, if every multiprocessor is to have work. */
+static int64_t share_of_slots(const lw_context *context, const suffix_sort &sort) {
+    const int spans = context->gpu->multiprocessors * suffix_tuning::spans_per_multiprocessor;
+    return lwi_round_up(sort.slots / spans + 1, WARP_MARKS);
 }
 
-static lw_status place_windows(sort_run &run) {
+/* Lists the spans that hold slots with a mark, and runs a kernel on them. */
+template <auto Kernel>
+static lw_status launch_on_spans(sort_run &run, uint32_t sought) {
     suffix_sort &sort = run.sort;
-    sort.window_slots =
-        window_slots_for(run.context, sort,
-                         sort.step == 0 ? suffix_tuning::text_window : suffix_tuning::rank_window);
-    sort.window_count = lwi_divide_up(sort.slots, sort.window_slots);
-    return launch<find_windows>(run, lwi_divide_up(sort.window_count + 1, WARPS));
+    const int64_t windows = lwi_divide_up(sort.slots, sort.window_slots);
+    sort.sought = sought;
+    sort.span_items =
+        int(lwi_min(share_of_slots(run.context, sort),
+                    sort.step == 0 ? suffix_tuning::text_span : suffix_tuning::rank_span));
+    LWI_TRY(clear(run, sort.queue, sizeof *sort.queue));
+    LWI_TRY(launch<list_spans>(run, lwi_divide_up(windows, WARPS)));
+    return launch<Kernel>(run, lwi_resident_blocks(run.context, windows, suffix_tuning::resident));
+}
+
+static int64_t break_cells(const suffix_sort &sort) {
+    return first_cell_of(sort.shape.groups, sort.slots);
+}
+
+static lw_status list_breaks(sort_run &run) {
+    const suffix_sort &sort = run.sort;
+    const int64_t cells = break_cells(sort);
+    if (!run.has_breaks) {
+        LWI_TRY_CUDA(cudaMemsetAsync(sort.next_breaks, UINT8_MAX, cells * sizeof(uint32_t),
+                                     run.context->gpu->stream));
+        run.has_breaks = true;
+    }
+    LWI_TRY(launch<find_breaks>(run, lwi_divide_up(cells, THREADS)));
+    lwi_scan_job scan = {};
+    scan.op = LW_MIN;
+    scan.type = scan.result_type = LW_U32;
+    scan.reverse = true;
+    scan.input = scan.output = sort.next_breaks;
+    scan.rows = 1;
+    scan.length = scan.pitch = scan.output_pitch = cells;
+    scan.initial.u32 = NO_BREAK;
+    return lwi_scan_cuda(run.context, &scan);
+}
+
+static lw_status finish_pass(sort_run &run) {
+    LWI_TRY(read_progress(run));
+    return run.seen.period_pass == run.sort.pass ? list_breaks(run) : LW_OK;
 }
 
 /* Splits the current groups, and their parts, until all are small or waiting. */
@@ -143,29 +178,43 @@ static lw_status split_large_groups(sort_run &run) {
     for (sort.first_level = true; seen_size(run, sort.current).groups != 0;
          sort.first_level = false) {
         const list_size size = seen_size(run, sort.current);
+        sort.pass++;
+        if (sort.compares && sort.step == 0 && !sort.first_level) {
+            LWI_TRY(launch<sign_groups>(run, size.chunks));
+        }
         LWI_TRY(launch<sample_groups>(run, size.groups));
         LWI_TRY(launch<count_buckets>(run, size.chunks));
         LWI_TRY(launch<place_buckets>(run, size.groups));
         LWI_TRY(launch<move_to_buckets>(run, size.chunks));
-        LWI_TRY(read_progress(run));
+        LWI_TRY(finish_pass(run));
         LWI_TRY(take_list(run, sort.next));
     }
-    return place_windows(run);
+    return LW_OK;
 }
 
+template <round_kind Kind>
+static lw_status sort_round(sort_run &run, uint32_t sought) {
+    suffix_sort &sort = run.sort;
+    sort.pass++;
+    LWI_TRY(launch_on_spans<sort_small_groups<Kind>>(run, sought));
+    uint32_t *const written = sort.next_notes;
+    sort.next_notes = sort.notes;
+    sort.notes = written;
+    return finish_pass(run);
+}
+
+/* Leaves every group at least KEY_BYTES deep. */
 static lw_status sort_by_text(sort_run &run) {
     suffix_sort &sort = run.sort;
-    sort.round = 1;
     LWI_TRY(read_progress(run));
     LWI_TRY(take_list(run, sort.next));
     LWI_TRY(split_large_groups(run));
-    for (;; sort.round++) {
-        LWI_TRY(launch<sort_small_groups>(run, sort.window_count));
-        LWI_TRY(read_progress(run));
-        if (run.seen.open_round != sort.round) {
-            return LW_OK;
-        }
+    LWI_TRY(sort.compares ? sort_round<FIRST_ROUND>(run, STALE)
+                          : sort_round<DOUBLING_ROUND>(run, STALE));
+    while (run.seen.open_pass == sort.pass) {
+        LWI_TRY(sort_round<PIVOT_ROUND>(run, OPEN));
     }
+    return LW_OK;
 }
 
 /* A round that splits nothing leaves only equal rotations tied. */
@@ -174,76 +223,65 @@ static lw_status sort_by_ranks(sort_run &run, int64_t longest) {
     sort.rank_bits = 64 - __builtin_clzll(sort.rotates ? longest : 2 * longest);
     sort.ranks_per_key = int(lwi_min(64 / sort.rank_bits, suffix_tuning::most_ranks_per_key));
     sort.step = KEY_BYTES;
-    LWI_TRY(place_windows(run));
-    for (bool splits = true; splits; sort.step *= sort.ranks_per_key + 1) {
-        const list_size large = seen_size(run, sort.waiting);
-        if (large.groups == 0 && run.seen.tied_round < (sort.step == KEY_BYTES ? 1 : sort.round)) {
+    uint32_t earlier_passes = 0; /* than the last round's */
+    while (run.seen.tied_pass > earlier_passes || seen_size(run, sort.waiting).groups != 0) {
+        earlier_passes = sort.pass;
+        LWI_TRY(launch_on_spans<rank_small_groups>(run, STALE));
+        LWI_TRY(take_list(run, sort.waiting));
+        LWI_TRY(launch<rank_large_groups>(run, seen_size(run, sort.current).chunks));
+        LWI_TRY(split_large_groups(run));
+        LWI_TRY(sort_round<DOUBLING_ROUND>(run, TIED));
+        if (run.seen.split_pass <= earlier_passes) {
             break;
         }
-        sort.round++;
-        LWI_TRY(launch<rank_small_groups>(run, sort.window_count));
-        if (large.groups != 0) {
-            LWI_TRY(take_list(run, sort.waiting));
-            LWI_TRY(launch<rank_large_groups>(run, large.chunks));
-            LWI_TRY(split_large_groups(run));
-        }
-        LWI_TRY(launch<sort_small_groups>(run, sort.window_count));
-        LWI_TRY(read_progress(run));
-        splits = run.seen.split_round == sort.round;
+        sort.step *= sort.ranks_per_key + 1;
     }
-    return sort.rotates ? launch<write_hard_blocks>(run, sort.window_count) : LW_OK;
+    return sort.rotates ? launch_on_spans<write_hard_blocks>(run, 0) : LW_OK;
 }
 
-/* Lays the arrays out from `scratch`, which may be NULL, and returns their size. Those that must
- * start as zeros come before `buckets`. */
-static size_t lay_out(const lw_context *context, suffix_sort &sort, char *scratch) {
-    size_t bytes = 0;
-    const auto take = [&](auto *&array, int64_t count) {
-        const size_t offset = reserve(bytes, size_t(count) * sizeof *array);
-        void *memory = scratch != nullptr ? scratch + offset : nullptr;
-        array = static_cast<decltype(+array)>(memory);
-    };
-    const auto take_indices = [&](void *&array) {
-        uint32_t *words = nullptr;
-        take(words, sort.wide ? 2 * sort.slots : sort.slots);
-        array = words;
-    };
+static lw_status allocate(sort_run &run) {
+    suffix_sort &sort = run.sort;
     const int64_t groups = sort.slots / suffix_tuning::tile;
     const int64_t chunks = sort.slots / suffix_tuning::chunk + groups;
     const int64_t splitters = chunks * suffix_tuning::splitters_per_chunk;
-    take(sort.progress, 1);
-    take(sort.costs, sort.shape.groups);
-    take(sort.marks, sort.slots);
-    take(sort.buckets, sort.slots);
-    take_indices(sort.spare);
-    take_indices(sort.ranks);
-    if (sort.rotates) {
-        take_indices(sort.order);
-    }
-    take(sort.splitters, splitters);
-    take(sort.cursors, 2 * splitters);
-    take(sort.bucket_heads, 2 * splitters);
-    take(sort.windows,
-         sort.slots / window_slots_for(context, sort, suffix_tuning::rank_window) + 2);
+    const int64_t words = sort.wide ? 2 * sort.slots : sort.slots;
     group_list *const lists[LISTS] = {&sort.current, &sort.next, &sort.waiting};
+    uint32_t *order = nullptr;
+    LWI_TRY(lwi_scratch_arrays(run.context, [&](auto array) {
+        array(sort.progress, 1);
+        array(sort.states, sort.shape.groups);
+        array(sort.marks, sort.slots);
+        array(sort.buckets, sort.slots); /* Those before this one start as zeros. */
+        array(sort.notes, words);
+        array(sort.next_notes, words);
+        array(order, sort.rotates ? words : 0);
+        array(sort.breaks, sort.rotates ? break_cells(sort) : 0);
+        array(sort.next_breaks, sort.rotates ? break_cells(sort) : 0);
+        array(sort.splitters, splitters);
+        array(sort.cursors, 2 * splitters);
+        array(sort.bucket_heads, 2 * splitters);
+        array(sort.spans, lwi_divide_up(sort.slots, sort.window_slots));
+        array(sort.queue, 1);
+        for (group_list *list : lists) {
+            array(list->groups, groups);
+            array(list->owners, chunks);
+        }
+    }));
     for (int i = 0; i < LISTS; i++) {
-        take(lists[i]->groups, groups);
-        take(lists[i]->owners, chunks);
-        lists[i]->size = scratch != nullptr ? &sort.progress->sizes[i] : nullptr;
+        lists[i]->size = &sort.progress->sizes[i];
     }
-    sort.depths = static_cast<uint32_t *>(sort.ranks);
-    return bytes;
+    sort.ranks = sort.notes;
+    sort.spare = sort.next_notes;
+    sort.order = sort.rotates ? order : sort.order;
+    return clear(run, sort.progress, uintptr_t(sort.buckets) - uintptr_t(sort.progress));
 }
 
 static lw_status sort_blocks(lw_context *context, const suffix_sort &described) {
-    sort_run run = {context, described, {}};
+    sort_run run = {context, described, {}, false};
     suffix_sort &sort = run.sort;
-    void *scratch = nullptr;
-    LWI_TRY(lwi_gpu_scratch(context, lay_out(context, sort, nullptr), &scratch));
-    lay_out(context, sort, static_cast<char *>(scratch));
     sort.problem = context->gpu->problem;
-    LWI_TRY(
-        clear(run, scratch, reinterpret_cast<char *>(sort.buckets) - static_cast<char *>(scratch)));
+    sort.window_slots = int(lwi_min(share_of_slots(context, sort), suffix_tuning::window));
+    LWI_TRY(allocate(run));
     int64_t longest = sort.shape.length;
     if (sort.shape.kind == LW_SEGMENTS) {
         LWI_TRY(launch<measure_blocks>(run, lwi_divide_up(sort.shape.groups, THREADS)));
@@ -253,12 +291,13 @@ static lw_status sort_blocks(lw_context *context, const suffix_sort &described) 
         }
         longest = int64_t(run.seen.longest);
     }
+    sort.compares = sort.rotates && !sort.wide && longest <= INT32_MAX;
     LWI_TRY(launch<start_blocks>(run, lwi_divide_up(sort.shape.groups, WARPS)));
     if (is_tiny(sort, longest)) {
         return LW_OK;
     }
     LWI_TRY(sort_by_text(run));
-    return !sort.rotates || run.seen.any_hard != 0 ? sort_by_ranks(run, longest) : LW_OK;
+    return !sort.compares || run.seen.any_hard != 0 ? sort_by_ranks(run, longest) : LW_OK;
 }
 
 lw_status lwi_suffix_array_cuda(lw_context *context, const void *untyped) {

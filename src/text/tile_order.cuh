@@ -6,6 +6,7 @@
 #ifndef LWI_TEXT_TILE_ORDER_CUH
 #define LWI_TEXT_TILE_ORDER_CUH
 
+#include "cuda/ptx_count.cuh"
 #include "text/keys.cuh"
 
 enum { STRATA = suffix_tuning::tile / suffix_tuning::stratum };
@@ -16,18 +17,15 @@ struct alignas(4) item_range {
     uint16_t end;
 };
 
-struct ranges_shared {
+struct order_shared : key_shared {
     union {
         item_range ranges[suffix_tuning::tile + 1]; /* each item's group */
-        uint32_t depths[suffix_tuning::tile];
+        uint32_t gains[suffix_tuning::tile];
     };
-    alignas(LWI_PACKET_BYTES) uint32_t counters[suffix_tuning::tile + 2];
-    scan_shared<uint32_t> scan;
-};
-
-struct order_shared : key_shared, ranges_shared {
     uint64_t samples[STRATA];
     uint64_t splitters[STRATA];
+    uint32_t equal_samples[STRATA];
+    scan_shared scan;
 };
 
 /* For an item, its group's first item above the 16 bits of the spot where its key now is. */
@@ -42,23 +40,59 @@ LWI_DEVICE bool is_long(item_range group) {
     return group.end - group.begin > suffix_tuning::short_group;
 }
 
-/* Those that lie wholly in a group. */
-LWI_DEVICE item_range strata_of(item_range group) {
-    return {uint16_t((group.begin + suffix_tuning::stratum - 1) / suffix_tuning::stratum),
-            uint16_t(group.end / suffix_tuning::stratum)};
+/* The most splitters that a search of so many steps covers. The longer steps are odd, because with
+ * powers of two the splitters that a warp probes would share a bank. */
+static __host__ __device__ constexpr int search_span(int steps) {
+    int span = 0;
+    for (int step = 0; step < steps; step++) {
+        span += step >= 3 && span % 2 != 0 ? span : span + 1;
+    }
+    return span;
 }
 
-/* 2k for a key just below splitter k, and 2k + 1 for one equal to it. */
+/* 2k for a key just below splitter k, and 2k + 1 for one equal to it. There is at least one. */
+template <int Steps>
 LWI_DEVICE int bucket_among(const uint64_t *splitters, int count, uint64_t key) {
-    int below = 0;
-#pragma unroll 1
-    for (int left = count; left > 1;) {
-        const int half = left / 2;
-        below += splitters[below + half - 1] < key ? half : 0;
-        left -= half;
+    /* Counting in bytes saves an instruction in each step. */
+    constexpr int size = sizeof *splitters;
+    const auto splitter_at = [&](int offset) {
+        return *reinterpret_cast<const uint64_t *>(reinterpret_cast<const char *>(splitters) +
+                                                   offset);
+    };
+    const int last = (count - 1) * size;
+    int below = -size; /* the last that is below the key */
+#pragma unroll
+    for (int step = Steps; step > 0; step--) {
+        const int probe = min(below + (search_span(step) - search_span(step - 1)) * size, last);
+        below = splitter_at(probe) < key ? probe : below;
     }
-    const uint64_t nearest = splitters[below];
-    return 2 * below + (nearest < key ? 2 : nearest == key ? 1 : 0);
+    return (below + size) / (size / 2) + (splitter_at(min(below + size, last)) == key ? 1 : 0);
+}
+
+LWI_DEVICE int count_below(const uint64_t *keys, int begin, int end, uint64_t own) {
+    constexpr int batch = 4;
+    int negative = 0;
+    const uint64_t *next = keys + begin;
+    int left = end - begin;
+#pragma unroll 1
+    for (; left >= batch; left -= batch, next += batch) {
+#pragma unroll
+        for (int i = 0; i < batch; i++) {
+            lwi_drop_if_less(negative, next[i], own);
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < batch - 1; i++) {
+        lwi_drop_if_less(negative, i < left ? next[i] : own, own);
+    }
+    return -negative;
+}
+
+/* Those that give a group its splitters, which lie wholly in it. */
+LWI_DEVICE item_range strata_of(item_range group) {
+    constexpr int most = search_span(suffix_tuning::tile_search_steps);
+    const int first = (group.begin + suffix_tuning::stratum - 1) / suffix_tuning::stratum;
+    return {uint16_t(first), uint16_t(min(group.end / suffix_tuning::stratum, first + most))};
 }
 
 LWI_DEVICE void choose_splitters(int count, order_shared &shared) {
@@ -67,31 +101,30 @@ LWI_DEVICE void choose_splitters(int count, order_shared &shared) {
     const int member = int(threadIdx.x) % team;
     const int first = stratum * suffix_tuning::stratum;
     const item_range group = first < count ? shared.ranges[first] : item_range{};
-    const bool sampled = is_long(group) && first + suffix_tuning::stratum <= group.end;
+    const item_range strata = strata_of(group);
+    const bool sampled = is_long(group) && stratum < strata.end;
     const uint64_t own =
         sampled ? shared.keys[first + __umulhi(scramble(stratum), suffix_tuning::stratum)] : 0;
     if (member == 0) {
         shared.samples[stratum] = own;
+        shared.equal_samples[stratum] = 0;
     }
     __syncthreads();
-    const item_range strata = sampled ? strata_of(group) : item_range{};
-    int before = 0;
-#pragma unroll 4
-    for (int other = strata.begin + member; other < strata.end; other += team) {
-        const uint64_t sample = shared.samples[other];
-        before += (other < stratum ? sample <= own : sample < own) ? 1 : 0;
-    }
+    const int samples = sampled ? strata.end - strata.begin : 0;
+    int below = count_below(shared.samples + strata.begin, samples * member / team,
+                            samples * (member + 1) / team, own);
 #pragma unroll
     for (int distance = 1; distance < team; distance *= 2) {
-        before += __shfl_xor_sync(LWI_ALL_LANES, before, distance);
+        below += __shfl_xor_sync(LWI_ALL_LANES, below, distance);
     }
     if (sampled && member == 0) {
-        shared.splitters[strata.begin + before] = own;
+        const int head = strata.begin + below;
+        shared.splitters[head + atomicAdd(&shared.equal_samples[head], 1U)] = own;
     }
 }
 
 /* Turns the counters into the sums of those before them. */
-LWI_DEVICE void sum_counters(ranges_shared &shared) {
+LWI_DEVICE void sum_counters(order_shared &shared) {
     constexpr int packets = suffix_tuning::rows / 4;
     uint32_t *own = shared.counters + threadIdx.x * suffix_tuning::rows;
     lwi_packet<uint32_t> counts[packets];
@@ -119,11 +152,6 @@ LWI_DEVICE void sum_counters(ranges_shared &shared) {
 LWI_DEVICE void fill_buckets(int count, tile_route (&routes)[suffix_tuning::rows],
                              order_shared &shared) {
     constexpr uint32_t unmoved = UINT32_MAX;
-#pragma unroll
-    for (int row = 0; row < suffix_tuning::rows; row++) {
-        const int item = row_item(row);
-        shared.counters[item] = item < count && !is_long(shared.ranges[item]) ? 1 : 0;
-    }
     choose_splitters(count, shared);
     __syncthreads();
     uint64_t keys[suffix_tuning::rows];
@@ -136,8 +164,8 @@ LWI_DEVICE void fill_buckets(int count, tile_route (&routes)[suffix_tuning::rows
         if (is_long(group)) {
             const item_range strata = strata_of(group);
             keys[row] = shared.keys[item];
-            const int bucket =
-                bucket_among(shared.splitters + strata.begin, strata.end - strata.begin, keys[row]);
+            const int bucket = bucket_among<suffix_tuning::tile_search_steps>(
+                shared.splitters + strata.begin, strata.end - strata.begin, keys[row]);
             const int counter = group.begin + bucket;
             tickets[row] =
                 atomicAdd(&shared.counters[counter], 1U) << 16 | counter << 1 | bucket % 2;
@@ -162,7 +190,7 @@ LWI_DEVICE void fill_buckets(int count, tile_route (&routes)[suffix_tuning::rows
 }
 
 /* Afterwards the place of the first key that equals keys[spot] is ranges[spot].begin, and the
- * counters are zero. Synchronises last. */
+ * counters are zero. Synchronises before it reads the keys, and last. */
 LWI_DEVICE void order_tile(int count, tile_route (&routes)[suffix_tuning::rows],
                            order_shared &shared) {
     bool any_long = false;
@@ -172,6 +200,7 @@ LWI_DEVICE void order_tile(int count, tile_route (&routes)[suffix_tuning::rows],
             row_item(row) < count ? shared.ranges[row_item(row)] : item_range{};
         routes[row] = lwi_opaque(uint32_t(group.begin << 16 | row_item(row)));
         any_long |= is_long(group);
+        shared.counters[row_item(row)] = group.end != 0 && !is_long(group) ? 1 : 0;
     }
     if (__syncthreads_or(any_long) != 0) {
         fill_buckets(count, routes, shared);
@@ -179,12 +208,8 @@ LWI_DEVICE void order_tile(int count, tile_route (&routes)[suffix_tuning::rows],
 #pragma unroll 1
     for (int spot = int(threadIdx.x); spot < count; spot += suffix_tuning::threads) {
         const item_range range = shared.ranges[spot];
-        const uint64_t own = shared.keys[spot];
-        int place = range.begin;
-#pragma unroll 4
-        for (int other = range.begin; other < range.end; other++) {
-            place += shared.keys[other] < own ? 1 : 0;
-        }
+        const int place =
+            range.begin + count_below(shared.keys, range.begin, range.end, shared.keys[spot]);
         shared.ranges[spot].begin = uint16_t(place);
         shared.counters[spot] = 0;
     }
