@@ -39,6 +39,12 @@ struct suffix_tuning {
     static constexpr int thread_reach = 128; /* after which warps take over */
     static constexpr int warp_words = 2;     /* that each lane then compares at a time */
 
+    /* A group that compares so many bytes, or half its block, votes for a period. Breaks are used
+     * if they double the depth, or for a group so long with so many periods before the next. */
+    static constexpr int vote_cost = 4 << 20;
+    static constexpr int least_periodic_group = 16;
+    static constexpr int least_periods = 4;
+
     /* Limits on comparing, past which doubling is faster. Costs are in bytes compared. */
     static constexpr int block_cost = 384;    /* for each of a block's bytes */
     static constexpr int key_cost = 32;       /* at least, for each key */
@@ -268,8 +274,9 @@ LWI_DEVICE T sum_before(T value, scan_shared &shared, T *total = nullptr) {
     }
 }
 
+/* Opaque, or the compiler computes each row's addresses once for all tiles, and spills them. */
 LWI_DEVICE int row_item(int row) {
-    return row * suffix_tuning::threads + int(threadIdx.x);
+    return row * suffix_tuning::threads + lwi_opaque(int(threadIdx.x));
 }
 
 #endif

@@ -49,11 +49,12 @@ LWI_DEVICE uint32_t pivot_gain(uint64_t low, uint64_t high) {
     return parting + (low == high ? tail_bytes(parting) : 0);
 }
 
-/* Far enough to need few rounds, but with the whole group comparing only a few times its block, so
- * that a period shows before it has cost much. */
+/* Far enough to need few rounds, but with the whole group comparing about its block's length, so
+ * that a period shows before it has cost much. A large group's pivot is too ordinary to go far. */
 LWI_DEVICE uint32_t reach_of(const short_text &text, const group_member &member) {
     const uint32_t depth = min(member.depth, MOST_REACH / suffix_tuning::most_reach_factor);
-    const uint32_t share = min(text.length >> (31 - __clz(int(member.length))), MOST_REACH) * 4;
+    const uint32_t share =
+        member.length <= suffix_tuning::tile ? text.length >> (31 - __clz(int(member.length))) : 0;
     const uint32_t reach = max(min(share, depth * suffix_tuning::most_reach_factor),
                                depth * suffix_tuning::least_reach_factor);
     return min(max(reach, uint32_t(suffix_tuning::least_reach)), text.length - member.depth);
@@ -77,8 +78,9 @@ LWI_DEVICE void start_comparison(const short_text &text, const group_member &mem
     lwi_prefetch(text.bytes + pair.own);
     const uint32_t reach = reach_of(text, member);
     const uint32_t extent = member.depth + reach;
-    const bool overlaps =
-        distance_of(pair) - 1 < extent && uint64_t(extent) * member.length >= text.length / 2;
+    const bool overlaps = distance_of(pair) - 1 < extent &&
+                          uint64_t(extent) * member.length >=
+                              min(text.length / 2, uint32_t(suffix_tuning::vote_cost));
     shared.keys[item] = lwi_bit_cast<uint64_t>(pair);
     shared.counters[item] = reach << SIDE_BITS | (overlaps ? OVERLAPPING : ALIKE);
 }
@@ -180,14 +182,22 @@ LWI_DEVICE bool compare_far(const suffix_sort &sort, const text_block &block, ke
 }
 
 /* If a group's pivot goes on with the block's period, the pivot's place is taken by the string that
- * does so for ever. Returns the outcome, or UINT32_MAX if that does not apply. */
+ * does so for ever. Returns the outcome, or UINT32_MAX if plain comparing is likely to get further.
+ */
 LWI_DEVICE uint32_t compare_with_period(const suffix_sort &sort, const text_block &block,
-                                        uint32_t period, uint32_t depth, rotation_pair pair) {
-    if (depth < period || bytes_to_break(sort, block, pair.pivot) < suffix_tuning::least_reach) {
+                                        uint32_t period, const group_member &member,
+                                        rotation_pair pair) {
+    if (member.depth < period) {
+        return UINT32_MAX;
+    }
+    const uint32_t stretch = bytes_to_break(sort, block, pair.pivot);
+    const bool repeats = member.length >= suffix_tuning::least_periodic_group &&
+                         stretch / suffix_tuning::least_periods >= period;
+    if (stretch < suffix_tuning::least_reach || (stretch < member.depth && !repeats)) {
         return UINT32_MAX;
     }
     const short_text text = short_text_of(sort, block);
-    const uint32_t reach = min(text.length - depth, MOST_REACH);
+    const uint32_t reach = min(text.length - member.depth, MOST_REACH);
     const uint32_t parting = bytes_to_break(sort, block, pair.own);
     if (parting >= reach) {
         return reach << SIDE_BITS | BELOW;
@@ -231,9 +241,9 @@ LWI_DEVICE bool find_pivot_keys(const suffix_sort &sort, const text_block &block
 #pragma unroll 1
     for (int item = int(threadIdx.x); item < count; item += suffix_tuning::threads) {
         const auto pair = lwi_bit_cast<rotation_pair>(shared.keys[item]);
-        uint32_t outcome =
-            period != 0 ? compare_with_period(sort, block, period, member_of(item).depth, pair)
-                        : UINT32_MAX;
+        uint32_t outcome = period != 0
+                               ? compare_with_period(sort, block, period, member_of(item), pair)
+                               : UINT32_MAX;
         if (outcome == UINT32_MAX) {
             outcome = shared.counters[item];
             if (pair.own != pair.pivot) {

@@ -10,9 +10,10 @@
  * after one by plain keys if it does not compare. */
 enum round_kind { FIRST_ROUND, PIVOT_ROUND, DOUBLING_ROUND };
 
+/* What does not change stays in shared memory, to spare registers. */
 struct small_tile {
-    text_block block;
-    int64_t base;
+    const text_block &block;
+    const int64_t &base;
     int count;
 };
 
@@ -221,11 +222,8 @@ LWI_DEVICE uint32_t sort_tile(const suffix_sort &sort, const small_tile &tile,
 template <round_kind Kind>
 LWI_DEVICE void sort_small_groups(const suffix_sort &sort, tile_shared &shared) {
     uint32_t left = 0;
-    for_each_span(sort, shared, [&](const text_block &block, block_span span) {
-        while (span.begin < span.end) {
-            const int count = take_groups(sort, span, shared);
-            left |= count != 0 ? sort_tile<Kind>(sort, {block, span.base, count}, shared) : 0;
-        }
+    for_each_tile(sort, shared, [&](int count) {
+        left |= sort_tile<Kind>(sort, {shared.origin.block, shared.origin.base, count}, shared);
     });
     left = __reduce_or_sync(LWI_ALL_LANES, left);
     if (lwi_lane() == 0 && (left & OPEN) != 0) {
@@ -238,30 +236,30 @@ LWI_DEVICE void sort_small_groups(const suffix_sort &sort, tile_shared &shared) 
 
 /* A small group's rank is its head. */
 LWI_DEVICE void rank_small_groups(const suffix_sort &sort, tile_shared &shared) {
-    for_each_span(sort, shared, [&](const text_block &block, block_span span) {
-        while (span.begin < span.end) {
-            const int count = take_groups(sort, span, shared);
+    for_each_tile(sort, shared, [&](int count) {
+        const int64_t base = shared.origin.base;
+        const int64_t start = shared.origin.block.start;
 #pragma unroll 4
-            for (int item = int(threadIdx.x); item < count; item += suffix_tuning::threads) {
-                const int64_t slot = span.base + shared.slots[item];
-                const item_range group = shared.ranges[item];
-                store_index(sort, sort.ranks, block.start + load_index(sort, sort.order, slot),
-                            span.base + shared.slots[group.begin] - block.start);
-                sort.marks[slot] = uint8_t((item == group.begin ? HEAD : 0) |
-                                           (group.end - group.begin > 1 ? TIED : 0));
-            }
+        for (int item = int(threadIdx.x); item < count; item += suffix_tuning::threads) {
+            const int64_t slot = base + shared.slots[item];
+            const item_range group = shared.ranges[item];
+            store_index(sort, sort.ranks, start + load_index(sort, sort.order, slot),
+                        base + shared.slots[group.begin] - start);
+            sort.marks[slot] = uint8_t((item == group.begin ? HEAD : 0) |
+                                       (group.end - group.begin > 1 ? TIED : 0));
         }
     });
 }
 
 /* Other blocks' last bytes were written as they were sorted. */
 LWI_DEVICE void write_hard_blocks(const suffix_sort &sort, spans_shared &shared) {
-    for_each_span(sort, shared, [&](const text_block &block, block_span span) {
+    for_each_range(sort, shared, [&](slot_range range) {
+        const text_block block = shared.origin.block;
+        const int64_t base = shared.origin.base;
 #pragma unroll 4
-        for (int i = span.begin + int(threadIdx.x); i < span.end; i += suffix_tuning::threads) {
-            const int64_t slot = span.base + i;
-            sort.last_bytes[slot - block.start + block.offset] =
-                last_byte(text_of(sort, block), load_index(sort, sort.order, slot));
+        for (int i = range.begin + int(threadIdx.x); i < range.end; i += suffix_tuning::threads) {
+            sort.last_bytes[base + i - block.start + block.offset] =
+                last_byte(text_of(sort, block), load_index(sort, sort.order, base + i));
         }
     });
 }

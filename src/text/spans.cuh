@@ -108,9 +108,14 @@ LWI_DEVICE void list_spans(const suffix_sort &sort, windows_shared &shared) {
     }
 }
 
-/* A span's slots in one block, counted from a `base` that is aligned for packets of marks. */
-struct block_span {
+/* A block, and the slot from which a span's slots in it are counted. That is aligned for packets.
+ */
+struct span_origin {
+    text_block block;
     int64_t base;
+};
+
+struct slot_range {
     int begin;
     int end;
 };
@@ -121,51 +126,71 @@ static_assert(suffix_tuning::warps * suffix_tuning::window + suffix_tuning::tile
 
 struct spans_shared {
     uint16_t slots[suffix_tuning::tile + 1]; /* each item's, from the base */
-    uint32_t ticket;
+    slot_span rest;                          /* of the span in hand */
+    span_origin origin;
+    slot_range range; /* empty when nothing is left */
 };
 
-/* Calls body(block, span) until no listed span is left. */
-template <typename Body>
-LWI_DEVICE void for_each_span(const suffix_sort &sort, spans_shared &shared, const Body &body) {
-    const uint32_t listed = sort.queue->listed;
-    for (uint32_t ticket = blockIdx.x; ticket < listed; ticket = shared.ticket) {
-        const slot_span span = sort.spans[ticket];
-#pragma unroll 1
-        for (int64_t index = span.block; index < sort.shape.groups; index++) {
-            const text_block block = block_at(sort, index);
-            const int64_t begin = lwi_max(span.begin, block.start);
-            const int64_t end = lwi_min(span.end, block.start + block.length);
+LWI_DEVICE slot_span span_at(const suffix_sort &sort, uint32_t ticket) {
+    return ticket < sort.queue->listed ? sort.spans[ticket] : slot_span{0, 0, -1};
+}
+
+/* One thread moves on to the next block's slots in the span in hand, or in another. */
+LWI_DEVICE void take_range(const suffix_sort &sort, spans_shared &shared) {
+    shared.range = {};
+    for (slot_span rest = shared.rest; rest.block >= 0;) {
+        if (rest.block == sort.shape.groups || rest.begin >= rest.end) {
+            rest = span_at(sort, gridDim.x + atomicAdd(&sort.queue->taken, 1U));
+            continue;
+        }
+        const text_block block = block_at(sort, rest.block++);
+        const int64_t begin = lwi_max(rest.begin, block.start);
+        const int64_t end = lwi_min(rest.end, block.start + block.length);
+        rest.begin = lwi_max(begin, end);
+        if (begin < end && takes_part(sort, block)) {
             const int64_t base = begin - begin % LWI_PACKET_BYTES;
-            if (begin < end && !is_tiny(sort, block.length) &&
-                __syncthreads_or(threadIdx.x == 0 && takes_part(sort, block)) != 0) {
-                body(block, block_span{base, int(begin - base), int(end - base)});
-            }
-            if (end == span.end) {
-                break;
-            }
+            shared.rest = rest;
+            shared.origin = {block, base};
+            shared.range = {int(begin - base), int(end - base)};
+            return;
+        }
+    }
+}
+
+/* Calls body(range), with shared.origin set, until no listed span is left. */
+template <typename Body>
+LWI_DEVICE void for_each_range(const suffix_sort &sort, spans_shared &shared, const Body &body) {
+    if (threadIdx.x == 0) {
+        shared.rest = span_at(sort, blockIdx.x);
+    }
+    for (;;) {
+        if (threadIdx.x == 0) {
+            take_range(sort, shared);
         }
         __syncthreads();
-        if (threadIdx.x == 0) {
-            shared.ticket = gridDim.x + atomicAdd(&sort.queue->taken, 1U);
+        if (shared.range.end == 0) {
+            return;
         }
+        body(shared.range);
         __syncthreads();
     }
 }
 
 struct tile_shared : order_shared, spans_shared {};
 
-/* Takes as many sought groups from the span as fit a tile, sets their items' slots and ranges, and
+/* Takes as many sought groups from the range as fit a tile, sets their items' slots and ranges, and
  * returns the number of items. Synchronises first and last. */
-LWI_DEVICE int take_groups(const suffix_sort &sort, block_span &span, tile_shared &shared) {
+LWI_DEVICE int take_groups(const suffix_sort &sort, slot_range &rest, tile_shared &shared) {
     /* For now the counters hold each group's first item, and an item's range its group's number. */
+    const int64_t base = shared.origin.base;
     int count = 0;
     int groups = 0;
-    while (span.begin < span.end && count <= suffix_tuning::tile) {
-        const int aligned = span.begin - span.begin % LWI_PACKET_BYTES;
+    while (rest.begin < rest.end && count <= suffix_tuning::tile) {
+        const int aligned = rest.begin - rest.begin % LWI_PACKET_BYTES;
         const int first = aligned + int(threadIdx.x) * LWI_PACKET_BYTES;
-        const uint4 marks = load_marks(sort, span.base + first, span.base + span.end);
-        uint32_t items = slots_marked(marks, sort.sought) & ~0U << max(span.begin - first, 0) &
-                         ~(~0U << min(max(span.end - first, 0), int(LWI_PACKET_BYTES)));
+        const uint4 marks = load_marks(sort, base + first, base + rest.end);
+        uint32_t items = slots_marked(marks, sort.sought) & ~0U << max(rest.begin - first, 0) &
+                         ~(~0U << min(max(rest.end - first, 0), int(LWI_PACKET_BYTES)));
         const uint32_t heads = slots_marked(marks, HEAD) & items;
         uint32_t total = 0;
         const uint32_t before =
@@ -183,7 +208,7 @@ LWI_DEVICE int take_groups(const suffix_sort &sort, block_span &span, tile_share
         }
         count += uint16_t(total);
         groups += int(total >> 16);
-        span.begin = aligned + suffix_tuning::threads * LWI_PACKET_BYTES;
+        rest.begin = aligned + suffix_tuning::threads * LWI_PACKET_BYTES;
     }
     if (count <= suffix_tuning::tile && threadIdx.x == 0) {
         shared.counters[groups] = count;
@@ -191,7 +216,7 @@ LWI_DEVICE int take_groups(const suffix_sort &sort, block_span &span, tile_share
     __syncthreads();
     if (count > suffix_tuning::tile) {
         count = int(shared.counters[shared.ranges[suffix_tuning::tile].begin]);
-        span.begin = shared.slots[count];
+        rest.begin = shared.slots[count];
     }
     for (int item = int(threadIdx.x); item < count; item += suffix_tuning::threads) {
         const uint32_t *bounds = &shared.counters[shared.ranges[item].begin];
@@ -199,6 +224,19 @@ LWI_DEVICE int take_groups(const suffix_sort &sort, block_span &span, tile_share
     }
     __syncthreads();
     return count;
+}
+
+/* Calls body(count) for each tile of sought groups. */
+template <typename Body>
+LWI_DEVICE void for_each_tile(const suffix_sort &sort, tile_shared &shared, const Body &body) {
+    for_each_range(sort, shared, [&](slot_range rest) {
+        while (rest.begin < rest.end) {
+            const int count = take_groups(sort, rest, shared);
+            if (count != 0) {
+                body(count);
+            }
+        }
+    });
 }
 
 #endif
