@@ -6,11 +6,12 @@
 /* Queries that come in the order of their leaves find the tree in the cache. */
 typedef struct ordering {
     int64_t least_queries;
-    int64_t least_bytes; /* of the leaves */
+    int64_t least_bytes;  /* of the leaves */
+    int least_dimensions; /* in fewer, a GPU's search is bound by arithmetic even without */
 } ordering;
 
-static const ordering on_cpu = {1 << 10, 1 << 20};
-static const ordering on_gpu = {1 << 17, 24 << 20};
+static const ordering on_cpu = {1 << 10, 1 << 20, 1};
+static const ordering on_gpu = {1 << 17, 64 << 20, 5};
 
 void lwi_shape_tree(lwi_tree *tree, int64_t count, int fan_bits) {
     tree->leaf_count = lwi_divide_up(count, LWI_LEAF);
@@ -54,6 +55,7 @@ static lw_status order_and_search(lw_context *context, const void *untyped) {
     const int64_t queries = job.search.query_count;
     const ordering *when = context->gpu != NULL ? &on_gpu : &on_cpu;
     const bool ordered = queries >= when->least_queries &&
+                         job.tree.metric.dimensions >= when->least_dimensions &&
                          (int64_t)leaf_bytes(&job.tree) * job.tree.leaf_count >= when->least_bytes;
     if (ordered || context->gpu == NULL) {
         void *memory = NULL;

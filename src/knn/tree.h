@@ -76,6 +76,11 @@ LWI_SCALAR uint32_t lwi_scattered(uint32_t i, uint32_t count) {
     return (uint32_t)((uint64_t)golden_turn * count >> 32);
 }
 
+/* Cutting many times along one dimension saves sorts, but leaves fewer cuts for the others. */
+static inline int lwi_splits_per_sort(int dimensions) {
+    return dimensions <= 4 ? 4 : dimensions <= 8 ? 2 : 1;
+}
+
 /* The commonest space, which has loops of its own. */
 LWI_SCALAR bool lwi_is_plain(const lwi_metric *metric) {
     return metric->dimensions == 3 && metric->kind != LW_MANHATTAN && metric->weights == NULL;

@@ -14,11 +14,6 @@ enum {
     BOX_THREADS = 128
 };
 
-/* Cutting many times along one dimension saves sorts, but leaves fewer cuts for the others. */
-static int splits_per_round(int dimensions) {
-    return dimensions <= 4 ? 4 : dimensions <= 8 ? 2 : 1;
-}
-
 template <typename Real>
 struct build_arguments {
     lwi_tree tree;
@@ -335,7 +330,7 @@ LWI_DEVICE void box_nodes(const build_arguments<Real> &build, lwi_no_shared &) {
 template <typename Real>
 static lw_status cut_into_tiles(lw_context *context, build_arguments<Real> &build) {
     const lwi_metric &metric = build.tree.metric;
-    int rounds = int(lwi_divide_up(build.bits - TILE_BITS, splits_per_round(metric.dimensions)));
+    int rounds = int(lwi_divide_up(build.bits - TILE_BITS, lwi_splits_per_sort(metric.dimensions)));
     for (; rounds > 0; rounds--) {
         build.later_bits = build.bits - int(lwi_divide_up(build.bits - TILE_BITS, rounds));
         const bool first = build.earlier_bits == 0;

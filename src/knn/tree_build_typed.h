@@ -33,18 +33,31 @@ static void TYPED(count_chunk)(void *shared, int64_t chunk, int worker) {
     build->chunk_starts[chunk] = kept;
 }
 
+/* Writes the keys for sorting the points, which put the holes last. */
+static void TYPED(key_chunk)(void *shared, int64_t chunk, int worker) {
+    (void)worker;
+    const builder *build = shared;
+    const int dimensions = build->tree->metric.dimensions;
+    REAL *keys = build->keys;
+    const int64_t end = lwi_min((chunk + 1) * tuning.points_per_chunk, build->given);
+    for (int64_t number = chunk * tuning.points_per_chunk; number < end; number++) {
+        const REAL *point = (const REAL *)build->points + number * dimensions;
+        const bool hole = build->count < build->given && TYPED(is_hole)(point, dimensions);
+        keys[number] = hole ? NAN : point[build->sorted_dimension];
+    }
+}
+
 static void TYPED(load_chunk)(void *shared, int64_t chunk, int worker) {
     (void)worker;
     const builder build = *(const builder *)shared;
     const int dimensions = build.tree->metric.dimensions;
     const int64_t first = chunk * tuning.points_per_chunk;
     const int64_t end = lwi_min(first + tuning.points_per_chunk, build.given);
-    int64_t slot = build.chunk_starts[chunk];
-    const int64_t last_slot = end < build.given ? build.chunk_starts[chunk + 1] : build.count;
-    const bool has_holes = last_slot - slot < end - first;
-    for (int64_t number = first; number < end; number++) {
+    int64_t slot = build.order != NULL ? first : build.chunk_starts[chunk];
+    for (int64_t place = first; place < end; place++) {
+        const int64_t number = build.order != NULL ? build.order[place] : place;
         const REAL *point = (const REAL *)build.points + number * dimensions;
-        if (has_holes && TYPED(is_hole)(point, dimensions)) {
+        if (build.count < build.given && TYPED(is_hole)(point, dimensions)) {
             continue;
         }
         for (int i = 0; i < dimensions; i++) {
@@ -52,7 +65,7 @@ static void TYPED(load_chunk)(void *shared, int64_t chunk, int worker) {
         }
         TYPED(set_word)(TYPED(column)(&build, dimensions) + slot++, (WORD)number);
     }
-    for (; end == build.given && slot < build.count + LWI_LEAF; slot++) {
+    for (slot = build.count; chunk == 0 && slot < build.count + LWI_LEAF; slot++) {
         for (int i = 0; i < dimensions; i++) {
             TYPED(column)(&build, i)[slot] = NAN;
         }

@@ -3,6 +3,7 @@
 #include "knn/entries.h"
 #include "knn/tree.h"
 #include "lanewise/knn.h"
+#include "lanewise/sort.h"
 
 enum {
     FAN = 1 << LWI_CPU_FAN_BITS,
@@ -16,12 +17,15 @@ static const struct {
     int64_t points_per_thread;
     int64_t subtrees_per_thread;
     int64_t sampled_vectors; /* that choose a split's dimension */
+    uint32_t sampled_points; /* that choose the sort's */
+    int64_t least_sorted_points;
+    int least_sorting_threads;
     int64_t queries_per_thread;
     int64_t tasks_per_thread;
     int64_t most_queries_per_task;
     int64_t prefetched_queries;
     int64_t prefetched_bytes; /* of a row */
-} tuning = {1 << 13, 1 << 11, 4, 8, 64, 16, 512, 4, 512};
+} tuning = {1 << 13, 1 << 11, 4, 8, 256, 1 << 17, 4, 64, 16, 512, 4, 512};
 
 typedef struct builder {
     lwi_tree *tree;
@@ -33,8 +37,11 @@ typedef struct builder {
     void *columns;
     int64_t pitch;
     double scales[LW_KNN_MAX_TREE_DIMENSIONS]; /* what a length along each counts for */
-    int64_t task_size;                         /* in points, a power of two */
-    bool to_leaves;                            /* a task splits all the way, not just once */
+    int sorted_dimension;
+    void *keys;        /* in a spare column, as is `order` */
+    int32_t *order;    /* NULL unless the points are sorted */
+    int64_t task_size; /* in points, a power of two */
+    bool to_leaves;    /* a task splits all the way, not just once */
 } builder;
 
 typedef struct searcher {
@@ -66,6 +73,7 @@ LWI_INLINE void prefetch_query(const lwi_tree_search_job *job, int64_t size, int
 
 typedef struct typed_tasks {
     lwi_task *count_chunk;
+    lwi_task *key_chunk;
     lwi_task *load_chunk;
     lwi_task *split;
     void (*box_nodes)(const lwi_tree *tree);
@@ -96,10 +104,19 @@ static const typed_tasks *tasks_for(const lwi_tree *tree) {
     return tree->metric.type == LW_F32 ? &tasks_f32 : &tasks_f64;
 }
 
-/* Copies the points that are not holes into columns. */
-static lw_status load_points(lw_context *context, int workers, builder *build) {
+static int64_t chunks_of(const builder *build) {
+    return lwi_divide_up(build->given, tuning.points_per_chunk);
+}
+
+static void *column_of(const builder *build, int column) {
+    return (char *)build->columns +
+           (size_t)(column * build->pitch) * lw_type_size(build->tree->metric.type);
+}
+
+/* Finds memory for the columns, and counts the points that are not holes. */
+static lw_status count_points(lw_context *context, int workers, builder *build) {
     const lwi_metric *metric = &build->tree->metric;
-    const int64_t chunks = lwi_divide_up(build->given, tuning.points_per_chunk);
+    const int64_t chunks = chunks_of(build);
     /* An odd number of leaves keeps the columns out of each other's sets in the cache. */
     build->pitch = ((lwi_divide_up(build->given, LWI_LEAF) + 1) | 1) * LWI_LEAF;
     const size_t bytes =
@@ -112,7 +129,49 @@ static lw_status load_points(lw_context *context, int workers, builder *build) {
         build->chunk_starts[chunk] = build->count;
         build->count += count;
     }
-    return lwi_parallel(context, workers, chunks, tasks_for(build->tree)->load_chunk, build);
+    return LW_OK;
+}
+
+static int widest_in_sample(const builder *build) {
+    const lwi_metric *metric = &build->tree->metric;
+    int widest = 0;
+    double greatest = 0;
+    for (int i = 0; i < metric->dimensions; i++) {
+        double low = INFINITY;
+        double high = -INFINITY;
+        for (uint32_t drawn = 0; drawn < tuning.sampled_points; drawn++) {
+            const int64_t point = lwi_scattered(drawn, (uint32_t)build->given);
+            const double value =
+                lwi_read_real(metric->type, build->points, point * metric->dimensions + i);
+            low = isfinite(value) && value < low ? value : low;
+            high = isfinite(value) && value > high ? value : high;
+        }
+        const double spread = (high - low) * build->scales[i];
+        widest = spread > greatest ? i : widest;
+        greatest = spread > greatest ? spread : greatest;
+    }
+    return widest;
+}
+
+/* A split takes one thread, so the first few would leave the others idle. One sort on all threads
+ * makes those together, and leaves parts of `task_size`. */
+static lw_status load_sorted(lw_context *context, int workers, builder *build) {
+    const lwi_tree *tree = build->tree;
+    const lwi_metric *metric = &tree->metric;
+    build->sorted_dimension = widest_in_sample(build);
+    build->keys = column_of(build, metric->dimensions + 1);
+    build->order = column_of(build, metric->dimensions + 2);
+    LWI_TRY(lwi_parallel(context, workers, chunks_of(build), tasks_for(tree)->key_chunk, build));
+    LWI_TRY(
+        lw_argsort(context, metric->type, build->keys, build->given, LW_I32, build->order, NULL));
+    LWI_TRY(lwi_parallel(context, workers, chunks_of(build), tasks_for(tree)->load_chunk, build));
+    build->task_size >>= lwi_splits_per_sort(metric->dimensions);
+    const void *sorted = column_of(build, build->sorted_dimension);
+    for (int64_t cut = build->task_size; cut < build->count; cut += build->task_size) {
+        *lwi_plane_before(tree, cut / LWI_LEAF) =
+            (lwi_plane){lwi_read_real(metric->type, sorted, cut), build->sorted_dimension};
+    }
+    return LW_OK;
 }
 
 lw_status LWI_CPU(lwi_tree_build)(lw_context *context, const void *untyped) {
@@ -126,10 +185,15 @@ lw_status LWI_CPU(lwi_tree_build)(lw_context *context, const void *untyped) {
         build.scales[i] = metric->kind == LW_MANHATTAN ? weight : sqrt(weight);
     }
     const int workers = lwi_workers(context, job->count, tuning.points_per_thread);
-    LWI_TRY(load_points(context, workers, &build));
+    LWI_TRY(count_points(context, workers, &build));
     lwi_shape_tree(tree, lwi_max(1, build.count), LWI_CPU_FAN_BITS);
-    for (build.task_size = (int64_t)LWI_LEAF << tree->splits; !build.to_leaves;
-         build.task_size /= 2) {
+    build.task_size = (int64_t)LWI_LEAF << tree->splits;
+    const bool sorts =
+        build.count >= tuning.least_sorted_points && workers >= tuning.least_sorting_threads;
+    LWI_TRY(sorts ? load_sorted(context, workers, &build)
+                  : lwi_parallel(context, workers, chunks_of(&build), tasks_for(tree)->load_chunk,
+                                 &build));
+    for (; !build.to_leaves; build.task_size /= 2) {
         const int64_t tasks = lwi_divide_up(tree->leaf_count * LWI_LEAF, build.task_size);
         build.to_leaves = build.task_size <= tuning.points_per_thread ||
                           tasks >= workers * tuning.subtrees_per_thread;

@@ -113,8 +113,8 @@ LWI_INLINE void TYPED(search_around)(TYPED(walk) * walk, int dimensions, bool pl
     TYPED(children) path[LWI_TREE_LEVELS];
     int level = top;
     int64_t node = visited >> LWI_CPU_FAN_BITS;
-    TYPED(open_node)
-    (walk, dimensions, plain, level, node, (int)(visited & (FAN - 1)), &path[level]);
+    const int visited_child = (int)(visited & (FAN - 1));
+    TYPED(open_node)(walk, dimensions, plain, level, node, visited_child, &path[level]);
     while (true) {
         TYPED(children) *children = &path[level];
         children->hopeful &=
@@ -126,9 +126,10 @@ LWI_INLINE void TYPED(search_around)(TYPED(walk) * walk, int dimensions, bool pl
             node >>= LWI_CPU_FAN_BITS;
             continue;
         }
-        const bool alone = (children->hopeful & (children->hopeful - 1)) == 0;
+        const bool any_order =
+            walk->found.k == 0 || (children->hopeful & (children->hopeful - 1)) == 0;
         const int child =
-            alone ? __builtin_ctzll(children->hopeful) : TYPED(take_nearest)(children);
+            any_order ? __builtin_ctzll(children->hopeful) : TYPED(take_nearest)(children);
         children->hopeful &= ~((uint64_t)1 << child);
         if (((const REAL *)children->bounds)[child] == walk->found.worst_sum &&
             TYPED(word_at)(children->least_points + child) >= walk->found.worst_point) {

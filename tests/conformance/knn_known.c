@@ -122,28 +122,30 @@ static void alone_and_in_a_batch(const session *on) {
     }
 }
 
-/* Enough points and queries that the tree takes the queries in an order of its own. */
+/* Enough points and queries that the tree sorts both, and a hole. */
 static void shuffled_line(const session *on) {
     const bool on_gpu = (on->kind & CUDA) != 0;
     if (on_gpu && gpu_is_stand_in) {
         skip_because("the stand-in is too slow for this many points");
     }
-    const int64_t count = on_gpu ? 2000003 : 70001; /* primes, so that a stride shuffles */
+    enum { DIMENSIONS = 6, STRIDE = 7919 }; /* a prime, which shuffles */
+    const int64_t count = on_gpu ? 1400000 : 140000;
     const int64_t query_count = count / 10;
-    const int64_t stride = 7919;
-    double *points = allocate((size_t)(count + 2 * query_count) * sizeof(double));
-    double *queries = points + count;
-    double *distances = queries + query_count;
+    double *points = allocate((size_t)(count + query_count) * sizeof(double[DIMENSIONS]));
+    double *distances = allocate((size_t)query_count * sizeof(double));
     int64_t *indices = allocate((size_t)query_count * sizeof(int64_t));
+    memset(points, 0, (size_t)(count + query_count) * sizeof(double[DIMENSIONS]));
     for (int64_t i = 0; i < count + query_count; i++) {
-        points[i] = (double)(i * stride % count) + (i < count ? 0 : 0.25);
+        points[i * DIMENSIONS + 1] = (double)(i * STRIDE % count) + (i < count ? 0 : 0.25);
     }
-    REQUIRE_OK(lw_knn(on->context, plain(LW_F64, 1), points, count, queries, query_count, 1,
-                      distances, indices, NULL, NULL));
+    points[query_count * DIMENSIONS] = NAN;
+    REQUIRE_OK(lw_knn(on->context, plain(LW_F64, DIMENSIONS), points, count,
+                      points + count * DIMENSIONS, query_count, 1, distances, indices, NULL, NULL));
     for (int64_t i = 0; i < query_count; i++) {
         REQUIRE(indices[i] == i && distances[i] == 0.25, "query %" PRId64 " is wrong", i);
     }
     free(indices);
+    free(distances);
     free(points);
 }
 
