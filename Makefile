@@ -48,7 +48,7 @@ sanitizer = $(if $(shell grep -isE '^LANEWISE_SANITIZE:BOOL=(on|true|yes|1)' \
                                '$(BUILD)/CMakeCache.txt'), \
                  LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0)
 
-.PHONY: all demo test test-build bench clean
+.PHONY: all demo test test-setup test-build bench clean
 .NOTPARALLEL:
 
 all:
@@ -63,8 +63,10 @@ demo:
 	$(compile) --target lanewise_demo lanewise_program
 	@'$(BUILD)/bin/lanewise_demo' "$${FILE:-$$(gcc -print-prog-name=cc1)}" $${COLUMN:+"$$COLUMN"}
 
-test-build: $(VENV)/ready
+test-setup: $(VENV)/ready
 	@$(install) $(python_packages) $(test_packages)
+
+test-build: test-setup
 	$(call configure,-DLANEWISE_TESTS=ON $(with_python))
 	$(compile)
 

@@ -1,7 +1,8 @@
 add_executable(lanewise_bench main.c peer_loops.c)
 target_link_libraries(lanewise_bench PRIVATE lanewise_harness)
 
-if(LANEWISE_HAS_CUDA)
+option(LANEWISE_CUB "Time the GPU beside CUB" ON)
+if(LANEWISE_HAS_CUDA AND LANEWISE_CUB)
   target_sources(lanewise_bench PRIVATE peer_cub.cu peer_cub_grouping.cu peer_cub_ordering.cu
                  peer_cub_runs.cu)
   target_compile_definitions(lanewise_bench PRIVATE BENCH_WITH_CUB)
