@@ -1,0 +1,105 @@
+/* Scans, reduction and compaction. */
+#include "cudpp/adapt.h"
+#include "cudpp/plan.h"
+#include "lanewise/compact.h"
+#include "lanewise/reduce.h"
+#include "lanewise/scan.h"
+
+#include <float.h>
+
+/* NULL where CUDPP's identity is lanewise's. For floats, its extremes are finite. */
+static const void *identity(const lwi_plan *plan) {
+    static const float floats[] = {FLT_MAX, -FLT_MAX};
+    static const double doubles[] = {DBL_MAX, -DBL_MAX};
+    if (!lwi_is_float(plan->type) || (plan->op != LW_MIN && plan->op != LW_MAX)) {
+        return NULL;
+    }
+    const bool lowest = plan->op == LW_MAX;
+    return plan->type == LW_F32 ? (const void *)&floats[lowest] : &doubles[lowest];
+}
+
+static lw_status scan(const lwi_plan *plan, const void *input, const uint8_t *heads, lw_shape shape,
+                      void *output) {
+    lw_scan_options options;
+    lw_scan_options_init(&options);
+    options.exclusive = lwi_plan_has(plan, CUDPP_OPTION_EXCLUSIVE);
+    options.reverse = lwi_plan_has(plan, CUDPP_OPTION_BACKWARD);
+    options.initial = identity(plan);
+    options.heads = heads;
+    return lw_scan(plan->context, plan->op, plan->type, input, shape, output, &options);
+}
+
+CUDPPResult cudppMultiScan(CUDPPHandle plan, void *output, const void *input, size_t count,
+                           size_t rows) {
+    lwi_plan *found = NULL;
+    LWI_TRY_CUDPP(lwi_plan_open(plan, CUDPP_SCAN, count, &found));
+    const size_t pitch = rows > 1 ? found->pitch : count;
+    const lw_shape shape = lw_rows((int64_t)rows, (int64_t)count, (int64_t)pitch);
+    return lwi_cudpp_result(scan(found, input, NULL, shape, output));
+}
+
+CUDPPResult cudppScan(CUDPPHandle plan, void *output, const void *input, size_t count) {
+    return cudppMultiScan(plan, output, input, count, 1);
+}
+
+CUDPPResult cudppReduce(CUDPPHandle plan, void *output, const void *input, size_t count) {
+    lwi_plan *found = NULL;
+    LWI_TRY_CUDPP(lwi_plan_open(plan, CUDPP_REDUCE, count, &found));
+    LWI_TRY_CUDPP(lwi_plan_spare_input(found, &input, count * lw_type_size(found->type), output));
+    lw_reduce_options options;
+    lw_reduce_options_init(&options);
+    options.initial = identity(found);
+    return lwi_cudpp_result(lw_reduce(found->context, found->op, found->type, input,
+                                      lw_whole((int64_t)count), output, &options));
+}
+
+typedef struct flagged_job {
+    lwi_plan *plan;
+    const void *input;
+    const uint32_t *flags;
+    int64_t count;
+    void *output;
+    int64_t *kept;
+} flagged_job;
+
+static lw_status flags_as_bytes(lw_context *context, const flagged_job *job, void **bytes) {
+    LWI_TRY(lwi_gpu_scratch(context, (size_t)job->count, bytes));
+    return lwi_narrow_flags(context, job->flags, job->count, *bytes);
+}
+
+static lw_status scan_segments(lw_context *context, const void *untyped) {
+    const flagged_job *job = untyped;
+    void *heads = NULL;
+    LWI_TRY(flags_as_bytes(context, job, &heads));
+    return scan(job->plan, job->input, heads, lw_whole(job->count), job->output);
+}
+
+CUDPPResult cudppSegmentedScan(CUDPPHandle plan, void *output, const void *input,
+                               const unsigned int *flags, size_t count) {
+    flagged_job job = {.input = input, .flags = flags, .count = (int64_t)count, .output = output};
+    LWI_TRY_CUDPP(lwi_plan_open(plan, CUDPP_SEGMENTED_SCAN, count, &job.plan));
+    const lwi_array arrays[] = {lwi_elements("flags", &job.flags, LWI_READ, job.count, LW_U32)};
+    return LWI_RUN_PLAN(job.plan, scan_segments, &job, arrays);
+}
+
+static lw_status compact(lw_context *context, const void *untyped) {
+    const flagged_job *job = untyped;
+    const lw_type type = job->plan->type;
+    void *flags = NULL;
+    LWI_TRY(flags_as_bytes(context, job, &flags));
+    LWI_TRY(lw_compact(context, type, job->input, flags, job->count, job->output, job->kept, NULL));
+    return lwi_plan_has(job->plan, CUDPP_OPTION_BACKWARD)
+               ? lwi_reverse(context, type, job->output, job->count, job->kept)
+               : LW_OK;
+}
+
+CUDPPResult cudppCompact(CUDPPHandle plan, void *output, size_t *kept, const void *input,
+                         const unsigned int *flags, size_t count) {
+    _Static_assert(sizeof(size_t) == sizeof(int64_t), "a count is written as it is");
+    flagged_job job = {NULL, input, flags, (int64_t)count, output, (int64_t *)kept};
+    LWI_TRY_CUDPP(lwi_plan_open(plan, CUDPP_COMPACT, count, &job.plan));
+    const lw_type type = job.plan->type;
+    LWI_TRY_CUDPP(lwi_plan_spare_input(job.plan, &job.input, count * lw_type_size(type), output));
+    const lwi_array arrays[] = {lwi_elements("flags", &job.flags, LWI_READ, job.count, LW_U32)};
+    return LWI_RUN_PLAN(job.plan, compact, &job, arrays);
+}
