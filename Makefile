@@ -80,7 +80,7 @@ bench: $(VENV)/ready
 	'$(python)' -m pip install --quiet pandas scipy vesin pykdtree faiss-cpu
 	$(if $(gpus),'$(python)' -m pip install --quiet torch cupy-cuda13x)
 	$(call configure,-DLANEWISE_BENCH=ON $(with_python))
-	$(compile) --target lanewise_bench lanewise_python lanewise_program
+	$(compile) --target lanewise_bench lanewise_python lanewise_program $(if $(gpus),cudpp_bench)
 	'$(BUILD)/bin/lanewise_bench' --tsv '$(BUILD)/c.tsv' $(BENCH_OPTIONS)
 	$(in_build) '$(python)' bench/python_bench.py --tsv '$(BUILD)/python.tsv' $(BENCH_OPTIONS)
 	$(in_build) '$(python)' bench/neighbor_bench.py --tsv '$(BUILD)/neighbors.tsv'
@@ -90,10 +90,12 @@ bench: $(VENV)/ready
 	$(in_build) '$(python)' bench/bzip2_bench.py --tsv '$(BUILD)/bzip2.tsv'
 	$(in_build) '$(python)' bench/vector_bench.py --tsv '$(BUILD)/vectors.tsv'
 	'$(BUILD)/bin/lanewise_bench' --tsv '$(BUILD)/fire.tsv' --cases 'fire-*' --sizes 3e6
+	$(if $(gpus),'$(BUILD)/bin/cudpp_bench' '$(BUILD)/cudpp.tsv')
 	$(in_build) '$(python)' bench/follow_bench.py --tsv '$(BUILD)/follow.tsv'
 	'$(python)' bench/tables.py '$(BUILD)/c.tsv' '$(BUILD)/python.tsv' '$(BUILD)/neighbors.tsv' \
 	  '$(BUILD)/vectors.tsv' '$(BUILD)/fire.tsv' '$(BUILD)/knn.tsv' '$(BUILD)/distances.tsv' \
-	  '$(BUILD)/text.tsv' '$(BUILD)/bzip2.tsv' '$(BUILD)/follow.tsv'
+	  '$(BUILD)/text.tsv' '$(BUILD)/bzip2.tsv' '$(BUILD)/follow.tsv' \
+	  $(if $(gpus),'$(BUILD)/cudpp.tsv')
 
 $(VENV)/ready: Makefile
 	@$(install) $(python_packages)

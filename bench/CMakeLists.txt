@@ -12,6 +12,11 @@ if(LANEWISE_HAS_CUDA AND LANEWISE_CUB)
                               COMPILE_OPTIONS "--extended-lambda;-Xcompiler=-fexceptions")
 endif()
 
+if(TARGET cudpp)
+  add_executable(cudpp_bench cudpp_bench.c)
+  target_link_libraries(cudpp_bench PRIVATE lanewise_harness cudpp)
+endif()
+
 option(LANEWISE_VQSORT "Time sorts beside Highway's vqsort if it is found" ON)
 find_library(VQSORT_LIBRARY hwy_contrib)
 if(LANEWISE_VQSORT AND VQSORT_LIBRARY)

@@ -150,7 +150,7 @@ def by_input(rows: list[Row]) -> str:
 
 
 def title_of(row: Row) -> str:
-    language = "C" if row["interface"] == "c" else "Python"
+    language = {"c": "C", "cudpp": "CUDPP's interface"}.get(row["interface"], "Python")
     if row["interface"] in SUBJECTS:
         language += f", {SUBJECTS[row['interface']]}"
     if row["interface"] == NEIGHBORS:
