@@ -153,8 +153,6 @@ def title_of(row: Row) -> str:
     language = {"c": "C", "cudpp": "CUDPP's interface"}.get(row["interface"], "Python")
     if row["interface"] in SUBJECTS:
         language += f", {SUBJECTS[row['interface']]}"
-    if row["interface"] == NEIGHBORS:
-        language += ", neighbour lists"
     if row["interface"] in BY_INPUT:
         language, _ = BY_INPUT[row["interface"]]
     if row["device"] == "cuda":
