@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.22)
 
 file(STRINGS include/lanewise/types.h version_line REGEX "^#define LW_VERSION ")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
-project(lanewise VERSION ${version} LANGUAGES C)
+project(lanewise VERSION ${version} LANGUAGES C
+        DESCRIPTION "Data-parallel primitives with the same answers on the CPU and on NVIDIA GPUs")
 
 option(LANEWISE_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(LANEWISE_PYTHON "Build the Python extension" OFF)
@@ -23,6 +24,7 @@ add_subdirectory(src/cudpp)
 add_subdirectory(cli)
 if(NOT SKBUILD)
   add_subdirectory(bench/demo)
+  include(cmake/Install.cmake)
 endif()
 if(LANEWISE_PYTHON)
   add_subdirectory(python)

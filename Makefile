@@ -3,6 +3,7 @@
 #   make          the libraries and the program, in build/
 #   make demo     reduce, scan and sort FILE (an array, a table's COLUMN, or any bytes), checked
 #   make test     the C and Python tests
+#   make test-install   install by each of WAYS, and run real jobs (docs/installing.md)
 #   make bench    time everything beside its peers, and write the tables in docs/performance.md
 #
 # INSTALL=no leaves the system's packages alone.
@@ -17,6 +18,7 @@ JOBS ?= $(shell nproc)
 PYTHON ?= python3
 VENV ?= .venv
 INSTALL ?= yes
+WAYS ?= cmake wheel sdist git aarch64
 
 export PATH := $(PATH):/usr/local/cuda/bin
 export CMAKE_GENERATOR ?= Ninja
@@ -35,6 +37,8 @@ build_packages += liblzf-dev
 python_packages := python3-dev python3-venv
 test_packages := pkg-config libcmocka-dev libbz2-dev timgm6mb-soundfont lbzip2 bzip2 \
                  libdivsufsort-dev
+installing_packages = git gfortran pkg-config bzip2 dpkg-dev file man-db ccache \
+                      $(if $(filter aarch64,$(WAYS)),g++-aarch64-linux-gnu qemu-user)
 
 install = $(if $(filter no,$(INSTALL)),:,tools/install-packages) $(build_packages)
 configure = cmake -S . -B '$(BUILD)' --log-level=WARNING $(1) $(CMAKE_OPTIONS)
@@ -48,7 +52,7 @@ sanitizer = $(if $(shell grep -isE '^LANEWISE_SANITIZE:BOOL=(on|true|yes|1)' \
                                '$(BUILD)/CMakeCache.txt'), \
                  LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0)
 
-.PHONY: all demo test test-setup test-build bench clean
+.PHONY: all demo test test-setup test-build test-install bench clean
 .NOTPARALLEL:
 
 all:
@@ -73,6 +77,10 @@ test-build: test-setup
 test: test-build
 	ctest --test-dir '$(BUILD)' --parallel $(JOBS) --output-on-failure $(CTEST_OPTIONS)
 	$(in_build) $(sanitizer) '$(python)' -m pytest tests $(PYTEST_OPTIONS)
+
+test-install:
+	@$(install) $(python_packages) $(installing_packages)
+	PYTHON='$(PYTHON)' CMAKE_ARGS='$(CMAKE_OPTIONS)' tests/install/run $(WAYS)
 
 # PyTorch and CuPy, a download of several gigabytes, are peers on a GPU only.
 bench: $(VENV)/ready

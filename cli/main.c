@@ -14,7 +14,9 @@ static const cli_command *const commands[] = {&cli_info,      &cli_reduce, &cli_
                                               &cli_neighbors, &cli_follow, &cli_bench};
 
 static void print_commands(FILE *stream) {
-    (void)fputs("Usage: lanewise COMMAND [OPTION]... [FILE]\n\n", stream);
+    (void)fputs("Usage: lanewise COMMAND [OPTION]... [FILE]\n"
+                "Run data-parallel jobs on the CPU or an NVIDIA GPU.\n\n",
+                stream);
     for (int i = 0; i < LWI_COUNT_OF(commands); i++) {
         (void)fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     }

@@ -42,7 +42,7 @@ foreach(isa ${instruction_sets})
   list(APPEND LANEWISE_CPU_OBJECTS $<TARGET_OBJECTS:lanewise_${isa}>)
 endforeach()
 
-set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
+set(system_libraries pthread m ${CMAKE_DL_LIBS})
 if(LANEWISE_HAS_CUDA)
   lanewise_objects(lanewise_host ${LANEWISE_HOST_SOURCES} ${LANEWISE_GPU_SOURCES}
                    ${LANEWISE_KERNEL_SOURCES})
@@ -65,8 +65,3 @@ set_target_properties(lanewise PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
 # The pool's threads outlive any context, so the library must never be unloaded.
 target_link_options(lanewise PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL
                     LINKER:--as-needed)
-
-if(NOT SKBUILD)
-  install(TARGETS lanewise lanewise_static)
-  install(DIRECTORY include/ TYPE INCLUDE)
-endif()

@@ -43,10 +43,11 @@ endif()
 
 set(objects $<TARGET_OBJECTS:lanewise_follow_host> ${cpu_objects})
 add_library(lanewise_follow_static STATIC ${objects})
-target_link_libraries(lanewise_follow_static PUBLIC lanewise_static lanewise_follow_packages)
+target_link_libraries(lanewise_follow_static PUBLIC lanewise_static
+                      $<BUILD_INTERFACE:lanewise_follow_packages>)
 add_library(lanewise_follow SHARED ${objects} $<TARGET_OBJECTS:lanewise_host>
             ${LANEWISE_CPU_OBJECTS})
-target_include_directories(lanewise_follow PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(lanewise_follow PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(lanewise_follow PRIVATE ${system_libraries})
 get_target_property(link_options lanewise LINK_OPTIONS)
 set_target_properties(lanewise_follow PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
@@ -54,9 +55,6 @@ set_target_properties(lanewise_follow PROPERTIES VERSION ${PROJECT_VERSION} SOVE
 set_target_properties(lanewise_follow lanewise_follow_static PROPERTIES
                       OUTPUT_NAME lanewise_follow LINKER_LANGUAGE C
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-if(NOT SKBUILD)
-  install(TARGETS lanewise_follow lanewise_follow_static)
-endif()
 
 # For the tests, which build the same sources around the SIMT stand-in.
 set(LANEWISE_FOLLOW_SOURCES ${host_sources} ${cpu_objects} PARENT_SCOPE)
