@@ -44,6 +44,13 @@ lanewise_install_library(lanewise_follow follow "Score following, and all of lan
 install(FILES include/lanewise.h include/lanewise_follow.h TYPE INCLUDE)
 install(DIRECTORY include/lanewise TYPE INCLUDE)
 
+if(TARGET cudpp)
+  lanewise_install_library(cudpp cudpp "The interface of CUDPP 2.3, served by lanewise")
+  install(FILES include/cudpp.h include/cudpp_hash.h TYPE INCLUDE)
+  install(FILES ${LANEWISE_CUDPP_HASH_LINKS} TYPE LIB)
+  install(FILES ${templates}/cudpp-config.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/cudpp)
+endif()
+
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/lanewise)
 configure_file(${templates}/lanewise-config.cmake.in ${generated}/lanewise-config.cmake @ONLY)
 write_basic_package_version_file(${generated}/lanewise-config-version.cmake

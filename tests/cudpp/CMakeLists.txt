@@ -11,9 +11,11 @@ function(add_cudpp_test name)
   set_tests_properties(cudpp.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-add_cudpp_test(simt on_simt.c ${LANEWISE_CUDPP_SOURCES})
-lanewise_simt_sources(cudpp_test_simt ${LANEWISE_CUDPP_KERNELS})
-target_link_libraries(cudpp_test_simt PRIVATE lanewise_simt)
+if(LANEWISE_SIMT)
+  add_cudpp_test(simt on_simt.c ${LANEWISE_CUDPP_SOURCES})
+  lanewise_simt_sources(cudpp_test_simt ${LANEWISE_CUDPP_KERNELS})
+  target_link_libraries(cudpp_test_simt PRIVATE lanewise_simt)
+endif()
 
 if(TARGET cudpp)
   # This one is linked by the libraries' names, as CUDPP's programs are.
