@@ -196,7 +196,9 @@ static CUDPPResult configure(const CUDPPConfiguration *config, size_t rows, lwi_
     case CUDPP_LISTRANK:
         return lwi_cudpp_type(config->datatype, &settings->type);
     case CUDPP_MULTISPLIT:
-        settings->mapper = config->bucket_mapper;
+        settings->mapper = (unsigned)config->bucket_mapper <= CUDPP_CUSTOM_BUCKET_MAPPER
+                               ? config->bucket_mapper
+                               : CUDPP_DEFAULT_BUCKET_MAPPER;
         return take_options(config->options, settings);
     case CUDPP_TRIDIAGONAL:
         LWI_TRY_CUDPP(lwi_cudpp_type(config->datatype, &settings->type));
