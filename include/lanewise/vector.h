@@ -18,6 +18,10 @@ extern "C" {
 #define LW_MAX_TERMS 48
 #define LW_MAX_DIMENSION (1 << 20)
 
+/* Sets `count` vectors to `vector`, which is an array like any other. */
+LW_API lw_status lw_fill_vectors(lw_context *context, lw_type type, int dimension, int64_t count,
+                                 const void *vector, void *output);
+
 /* output = factor * x, for `count` elements. The output may be x. A factor of 0 gives 0. */
 LW_API lw_status lw_scale(lw_context *context, lw_type type, int64_t count, double factor,
                           const void *x, void *output);

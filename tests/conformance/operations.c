@@ -13,9 +13,10 @@ extern const operation mtf, unmtf, huffman_table, huffman_encode, huffman_decode
 extern const operation segmented_sort, segmented_pairs, segmented_argsort, top_k, multisplit;
 
 extern const operation pairwise_distances, nearest_point, knn_once;
-extern const operation random_numbers, vector_combine, vector_dots, vector_totals;
+extern const operation random_numbers, vector_fill, vector_combine, vector_dots, vector_totals;
 
 const operation *const operations[] = {&random_numbers,
+                                       &vector_fill,
                                        &vector_combine,
                                        &vector_dots,
                                        &vector_totals,

@@ -367,3 +367,27 @@ const operation vector_totals = {"vector_totals", sizeof(parameters), draw_total
 const test vector_tests[] = {{"vector.repeatable_totals", repeatable_totals, EACH_BACK_END},
                              {"vector.bad_arguments", bad_arguments, SERIAL},
                              {0}};
+
+static void draw_fill(trial *t) {
+    parameters *p = t->parameters;
+    draw_layout(t, 1, 1);
+    p->inputs[0] = draw_reals(t, "vector", p->type, p->dimension);
+    p->outputs[0] = add_output(t, "output", p->type, elements_of(p));
+}
+
+static lw_status call_fill(const trial *t, lw_context *context) {
+    const parameters *p = t->parameters;
+    return lw_fill_vectors(context, p->type, p->dimension, p->drawn.extent, p->inputs[0]->memory,
+                           p->outputs[0]->memory);
+}
+
+static void fill_oracle(trial *t) {
+    const parameters *p = t->parameters;
+    for (int64_t i = 0; i < elements_of(p); i++) {
+        store(p->type, p->outputs[0]->values, i,
+              load(p->type, p->inputs[0]->values, i % p->dimension));
+    }
+}
+
+const operation vector_fill = {"vector_fill", sizeof(parameters), draw_fill,
+                               call_fill,     fill_oracle,        1};
