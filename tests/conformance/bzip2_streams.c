@@ -156,7 +156,7 @@ static void put_stream(buffer *to, const forged_block *block, int copies, int le
     put(&out, combined, 32);
 }
 
-static uint32_t crc_of(const buffer *contents) {
+uint32_t crc_of(const buffer *contents) {
     uint32_t table[256];
     for (uint32_t byte = 0; byte < 256; byte++) {
         table[byte] = byte << 24;

@@ -23,6 +23,8 @@ typedef struct outcome {
 /* What the bzip2 program makes of a file. After a fault the contents hold a bad block's too. */
 outcome read_with_libbz2(const buffer *file);
 
+uint32_t crc_of(const buffer *contents);
+
 enum { FORGED_TABLES = 6, MOST_SYMBOLS = 258 };
 
 /* A block of bytes 0 to alphabet - 3, whose groups take the tables in turn. */
