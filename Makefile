@@ -4,6 +4,7 @@
 #   make demo     reduce, scan and sort FILE (an array, a table's COLUMN, or any bytes), checked
 #   make test     the C and Python tests
 #   make test-install   install by each of WAYS, and run real jobs (docs/installing.md)
+#   make fuzz     fuzz each parser, or those in FORMATS, for FUZZ_SECONDS
 #   make bench    time everything beside its peers, and write the tables in docs/performance.md
 #
 # INSTALL=no leaves the system's packages alone.
@@ -14,6 +15,7 @@ CTEST_OPTIONS ?=
 PYTEST_OPTIONS ?=
 # Given to both benchmark programs, for example --sizes 2^16,2^20.
 BENCH_OPTIONS ?=
+FUZZ_SECONDS ?= 600
 JOBS ?= $(shell nproc)
 PYTHON ?= python3
 VENV ?= .venv
@@ -52,7 +54,7 @@ sanitizer = $(if $(shell grep -isE '^LANEWISE_SANITIZE:BOOL=(on|true|yes|1)' \
                                '$(BUILD)/CMakeCache.txt'), \
                  LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0)
 
-.PHONY: all demo test test-setup test-build test-install bench clean
+.PHONY: all demo test test-setup test-build test-install fuzz bench clean
 .NOTPARALLEL:
 
 all:
@@ -81,6 +83,12 @@ test: test-build
 test-install:
 	@$(install) $(python_packages) $(installing_packages)
 	PYTHON='$(PYTHON)' CMAKE_ARGS='$(CMAKE_OPTIONS)' tests/install/run $(WAYS)
+
+fuzz:
+	@$(install) $(test_packages) clang libclang-rt-dev
+	$(call configure,-DLANEWISE_TESTS=ON)
+	$(compile) --target guided_fuzzer
+	tests/fuzz/run '$(BUILD)' $(FUZZ_SECONDS) $(FORMATS)
 
 # PyTorch and CuPy, a download of several gigabytes, are peers on a GPU only.
 bench: $(VENV)/ready
