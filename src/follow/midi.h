@@ -18,7 +18,12 @@ enum midi_status {
 };
 
 enum midi_meta { MIDI_NAME = 0x03, MIDI_END = 0x2f, MIDI_TEMPO = 0x51, MIDI_METRE = 0x58 };
-enum midi_control { MIDI_PEDAL = 64, MIDI_ALL_NOTES_OFF = 123 };
+enum midi_control {
+    MIDI_PEDAL = 64,
+    MIDI_ALL_SOUND_OFF = 120,
+    MIDI_RESET_CONTROLS = 121,
+    MIDI_ALL_NOTES_OFF = 123 /* and those above it, which change the mode too */
+};
 
 typedef struct lwi_message {
     int64_t tick;

@@ -101,6 +101,11 @@ static lw_status list_track(midi_file *file, cursor track, int number, char *nam
     return LW_OK;
 }
 
+/* For a division in SMPTE time, where 29 stands for 29.97. */
+static unsigned frames_a_second(unsigned division) {
+    return 256 - (division >> 8);
+}
+
 static lw_status list_messages(cursor bytes, midi_file *file, lw_score *score) {
     if (take_number(&bytes, 4) != MIDI_HEADER_CHUNK) {
         return LWI_FAIL(LW_ERROR_DATA, "this is not a MIDI file");
@@ -110,7 +115,10 @@ static lw_status list_messages(cursor bytes, midi_file *file, lw_score *score) {
     const int tracks = (int)take_number(&header, 2);
     file->division = take_number(&header, 2);
     const unsigned ticks = file->division & (file->division < 0x8000 ? 0x7fff : 0xff);
-    if (bytes.overrun || header.overrun || ticks == 0) {
+    const unsigned frames = frames_a_second(file->division);
+    const bool timed =
+        file->division < 0x8000 || frames == 24 || frames == 25 || frames == 29 || frames == 30;
+    if (bytes.overrun || header.overrun || ticks == 0 || !timed) {
         return LWI_FAIL(LW_ERROR_DATA, "the MIDI file's header is damaged or cut short");
     }
     if (file->format > 1) {
@@ -131,6 +139,10 @@ static lw_status list_messages(cursor bytes, midi_file *file, lw_score *score) {
             char *name = file->format == 0 ? unused : score->track_names[number - 1];
             LWI_TRY(list_track(file, chunk, number++, name));
         }
+    }
+    if (take_number(&bytes, 4) == MIDI_TRACK_CHUNK) {
+        return LWI_FAIL(LW_ERROR_DATA, "the MIDI file has more than the %d tracks that it promises",
+                        tracks);
     }
     return LW_OK;
 }
@@ -175,11 +187,25 @@ static void start_note(player *playing, const lwi_message *message, key_queue *k
     key->down++;
 }
 
-static void release_channel(player *playing, int channel, bool keys_too) {
+static void release_channel(player *playing, int channel, bool keys_too, bool despite_pedal) {
     for (int pitch = 0; pitch < LWI_PITCHES; pitch++) {
         key_queue *key = &playing->keys[channel][pitch];
         key->down = keys_too ? 0 : key->down;
-        end_released(playing, key);
+        if (despite_pedal || !playing->pedals[channel]) {
+            end_released(playing, key);
+        }
+    }
+}
+
+static void play_control(player *playing, int channel, const lwi_message *message) {
+    if (message->key == MIDI_PEDAL || message->key == MIDI_RESET_CONTROLS) {
+        const bool was_down = playing->pedals[channel];
+        playing->pedals[channel] = message->key == MIDI_PEDAL && message->value >= 64;
+        if (was_down && !playing->pedals[channel]) {
+            release_channel(playing, channel, false, false);
+        }
+    } else if (message->key == MIDI_ALL_SOUND_OFF || message->key >= MIDI_ALL_NOTES_OFF) {
+        release_channel(playing, channel, true, message->key == MIDI_ALL_SOUND_OFF);
     }
 }
 
@@ -196,14 +222,8 @@ static void play_channel(player *playing, const lwi_message *message) {
         }
     } else if (kind == MIDI_PROGRAM) {
         playing->programs[channel] = message->key;
-    } else if (kind == MIDI_CONTROL && message->key == MIDI_PEDAL) {
-        const bool was_down = playing->pedals[channel];
-        playing->pedals[channel] = message->value >= 64;
-        if (was_down && !playing->pedals[channel]) {
-            release_channel(playing, channel, false);
-        }
-    } else if (kind == MIDI_CONTROL && message->key == MIDI_ALL_NOTES_OFF) {
-        release_channel(playing, channel, true);
+    } else if (kind == MIDI_CONTROL) {
+        play_control(playing, channel, message);
     }
 }
 
@@ -234,7 +254,7 @@ static double tick_seconds(unsigned division, double quarter_seconds) {
     if (division < 0x8000) {
         return quarter_seconds / division;
     }
-    const unsigned frames = 256 - (division >> 8); /* a second, in SMPTE time */
+    const unsigned frames = frames_a_second(division);
     return 1 / ((frames == 29 ? 29.97 : frames) * (division & 0xff));
 }
 
@@ -271,7 +291,7 @@ static lw_status play(const midi_file *file, player *playing) {
         }
     }
     for (int channel = 0; channel < LWI_CHANNELS; channel++) {
-        release_channel(playing, channel, true);
+        release_channel(playing, channel, true, true);
     }
     return LW_OK;
 }

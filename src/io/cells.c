@@ -123,6 +123,28 @@ lwi_span lwi_text_of(const lwi_input *input) {
     return (lwi_span){input->bytes + (marked ? 3 : 0), input->bytes + input->size};
 }
 
+lw_status lwi_find_text(const lwi_input *input, lwi_span *text) {
+    enum { FIRST_BYTES = 16 };
+    static const char *const utf16[] = {"\xff\xfe", "\xfe\xff", NULL};
+    static const char *const packed[] = {"\x1f\x8b",    "BZh9",   "\x28\xb5\x2f\xfd",
+                                         "\xfd\x37zXZ", "PK\3\4", NULL};
+    *text = lwi_text_of(input);
+    if (prefix_among(*text, utf16) > 0) {
+        return LWI_FAIL(LW_ERROR_DATA,
+                        "%s: the text is UTF-16; save it as UTF-8, or pipe it through "
+                        "iconv -f UTF-16 -t UTF-8",
+                        input->name);
+    }
+    if (prefix_among(*text, packed) > 0 ||
+        memchr(text->begin, 0, (size_t)lwi_min(text->end - text->begin, FIRST_BYTES)) != NULL) {
+        return LWI_FAIL(LW_ERROR_DATA,
+                        "%s: this is not text; unpack a compressed or .npz file, and save a "
+                        "spreadsheet as CSV",
+                        input->name);
+    }
+    return LW_OK;
+}
+
 lwi_span lwi_ungroup(lwi_span cell, char decimal, char copy[LWI_CELL_ROOM]) {
     const char *const marks[] = {decimal == '.' ? "," : ".", " ", "'", "\u00a0", "\u202f", NULL};
     const lwi_span nothing = {copy, copy};

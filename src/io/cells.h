@@ -149,6 +149,9 @@ int lwi_find_name(lwi_cursor row, const char *name, int64_t *column);
 /* The input without any byte-order mark. */
 lwi_span lwi_text_of(const lwi_input *input);
 
+/* The same, but it refuses UTF-16 and what is plainly not text. */
+lw_status lwi_find_text(const lwi_input *input, lwi_span *text);
+
 enum { LWI_CELL_ROOM = 48 };
 
 /* Copies a number without the marks between its thousands. The span is empty if they are not where

@@ -80,7 +80,8 @@ lw_status lwi_prepare_points(lw_context *context, const lwi_input *input, lwi_re
 lw_status lwi_take_records(lw_context *context, const lwi_input *input, const lwi_records *records,
                            lwi_span *rest, const lwi_ndarray *points);
 
-/* Refuses anything but padding after the last record. */
+/* Refuses anything but blank lines after text, or one line end after bytes. More would hide a
+ * binary file that grew when it was copied as text. */
 lw_status lwi_check_end(const lwi_input *input, lwi_encoding encoding, lwi_span rest);
 
 bool lwi_is_ply(const lwi_input *input);

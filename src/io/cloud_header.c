@@ -130,9 +130,10 @@ lw_status lwi_prepare_points(lw_context *context, const lwi_input *input, lwi_re
 }
 
 lw_status lwi_check_end(const lwi_input *input, lwi_encoding encoding, lwi_span rest) {
-    static const char padding[] = " \t\r\n"; /* and zeros */
-    while (rest.begin < rest.end && memchr(padding, *rest.begin, sizeof padding) != NULL) {
-        rest.begin++;
+    if (encoding == LWI_TEXT) {
+        rest.begin = lwi_take_line(&(lwi_span){rest.begin, rest.end}).begin;
+    } else if (!lwi_is_empty(rest) && lwi_is_line_end(*rest.begin)) {
+        rest.begin = lwi_after_line_end(rest.begin, rest.end);
     }
     if (lwi_is_empty(rest)) {
         return LW_OK;

@@ -119,7 +119,7 @@ static inline bool take_binary_record(const record_reader *reader, const char **
                 return false;
             }
             const double length = load_number(property->length_type, at, records->encoding);
-            repeats = length <= (double)LW_MAX_COUNT ? (int64_t)length : -1;
+            repeats = length >= 0 && length <= (double)LW_MAX_COUNT ? (int64_t)length : -1;
             at += size;
         }
         const int64_t bytes = repeats * (int64_t)lw_type_size(property->type);

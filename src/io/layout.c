@@ -246,29 +246,10 @@ static lw_status check_totals(const lwi_input *input, const lwi_table_options *o
     return LW_OK;
 }
 
-static lw_status find_text(const lwi_input *input, lwi_span *text) {
-    enum { FIRST_BYTES = 16 };
-    *text = lwi_text_of(input);
-    if (input->size >= 2 &&
-        (memcmp(input->bytes, "\xff\xfe", 2) == 0 || memcmp(input->bytes, "\xfe\xff", 2) == 0)) {
-        return LWI_FAIL(LW_ERROR_DATA,
-                        "%s: the text is UTF-16; save it as UTF-8, or pipe it through "
-                        "iconv -f UTF-16 -t UTF-8",
-                        input->name);
-    }
-    if (memchr(input->bytes, 0, (size_t)lwi_min((int64_t)input->size, FIRST_BYTES)) != NULL) {
-        return LWI_FAIL(LW_ERROR_DATA,
-                        "%s: this is neither text nor a .npy array; unpack a compressed or .npz "
-                        "file, and save a spreadsheet as CSV",
-                        input->name);
-    }
-    return LW_OK;
-}
-
 lw_status lwi_find_layout(const lwi_input *input, const lwi_table_options *options, bool several,
                           lwi_layout *layout) {
     lwi_span text;
-    LWI_TRY(find_text(input, &text));
+    LWI_TRY(lwi_find_text(input, &text));
     lwi_sample sample;
     lwi_sample_table(text, options, &sample);
     int header_row = -1;

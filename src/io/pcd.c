@@ -219,7 +219,8 @@ static lw_status read_compressed(lw_context *context, const lwi_input *input, lw
 
 lw_status lwi_read_pcd(lw_context *context, const lwi_input *input, bool color,
                        lwi_ndarray *points) {
-    lwi_span rest = lwi_text_of(input);
+    lwi_span rest;
+    LWI_TRY(lwi_find_text(input, &rest));
     lwi_span lines[KEYWORD_COUNT] = {0};
     lwi_property fields[LWI_MAX_PROPERTIES];
     lwi_records records = {lwi_span_of("point"), .properties = fields};
@@ -233,6 +234,9 @@ lw_status lwi_read_pcd(lw_context *context, const lwi_input *input, bool color,
         LWI_TRY(lwi_check_room(input, &records, (size_t)(rest.end - rest.begin)));
         LWI_TRY(lwi_prepare_points(context, input, &records, color, points));
         LWI_TRY(lwi_take_records(context, input, &records, &rest, points));
+    }
+    while (!lwi_is_empty(rest) && *rest.begin == 0) {
+        rest.begin++; /* PCL pads a file to whole pages */
     }
     return lwi_check_end(input, records.encoding, rest);
 }

@@ -108,10 +108,11 @@ static lw_status parse_header(const lwi_input *input, lwi_span *rest, ply_header
 
 lw_status lwi_read_ply(lw_context *context, const lwi_input *input, bool color,
                        lwi_ndarray *points) {
+    lwi_span rest;
+    LWI_TRY(lwi_find_text(input, &rest));
     if (!lwi_is_ply(input)) {
         return LWI_BAD_LINE(input, input->bytes, "a PLY file must start with 'ply'");
     }
-    lwi_span rest = lwi_text_of(input);
     ply_header header = {.encoding = -1};
     LWI_TRY(parse_header(input, &rest, &header));
     lwi_records *const end = header.elements + header.element_count;

@@ -156,6 +156,12 @@ static lw_status read_any_format(lw_context *context, const lwi_input *input,
             return arrange_array(context, input, columns, points);
         }
     }
+    /* Their faces and normals would pass for rows of a table. */
+    if (has_extension(input, ".obj") || has_extension(input, ".off") ||
+        has_extension(input, ".stl")) {
+        return LWI_FAIL(LW_ERROR_DATA, "%s: OBJ, OFF and STL meshes are not read; save it as PLY",
+                        input->name);
+    }
     if (!lwi_is_cloud(input)) {
         return lwi_read_matrix(context, input, &options->table, points);
     }

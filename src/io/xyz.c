@@ -3,7 +3,7 @@
  * may follow the atoms with lines VEC1 to VEC3, the vectors of their periodic axes. */
 #include "io/xyz.h"
 
-#include "io/number.h"
+#include "io/cells.h"
 #include "lanewise/neighbors.h"
 
 #include <inttypes.h>
@@ -12,16 +12,11 @@
 #include <string.h>
 #include <strings.h>
 
-enum { AXES = 3, MOST_QUOTED = 40, SHORTEST_ATOM_LINE = 6 };
-
-typedef struct text {
-    const char *begin;
-    const char *end;
-} text;
+enum { AXES = 3, SHORTEST_ATOM_LINE = 6 };
 
 typedef struct reader {
     const char *name;
-    text rest;
+    lwi_span rest;
     char newline; /* a carriage return, in a file without line feeds */
     int64_t line; /* the number of the last one taken */
     int64_t frame_room;
@@ -34,23 +29,20 @@ typedef struct header {
     uint8_t periodic[AXES];
     bool has_cell;
     bool has_periodic;
+    bool has_properties;
     int64_t position_column; /* from 0 */
     int64_t columns;         /* that an atom's line must have at least */
 } header;
 
-static lw_status damaged(const reader *in, const char *expected, text found) {
-    const int length = (int)lwi_min(found.end - found.begin, MOST_QUOTED);
-    char shown[MOST_QUOTED];
-    for (int i = 0; i < length; i++) {
-        shown[i] = (char)((unsigned char)found.begin[i] < ' ' ? '?' : found.begin[i]);
-    }
-    return length == 0 ? LWI_FAIL(LW_ERROR_DATA, "%s: line %" PRId64 ": %s is missing", in->name,
-                                  in->line, expected)
-                       : LWI_FAIL(LW_ERROR_DATA, "%s: line %" PRId64 ": expected %s, not '%.*s'",
-                                  in->name, in->line, expected, length, shown);
+static lw_status damaged(const reader *in, const char *expected, lwi_span found) {
+    return found.begin == found.end
+               ? LWI_FAIL(LW_ERROR_DATA, "%s: line %" PRId64 ": %s is missing", in->name, in->line,
+                          expected)
+               : LWI_FAIL(LW_ERROR_DATA, "%s: line %" PRId64 ": expected %s, not '%s'", in->name,
+                          in->line, expected, lwi_show_cell(found).text);
 }
 
-static bool is_empty(text part) {
+static bool is_empty(lwi_span part) {
     return part.begin == part.end;
 }
 
@@ -62,45 +54,45 @@ static bool is_among(char letter, const char *letters) {
     return *letters != '\0' && letter != '\0' && strchr(letters, letter) != NULL;
 }
 
-static bool spells(text part, const char *word) {
+static bool spells(lwi_span part, const char *word) {
     return (size_t)(part.end - part.begin) == strlen(word) &&
            strncasecmp(part.begin, word, strlen(word)) == 0;
 }
 
-static text take_line(reader *in) {
+static lwi_span take_line(reader *in) {
     const char *begin = in->rest.begin;
     const char *newline = memchr(begin, in->newline, (size_t)(in->rest.end - begin));
     in->rest.begin = newline != NULL ? newline + 1 : in->rest.end;
     in->line++;
-    return (text){begin, newline != NULL ? newline : in->rest.end};
+    return (lwi_span){begin, newline != NULL ? newline : in->rest.end};
 }
 
-static void skip_gaps(text *rest, const char *separators) {
+static void skip_gaps(lwi_span *rest, const char *separators) {
     while (!is_empty(*rest) && (is_space(*rest->begin) || is_among(*rest->begin, separators))) {
         rest->begin++;
     }
 }
 
 /* Words lie between spaces and `separators`. After the last, this gives an empty one. */
-static inline text take_word(text *rest, const char *separators) {
+static inline lwi_span take_word(lwi_span *rest, const char *separators) {
     skip_gaps(rest, separators);
     const char *begin = rest->begin;
     while (!is_empty(*rest) && !is_space(*rest->begin) && !is_among(*rest->begin, separators)) {
         rest->begin++;
     }
-    return (text){begin, rest->begin};
+    return (lwi_span){begin, rest->begin};
 }
 
-static bool parse_real(text word, double *value) {
+static bool parse_real(lwi_span word, double *value) {
     lwi_decimal number;
-    if (is_empty(word) || !lwi_parse_decimal(word.begin, word.end, &number) || number.mark == ',') {
+    if (is_empty(word) || !lwi_parse_decimal(word.begin, word.end, &number)) {
         return false;
     }
     *value = lwi_decimal_value(&number, word.begin, word.end);
     return isfinite(*value);
 }
 
-static bool parse_count(text word, int64_t *count) {
+static bool parse_count(lwi_span word, int64_t *count) {
     lwi_decimal number;
     if (is_empty(word) || !lwi_parse_decimal(word.begin, word.end, &number) || !number.integer ||
         number.overlong || number.negative || number.digits > LW_MAX_PARTICLES) {
@@ -110,12 +102,14 @@ static bool parse_count(text word, int64_t *count) {
     return true;
 }
 
-/* A value is a word, or is enclosed in quotes or brackets. One that is never closed is a word. */
-static text take_value(text *rest) {
-    static const char openers[] = "\"'{[";
-    static const char closers[] = "\"'}]";
+static const char openers[] = "\"'{[";
+static const char closers[] = "\"'}]";
+
+/* A value is a word, or is enclosed in quotes or brackets. One that is never closed is a word, and
+ * so are later ones that open alike, which keeps a line's time linear. */
+static lwi_span take_value(lwi_span *rest, char *unclosed) {
     skip_gaps(rest, "");
-    if (!is_empty(*rest) && is_among(*rest->begin, openers)) {
+    if (!is_empty(*rest) && is_among(*rest->begin, openers) && !is_among(*rest->begin, unclosed)) {
         const char opener = *rest->begin;
         const char closer = closers[strchr(openers, opener) - openers];
         int64_t depth = 1;
@@ -124,16 +118,17 @@ static text take_value(text *rest) {
             depth += escaped ? 0 : *next == closer ? -1 : *next == opener;
             escaped = !escaped && *next == '\\';
             if (depth == 0) {
-                const text value = {rest->begin + 1, next};
+                const lwi_span value = {rest->begin + 1, next};
                 rest->begin = next + 1;
                 return value;
             }
         }
+        unclosed[strlen(unclosed)] = opener;
     }
     return take_word(rest, "");
 }
 
-static bool parse_lattice(text value, header *frame) {
+static bool parse_lattice(lwi_span value, header *frame) {
     double cell[AXES * AXES];
     for (int i = 0; i < AXES * AXES; i++) {
         if (!parse_real(take_word(&value, ",[]"), &cell[i])) {
@@ -148,10 +143,10 @@ static bool parse_lattice(text value, header *frame) {
     return true;
 }
 
-static bool parse_periodic(text value, header *frame) {
+static bool parse_periodic(lwi_span value, header *frame) {
     uint8_t flags[AXES];
     int count = 0;
-    for (text word; !is_empty(word = take_word(&value, ",[]")); count++) {
+    for (lwi_span word; !is_empty(word = take_word(&value, ",[]")); count++) {
         const bool yes = spells(word, "T") || spells(word, "true") || spells(word, "1");
         const bool no = spells(word, "F") || spells(word, "false") || spells(word, "0");
         if (count == AXES || yes == no) {
@@ -169,11 +164,11 @@ static bool parse_periodic(text value, header *frame) {
     return true;
 }
 
-static bool parse_properties(text value, header *frame) {
+static bool parse_properties(lwi_span value, header *frame) {
     int64_t columns = 0;
     int64_t position_column = -1;
-    for (text name; !is_empty(name = take_word(&value, ":"));) {
-        const text type = take_word(&value, ":");
+    for (lwi_span name; !is_empty(name = take_word(&value, ":"));) {
+        const lwi_span type = take_word(&value, ":");
         int64_t width = 0;
         if (type.end - type.begin != 1 || !parse_count(take_word(&value, ":"), &width)) {
             return false;
@@ -187,31 +182,39 @@ static bool parse_properties(text value, header *frame) {
     if (position_column >= 0) {
         frame->position_column = position_column;
         frame->columns = columns;
+        frame->has_properties = true;
     }
     return position_column >= 0;
 }
 
-/* A key in other capitals may be a plain comment's word, so a bad value there is no damage. */
-static lw_status parse_comment(const reader *in, text comment, header *frame) {
+static bool starts_with_number(lwi_span value) {
+    return lwi_classify_cell(take_word(&value, ",[]")) == LWI_CELL_NUMBER;
+}
+
+/* A key in other capitals may be a plain comment's word, so a bad value there is no damage, unless
+ * it is a list of numbers. */
+static lw_status parse_comment(const reader *in, lwi_span comment, header *frame) {
     static const struct {
         const char *key;
-        bool (*parse)(text value, header *frame);
+        bool (*parse)(lwi_span value, header *frame);
         const char *expected;
     } keys[] = {{"Lattice", parse_lattice, "a Lattice of nine numbers in quotes"},
                 {"pbc", parse_periodic, "a pbc of one or three of T and F in quotes"},
                 {"Properties", parse_properties, "a Properties list that has pos:R:3"}};
     *frame = (header){.position_column = 1, .columns = 1 + AXES};
-    for (text key; !is_empty(key = take_word(&comment, "=\""));) {
+    char unclosed[sizeof openers] = "";
+    for (lwi_span key; !is_empty(key = take_word(&comment, "=\""));) {
         comment.begin += !is_empty(comment) && *comment.begin == '"';
         skip_gaps(&comment, "");
         if (is_empty(comment) || *comment.begin != '=') {
             continue;
         }
         comment.begin++;
-        const text value = take_value(&comment);
+        const lwi_span value = take_value(&comment, unclosed);
+        const bool lists_numbers = value.end != comment.begin && starts_with_number(value);
         for (int i = 0; i < LWI_COUNT_OF(keys); i++) {
             if (spells(key, keys[i].key) && !keys[i].parse(value, frame) &&
-                memcmp(key.begin, keys[i].key, strlen(keys[i].key)) == 0) {
+                (lists_numbers || memcmp(key.begin, keys[i].key, strlen(keys[i].key)) == 0)) {
                 return damaged(in, keys[i].expected, value);
             }
         }
@@ -222,10 +225,10 @@ static lw_status parse_comment(const reader *in, text comment, header *frame) {
     return LW_OK;
 }
 
-static lw_status parse_vector(const reader *in, text *line, double *vector) {
+static lw_status parse_vector(const reader *in, lwi_span *line, double *vector) {
     static const char *const names[] = {"a number for x", "a number for y", "a number for z"};
     for (int axis = 0; axis < AXES; axis++) {
-        const text word = take_word(line, "");
+        const lwi_span word = take_word(line, "");
         if (!parse_real(word, &vector[axis])) {
             return damaged(in, names[axis], word);
         }
@@ -233,14 +236,26 @@ static lw_status parse_vector(const reader *in, text *line, double *vector) {
     return LW_OK;
 }
 
+/* An element is a name or a count, though a program may write the count as 6.0. */
+static bool is_coordinate(lwi_span word) {
+    double value = 0;
+    return *word.begin <= '9' && parse_real(word, &value) && (value < 0 || value != floor(value));
+}
+
 static lw_status read_atom(reader *in, const header *frame, double *position) {
-    text line = take_line(in);
+    lwi_span line = take_line(in);
     for (int64_t column = 0; column < frame->columns; column++) {
         if (column == frame->position_column) {
             LWI_TRY(parse_vector(in, &line, position));
             column += AXES - 1;
-        } else if (is_empty(take_word(&line, ""))) {
+            continue;
+        }
+        const lwi_span word = take_word(&line, "");
+        if (is_empty(word)) {
             return damaged(in, column == 0 ? "an atom" : "a column that Properties lists", line);
+        }
+        if (!frame->has_properties && is_coordinate(word)) {
+            return damaged(in, "an element before x, y and z", word);
         }
     }
     return LW_OK;
@@ -250,7 +265,7 @@ static lw_status read_vector_lines(reader *in, header *frame) {
     static const char *const names[] = {"VEC1", "VEC2", "VEC3"};
     for (int axis = 0; axis < AXES; axis++) {
         reader ahead = *in;
-        text line = take_line(&ahead);
+        lwi_span line = take_line(&ahead);
         if (!spells(take_word(&line, ""), names[axis])) {
             break;
         }
@@ -324,19 +339,14 @@ static lw_status read_frame(reader *in, int64_t count, lwi_xyz *xyz) {
 }
 
 lw_status lwi_read_xyz(const lwi_input *input, lwi_progress *progress, lwi_xyz *xyz) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    const size_t mark = strlen(byte_order_mark);
-    const bool marked = input->size >= mark && memcmp(input->bytes, byte_order_mark, mark) == 0;
     *xyz = (lwi_xyz){0};
     reader in = {.name = input->name};
-    if (input->size > 0) {
-        in.rest = (text){input->bytes + (marked ? mark : 0), input->bytes + input->size};
-        in.newline = memchr(input->bytes, '\n', input->size) != NULL ? '\n' : '\r';
-    }
+    LWI_TRY(lwi_find_text(input, &in.rest));
+    in.newline = memchr(input->bytes, '\n', input->size) != NULL ? '\n' : '\r';
     while (!is_empty(in.rest)) {
-        const text line = take_line(&in);
-        text rest = line;
-        const text word = take_word(&rest, "");
+        const lwi_span line = take_line(&in);
+        lwi_span rest = line;
+        const lwi_span word = take_word(&rest, "");
         int64_t count = 0;
         if (is_empty(word)) {
             continue;

@@ -186,6 +186,7 @@ def test_a_cut_file_is_refused(program, form):
         ("ply", b" 51 255", b" 51", "line 20: expected a number for blue"),
         ("ply", b" 51 255", b" 51 255 7", "line 20: '7' is one number more"),
         ("ply-little", b"\x02\xf9\xff", b"\xfe\xf9\xff", "camera 0 of 1 does not fit"),
+        ("ply-big", b"uchar short view", b"int64 short view", "camera 0 of 1 does not fit"),
         ("pcd", b"WIDTH 3", b"WIDTH 4", "line 7: WIDTH times HEIGHT differs"),
         ("pcd", b"SIZE 4 1", b"SIZE 2 1", "line 5: the field x cannot have"),
         ("pcd", b"COUNT 1 2", b"COUNT 1 1 2", "COUNT has more entries"),
@@ -199,6 +200,19 @@ def test_damage_is_named(program, form, old, new, message):
     cloud = CLOUDS[form]()
     assert old in cloud
     assert message in program.error("knn", "-", text=cloud.replace(old, new, 1))
+
+
+def test_a_binary_ply_that_was_copied_as_text(program):
+    header = "ply\nformat binary_little_endian 1.0\nelement vertex 2\n"
+    header += "property int x\nproperty int y\nproperty int z\nend_header\n"
+    cloud = header.encode() + struct.pack("<6i", 10, 0, 0, 0, 0, 0)
+    assert rows(program, "-", text=cloud + b"\n") == ["0 1 10.0", "1 0 10.0"]
+    assert "holds more" in program.error("knn", "-", text=cloud.replace(b"\n", b"\r\n"))
+
+
+def test_a_mesh_is_not_taken_for_a_table(program):
+    mesh = saved(program, "a.OBJ", "v 0 0 0\nv 0 1 0\nv 1 0 0\nf 1 2 3\n")
+    assert "save it as PLY" in program.error("knn", mesh)
 
 
 def test_damaged_compression(program):
@@ -253,6 +267,9 @@ def test_queries_are_matched_to_the_points_by_name(program):
     points = saved(program, "points.csv", "x,y,z\n" + TABLE)
     for queries in "Z;time;Y;X\n1;99;4;3\n", "a,b,c\n3,4,1\n", "3 4 1\n":
         assert rows(program, points, "-", text=queries) == ["0 1 0.0"]
+    cloud = saved(program, "points.ply", ply("ascii"))
+    assert rows(program, cloud, "-", text="y,x,z,time\n4,3,1,99\n") == ["0 1 0.0"]
+    assert rows(program, "-", cloud, text="z,y,x\n1,4,3\n")[1] == "1 0 0.0"
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import bz2
 import csv
 
 import pytest
@@ -44,6 +45,8 @@ def test_frames_keep_their_numbers_across_batches(program):
         ("2\nProperties=id:I:1:species:S:1:v:R:3:pos:R:3\n1 H 0 0 0 7 7 7\n2 H 9 9 9 7 7 8\n", 2),
         ("2\nProperties=pos:R:3\n0 0 0\n1e0 +0 .0\n", 2),
         ("2\n\n1 0 0 0 extra\n8 1 0 0 columns\n", 2),
+        ('2\nlattice="fcc"\n6.0 0 0 0,25\n6.0 0 0 1,5\n', 2),
+        pytest.param(f"2\n{'a={ ' * 500_000}{CUBE}\n{ATOMS}", 2, id="long comment"),
     ],
 )
 def test_forms(program, text, pairs):
@@ -60,7 +63,9 @@ def test_forms(program, text, pairs):
         ("2\n\nH 0 0 0\n" + FRAME, "line 8: a number for x is missing"),
         ("1\n\nH 0 0\n", "line 7: a number for z is missing"),
         ("1\n\nH 0 nan 0\n", "line 7: expected a number for y, not 'nan'"),
-        ("1\n\nH 0 1,5 0\n", "line 7: expected a number for y"),
+        ("1\n\nH 0, 1, 5\n", "line 7: expected a number for x"),
+        ("1\n\n0.5 1 2 3 4 5\n", "line 7: expected an element before x, y and z, not '0.5'"),
+        ('1\nlattice="9 9 9"\nH 0 0 0\n', "line 6: expected a Lattice"),
         ('1\nLattice="1 2 3"\nH 0 0 0\n', "line 6: expected a Lattice"),
         (f"1\n{CUBE[:-1]}\nH 0 0 0\n", "line 6: expected a Lattice"),
         ('1\npbc="T T"\nH 0 0 0\n', "line 6: expected a pbc"),
@@ -72,6 +77,11 @@ def test_forms(program, text, pairs):
 )
 def test_damage_names_its_line_and_prints_nothing(program, damage, message):
     assert message in program.error("neighbors", "-", "--cutoff", 1.5, text=FRAME + damage)
+
+
+def test_other_encodings_are_named(program):
+    for text, cause in (FRAME.encode("utf-16"), "UTF-16"), (bz2.compress(FRAME.encode()), "unpack"):
+        assert cause in program.error("neighbors", "-", "-r1", text=text)
 
 
 def test_wrong_command_lines(program):

@@ -141,7 +141,7 @@ def test_readings(program, text, arguments, expected):
         ("a;b\nx;1.234,5\n", "-c b", "grouped in thousands"),
         ("a;b\nx;1.23\n", "-c b --decimal ,", "line 2: '1.23'"),
         (CLEAN.encode("utf-16"), "-c price", "UTF-16"),
-        (b"PK\x03\x04\x14\x00\x00\x00", "-c price", "neither text nor"),
+        (b"PK\x03\x04\x14\x00\x00\x00", "-c price", "this is not text"),
     ],
 )
 def test_refusals(program, text, arguments, cause):

@@ -74,6 +74,20 @@ def test_type_0_has_a_track_for_each_channel_and_smpte_time_no_tempo():
     assert notes.tolist() == [(0, 0.5, 4, 3, 0, 60, 64)]
 
 
+@pytest.mark.parametrize(
+    ("controls", "end"),
+    [
+        ("00b07c00 64b00100", 0.5),  # a change of mode ends the notes
+        ("00b0407f 00b07b00 64b04000", 1),  # the pedal outlasts "all notes off"
+        ("00b0407f 00b07800 64b04000", 0.5),  # but not "all sound off"
+        ("00b0407f 00803c00 64b07900", 1),  # resetting the controllers lifts it
+    ],
+)
+def test_channel_modes(controls, end):
+    track = f"00903c40 64b00100 {controls} 64ff2f00"
+    assert Score(midi_file(track)).notes.tolist() == [(0, end, 1, 0, 0, 60, 64)]
+
+
 def test_midi_is_written():
     notes = NOTES.copy()
     notes["program"] = notes["pitch"] // 12
@@ -110,6 +124,8 @@ def test_damaged_midi_is_refused_or_sane(rng):
     [
         (lambda: Score(midi_file(CONDUCTOR, DRUM)), "no notes"),
         (lambda: Score(midi_file(PIANO, kind=2)), "type 2"),
+        (lambda: Score(midi_file(PIANO, division=0x9028)), "header is damaged"),
+        (lambda: Score(midi_file(PIANO) + midi_file(DRUM)[14:]), "more than the 1 tracks"),
         (lambda: Score(midi_file("00903c40 ffffff7f 3c00")), "more than a day"),
         (lambda: Follower(SMALL, solo="piano,oboe"), "no track 'oboe'.*2 is 'Piano'"),
         (lambda: Follower(SMALL, solo="3"), "no pitched notes"),
