@@ -85,8 +85,9 @@ static lw_status read_settings(cli_bzip2_settings *settings) {
 static void report_success(const cli_bzip2_transfer *done) {
     const cli_bzip2_settings *settings = done->settings;
     if (done->report.trailing_garbage && !settings->quiet) {
-        (void)fprintf(stderr, "lanewise: %s: ignored trailing garbage after byte %" PRId64 "\n",
-                      done->name, done->report.input_bytes);
+        (void)fprintf(stderr, "lanewise: %s: ignored trailing garbage after byte %" PRId64 "%s\n",
+                      done->name, done->report.input_bytes,
+                      done->spared ? ", so the file is kept" : "");
     }
     if (given.verbose == NULL) {
         return;

@@ -35,6 +35,7 @@ typedef struct cli_bzip2_transfer {
     int64_t bytes_read;
     int64_t bytes_written;
     bool write_failed;
+    bool spared; /* the input was not removed, because some of it was ignored */
     lw_bzip2_report report;
 } cli_bzip2_transfer;
 

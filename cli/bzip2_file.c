@@ -87,7 +87,24 @@ static void copy_attributes(const struct stat *source, int target) {
     (void)futimens(target, (struct timespec[]){source->st_atim, source->st_mtim});
 }
 
-static lw_status remove_input(const cli_bzip2_transfer *transfer) {
+/* Whether only zeros follow the last stream. Anything else may be a stream with a damaged start. */
+static bool rest_is_padding(const cli_bzip2_transfer *transfer) {
+    static const char zeros[1 << 12];
+    char bytes[sizeof zeros];
+    ssize_t count = 0;
+    for (off_t place = transfer->report.input_bytes;
+         (count = pread(transfer->input, bytes, sizeof bytes, place)) > 0 &&
+         memcmp(bytes, zeros, (size_t)count) == 0;) {
+        place += count;
+    }
+    return count == 0;
+}
+
+static lw_status remove_input(cli_bzip2_transfer *transfer) {
+    transfer->spared = transfer->report.trailing_garbage && !rest_is_padding(transfer);
+    if (transfer->spared) {
+        return LW_OK;
+    }
     const struct stat *before = &transfer->source;
     struct stat now;
     if (stat(transfer->name, &now) != 0) {

@@ -16,4 +16,12 @@ lw_status cli_open_output(lwi_output **output);
 /* The same for lwi_open_new_output, once any earlier output is closed. */
 lw_status cli_open_new_output(const char *name, lwi_output **output);
 
+enum { CLI_MOST_OUTPUTS = 3 };
+
+/* For a command that opens several itself. A fatal signal removes those that are not closed. */
+lwi_output *cli_guarded_outputs(void);
+
+/* What such a signal does. Safe in a handler. */
+void cli_remove_and_die(int number);
+
 #endif

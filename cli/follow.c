@@ -1,5 +1,6 @@
 /* lanewise follow. */
 #include "follow.h"
+#include "destination.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 
 enum { BLOCK_SAMPLES = 8192, MOST_ROWS = 640, ROW_BYTES = 160, STATUS_PERIOD = 8 };
 enum { ROWS, PLOT, ACCOMPANIMENT, OUTPUTS };
+_Static_assert((int)OUTPUTS <= CLI_MOST_OUTPUTS, "each output must be guarded");
 
 static const char *output_paths[OUTPUTS] = {"-"};
 static const char *method;
@@ -39,32 +41,35 @@ typedef struct session {
     lw_follower *follower;
     lw_accompanist *accompanist;
     cli_audio audio;
-    lwi_output outputs[OUTPUTS];
+    lwi_output *outputs;
     bool opened[OUTPUTS];
     bool shows_status;
     bool shows_rows;
     int64_t rows;
+    lw_status rows_written;
     cli_plot plot;
 } session;
 
 static volatile sig_atomic_t stopped;
 
 static void stop(int number) {
+    if (stopped == number && number == SIGINT) {
+        cli_remove_and_die(number);
+    }
     stopped = number;
 }
 
-/* A rehearsal ends with Ctrl-C, and its files must then be complete. */
+/* A rehearsal ends with Ctrl-C, and its files must then be complete. A second one gives up. */
 static void catch_signals(void) {
     static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
     for (int i = 0; i < LWI_COUNT_OF(endings); i++) {
         struct sigaction action;
         if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
-            action = (struct sigaction){.sa_handler = stop, .sa_flags = (int)SA_RESETHAND};
+            action = (struct sigaction){.sa_handler = stop};
             (void)sigaction(endings[i], &action, NULL);
         }
     }
     (void)signal(SIGPIPE, stop);
-    (void)signal(SIGXFSZ, SIG_IGN);
 }
 
 /* Puts a file's name before the message of a failure that the file caused. */
@@ -136,6 +141,7 @@ static lw_status start(session *run, const char *score_path) {
     }
     LWI_TRY(protect_input(score_path));
     LWI_TRY(protect_input(audio_path));
+    LWI_TRY(protect_input(soundfont));
     LWI_TRY(read_options(&options));
     LWI_TRY(cli_chosen_device(&device));
     LWI_TRY(read_score(score_path, &run->score));
@@ -147,7 +153,10 @@ static lw_status start(session *run, const char *score_path) {
     options.channels = run->audio.channels;
     LWI_TRY(lw_follower_create(run->context, run->score, &options, &run->follower));
     LWI_TRY(osc != NULL ? cli_open_osc(osc) : LW_OK);
-    catch_signals();
+    run->outputs = cli_guarded_outputs();
+    if (run->audio.live) {
+        catch_signals();
+    }
     for (int i = 0; i < OUTPUTS; i++) {
         if (output_paths[i] != NULL) {
             LWI_TRY(lwi_open_output(output_paths[i], &run->outputs[i]));
@@ -189,7 +198,9 @@ static lw_status report(session *run, const lw_position *positions, int64_t coun
                         (long long)position->bar, position->beat, position->tempo,
                         position->confidence);
     }
-    return run->shows_rows ? lwi_write(&run->outputs[ROWS], text, (size_t)(end - text)) : LW_OK;
+    run->rows_written =
+        run->shows_rows ? lwi_write(&run->outputs[ROWS], text, (size_t)(end - text)) : LW_OK;
+    return run->rows_written;
 }
 
 static lw_status listen(session *run) {
@@ -205,9 +216,6 @@ static lw_status listen(session *run) {
         LWI_TRY(blame(run->audio.name,
                       lw_follower_push(run->follower, samples, frames, positions, &count)));
         LWI_TRY(count > 0 ? report(run, positions, count) : LW_OK);
-    }
-    if (stopped && !run->audio.live) {
-        return LWI_FAIL(LW_ERROR_CANCELLED, "interrupted");
     }
     return run->rows == 0 ? report(run, positions, 0) : LW_OK;
 }
@@ -230,7 +238,8 @@ static lw_status write_files(session *run, lw_status status) {
     if (status == LW_OK && run->opened[ACCOMPANIMENT]) {
         status = write_accompaniment(run);
     }
-    for (int i = 0; i < OUTPUTS; i++) {
+    for (int i = OUTPUTS - 1; i >= 0; i--) {
+        status = i == ROWS && status == LW_OK ? run->rows_written : status;
         status = run->opened[i] ? lwi_close_output(&run->outputs[i], status) : status;
     }
     return status;
@@ -256,8 +265,7 @@ static lw_status run_follow(const char *score_path) {
     lw_context_destroy(run.context);
     lw_score_destroy(run.score);
     if (stopped == SIGPIPE) {
-        (void)signal(SIGPIPE, SIG_DFL);
-        (void)raise(SIGPIPE);
+        cli_remove_and_die(SIGPIPE);
     }
     return written != LW_OK ? written : status;
 }

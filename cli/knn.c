@@ -3,6 +3,7 @@
 #include "io/points.h"
 #include "job.h"
 #include "progress.h"
+#include "room.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -51,6 +52,7 @@ typedef struct knn_job {
     lw_knn_options options;
     lw_knn_search_options search;
     cli_neighbors_found found;
+    size_t pair_bytes; /* of host memory, while searching */
     void *results;
 } knn_job;
 
@@ -147,17 +149,23 @@ static lw_status read_files(knn_job *job, const char *const *paths) {
     reading.table.columns = given.columns;
     reading.table.names = &names;
     reading.table.skip_missing = given.skip_missing != NULL;
-    bool only_clouds = true;
-    for (int set = POINTS; set <= (job->graph ? POINTS : QUERIES); set++) {
+    const int sets = job->graph ? 1 : 2;
+    int clouds = 0;
+    for (int set = 0; set < sets; set++) {
         if (strcmp(paths[set], "-") != 0) {
             (void)cli_begin_stage("reading"); /* standard input may be someone typing */
         }
         LWI_TRY(lwi_open_input(paths[set], &job->files[set]));
+        clouds += lwi_is_cloud(&job->files[set]);
+    }
+    if (clouds > 0) {
+        (void)stpcpy(names.text, reading.color ? "x,y,z,red,green,blue" : "x,y,z");
+    }
+    for (int set = 0; set < sets; set++) {
         reading.table.progress = cli_begin_stage("reading");
         LWI_TRY(lwi_read_points(job->host, &job->files[set], &reading, &job->sets[set]));
-        only_clouds &= lwi_is_cloud(&job->files[set]);
     }
-    return only_clouds && given.columns != NULL
+    return clouds == sets && given.columns != NULL
                ? LWI_FAIL(LW_ERROR_ARGUMENT, "--columns does not apply to PLY and PCD files")
                : LW_OK;
 }
@@ -201,16 +209,43 @@ static lw_status settle_space(knn_job *job) {
 static lw_status provide(void *user, int64_t pairs, lw_knn_arrays *arrays) {
     knn_job *job = user;
     const int64_t ends = job->found.k == 0 ? job->found.queries + 1 : 0;
-    if (pairs > LW_MAX_COUNT) {
-        return LWI_FAIL(LW_ERROR_MEMORY, "there would be over 2^40 neighbours");
-    }
+    LWI_TRY(cli_check_pairs(pairs, job->pair_bytes, job->found.k > 0 ? "-k" : "--radius"));
     const size_t bytes =
         (size_t)(ends + pairs) * sizeof(int64_t) + (size_t)pairs * lw_type_size(job->space.type);
     lw_free(job->host, job->results); /* a GPU may have got this far and failed */
+    job->results = NULL;
     LWI_TRY(lw_allocate(job->host, bytes + 1, &job->results));
     int64_t *numbers = job->results;
     *arrays = job->found.arrays = (lw_knn_arrays){numbers, numbers + ends + pairs, numbers + ends};
     job->found.pairs = pairs;
+    return LW_OK;
+}
+
+static lw_status add_pairs(void *total, int64_t pairs, lw_knn_arrays *arrays) {
+    (void)arrays;
+    *(int64_t *)total += pairs;
+    return LW_OK;
+}
+
+/* Counting all the pairs of a radius that is far too wide could take hours. So scattered runs of
+ * queries are counted first, until they alone are too many, or promise that all will fit. */
+static lw_status try_radius(lw_context *context, const knn_job *job, const lw_knn_index *index) {
+    enum { RUN = 64, FEWEST_RUNS = 16 };
+    const int64_t prime_above_runs = 2654435761;
+    const int64_t runs = job->found.queries / RUN;
+    const int64_t sample = lwi_min(FEWEST_RUNS, runs / FEWEST_RUNS);
+    const char *queries = job->sets[job->graph ? POINTS : QUERIES].data;
+    const size_t run_bytes = RUN * (size_t)job->space.dimensions * lw_type_size(job->space.type);
+    const double most = cli_memory() / (double)job->pair_bytes;
+    double expected = (double)job->found.queries * (double)job->sets[POINTS].extents[0];
+    int64_t pairs = 0;
+    for (int64_t done = 1; sample > 0 && done <= runs && expected > most; done++) {
+        LWI_TRY(lw_knn_radius(context, index, queries + done * prime_above_runs % runs * run_bytes,
+                              RUN, job->search.max_distance, add_pairs, &pairs, &job->search));
+        pairs -= job->graph ? RUN : 0;
+        LWI_TRY(cli_check_pairs(pairs, job->pair_bytes, "--radius"));
+        expected = done < sample ? expected : (double)pairs / (double)done * (double)runs;
+    }
     return LW_OK;
 }
 
@@ -221,6 +256,7 @@ static lw_status search_index(lw_context *context, knn_job *job, const lw_knn_in
         return lw_knn_graph(context, index, found->width, found->arrays.distances,
                             found->arrays.indices, &job->search);
     }
+    LWI_TRY(try_radius(context, job, index));
     return job->graph ? lw_knn_radius_graph(context, index, radius, provide, job, &job->search)
                       : lw_knn_radius(context, index, job->sets[QUERIES].data, found->queries,
                                       radius, provide, job, &job->search);
@@ -230,6 +266,9 @@ static lw_status search(lw_context *context, void *data) {
     knn_job *job = data;
     const lwi_ndarray *points = &job->sets[POINTS];
     const cli_neighbors_found *found = &job->found;
+    const size_t size = lw_type_size(job->space.type);
+    const bool sorts_here = found->k == 0 && context == job->host;
+    job->pair_bytes = sizeof(int64_t) + size + (sorts_here ? sizeof(int32_t) + size : 0);
     lw_knn_arrays rows = {0};
     LWI_TRY(found->k > 0 ? provide(job, found->queries * found->width, &rows) : LW_OK);
     if (found->k > 0 && !job->graph) {

@@ -1,6 +1,7 @@
 #include "io/array.h"
 #include "io/number.h"
 #include "knn.h"
+#include "room.h"
 
 #include <math.h>
 #include <string.h>
@@ -93,9 +94,11 @@ lw_status cli_write_neighbors(lw_context *context, lwi_output *output,
     if (cli_writes_npy()) {
         const bool rows = found->k > 0;
         const int64_t shape[] = {rows ? found->queries : found->pairs, found->k};
+        const size_t record_bytes = sizeof(int64_t[2]) + lw_type_size(found->type);
+        source.count = rows ? found->queries * found->k : found->pairs;
+        LWI_TRY(cli_check_disk(output, (double)source.count * (double)record_bytes));
         LWI_TRY(lwi_write_npy_header(output, found->type == LW_F32 ? FIELDS("<f4") : FIELDS("<f8"),
                                      rows ? 2 : 1, shape));
-        source.count = rows ? found->queries * found->k : found->pairs;
         source.format = rows ? pack_rows : pack_lists;
     } else {
         LWI_TRY(lwi_write(output, header, strlen(header)));

@@ -5,13 +5,15 @@
 #include "io/number.h"
 #include "io/xyz.h"
 #include "progress.h"
+#include "room.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { AXES = 3, BATCH_ATOMS = 1 << 16, BATCH_FRAMES = 4096 };
+enum { AXES = 3, BATCH_ATOMS = 1 << 16, BATCH_FRAMES = 4096, BATCH_PAIRS = 1 << 22 };
+enum { PAIR_BYTES = sizeof(double) + sizeof(int32_t[2 + AXES]) };
 
 /* Counting on a GPU saves enough to start CUDA from this many atoms for each CPU thread. */
 enum { GPU_PAYS_FROM = 4 << 20 };
@@ -48,8 +50,7 @@ static lw_status provide(void *user, const lw_neighbor_sizes *sizes, lw_neighbor
     neighbors_job *job = user;
     const size_t ends = (size_t)job->atom_starts[job->frames] + 1;
     const size_t pairs = job->listing ? (size_t)sizes->pairs : 0;
-    const size_t bytes =
-        ends * sizeof(int64_t) + pairs * (sizeof(double) + sizeof(int32_t[2 + AXES]));
+    const size_t bytes = ends * sizeof(int64_t) + pairs * PAIR_BYTES;
     if (bytes > job->bytes) {
         lw_free(job->host, job->memory);
         job->memory = NULL;
@@ -70,21 +71,12 @@ static lw_status provide(void *user, const lw_neighbor_sizes *sizes, lw_neighbor
     return LW_OK;
 }
 
-/* Searches a batch that starts at `first_frame` and has at most `most_frames`. */
-static lw_status search_batch(neighbors_job *job, int64_t most_frames) {
+static lw_status search_batch(neighbors_job *job) {
     const int64_t first = job->first_frame;
-    const int64_t *offsets = job->xyz.offsets + first;
-    const int64_t limit = lwi_min(most_frames, job->xyz.frames - first);
-    job->frames = 0;
-    do {
-        job->frames++;
-        job->atom_starts[job->frames] = offsets[job->frames] - offsets[0];
-    } while (job->frames < limit && offsets[job->frames + 1] - offsets[0] <= BATCH_ATOMS);
-
     lw_particles particles;
     lw_particles_init(&particles);
     particles.count = job->atom_starts[job->frames];
-    particles.positions = job->xyz.positions + offsets[0] * AXES;
+    particles.positions = job->xyz.positions + job->xyz.offsets[first] * AXES;
     particles.systems = job->frames;
     particles.offsets = job->atom_starts;
     particles.cells = job->xyz.cells + first * AXES * AXES;
@@ -95,6 +87,43 @@ static lw_status search_batch(neighbors_job *job, int64_t most_frames) {
     search.index_type = LW_I32;
     return lw_find_neighbors(job->gpu != NULL ? job->gpu : job->host, &particles, job->cutoff,
                              &search, provide, job, &job->sizes);
+}
+
+/* Takes a batch that starts at `first_frame` and has at most `most_frames`. */
+static void choose_batch(neighbors_job *job, int64_t most_frames) {
+    const int64_t first = job->first_frame;
+    const int64_t *offsets = job->xyz.offsets + first;
+    const int64_t limit = lwi_min(most_frames, job->xyz.frames - first);
+    int64_t pairs = 0;
+    job->frames = 0;
+    do {
+        pairs += job->listing ? job->frame_pairs[first + job->frames] : 0;
+        job->frames++;
+        job->atom_starts[job->frames] = offsets[job->frames] - offsets[0];
+    } while (job->frames < limit && offsets[job->frames + 1] - offsets[0] <= BATCH_ATOMS &&
+             pairs <= BATCH_PAIRS);
+}
+
+/* Counting all the pairs of a cutoff that is far too long could take hours. So more and more of a
+ * large frame's atoms are counted first, until they alone have too many, or promise that all fit.
+ */
+static lw_status try_cutoff(neighbors_job *job) {
+    enum { FEWEST_TRIED = 256, LARGE_FRAME = 1 << 14 };
+    const int64_t *offsets = job->xyz.offsets + job->first_frame;
+    const int64_t atoms = offsets[1] - offsets[0];
+    job->frames = 1;
+    for (int64_t some = FEWEST_TRIED; atoms >= LARGE_FRAME && 2 * some <= atoms; some *= 2) {
+        job->atom_starts[1] = some;
+        if (search_batch(job) != LW_OK) {
+            break; /* the full count will say why */
+        }
+        LWI_TRY(cli_check_pairs(job->sizes.pairs, PAIR_BYTES, "--cutoff"));
+        const double share = (double)some / (double)atoms;
+        if ((double)job->sizes.pairs * PAIR_BYTES <= cli_memory() * share * share) {
+            break;
+        }
+    }
+    return LW_OK;
 }
 
 /* The library's message numbers systems within the batch, which would mislead. */
@@ -113,7 +142,9 @@ static lw_status count_frames(neighbors_job *job) {
     progress->total = job->xyz.frames;
     int64_t most_frames = BATCH_FRAMES;
     for (job->first_frame = 0; job->first_frame < job->xyz.frames;) {
-        const lw_status status = search_batch(job, most_frames);
+        LWI_TRY(given.count == NULL ? try_cutoff(job) : LW_OK);
+        choose_batch(job, most_frames);
+        const lw_status status = search_batch(job);
         if (status == LW_ERROR_DATA && job->frames > 1) {
             most_frames = job->frames / 2; /* closes in on the frame at fault */
             continue;
@@ -173,11 +204,17 @@ static char *format_pairs(const void *items, int64_t begin, int64_t end, char *t
 
 static lw_status write_pairs(neighbors_job *job, lwi_output *output, lwi_progress *progress) {
     static const char header[] = "frame\ti\tj\tsx\tsy\tsz\tdistance\n";
+    int64_t most_pairs = 0;
+    for (int64_t frame = 0; frame < job->xyz.frames; frame++) {
+        most_pairs = lwi_max(most_pairs, job->frame_pairs[frame]);
+    }
+    LWI_TRY(cli_check_pairs(most_pairs, PAIR_BYTES, "--cutoff"));
     LWI_TRY(lwi_write(output, header, strlen(header)));
     job->listing = true;
     progress->total = job->xyz.frames;
     for (job->first_frame = 0; job->first_frame < job->xyz.frames;) {
-        LWI_TRY(search_batch(job, BATCH_FRAMES));
+        choose_batch(job, BATCH_FRAMES);
+        LWI_TRY(search_batch(job));
         const lwi_text_source source = {job, job->sizes.pairs, room_for_rows, format_pairs};
         LWI_TRY(lwi_write_text(job->host, output, &source));
         job->first_frame += job->frames;

@@ -33,7 +33,9 @@ lw_status lwi_window_make_room(lw_context *context, lwi_window *window, int64_t 
     }
     lwi_block next = *store;
     if (!fits) {
-        const int64_t least = window->rest.read != NULL ? 2 * window->reach : 0;
+        /* A short input is spared the huge page that a roomy store would start with. */
+        const bool long_input = window->rest.read != NULL && window->span.end > 0;
+        const int64_t least = long_input ? 2 * window->reach : 0;
         next.bytes = (size_t)lwi_max(least, needed + count + (needed + count) / 2);
         LWI_TRY(lwi_host_allocate(context, next.bytes, &next.memory));
     }

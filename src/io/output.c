@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,29 +132,30 @@ typedef struct text_writer {
     lwi_output *output;
     pthread_mutex_t lock;
     pthread_cond_t turn_passed;
+    int64_t pieces;
+    _Atomic int64_t taken;
     int64_t turn; /* the piece to write next */
     _Atomic int error;
-    struct {
-        char *text;
-        size_t room;
-    } buffers[LW_MAX_THREADS];
 } text_writer;
 
-static void write_piece(void *shared, int64_t piece, int worker) {
-    text_writer *writer = shared;
+typedef struct text_buffer {
+    char *text;
+    size_t room;
+} text_buffer;
+
+static void write_piece(text_writer *writer, int64_t piece, text_buffer *buffer) {
     const lwi_text_source *source = writer->source;
     const int64_t begin = piece * ITEMS_PER_PIECE;
     const int64_t end = lwi_min(source->count, begin + ITEMS_PER_PIECE);
     const size_t room = source->room(source->items, begin, end);
-    if (room > writer->buffers[worker].room) {
-        free(writer->buffers[worker].text);
-        writer->buffers[worker].room = room + room / 4;
-        writer->buffers[worker].text = malloc(writer->buffers[worker].room);
+    if (room > buffer->room) {
+        free(buffer->text);
+        buffer->room = room + room / 4;
+        buffer->text = malloc(buffer->room);
     }
-    char *text = writer->buffers[worker].text;
-    const bool wanted = text != NULL && writer->error == 0;
+    char *text = buffer->text;
     const size_t size =
-        wanted ? (size_t)(source->format(source->items, begin, end, text) - text) : 0;
+        text != NULL ? (size_t)(source->format(source->items, begin, end, text) - text) : 0;
 
     (void)pthread_mutex_lock(&writer->lock);
     while (writer->turn != piece) {
@@ -171,14 +173,24 @@ static void write_piece(void *shared, int64_t piece, int worker) {
     (void)pthread_mutex_unlock(&writer->lock);
 }
 
+static void write_pieces(void *shared, int64_t task, int worker) {
+    (void)task, (void)worker;
+    text_writer *writer = shared;
+    text_buffer buffer = {0};
+    for (int64_t piece; writer->error == 0 && (piece = writer->taken++) < writer->pieces;) {
+        write_piece(writer, piece, &buffer);
+    }
+    free(buffer.text);
+}
+
 lw_status lwi_write_text(lw_context *context, lwi_output *output, const lwi_text_source *source) {
     text_writer writer = {source, output, PTHREAD_MUTEX_INITIALIZER,
-                          .turn_passed = PTHREAD_COND_INITIALIZER};
-    const int64_t pieces = lwi_divide_up(source->count, ITEMS_PER_PIECE);
-    const int workers = lwi_workers(context, pieces, 1);
-    const lw_status status = lwi_parallel(context, workers, pieces, write_piece, &writer);
-    for (int worker = 0; worker < workers; worker++) {
-        free(writer.buffers[worker].text);
+                          .turn_passed = PTHREAD_COND_INITIALIZER,
+                          .pieces = lwi_divide_up(source->count, ITEMS_PER_PIECE)};
+    const int workers = lwi_workers(context, writer.pieces, 1);
+    LWI_TRY(lwi_parallel(context, workers, workers, write_pieces, &writer));
+    if (writer.error == EPIPE) {
+        (void)raise(SIGPIPE); /* which the library's threads block */
     }
-    return status == LW_OK ? report(output, writer.error) : status;
+    return report(output, writer.error);
 }

@@ -139,6 +139,14 @@ def test_same_effects_as_bzip2(lwbzip2, arguments):
     assert effects(lwbzip2.path, lwbzip2.folder / "ours") == expected
 
 
+def test_a_file_is_kept_if_some_of_it_was_ignored(lwbzip2):
+    data = SHORT + bytes(5000) + b"C" + SHORT[1:]
+    (lwbzip2.folder / "a.bz2").write_bytes(data)
+    status, _, errors = lwbzip2.run("-d", "a.bz2")
+    assert (status, contents(lwbzip2.folder)) == (0, {"a": b"short", "a.bz2": data})
+    assert "so the file is kept" in errors
+
+
 def test_flags_in_the_environment(lwbzip2):
     lwbzip2.environment |= {"BZIP2": "/usr/bin/bzip2 -3", "BZIP": "--threads=1"}
     assert through(lwbzip2, b"")[:4] == b"BZh3"

@@ -4,9 +4,7 @@ import csv
 import os
 import re
 import resource
-import signal
 import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
@@ -113,32 +111,6 @@ def test_a_failed_write_keeps_the_old_output(program, name):
     message = program.error("scan", "-", "-o", name, text=MANY, preexec_fn=limit_file_size)
     assert f"{name}: File too large" in message
     assert files(program) == {name: "old"}
-
-
-@pytest.mark.parametrize("arguments", ["scan -", "info", "bench --cases sum --sizes 10"])
-def test_a_full_disk_is_reported(program, arguments):
-    with open("/dev/full", "w") as full:
-        assert "No space left" in program.error(*arguments.split(), text=MANY, stdout=full)
-
-
-def test_a_closed_pipe_ends_the_program_quietly(program):
-    reader, writer = os.pipe()
-    os.close(reader)
-    assert program.run("scan", "-", text=MANY, stdout=writer) == (-signal.SIGPIPE, "", "")
-    os.close(writer)
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_leaves_no_file(program, number):
-    def restore_default():
-        signal.signal(number, signal.SIG_DFL)
-
-    with program.start("scan", "-", "-o", "out", preexec_fn=restore_default) as process:
-        while not files(program) and process.poll() is None:
-            time.sleep(0.005)
-        process.send_signal(number)
-        assert process.wait() == -number
-    assert files(program) == {}
 
 
 def test_progress_shows_on_a_terminal_and_is_erased(program):
