@@ -14,6 +14,7 @@ struct suffix_tuning {
     static constexpr int resident = 1024 / threads;
     static constexpr int rows = 8;
     static constexpr int tile = threads * rows;
+    static constexpr int batch = 4; /* rows whose words are loaded together */
 
     static constexpr int tiny_block = 128; /* up to which one warp transforms a block */
     static constexpr int short_group = 48; /* up to which all pairs of keys are compared */

@@ -12,31 +12,40 @@ struct key_shared {
     uint32_t listed; /* of `items` */
 };
 
-/* start_of(item) is its position plus its depth. Each thread sets its own rows' keys. */
+/* Sets this thread's keys in a batch of rows. start_of(item) is its position plus its depth. */
 template <typename Position, typename Start>
-LWI_DEVICE void find_plain_keys(const block_text<Position> &text, int count, const Start &start_of,
-                                key_shared &shared) {
+LWI_DEVICE void find_plain_batch(const block_text<Position> &text, int first_row, int count,
+                                 const Start &start_of, key_shared &shared) {
     /* Words near the block's ends come last, so that no branch lies between the others' loads. */
-    Position starts[suffix_tuning::rows];
+    Position starts[suffix_tuning::batch];
     unsigned outer_rows = 0;
 #pragma unroll
-    for (int row = 0; row < suffix_tuning::rows; row++) {
-        starts[row] = start_of(min(row_item(row), count - 1));
-        if (!is_inner(text, starts[row])) {
-            outer_rows |= 1U << row;
-            starts[row] = KEY_BYTES;
+    for (int i = 0; i < suffix_tuning::batch; i++) {
+        starts[i] = start_of(min(row_item(first_row + i), count - 1));
+        if (!is_inner(text, starts[i])) {
+            outer_rows |= 1U << i;
+            starts[i] = KEY_BYTES;
         }
     }
     if (is_inner(text, Position(KEY_BYTES))) {
 #pragma unroll
-        for (int row = 0; row < suffix_tuning::rows; row++) {
-            shared.keys[row_item(row)] = inner_word(text.bytes + starts[row]);
+        for (int i = 0; i < suffix_tuning::batch; i++) {
+            shared.keys[row_item(first_row + i)] = inner_word(text.bytes + starts[i]);
         }
     }
 #pragma unroll 1
     for (; outer_rows != 0; outer_rows &= outer_rows - 1) {
-        const int item = row_item(__ffs(int(outer_rows)) - 1);
+        const int item = row_item(first_row + __ffs(int(outer_rows)) - 1);
         shared.keys[item] = word_at(text, start_of(min(item, count - 1)));
+    }
+}
+
+template <typename Start>
+LWI_DEVICE void find_plain_keys(const any_text &text, int count, const Start &start_of,
+                                key_shared &shared) {
+#pragma unroll 1
+    for (int row = 0; row_item(row) < count; row += suffix_tuning::batch) {
+        find_plain_batch(text, row, count, start_of, shared);
     }
 }
 
@@ -62,10 +71,13 @@ LWI_DEVICE uint64_t rank_key(const suffix_sort &sort, const text_block &block, i
 template <typename Position>
 LWI_DEVICE void find_rank_keys(const suffix_sort &sort, const text_block &block, int count,
                                const Position &position_of, key_shared &shared) {
-#pragma unroll 4
-    for (int row = 0; row < suffix_tuning::rows; row++) {
-        shared.keys[row_item(row)] =
-            rank_key(sort, block, position_of(min(row_item(row), count - 1)));
+#pragma unroll 1
+    for (int first = 0; row_item(first) < count; first += suffix_tuning::batch) {
+#pragma unroll
+        for (int i = 0; i < suffix_tuning::batch; i++) {
+            const int item = row_item(first + i);
+            shared.keys[item] = rank_key(sort, block, position_of(min(item, count - 1)));
+        }
     }
 }
 

@@ -8,7 +8,7 @@
 #include "text/tile_order.cuh"
 
 enum {
-    MOST_SPLITTERS = search_span(suffix_tuning::split_search_steps),
+    MOST_SPLITTERS = SEARCH_SPAN<suffix_tuning::split_search_steps>,
     MOST_BUCKETS = 2 << suffix_tuning::split_search_steps,
     BUCKETS_PER_THREAD = MOST_BUCKETS / suffix_tuning::threads,
     MARK_SHIFT = 56
@@ -206,7 +206,7 @@ LWI_DEVICE void count_buckets(const suffix_sort &sort, count_shared &shared) {
 #pragma unroll 4
         for (int item = int(threadIdx.x); item < count; item += suffix_tuning::threads) {
             const int bucket = bucket_among<suffix_tuning::split_search_steps>(
-                shared.splitters, split.splitters, shared.keys[item]);
+                shared.splitters, 0, split.splitters, shared.keys[item]);
             buckets[item] = uint16_t(bucket);
             atomicAdd(&shared.counts[bucket], 1U);
         }

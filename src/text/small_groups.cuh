@@ -25,45 +25,36 @@ static_assert(suffix_tuning::tile <= 1 << (OLD_HEAD_SHIFT - HEAD_SHIFT));
 /* A new group's counter holds its signature above its length. */
 enum { LENGTH_BITS = 16, LENGTH_MASK = (1 << LENGTH_BITS) - 1 };
 
-/* The arrays of a sort that compares, from a tile's base. */
-struct tile_arrays {
-    uint32_t *order;
-    uint8_t *last_bytes;
-    const uint32_t *notes;
-};
-
-LWI_DEVICE tile_arrays arrays_of(const suffix_sort &sort, const small_tile &tile) {
-    return {static_cast<uint32_t *>(sort.order) + tile.base,
-            sort.last_bytes + (tile.base - tile.block.start + tile.block.offset),
-            sort.notes + tile.base};
-}
-
 LWI_DEVICE void find_first_keys(const suffix_sort &sort, const small_tile &tile,
                                 tile_shared &shared) {
-    const tile_arrays arrays = arrays_of(sort, tile);
+    const span_arrays arrays = arrays_of(shared);
     const short_text text = short_text_of(sort, tile.block);
-    uint8_t bytes[suffix_tuning::rows];
-#pragma unroll
-    for (int row = 0; row < suffix_tuning::rows; row++) {
-        bytes[row] =
-            last_byte(text, arrays.order[shared.slots[min(row_item(row), tile.count - 1)]]);
-    }
     const auto start_of = [&](int item) {
         return arrays.order[shared.slots[item]] +
                arrays.notes[shared.slots[shared.ranges[item].begin]];
     };
-    find_plain_keys(text, tile.count, start_of, shared);
+#pragma unroll 1
+    for (int row = 0; row_item(row) < tile.count; row += suffix_tuning::batch) {
+        uint32_t slots[suffix_tuning::batch];
+        uint32_t bytes[suffix_tuning::batch];
 #pragma unroll
-    for (int row = 0; row < suffix_tuning::rows; row++) {
-        if (row_item(row) < tile.count) {
-            arrays.last_bytes[shared.slots[row_item(row)]] = bytes[row];
+        for (int i = 0; i < suffix_tuning::batch; i++) {
+            slots[i] = shared.slots[min(row_item(row + i), tile.count - 1)];
+            bytes[i] = last_byte(text, arrays.order[slots[i]]);
+        }
+        find_plain_batch(text, row, tile.count, start_of, shared);
+#pragma unroll
+        for (int i = 0; i < suffix_tuning::batch; i++) {
+            if (row_item(row + i) < tile.count) {
+                arrays.last_bytes[slots[i]] = uint8_t(bytes[i]);
+            }
         }
     }
 }
 
 LWI_DEVICE bool find_later_keys(const suffix_sort &sort, const small_tile &tile,
                                 tile_shared &shared) {
-    const tile_arrays arrays = arrays_of(sort, tile);
+    const span_arrays arrays = arrays_of(shared);
     const auto member_of = [&](int item) {
         const item_range group = shared.ranges[item];
         const uint32_t *notes = arrays.notes + shared.slots[group.begin];
@@ -112,10 +103,10 @@ LWI_DEVICE void join_groups(const suffix_sort &sort, const small_tile &tile,
         const uint32_t slot = shared.slots[min(row_item(row), tile.count - 1)];
         if constexpr (Kind == DOUBLING_ROUND) {
             positions[row] = load_index(sort, sort.order, tile.base + slot);
-            bytes[row] = sort.marks[tile.base + slot];
+            bytes[row] = arrays_of(shared).marks[slot];
         } else {
-            positions[row] = arrays_of(sort, tile).order[slot];
-            bytes[row] = arrays_of(sort, tile).last_bytes[slot];
+            positions[row] = arrays_of(shared).order[slot];
+            bytes[row] = arrays_of(shared).last_bytes[slot];
         }
     }
 #pragma unroll
@@ -150,9 +141,9 @@ LWI_DEVICE void join_groups(const suffix_sort &sort, const small_tile &tile,
  * into groups that need no order. One that ends unlike the head is likely to. Returns whether the
  * group needs another round, as equal rotations do not. */
 template <round_kind Kind>
-LWI_DEVICE bool leave_open(const suffix_sort &sort, const small_tile &tile, int place, int head,
-                           uint64_t record, const tile_shared &shared) {
-    uint32_t *notes = sort.next_notes + tile.base + shared.slots[head];
+LWI_DEVICE bool leave_open(const small_tile &tile, int place, int head, uint64_t record,
+                           const tile_shared &shared) {
+    uint32_t *notes = arrays_of(shared).next_notes + shared.slots[head];
     const int head_spot = shared.items[head];
     if (uint32_t(record) == 0 || uint8_t((record ^ shared.keys[head_spot]) >> BYTE_SHIFT) != 0) {
         notes[1] = uint32_t(record);
@@ -160,7 +151,7 @@ LWI_DEVICE bool leave_open(const suffix_sort &sort, const small_tile &tile, int 
     if (place != head) {
         return false;
     }
-    const uint32_t depth = arrays_of(sort, tile).notes[shared.slots[record >> OLD_HEAD_SHIFT]] +
+    const uint32_t depth = arrays_of(shared).notes[shared.slots[record >> OLD_HEAD_SHIFT]] +
                            (Kind == FIRST_ROUND ? KEY_BYTES : shared.gains[head_spot]);
     notes[0] = min(depth, uint32_t(tile.block.length));
     return depth < tile.block.length;
@@ -184,14 +175,14 @@ LWI_DEVICE uint32_t write_place(const suffix_sort &sort, const small_tile &tile,
     } else {
         mark |= STALE;
         is_own = uint32_t(record) == 0;
-        arrays_of(sort, tile).order[slot] = uint32_t(record);
-        arrays_of(sort, tile).last_bytes[slot] = uint8_t(record >> BYTE_SHIFT);
+        arrays_of(shared).order[slot] = uint32_t(record);
+        arrays_of(shared).last_bytes[slot] = uint8_t(record >> BYTE_SHIFT);
         if (left != 0 && needs_order(counter >> LENGTH_BITS)) {
             mark |= OPEN;
-            left |= leave_open<Kind>(sort, tile, place, head, record, shared) ? OPEN : 0;
+            left |= leave_open<Kind>(tile, place, head, record, shared) ? OPEN : 0;
         }
     }
-    (sort.marks + tile.base)[slot] = uint8_t(mark);
+    arrays_of(shared).marks[slot] = uint8_t(mark);
     if (is_own) {
         sort.indices[tile.block.index] = tile.base + shared.slots[head] - tile.block.start;
     }

@@ -115,6 +115,15 @@ struct span_origin {
     int64_t base;
 };
 
+/* From that slot on. All but the marks serve only a sort that compares. */
+struct span_arrays {
+    uint8_t *marks;
+    uint32_t *order;
+    uint8_t *last_bytes;
+    const uint32_t *notes;
+    uint32_t *next_notes;
+};
+
 struct slot_range {
     int begin;
     int end;
@@ -128,8 +137,15 @@ struct spans_shared {
     uint16_t slots[suffix_tuning::tile + 1]; /* each item's, from the base */
     slot_span rest;                          /* of the span in hand */
     span_origin origin;
+    span_arrays arrays;
     slot_range range; /* empty when nothing is left */
 };
+
+LWI_DEVICE span_arrays arrays_of(const spans_shared &shared) {
+    const span_arrays &arrays = shared.arrays;
+    return {lwi_global(arrays.marks), lwi_global(arrays.order), lwi_global(arrays.last_bytes),
+            lwi_global(arrays.notes), lwi_global(arrays.next_notes)};
+}
 
 LWI_DEVICE slot_span span_at(const suffix_sort &sort, uint32_t ticket) {
     return ticket < sort.queue->listed ? sort.spans[ticket] : slot_span{0, 0, -1};
@@ -151,6 +167,10 @@ LWI_DEVICE void take_range(const suffix_sort &sort, spans_shared &shared) {
             const int64_t base = begin - begin % LWI_PACKET_BYTES;
             shared.rest = rest;
             shared.origin = {block, base};
+            uint8_t *last_bytes =
+                sort.rotates ? sort.last_bytes + (base - block.start + block.offset) : sort.marks;
+            shared.arrays = {sort.marks + base, static_cast<uint32_t *>(sort.order) + base,
+                             last_bytes, sort.notes + base, sort.next_notes + base};
             shared.range = {int(begin - base), int(end - base)};
             return;
         }

@@ -42,31 +42,37 @@ LWI_DEVICE bool is_long(item_range group) {
 
 /* The most splitters that a search of so many steps covers. The longer steps are odd, because with
  * powers of two the splitters that a warp probes would share a bank. */
-static __host__ __device__ constexpr int search_span(int steps) {
-    int span = 0;
-    for (int step = 0; step < steps; step++) {
-        span += step >= 3 && span % 2 != 0 ? span : span + 1;
-    }
-    return span;
+template <int Steps>
+constexpr int SEARCH_SPAN = 2 * SEARCH_SPAN<Steps - 1> +
+                            (Steps <= 3 || SEARCH_SPAN<Steps - 1> % 2 == 0);
+template <>
+inline constexpr int SEARCH_SPAN<0> = 0;
+
+/* Searches count in bytes, which saves an instruction in each step. */
+LWI_DEVICE uint64_t splitter_at(const uint64_t *splitters, int offset) {
+    return *reinterpret_cast<const uint64_t *>(reinterpret_cast<const char *>(splitters) + offset);
 }
 
-/* 2k for a key just below splitter k, and 2k + 1 for one equal to it. There is at least one. */
+/* Moves `below` on to the last splitter that is below the key. */
 template <int Steps>
-LWI_DEVICE int bucket_among(const uint64_t *splitters, int count, uint64_t key) {
-    /* Counting in bytes saves an instruction in each step. */
-    constexpr int size = sizeof *splitters;
-    const auto splitter_at = [&](int offset) {
-        return *reinterpret_cast<const uint64_t *>(reinterpret_cast<const char *>(splitters) +
-                                                   offset);
-    };
-    const int last = (count - 1) * size;
-    int below = -size; /* the last that is below the key */
-#pragma unroll
-    for (int step = Steps; step > 0; step--) {
-        const int probe = min(below + (search_span(step) - search_span(step - 1)) * size, last);
-        below = splitter_at(probe) < key ? probe : below;
+LWI_DEVICE int search(const uint64_t *splitters, int below, int last, uint64_t key) {
+    if constexpr (Steps == 0) {
+        return below;
+    } else {
+        const int probe =
+            min(below + (SEARCH_SPAN<Steps> - SEARCH_SPAN<Steps - 1>)*KEY_BYTES, last);
+        return search<Steps - 1>(splitters, splitter_at(splitters, probe) < key ? probe : below,
+                                 last, key);
     }
-    return (below + size) / (size / 2) + (splitter_at(min(below + size, last)) == key ? 1 : 0);
+}
+
+/* 2k for a key just below splitter begin + k, and 2k + 1 for one equal to it. */
+template <int Steps>
+LWI_DEVICE int bucket_among(const uint64_t *splitters, int begin, int end, uint64_t key) {
+    const int last = (end - 1) * KEY_BYTES;
+    const int next = search<Steps>(splitters, (begin - 1) * KEY_BYTES, last, key) + KEY_BYTES;
+    const bool equal = splitter_at(splitters, min(next, last)) == key;
+    return int(unsigned(next) / (KEY_BYTES / 2)) - 2 * begin + (equal ? 1 : 0);
 }
 
 LWI_DEVICE int count_below(const uint64_t *keys, int begin, int end, uint64_t own) {
@@ -90,7 +96,7 @@ LWI_DEVICE int count_below(const uint64_t *keys, int begin, int end, uint64_t ow
 
 /* Those that give a group its splitters, which lie wholly in it. */
 LWI_DEVICE item_range strata_of(item_range group) {
-    constexpr int most = search_span(suffix_tuning::tile_search_steps);
+    constexpr int most = SEARCH_SPAN<suffix_tuning::tile_search_steps>;
     const int first = (group.begin + suffix_tuning::stratum - 1) / suffix_tuning::stratum;
     return {uint16_t(first), uint16_t(min(group.end / suffix_tuning::stratum, first + most))};
 }
@@ -165,7 +171,7 @@ LWI_DEVICE void fill_buckets(int count, tile_route (&routes)[suffix_tuning::rows
             const item_range strata = strata_of(group);
             keys[row] = shared.keys[item];
             const int bucket = bucket_among<suffix_tuning::tile_search_steps>(
-                shared.splitters + strata.begin, strata.end - strata.begin, keys[row]);
+                shared.splitters, strata.begin, strata.end, keys[row]);
             const int counter = group.begin + bucket;
             tickets[row] =
                 atomicAdd(&shared.counters[counter], 1U) << 16 | counter << 1 | bucket % 2;
