@@ -9,7 +9,7 @@
 #include "cuda/layout.cuh"
 #include "reduce/segments.h"
 #include "scan/scan.h"
-#include "text/large_groups.cuh"
+#include "text/buckets.cuh"
 #include "text/small_groups.cuh"
 #include "text/text.h"
 
@@ -92,9 +92,9 @@ struct sort_run {
     bool has_breaks;
 };
 
-template <auto Kernel, int Resident = suffix_tuning::resident>
+template <auto Kernel>
 static lw_status launch(const sort_run &run, int64_t blocks) {
-    return lwi_launch<Kernel, THREADS, Resident>(run.context, blocks, run.sort);
+    return lwi_launch<Kernel, THREADS, suffix_tuning::resident>(run.context, blocks, run.sort);
 }
 
 static lw_status clear(const sort_run &run, void *memory, size_t bytes) {

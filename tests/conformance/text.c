@@ -301,6 +301,61 @@ static void every_kind(const session *on) {
     free(text);
 }
 
+static uint8_t *write_stretch(uint64_t *state, uint8_t *text, int period, int count) {
+    for (int i = 0; i < count; i++) {
+        text[i] = i < period ? (uint8_t)random_bits(state) : text[i - period];
+    }
+    return text + count;
+}
+
+/* A GPU stops comparing the first block, for its long stretches of many periods, and the last, for
+ * its many copies of many runs. The one between has long groups of rotations that need no order. */
+static void mixed_batch(const session *on) {
+    enum { BLOCKS = 3, REPEATS = 2000, RUNS = 120, RUN = 80, COPIES = 16, ROOM = 1 << 19 };
+    const int periods[] = {2, 3, 5, 7, 11, 13, 17};
+    uint8_t *text = allocate(ROOM);
+    uint8_t *last = allocate(ROOM);
+    uint64_t state = on->seed;
+    int64_t offsets[BLOCKS + 1] = {0};
+    uint8_t *end = text;
+    for (int i = 0; i < COUNT_OF(periods); i++) {
+        end = write_stretch(&state, end, periods[i], periods[i] * REPEATS);
+    }
+    offsets[1] = end - text;
+    end = write_stretch(&state, end, 9, 40000);
+    offsets[2] = end - text;
+    for (int i = 0; i < COPIES * RUNS; i++) {
+        end = (uint8_t *)memset(end, i % RUNS, RUN) + RUN;
+    }
+    offsets[3] = end - text;
+    int64_t indices[BLOCKS];
+    REQUIRE_OK(lw_bwt(on->context, text, lw_segments(end - text, offsets, BLOCKS), last, indices));
+    for (int block = 0; block < BLOCKS; block++) {
+        check_transform(text + offsets[block], offsets[block + 1] - offsets[block],
+                        last + offsets[block], indices[block]);
+    }
+    free(last);
+    free(text);
+}
+
+/* With the widest indices. The scratch also holds the copies of the two host arrays. */
+static void gpu_scratch_limit(const session *on) {
+    enum { COUNT = 1 << 17, STAGED_BYTES = 1 + sizeof(int64_t), MOST_BYTES = 20 };
+    uint8_t *text = allocate(COUNT);
+    int64_t *suffixes = allocate(COUNT * sizeof *suffixes);
+    uint64_t state = on->seed;
+    for (int64_t i = 0; i < COUNT; i++) {
+        text[i] = (uint8_t)random_bits(&state);
+    }
+    REQUIRE_OK(lw_release_scratch(on->context));
+    REQUIRE_OK(lw_suffix_array(on->context, text, COUNT, LW_I64, suffixes));
+    lw_context_info info;
+    REQUIRE_OK(lw_context_describe(on->context, &info));
+    assert_in_range(info.scratch_held, 1, (STAGED_BYTES + MOST_BYTES) * COUNT);
+    free(suffixes);
+    free(text);
+}
+
 static void scratch_limit(const session *on) {
     const int64_t count = 1 << 21;
     uint8_t *text = allocate((size_t)count);
@@ -347,6 +402,8 @@ static void long_inverse(const session *on) {
 const test text_tests[] = {{"suffix_array.known_answers", known_suffixes, EACH_BACK_END},
                            {"suffix_array.every_kind", every_kind, EACH_BACK_END},
                            {"suffix_array.scratch_limit", scratch_limit, SERIAL},
+                           {"suffix_array.gpu_scratch_limit", gpu_scratch_limit, DEVICE_ARRAYS},
+                           {"bwt.mixed_batch", mixed_batch, EACH_BACK_END},
                            {"bwt.known_answers", known_transforms, EACH_BACK_END},
                            {"unbwt.known_answers", known_inverses, EACH_BACK_END},
                            {"unbwt.long_block", long_inverse, EACH_BACK_END},
