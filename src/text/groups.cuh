@@ -49,9 +49,14 @@ struct suffix_tuning {
     /* Limits on comparing, past which doubling is faster. Costs are in bytes compared. */
     static constexpr int block_cost = 384;    /* for each of a block's bytes */
     static constexpr int key_cost = 32;       /* at least, for each key */
-    static constexpr int warp_cost = 1 << 20; /* in one tile, or a quarter of the block if more */
     static constexpr int warp_credit = 16384; /* that a warp compares before it pays */
     static constexpr int most_passes = 80;
+
+    /* Past its allowance in a tile, or its share of the block if that is more, a warp keeps the
+     * rest of the GPU waiting and pays for that too. */
+    static constexpr int warp_allowance = 1 << 20;
+    static constexpr int warp_share = 32;
+    static constexpr int straggler_factor = 128;
 
     static constexpr int most_ranks_per_key = 3;
 };

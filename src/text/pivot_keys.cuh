@@ -57,7 +57,11 @@ LWI_DEVICE uint32_t reach_of(const short_text &text, const group_member &member)
         member.length <= suffix_tuning::tile ? text.length >> (31 - __clz(int(member.length))) : 0;
     const uint32_t reach = max(min(share, depth * suffix_tuning::most_reach_factor),
                                depth * suffix_tuning::least_reach_factor);
-    return min(max(reach, uint32_t(suffix_tuning::least_reach)), text.length - member.depth);
+    /* A few more bytes are not worth a warp. */
+    const uint32_t worthwhile = reach <= 2 * suffix_tuning::thread_reach
+                                    ? min(reach, uint32_t(suffix_tuning::thread_reach))
+                                    : reach;
+    return min(max(worthwhile, uint32_t(suffix_tuning::least_reach)), text.length - member.depth);
 }
 
 /* Where a rotation and its pivot are at their group's depth. Until its key is known, an item keeps
@@ -149,7 +153,8 @@ LWI_DEVICE bool compare_far(const suffix_sort &sort, const text_block &block, ke
     const short_text text = short_text_of(sort, block);
     const uint32_t count = shared.listed;
     const uint32_t team = max(suffix_tuning::warps / count, 1U);
-    const uint32_t most_cost = max(uint32_t(suffix_tuning::warp_cost), text.length / 4);
+    const uint32_t allowance =
+        max(uint32_t(suffix_tuning::warp_allowance), text.length / suffix_tuning::warp_share);
     uint32_t cost = 0;
 #pragma unroll 1
     for (uint32_t task = lwi_warp(); task < count * team; task += suffix_tuning::warps) {
@@ -169,10 +174,9 @@ LWI_DEVICE bool compare_far(const suffix_sort &sort, const text_block &block, ke
             outcome = __reduce_min_sync(LWI_ALL_LANES, compare_step(text, pair, first, outcome));
             cost += FAR_STEP;
             if (cost % suffix_tuning::warp_credit == 0) {
-                const uint64_t due =
-                    cost > most_cost ? budget_of(block) : suffix_tuning::warp_credit;
-                if (__any_sync(LWI_ALL_LANES, lwi_lane() == 0 && charge(sort, block, due + 1)) !=
-                    0) {
+                const uint64_t due = suffix_tuning::warp_credit *
+                                     (cost > allowance ? suffix_tuning::straggler_factor : 1);
+                if (__any_sync(LWI_ALL_LANES, lwi_lane() == 0 && charge(sort, block, due)) != 0) {
                     return true;
                 }
             }

@@ -308,26 +308,23 @@ static uint8_t *write_stretch(uint64_t *state, uint8_t *text, int period, int co
     return text + count;
 }
 
-/* A GPU stops comparing the first block, for its long stretches of many periods, and the last, for
- * its many copies of many runs. The one between has long groups of rotations that need no order. */
+/* A GPU stops comparing the first block, for its long stretches of many periods, and sorts it by
+ * doubling, in which its rotations stay tied in pairs. The second has long groups that need no
+ * order. */
 static void mixed_batch(const session *on) {
-    enum { BLOCKS = 3, REPEATS = 2000, RUNS = 120, RUN = 80, COPIES = 16, ROOM = 1 << 19 };
+    enum { BLOCKS = 2, REPEATS = 2000, EASY_PERIOD = 9, EASY_LENGTH = 40000, ROOM = 1 << 19 };
     const int periods[] = {2, 3, 5, 7, 11, 13, 17};
     uint8_t *text = allocate(ROOM);
     uint8_t *last = allocate(ROOM);
     uint64_t state = on->seed;
-    int64_t offsets[BLOCKS + 1] = {0};
     uint8_t *end = text;
     for (int i = 0; i < COUNT_OF(periods); i++) {
         end = write_stretch(&state, end, periods[i], periods[i] * REPEATS);
     }
-    offsets[1] = end - text;
-    end = write_stretch(&state, end, 9, 40000);
-    offsets[2] = end - text;
-    for (int i = 0; i < COPIES * RUNS; i++) {
-        end = (uint8_t *)memset(end, i % RUNS, RUN) + RUN;
-    }
-    offsets[3] = end - text;
+    const int64_t half = end - text;
+    memcpy(end, text, (size_t)half);
+    end = write_stretch(&state, end + half, EASY_PERIOD, EASY_LENGTH);
+    const int64_t offsets[BLOCKS + 1] = {0, 2 * half, end - text};
     int64_t indices[BLOCKS];
     REQUIRE_OK(lw_bwt(on->context, text, lw_segments(end - text, offsets, BLOCKS), last, indices));
     for (int block = 0; block < BLOCKS; block++) {
