@@ -1,7 +1,7 @@
 /* Scans, reduction and compaction. */
+#include "compact/compact.h"
 #include "cudpp/adapt.h"
 #include "cudpp/plan.h"
-#include "lanewise/compact.h"
 #include "lanewise/reduce.h"
 #include "lanewise/scan.h"
 
@@ -62,15 +62,11 @@ typedef struct flagged_job {
     int64_t *kept;
 } flagged_job;
 
-static lw_status flags_as_bytes(lw_context *context, const flagged_job *job, void **bytes) {
-    LWI_TRY(lwi_gpu_scratch(context, (size_t)job->count, bytes));
-    return lwi_narrow_flags(context, job->flags, job->count, *bytes);
-}
-
 static lw_status scan_segments(lw_context *context, const void *untyped) {
     const flagged_job *job = untyped;
     void *heads = NULL;
-    LWI_TRY(flags_as_bytes(context, job, &heads));
+    LWI_TRY(lwi_gpu_scratch(context, (size_t)job->count, &heads));
+    LWI_TRY(lwi_narrow_flags(context, job->flags, job->count, heads));
     return scan(job->plan, job->input, heads, lw_whole(job->count), job->output);
 }
 
@@ -85,12 +81,27 @@ CUDPPResult cudppSegmentedScan(CUDPPHandle plan, void *output, const void *input
 static lw_status compact(lw_context *context, const void *untyped) {
     const flagged_job *job = untyped;
     const lw_type type = job->plan->type;
-    void *flags = NULL;
-    LWI_TRY(flags_as_bytes(context, job, &flags));
-    LWI_TRY(lw_compact(context, type, job->input, flags, job->count, job->output, job->kept, NULL));
+    const lwi_compact_job forward = {type,        job->input, NULL,     job->count,
+                                     job->output, job->count, job->kept};
+    LWI_TRY(lwi_compact_by_words(context, &forward, job->flags));
     return lwi_plan_has(job->plan, CUDPP_OPTION_BACKWARD)
                ? lwi_reverse(context, type, job->output, job->count, job->kept)
                : LW_OK;
+}
+
+/* The output may have room for the kept elements alone. So only its start is checked, and it cannot
+ * be staged. */
+static lw_status describe_output(flagged_job *job, lwi_array *start) {
+    *start = lwi_elements("output", &job->output, LWI_WRITE, job->count > 0, job->plan->type);
+    start->unstaged = true;
+    if (job->count == 0) {
+        return LW_OK;
+    }
+    struct cudaPointerAttributes attributes;
+    LWI_TRY_CUDA(cudaPointerGetAttributes(&attributes, job->output));
+    return attributes.type != cudaMemoryTypeUnregistered
+               ? LW_OK
+               : LWI_FAIL(LW_ERROR_ARGUMENT, "output: is not memory that the GPU can reach");
 }
 
 CUDPPResult cudppCompact(CUDPPHandle plan, void *output, size_t *kept, const void *input,
@@ -100,6 +111,13 @@ CUDPPResult cudppCompact(CUDPPHandle plan, void *output, size_t *kept, const voi
     LWI_TRY_CUDPP(lwi_plan_open(plan, CUDPP_COMPACT, count, &job.plan));
     const lw_type type = job.plan->type;
     LWI_TRY_CUDPP(lwi_plan_spare_input(job.plan, &job.input, count * lw_type_size(type), output));
-    const lwi_array arrays[] = {lwi_elements("flags", &job.flags, LWI_READ, job.count, LW_U32)};
+    lwi_array start = {0};
+    LWI_TRY_CUDPP(lwi_cudpp_result(describe_output(&job, &start)));
+    const lwi_array arrays[] = {
+        lwi_elements("input", &job.input, LWI_READ, job.count, type),
+        lwi_elements("flags", &job.flags, LWI_READ, job.count, LW_U32),
+        lwi_elements("kept", &job.kept, LWI_WRITE, 1, LW_I64),
+        start,
+    };
     return LWI_RUN_PLAN(job.plan, compact, &job, arrays);
 }

@@ -89,6 +89,17 @@ static void compaction_goes_by_flags(void **state) {
     EXPECT(kept, size_t, 0);
 }
 
+static void an_output_needs_room_only_for_the_kept(void **state) {
+    const CUDPPHandle plan = simple_plan(CUDPP_COMPACT, CUDPP_INT, 0);
+    int *output_and_input = ON_GPU(int, 0, 5, 6, 7);
+    const unsigned *flags = ON_GPU(unsigned, 0, 0, 1);
+    size_t *kept = gpu_room(sizeof *kept);
+    OK(cudppCompact(plan, output_and_input, kept, output_and_input + 1, flags, 3));
+    EXPECT(output_and_input, int, 7, 5, 6, 7);
+    REFUSED(ILLEGAL_CONFIGURATION, "output",
+            cudppCompact(plan, host_room(sizeof(int)), kept, output_and_input, flags, 3));
+}
+
 static void backward_compaction_reverses(void **state) {
     const CUDPPDatatype datatypes[] = {CUDPP_UCHAR, CUDPP_SHORT, CUDPP_FLOAT, CUDPP_ULONGLONG};
     for (size_t i = 0; i < COUNT_OF(datatypes); i++) {
@@ -115,10 +126,13 @@ static void backward_compaction_reverses(void **state) {
 }
 
 int test_scans(void) {
-    const struct CMUnitTest tests[] = {
-        TEST(scans_run_both_ways),          TEST(identities_are_finite),
-        TEST(rows_have_the_plans_pitch),    TEST(segments_are_the_same_both_ways),
-        TEST(reductions_write_one_element), TEST(compaction_goes_by_flags),
-        TEST(backward_compaction_reverses)};
+    const struct CMUnitTest tests[] = {TEST(scans_run_both_ways),
+                                       TEST(identities_are_finite),
+                                       TEST(rows_have_the_plans_pitch),
+                                       TEST(segments_are_the_same_both_ways),
+                                       TEST(reductions_write_one_element),
+                                       TEST(compaction_goes_by_flags),
+                                       TEST(an_output_needs_room_only_for_the_kept),
+                                       TEST(backward_compaction_reverses)};
     return RUN(tests);
 }
