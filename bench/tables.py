@@ -32,7 +32,8 @@ A cell gives lanewise's median time and how many times faster that is than the p
 in the same run on the same input, with the results compared. A cell with no ratio had no peer. GPU
 times include the launch and the wait, about 9 µs. NumPy, SciPy, pandas and vqsort use one thread.
 Elements are floats unless the case names a type. "Copies" is lanewise's time over that of a plain
-copy of the input, at the largest size.
+copy of the input, at the largest size. Nearest-neighbour times include building the index, except
+for one query.
 
 `make bench` rewrites the sections for the machine that it runs on.
 """
