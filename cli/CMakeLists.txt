@@ -2,8 +2,10 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(lanewise_program ${sources})
 set_target_properties(lanewise_program PROPERTIES OUTPUT_NAME lanewise)
 target_link_libraries(lanewise_program PRIVATE lanewise_follow_static lanewise_io lanewise_harness)
-# Small files are done in about a millisecond, so each library that is loaded counts.
-target_link_options(lanewise_program PRIVATE -static-libgcc)
+# Small files are done in about a millisecond, so each library and constructor counts.
+set(script ${CMAKE_CURRENT_SOURCE_DIR}/late_cuda.ld)
+target_link_options(lanewise_program PRIVATE -static-libgcc LINKER:-T,${script})
+set_target_properties(lanewise_program PROPERTIES LINK_DEPENDS ${script})
 
 # lwbzip2 is a link to the program, except in a wheel, which cannot hold one.
 set(link ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/lwbzip2)

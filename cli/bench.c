@@ -34,7 +34,8 @@ static lw_status run_on_devices(FILE *stream) {
         LWI_TRY(run_on(LW_DEVICE_CPU));
     }
     int gpus = 0;
-    const bool on_gpu = device == CLI_CUDA || (device == CLI_AUTO && lw_gpu_count(&gpus) == LW_OK);
+    const bool on_gpu =
+        device == CLI_CUDA || (device == CLI_AUTO && cli_count_gpus(&gpus) == LW_OK);
     return on_gpu ? run_on(LW_DEVICE_CUDA) : LW_OK;
 }
 

@@ -55,6 +55,9 @@ extern const cli_option cli_device_options[];
 
 lw_status cli_chosen_device(cli_device *device);
 
+/* The program's first use of CUDA must be one of these two calls, which make it ready. */
+lw_status cli_count_gpus(int *count);
+
 /* A context with the threads that the user asked for. */
 lw_status cli_create_context(lw_device device, lw_context **context);
 

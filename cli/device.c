@@ -18,7 +18,28 @@ lw_status cli_chosen_device(cli_device *device) {
     return LW_OK;
 }
 
+typedef void constructor(void);
+
+/* From late_cuda.ld. */
+extern constructor *const cli_cuda_constructors[];
+extern constructor *const cli_cuda_constructors_end[];
+
+static void construct_cuda(void) {
+    static constructor *const *next = cli_cuda_constructors;
+    while (next != cli_cuda_constructors_end) {
+        (*next++)();
+    }
+}
+
+lw_status cli_count_gpus(int *count) {
+    construct_cuda();
+    return lw_gpu_count(count);
+}
+
 lw_status cli_create_context(lw_device device, lw_context **context) {
+    if (device == LW_DEVICE_CUDA) {
+        construct_cuda();
+    }
     lw_context_options options;
     lw_context_options_init(&options);
     options.device = device;

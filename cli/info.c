@@ -16,7 +16,7 @@ static lw_status describe(lw_device device, int gpu, lw_context_info *info) {
 
 static lw_status print_gpus(void) {
     int count = 0;
-    LWI_TRY(lw_gpu_count(&count));
+    LWI_TRY(cli_count_gpus(&count));
     for (int gpu = 0; gpu < count; gpu++) {
         lw_context_info info;
         LWI_TRY(describe(LW_DEVICE_CUDA, gpu, &info));
