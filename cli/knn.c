@@ -148,6 +148,7 @@ static lw_status read_files(knn_job *job, const char *const *paths) {
     LWI_TRY(cli_table_format(&reading.table));
     reading.table.columns = given.columns;
     reading.table.names = &names;
+    reading.table.beyond_position = reading.color || given.weights != NULL;
     reading.table.skip_missing = given.skip_missing != NULL;
     const int sets = job->graph ? 1 : 2;
     int clouds = 0;
@@ -174,8 +175,9 @@ static lw_status read_files(knn_job *job, const char *const *paths) {
 static lw_status match_queries(knn_job *job) {
     int64_t *points = job->sets[POINTS].extents;
     int64_t *queries = job->sets[QUERIES].extents;
-    if (lwi_is_npy(&job->files[QUERIES]) && queries[0] == points[1] && queries[1] == 1 &&
-        points[0] > 0) {
+    lwi_ndarray saved = {0};
+    LWI_TRY(lwi_is_npy(&job->files[QUERIES]) ? lwi_read_npy(&job->files[QUERIES], &saved) : LW_OK);
+    if (saved.rank == 1 && queries[0] == points[1] && points[0] > 0) {
         queries[0] = 1; /* an array with one axis is then one query */
         queries[1] = points[1];
     }

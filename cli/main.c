@@ -3,9 +3,11 @@
 #include "command.h"
 #include "follow.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { EXIT_USAGE = 2 };
 
@@ -56,7 +58,17 @@ static int run(int argc, char **argv) {
     return EXIT_USAGE;
 }
 
+/* A file must not take the place of a standard stream that was closed. Using one still fails. */
+static void fill_closed_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0) {
+            (void)open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
+    fill_closed_streams();
     const int status = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("lanewise: standard output");

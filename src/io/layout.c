@@ -20,9 +20,22 @@ static bool has_names(const lwi_sample *sample, const lwi_row *row) {
     return false;
 }
 
-/* Whether the row's numbers are successive years, or pandas's default names: "",0,1,... */
-static bool has_numbered_names(const lwi_sample *sample, const lwi_row *row) {
+static bool has_fraction(const lwi_sample *sample, const lwi_row *row) {
+    bool found = false;
+    for (lwi_cursor cursor = lwi_cells_of(row, sample->separator); !cursor.row_ended;) {
+        const lwi_span cell = lwi_take_cell(&cursor);
+        lwi_decimal number;
+        found |= lwi_parse_decimal(cell.begin, cell.end, &number) && !number.integer;
+    }
+    return found;
+}
+
+/* Whether the first numbers are successive years, or pandas's default names: 0,1,... after an
+ * unnamed index or above fractions. */
+static bool has_numbered_names(const lwi_sample *sample) {
     enum { FIRST_YEAR = 1800, LAST_YEAR = 2200 };
+    const int next = sample->first_data + 1;
+    const lwi_row *row = &sample->rows[sample->first_data].row;
     lwi_cursor cursor = lwi_cells_of(row, sample->separator);
     const bool unnamed_index = *row->text.begin == sample->separator;
     uint64_t first = 0;
@@ -37,7 +50,20 @@ static bool has_numbered_names(const lwi_sample *sample, const lwi_row *row) {
             }
         }
     }
-    return (unnamed_index && first == 0) || (count > 1 && first > FIRST_YEAR && first < LAST_YEAR);
+    if (first == 0) {
+        return unnamed_index || (count > 1 && sample->separator != ' ' && next < sample->count &&
+                                 has_fraction(sample, &sample->rows[next].row));
+    }
+    return count > 1 && first > FIRST_YEAR && first < LAST_YEAR;
+}
+
+/* R leaves out the name of the column in which it numbers the rows. */
+static bool lacks_index_name(const lwi_sample *sample, const lwi_row *row) {
+    if (sample->support == 0 || row->filled != sample->width - 1) {
+        return false;
+    }
+    lwi_cursor data = lwi_cells_of(&sample->rows[sample->first_data].row, sample->separator);
+    return lwi_cell_is_named(lwi_take_cell(&data), "1");
 }
 
 /* The header among the rows above the first numbers, or -1. Of several such rows in a block it is
@@ -52,7 +78,8 @@ static int find_header(const lwi_sample *sample) {
         }
         /* Names that are too few or too many still count, so that the mismatch is reported. */
         const bool misfit = i == sample->first_data - 1 && entry->row.filled > 1 &&
-                            sample->separator != ' ' && !entry->row.comment;
+                            !entry->row.comment &&
+                            (sample->separator != ' ' || lacks_index_name(sample, &entry->row));
         if (names &&
             (lwi_row_fits(sample, &entry->row) || (misfit && !sample->rows[i + 1].after_blank))) {
             header = i;
@@ -80,7 +107,7 @@ static lw_status choose_header(const lwi_input *input, const lwi_table_options *
         while (*header > 0 && lwi_row_fits(sample, &sample->rows[*header - 1].row)) {
             --*header;
         }
-    } else if (*header < 0 && (has_names(sample, first) || has_numbered_names(sample, first))) {
+    } else if (*header < 0 && (has_names(sample, first) || has_numbered_names(sample))) {
         return LWI_BAD_LINE(input, first->text.begin,
                             "'%s' could be column names or data; give --header or --no-header, or "
                             "choose the column by its name",
@@ -170,13 +197,26 @@ static lw_status choose_column(const lwi_input *input, const lwi_table_options *
     return LW_OK;
 }
 
-/* Every column but those of words, spacers, and an index that pandas or R wrote without a name.
- * One that is named as an index may or may not be a coordinate. */
-static lw_status choose_coordinates(const lwi_input *input, const lwi_sample *sample,
-                                    const lwi_row *header, lwi_layout *layout) {
-    static const char *const index_names[] = {"id", "index", "#", "Unnamed: 0", NULL};
+/* An index or a label, or where the table has x and y, anything but those and z. */
+static bool is_doubtful(lwi_span name, bool has_axes) {
+    static const char *const axes[] = {"x", "y", "z", NULL};
+    static const char *const others[] = {"id",    "index", "#",      "no.", "Unnamed: 0",
+                                         "label", "class", "target", NULL};
+    const lwi_span ending = {name.end - lwi_min(name.end - name.begin, strlen("_id")), name.end};
+    return has_axes ? !lwi_cell_among(name, axes)
+                    : lwi_cell_among(name, others) || lwi_cell_is_named(ending, "_id");
+}
+
+/* Every column but those of words, spacers, and an index that pandas or R wrote without a name. */
+static lw_status choose_coordinates(const lwi_input *input, const lwi_table_options *options,
+                                    const lwi_sample *sample, const lwi_row *header,
+                                    lwi_layout *layout) {
     lwi_selection *chosen = &layout->selection;
     lwi_cursor names = header != NULL ? lwi_cells_of(header, layout->separator) : (lwi_cursor){0};
+    int64_t place = 0;
+    const bool has_axes = header != NULL && !options->beyond_position &&
+                          lwi_find_name(names, "x", &place) > 0 &&
+                          lwi_find_name(names, "y", &place) > 0;
     LWI_TRY(lwi_select_none(input, layout->columns, chosen));
     for (int64_t column = 0; column < layout->columns; column++) {
         const bool named = header != NULL && !names.row_ended;
@@ -186,7 +226,7 @@ static lw_status choose_coordinates(const lwi_input *input, const lwi_sample *sa
         if (numbers ? unnamed && column == 0 : unnamed || sample->votes[column] < 0) {
             continue;
         }
-        if (named && lwi_cell_among(name, index_names)) {
+        if (named && is_doubtful(name, has_axes)) {
             return LWI_BAD_LINE(input, name.begin,
                                 "'%s' may not be a coordinate; choose those with --columns",
                                 lwi_show_cell(name).text);
@@ -213,7 +253,7 @@ static lw_status choose_columns(const lwi_input *input, const lwi_table_options 
         }
         free(chosen->places);
     }
-    LWI_TRY(choose_coordinates(input, sample, header, layout));
+    LWI_TRY(choose_coordinates(input, options, sample, header, layout));
     if (known != NULL) {
         lwi_name_selection(chosen, layout->columns, *names, known);
     }

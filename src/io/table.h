@@ -19,6 +19,7 @@ typedef struct lwi_table_options {
     /* May be NULL. Without `columns`, lwi_read_matrix takes those named here if the table has them
      * all, and otherwise notes the names of those that it takes. */
     lwi_column_names *names;
+    bool beyond_position;   /* lwi_read_matrix expects more than x, y and z */
     bool any_column;        /* with no `column`, take the last one that holds numbers */
     char separator;         /* ' ' stands for any run of spaces and tabs */
     char decimal;           /* '.' or ','; when given, digits may be grouped in thousands */

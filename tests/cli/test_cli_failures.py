@@ -65,6 +65,13 @@ def test_a_closed_pipe(program, line):
     assert ended == (-signal.SIGPIPE, "", "")
 
 
+def test_closed_standard_streams(program):
+    assert "standard input" in program.error("sort", "-o", "out", preexec_fn=lambda: os.close(0))
+    warns = {"text": f"{2**63 - 1}\n1\n", "preexec_fn": lambda: os.close(2)}
+    program.output("reduce", "-", "-o", "sum", **warns)
+    assert (program.folder / "sum").read_text() == f"{-(2**63)}\n"
+
+
 def test_a_pipe_that_closes_while_other_threads_write(program):
     np.save(program.folder / "in.npy", np.arange(1_000_000))
     for size in range(100_000, 900_000, 100_000):

@@ -238,6 +238,7 @@ def test_vectors_and_arrays(program):
     for array in np.asfortranarray(doubled, ">i2"), doubled[None]:
         assert rows(program, "-", text=npy(array)) == expected
     assert rows(program, "a.fvecs", "-", text=npy([0, 0, 2.1])) == [f"0 0 {2.1 - 2}"]
+    assert "input has 1" in program.error("knn", "a.fvecs", "-", text=npy(np.zeros((3, 1))))
     for contents, message in [
         (vectors("<f4", doubled)[:-1], "byte 32: the file ends inside vector 2"),
         (vectors("<f4", [[1, 2], [1, 2, 3]]), "byte 12: vector 1 has 3 dimensions"),
@@ -257,6 +258,8 @@ def test_vectors_and_arrays(program):
         ('x,y,kind,z\n0,0,oak,1\n3,4,"ash, old",1\n0,0,elm,2.5\n', []),
         ("id,x,y,z\n7,0,0,1\n8,3,4,1\n9,0,0,2.5\n", ["--columns", "Z, 2-3"]),
         (TABLE + "1,NA,\n", ["--skip-missing"]),
+        ("x,y,time\n" + TABLE, ["--weights=1,1,1"]),
+        ("Two words\n" + TABLE.replace(",", " "), []),
     ],
 )
 def test_tables(program, text, options):
@@ -280,6 +283,10 @@ def test_queries_are_matched_to_the_points_by_name(program):
         ("1,2\n3,x\n", [], "line 2: 'x' in column 2 is not a number"),
         (TABLE + "1,2\n", [], "line 4: '1,2' has 2 cells"),
         ("ID,y,z\n" + TABLE, [], "line 1: 'ID' may not be a coordinate"),
+        ("point_id,a,b\n" + TABLE, [], "line 1: 'point_id' may not be a coordinate"),
+        ("x,y,intensity\n" + TABLE, [], "line 1: 'intensity' may not be a coordinate"),
+        ("0,1,2\n0.5,1.5,2.5\n", [], "line 1: '0,1,2' could be column names"),
+        ('"x" "y"\n"1" 0 0\n"2" 3 4\n', [], "has 3 cells, but the table has 2 columns"),
         (TABLE, ["-c1,4"], "there is no column '4'"),
         (TABLE, ["-c1-2,2"], "column 2 is chosen twice"),
     ],
