@@ -61,7 +61,7 @@ static void stop(int number) {
 
 /* A rehearsal ends with Ctrl-C, and its files must then be complete. A second one gives up. */
 static void catch_signals(void) {
-    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
+    static const int endings[] = {SIGHUP, SIGINT, SIGTERM, SIGPIPE};
     for (int i = 0; i < LWI_COUNT_OF(endings); i++) {
         struct sigaction action;
         if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
@@ -69,7 +69,6 @@ static void catch_signals(void) {
             (void)sigaction(endings[i], &action, NULL);
         }
     }
-    (void)signal(SIGPIPE, stop);
 }
 
 /* Puts a file's name before the message of a failure that the file caused. */

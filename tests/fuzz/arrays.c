@@ -85,7 +85,7 @@ static bool read_as(const lwi_input *file, lw_type type) {
     CHECK(accepted(lwi_read_points(context_for(file), file, &(lwi_point_options){0}, &points)) ==
           valid);
     CHECK(!valid || (points.extents[0] == size / pitch && points.extents[1] == width));
-    for (int64_t i = 0; valid && i < lwi_array_count(&points); i++) {
+    for (int64_t i = 0; valid && width > 0 && i < size / pitch * width; i++) {
         const double wanted =
             to_double(type, load(type, file->bytes + i / width * pitch + 4, i % width));
         const double got = load(points.type, points.data, i).f;
