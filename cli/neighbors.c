@@ -105,8 +105,7 @@ static void choose_batch(neighbors_job *job, int64_t most_frames) {
 }
 
 /* Counting all the pairs of a cutoff that is far too long could take hours. So more and more of a
- * large frame's atoms are counted first, until they alone have too many, or promise that all fit.
- */
+ * large frame's atoms are counted first, until they alone have too many, or the rest should fit. */
 static lw_status try_cutoff(neighbors_job *job) {
     enum { FEWEST_TRIED = 256, LARGE_FRAME = 1 << 14 };
     const int64_t *offsets = job->xyz.offsets + job->first_frame;

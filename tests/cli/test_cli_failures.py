@@ -137,6 +137,11 @@ def test_results_that_cannot_fit_in_memory(crowd):
     assert crowd("neighbors in.xyz -r 4.1")[1].count("\n") == 1 + pairs
 
 
+def test_frames_that_fit_only_a_few_at_a_time(program, crowd):
+    (program.folder / "in.xyz").write_bytes(ATOMS * 320)
+    assert crowd("neighbors in.xyz -r 500 -o /dev/null") == (0, "", "")
+
+
 def test_padding_that_cannot_fit_on_the_disk(program):
     options = {"text": NUMBERS, "preexec_fn": capped(resource.RLIMIT_FSIZE, 1000)}
     (program.folder / "one").write_text("1")
