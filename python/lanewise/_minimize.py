@@ -1,5 +1,6 @@
 """The loop around the library's minimisers and the caller's function."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from lanewise import _native
+from lanewise import _group, _native
 
 # These three follow lw_method, lw_outcome and lw_minimum.
 Method = Literal["lbfgs", "fire", "nesterov", "gradient_descent"]
@@ -75,6 +76,7 @@ def minimize(
     time_step: float = 0.1,
     max_time_step: float = 1.0,
     device: object = None,
+    comm: Any = None,
 ) -> Minimum:
     """Find a minimum of `fun`, which takes a new array like x0 and returns (energy, gradient).
 
@@ -86,29 +88,36 @@ def minimize(
     is for L-BFGS, and the time steps for FIRE. `progress` gets a Minimum after each evaluation,
     whose x is the point evaluated, and may return False to make the next one the last. NaN from
     `fun` raises NotFiniteError, once the other systems have finished.
+
+    With an mpi4py communicator as `comm`, x0 is this rank's share; see lanewise.mpi.minimize.
     """
-    methods = get_args(Method)
-    if method not in methods:
-        raise ValueError(f"method: must be one of {', '.join(methods)}, not {method!r}")
-    if tolerance is not None and not tolerance >= 0:
-        raise ValueError(f"tolerance: must be 0 or more, not {tolerance}")
-    limits = -1 if tolerance is None else tolerance, max_steps, first_step, max_step
-    settings = methods.index(method), *limits, history, time_step, max_time_step
     batch = batched or offsets is not None
-    minimizer, systems = _native._minimizer_open(x0, settings, offsets, batched, device)
-    try:
-        like = _native._minimizer_step(minimizer, x0)[0]  # a model that `fun` cannot change
-        x, running, entries = _native._minimizer_step(minimizer, like)
-        stop = False
-        while running:
-            evaluated = x
-            answer = _evaluate(fun, x, systems)
-            x, running, entries = _native._minimizer_step(minimizer, like, *answer, stop)
-            if progress is not None:
-                verdict = progress(_describe(evaluated, entries, batch))
-                stop = verdict is not None and not verdict
-    finally:
-        _native._minimizer_close(minimizer)
+    with contextlib.nullcontext() if comm is None else _group.together(comm) as group:
+        methods = get_args(Method)
+        if method not in methods:
+            raise ValueError(f"method: must be one of {', '.join(methods)}, not {method!r}")
+        if tolerance is not None and not tolerance >= 0:
+            raise ValueError(f"tolerance: must be 0 or more, not {tolerance}")
+        limits = -1 if tolerance is None else tolerance, max_steps, first_step, max_step
+        settings = methods.index(method), *limits, history, time_step, max_time_step
+        if group is not None:
+            _group.match(group, "method, options", settings)
+        minimizer, systems = _native._minimizer_open(x0, settings, offsets, batched, device, group)
+        try:
+            like = _native._minimizer_step(minimizer, x0)[0]  # a model that `fun` cannot change
+            x, running, entries = _native._minimizer_step(minimizer, like)
+            stop = False
+            while running:
+                evaluated = x
+                answer = _evaluate(fun, x, systems)
+                x, running, entries = _native._minimizer_step(minimizer, like, *answer, stop)
+                if progress is not None:
+                    verdict = progress(_describe(evaluated, entries, batch))
+                    stop = verdict is not None and not verdict
+                if group is not None:
+                    stop = bool(_native._mpi_reduce(group, np.array([stop]), "max"))
+        finally:
+            _native._minimizer_close(minimizer)
     result = _describe(x, entries, batch)
     for system in np.flatnonzero(result.outcome == "not_finite")[:1]:
         error = NotFiniteError(

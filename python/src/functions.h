@@ -4,6 +4,7 @@
 #define LWI_PY_FUNCTIONS_H
 
 #include "binding.h"
+#include "lanewise/mpi/operations.h"
 
 // clang-format off
 #define EACH_FUNCTION(X) \
@@ -25,6 +26,8 @@
     X(_minimizer_open) X(_minimizer_step) X(_minimizer_close) \
     X(mtf) X(unmtf) X(huffman_table) X(huffman_encode) X(huffman_decode) \
     X(_bzip2_compress) X(_bzip2_decompress) X(_bzip2_coder) X(_bzip2_encode) X(_bzip2_decode) \
+    X(_mpi_open) X(_mpi_describe) X(_mpi_enter) X(_mpi_leave) X(_mpi_reduce) X(_mpi_argbest) \
+    X(_mpi_dot) X(_mpi_scan) X(_mpi_sort) X(_mpi_knn) X(_mpi_neighbor_list) \
     X(histogram) X(bincount) \
     X(sort) X(argsort) X(multisplit) X(top_k) \
     X(unique) X(run_lengths) X(reduce_by_key) \
@@ -62,6 +65,9 @@ lw_shape lwi_py_segments(py_call *call, py_array *x);
 
 /* Reads bytes, or a vector of single bytes. */
 const py_array *lwi_py_bytes(py_call *call, py_parameter parameter);
+
+/* Reads `group`, or gives NULL if there is none. */
+lw_mpi_group *lwi_py_group(py_call *call);
 
 /* Reads the `values` that move with arranged keys. */
 py_array *lwi_py_carried(py_call *call, const py_array *keys);

@@ -1,6 +1,7 @@
 # Each public header compiles alone, as strict C11 and as C++11.
 file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.h
      ${PROJECT_SOURCE_DIR}/include/lanewise/*.h)
+list(FILTER headers EXCLUDE REGEX "_mpi\\.h$") # tests/mpi checks it
 set(strict -fsyntax-only -pedantic -Wall -Wextra -Wconversion -Wundef -Werror)
 add_test(NAME interface.headers_as_c
          COMMAND ${CMAKE_C_COMPILER} -std=c11 -Wstrict-prototypes ${strict} -x c ${headers})

@@ -117,6 +117,26 @@ PyObject *lwi_py_knn(py_call *call) {
     return lwi_py_results(call, outputs, 2);
 }
 
+const char lwi_py__mpi_knn_doc[] =
+    "_mpi_knn(group, points, queries, k, metric, weights=None, max_distance=None, device=None)"
+    "\n--\n\nSee lanewise.mpi.knn.";
+
+PyObject *lwi_py__mpi_knn(py_call *call) {
+    lw_mpi_group *group = lwi_py_group(call);
+    py_points points;
+    py_points queries;
+    const lw_space space = lwi_py_read_space(call, &points, &queries);
+    const lw_knn_search_options search = read_search_options(call);
+    py_array *outputs[2];
+    const int64_t k = make_rows(call, &queries, space.type, outputs);
+    if (lwi_py_begin(call)) {
+        lwi_py_end(call, lw_mpi_knn(call->context, group, space, points.array->data, points.count,
+                                    queries.array->data, queries.count, k, outputs[0]->data,
+                                    outputs[1]->data, &search));
+    }
+    return lwi_py_results(call, outputs, 2);
+}
+
 const char lwi_py__knn_create_doc[] =
     "_knn_create(points, metric, weights=None, method='auto', representatives=None, seed=0, "
     "device=None)\n--\n\n"

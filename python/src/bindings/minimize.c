@@ -13,6 +13,7 @@ typedef struct holder {
     lw_type type;
     int64_t elements;
     int64_t systems;
+    bool spread; /* over ranks, which a step waits for */
 } holder;
 
 static void free_holder(PyObject *capsule) {
@@ -38,6 +39,8 @@ static void read_settings(py_call *call, lw_minimize_options *options) {
     }
     options->method = (lw_method)method;
     options->max_steps = max_steps;
+    options->user = lwi_py_group(call);
+    options->join = options->user != NULL ? lw_mpi_join : NULL;
 }
 
 static py_array *point_like(py_call *call, const py_array *x) {
@@ -50,7 +53,7 @@ static lw_status copy_point(const py_call *call, const holder *held, const py_ar
 }
 
 const char lwi_py__minimizer_open_doc[] =
-    "_minimizer_open(x0, settings, offsets=None, batched=False, device=None)\n--\n\n"
+    "_minimizer_open(x0, settings, offsets=None, batched=False, device=None, group=None)\n--\n\n"
     "Return a minimiser, which must be closed, and its number of systems.";
 
 PyObject *lwi_py__minimizer_open(py_call *call) {
@@ -65,7 +68,7 @@ PyObject *lwi_py__minimizer_open(py_call *call) {
         return call->failed ? NULL : PyErr_NoMemory();
     }
     if (lwi_py_begin(call)) {
-        *held = (holder){NULL, call->gpu, x->type, x->count, vectors.shape.groups};
+        *held = (holder){NULL, call->gpu, x->type, x->count, vectors.shape.groups, options.join != NULL};
         lwi_py_end(call, lw_minimizer_create(call->context, x->type, vectors.dimension,
                                              vectors.shape, x->data, &options, &held->minimizer));
     }
@@ -119,6 +122,7 @@ PyObject *lwi_py__minimizer_step(py_call *call) {
     if (lwi_py_flag(call, ARG_STOP)) {
         lw_minimizer_stop(held->minimizer);
     }
+    call->may_be_long = held->spread;
     if (lwi_py_begin(call)) {
         const lw_status status = gradient != NULL
                                      ? lw_minimizer_step(call->context, held->minimizer,

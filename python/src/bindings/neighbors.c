@@ -197,6 +197,25 @@ PyObject *lwi_py_neighbor_list(py_call *call) {
     return results_of(&asked);
 }
 
+const char lwi_py__mpi_neighbor_list_doc[] =
+    "_mpi_neighbor_list(group, positions, cutoff, cell=None, pbc=None, half=False, "
+    "quantities='ijS', device=None)\n--\n\nSee lanewise.mpi.neighbor_list.";
+
+PyObject *lwi_py__mpi_neighbor_list(py_call *call) {
+    lw_mpi_group *group = lwi_py_group(call);
+    lw_particles particles;
+    request asked = {call, .positions = read_particles(call, &particles)};
+    asked.letters = read_quantities(call, "ijS", ALL_QUANTITIES);
+    const double cutoff = read_length(call, ARG_CUTOFF);
+    lw_neighbor_options_init(&asked.options);
+    asked.options.half = lwi_py_flag(call, ARG_HALF);
+    if (lwi_py_begin(call)) {
+        lwi_py_end(call, lw_mpi_find_neighbors(call->context, group, &particles, cutoff,
+                                               &asked.options, provide, &asked, NULL));
+    }
+    return results_of(&asked);
+}
+
 const char lwi_py_count_neighbors_doc[] =
     "count_neighbors(positions, cutoff, cell=None, pbc=None, half=False, *, offsets=None, "
     "device=None)\n--\n\n"

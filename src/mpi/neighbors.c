@@ -1,0 +1,364 @@
+/* Neighbour lists by domain decomposition. A particle goes to the domain that it lies in, and as
+ * halo to every other within the cutoff. Each domain searches what it got in the whole periodic
+ * cell, and returns its own particles' rows to the ranks that hold them.
+ *
+ * Positions travel unwrapped and arrive in global order, so shifts, distances and half lists are
+ * those of a single search. */
+#include "core/check.h"
+#include "lanewise/move.h"
+#include "mpi/domains.h"
+#include "particles/lattice.h"
+
+#include <string.h>
+
+typedef enum column { SECOND, SHIFTS, DISTANCES, VECTORS, COLUMNS } column;
+
+/* The pairs that a domain has found, with 32-bit indices into what it got. */
+typedef struct domain_list {
+    lw_context *context;
+    lw_particles particles;
+    int64_t *labels;
+    int64_t pairs;
+    lw_neighbor_arrays arrays;
+    void *memory;
+} domain_list;
+
+typedef struct listing {
+    lw_mpi_group *group;
+    const lw_particles *given;
+    double cutoff;
+    const lw_neighbor_options *given_options;
+    lw_neighbor_provider *provide;
+    void *user;
+    lw_neighbor_sizes *sizes;
+
+    lw_particles particles;
+    lw_neighbor_options options;
+    lwi_visits visits;
+    lwi_route route;
+    domain_list list;
+    lwi_traffic traffic; /* of pairs, from domains to holders */
+    int64_t *packed;     /* where each row starts among the pairs that leave here */
+    int64_t *arrived;    /* and where each of our particles' starts among those that come */
+    int64_t *offsets;    /* and in the result */
+    lw_neighbor_arrays result;
+    uint8_t wanted[COLUMNS]; /* by any rank */
+    column column;
+} listing;
+
+/* Completes the basis with the unit vector that stands out of it furthest. */
+static void add_open_axis(lwi_basis *basis, int row, int dimensions, double *axis) {
+    int best = 0;
+    double greatest = 0;
+    for (int trial = 0; trial <= dimensions; trial++) {
+        memset(basis->vectors[row], 0, sizeof basis->vectors[row]);
+        basis->vectors[row][trial < dimensions ? trial : best] = 1;
+        const double square = lwi_orthogonalize(basis, row, LWI_WIDE);
+        if (square > greatest) {
+            greatest = square;
+            best = trial;
+        }
+    }
+    for (int i = 0; i < dimensions; i++) {
+        axis[i] = basis->normals[row][i] / sqrt(greatest);
+    }
+}
+
+/* Periodic axes are the normals of the reduced cell's faces, and open ones are at right angles to
+ * the lattice. Along each, two particles are no further apart than they are in space. The digest
+ * is that of the periodic rows. */
+static lw_status find_frame(lw_context *context, const lw_particles *given, lwi_domains *domains,
+ int64_t *digest) {
+    lw_particles particles = *given;
+    const size_t dimensions = (size_t)particles.dimensions;
+    lwi_matrix cell;
+    uint8_t periodic[LW_MAX_DIMENSIONS];
+    if (given->cells != NULL) {
+        const size_t entries = given->rectangular ? dimensions : dimensions * dimensions;
+        LWI_TRY(lw_copy(context, given->cells, entries * lw_type_size(given->cell_type), cell));
+        particles.cells = cell;
+    }
+    if (given->periodic != NULL) {
+        LWI_TRY(lw_copy(context, given->periodic, dimensions, periodic));
+        particles.periodic = periodic;
+    }
+    lwi_matrix rows;
+    for (int row = 0; row < LWI_WIDE; row++) {
+        lwi_read_cell_row(&particles, 0, row, rows[row], LWI_WIDE);
+    }
+    *digest = lwi_digest(rows, sizeof rows);
+    lwi_basis basis = {0};
+    if (!lwi_read_basis(&particles, 0, &basis, LWI_WIDE) || !lwi_reduce_basis(&basis, LWI_WIDE)) {
+        return lwi_explain_flaw(lwi_flaw_word(LWI_CELL_SINGULAR, 0));
+    }
+    *domains = (lwi_domains){particles.type, particles.dimensions, .framed = true};
+    lwi_find_dual(&basis, domains->axes, LWI_WIDE);
+    for (int row = 0; row < particles.dimensions; row++) {
+        double *axis = domains->axes[row];
+        if (row >= basis.rank) {
+            add_open_axis(&basis, row, particles.dimensions, axis);
+            continue;
+        }
+        domains->periods[row] = 1 / sqrt(lwi_axis_dot(axis, axis, LWI_WIDE));
+        for (int i = 0; i < particles.dimensions; i++) {
+            axis[i] *= domains->periods[row];
+        }
+    }
+    return LW_OK;
+}
+
+/* Scratch taken here would go back with the search's own, so this allocates. */
+static lw_status provide_for_domain(void *user, const lw_neighbor_sizes *sizes,
+                                    lw_neighbor_arrays *arrays) {
+    domain_list *list = user;
+    const int64_t ends = list->particles.count + 1;
+    const int64_t words = sizes->pairs * (1 + list->particles.dimensions);
+    LWI_TRY(lw_allocate(list->context,
+                        (size_t)ends * sizeof(int64_t) + (size_t)words * sizeof(int32_t),
+                        &list->memory));
+    arrays->offsets = list->memory;
+    arrays->second = arrays->offsets + ends;
+    arrays->shifts = (int32_t *)arrays->second + sizes->pairs;
+    list->pairs = sizes->pairs;
+    list->arrays = *arrays;
+    return LW_OK;
+}
+
+static lw_status search_domain(lw_context *context, listing *job) {
+    lwi_visits *visits = &job->visits;
+    domain_list *list = &job->list;
+    int64_t *starts = NULL;
+    LWI_TRY(lwi_find_starts(context, job->group, job->particles.count, &starts));
+    visits->audience = LWI_OWNER_AND_HALO;
+    visits->points = job->particles.positions;
+    visits->first = starts[job->group->info.rank];
+    visits->reach = job->cutoff;
+    visits->farthest = visits->domains.periods[0] > 0 ? LWI_FARTHEST * job->cutoff : INFINITY;
+    LWI_TRY(lwi_cut_domains(context, job->group, starts, visits->points, NULL, &visits->domains));
+    LWI_TRY(lwi_plan_route(context, job->group, visits, job->particles.count, &job->route));
+    *list = (domain_list){context, .particles = job->particles};
+    list->particles.count = job->route.received;
+    LWI_TRY(lwi_send_labels(context, &job->route, (void *)&list->labels));
+    LWI_TRY(lwi_send_points(context, &job->route, visits, (void *)&list->particles.positions));
+    lw_neighbor_options options = job->options;
+    options.index_type = LW_I32;
+    return lw_find_neighbors(context, &list->particles, job->cutoff, &options, provide_for_domain,
+                             list, NULL);
+}
+
+/* Turns lengths of visits' rows into starts, and finds where each rank's pairs start. */
+static lw_status lay_out_pairs(lw_context *context, const listing *job, int64_t *lengths,
+                               const int64_t *visit_starts, int64_t *pair_starts) {
+    const int ranks = job->group->info.ranks;
+    LWI_TRY(lwi_lengths_to_starts(context, lengths, visit_starts[ranks], &pair_starts[ranks]));
+    return lw_gather(context, sizeof *lengths, lengths, visit_starts[ranks] + 1, LW_I64,
+                     visit_starts, ranks, pair_starts);
+}
+
+/* Tells the holders how long their rows are, and fills the job's tables. */
+static lw_status measure_rows(lw_context *context, listing *job, lw_neighbor_sizes *sizes) {
+    const lwi_route *route = &job->route;
+    const int64_t count = job->particles.count;
+    LWI_TRY(lwi_take_traffic(context, job->group, &job->traffic));
+    LWI_TRY(lwi_take_items(context, route->received + route->sent + 2 * count + 3, sizeof(int64_t),
+                           (void *)&job->packed));
+    int64_t *returned = job->packed + route->received + 1;
+    job->offsets = returned + route->sent + 1;
+    job->arrived = job->offsets + count + 1;
+    LWI_TRY(lwi_run_mpi_step(
+        context, &(lwi_mpi_job){LWI_COUNT_OWNED, route->received, job->list.labels,
+                                .rows = {job->list.arrays.offsets, .to = job->packed}}));
+    LWI_TRY(lwi_exchange(context, job->group, lwi_reversed(route->traffic), sizeof *returned,
+                         job->packed, returned));
+    LWI_TRY(lay_out_pairs(context, job, job->packed, route->traffic.received, job->traffic.sent));
+    LWI_TRY(lay_out_pairs(context, job, returned, route->traffic.sent, job->traffic.received));
+    LWI_TRY(lwi_run_mpi_step(
+        context, &(lwi_mpi_job){LWI_PLACE_RETURNED, route->sent, route->labels, route->sources,
+                                .rows = {job->arrived, job->offsets, .returned = returned}}));
+    lw_reduce_options from_zero;
+    lw_reduce_options_init(&from_zero);
+    from_zero.initial = &(int64_t){0};
+    LWI_TRY(lw_reduce(context, LW_MAX, LW_I64, job->offsets, lw_whole(count), &sizes->width,
+                      &from_zero));
+    LWI_TRY(lwi_lengths_to_starts(context, job->offsets, count, &sizes->pairs));
+    sizes->entries = sizes->pairs;
+    return LW_OK;
+}
+
+static size_t entry_bytes(const lw_particles *particles, column which) {
+    const size_t real = lw_type_size(particles->type);
+    const size_t dimensions = (size_t)particles->dimensions;
+    const size_t bytes[] = {sizeof(int64_t), dimensions * sizeof(int32_t), real, dimensions * real};
+    return bytes[which];
+}
+
+static void *column_of(const lw_neighbor_arrays *arrays, column which) {
+    void *const columns[] = {arrays->second, arrays->shifts, arrays->distances, arrays->vectors};
+    return columns[which];
+}
+
+static lw_status return_column(lw_context *context, const void *untyped) {
+    const listing *job = untyped;
+    const int ranks = job->group->info.ranks;
+    const size_t size = entry_bytes(&job->particles, job->column);
+    lwi_mpi_job step = {job->column == SECOND ? LWI_LABEL_ROWS : LWI_COPY_ROWS, job->route.received,
+                        job->list.labels,
+                        .rows = {job->list.arrays.offsets, job->packed,
+                                 .words = (int64_t)(size / sizeof(int32_t)),
+                                 .input = column_of(&job->list.arrays, job->column)}};
+    void *incoming = NULL;
+    LWI_TRY(lwi_take_items(context, job->traffic.sent[ranks], size, (void *)&step.rows.output));
+    LWI_TRY(lwi_take_items(context, job->traffic.received[ranks], size, (void *)&incoming));
+    LWI_TRY(lwi_run_mpi_step(context, &step));
+    LWI_TRY(lwi_exchange(context, job->group, job->traffic, size, step.rows.output, incoming));
+    step.step = LWI_COPY_ROWS;
+    step.items = job->particles.count;
+    step.rows.from = job->arrived;
+    step.rows.to = job->offsets;
+    step.rows.input = incoming;
+    step.rows.output = column_of(&job->result, job->column);
+    return step.rows.output != NULL ? lwi_run_mpi_step(context, &step) : LW_OK;
+}
+
+/* Adds the distances and vectors that are wanted to the domain's list. */
+static lw_status measure_pairs(lw_context *context, listing *job) {
+    domain_list *list = &job->list;
+    lw_neighbor_arrays *arrays = &list->arrays;
+    if (job->wanted[DISTANCES]) {
+        LWI_TRY(lwi_take_items(context, list->pairs, entry_bytes(&list->particles, DISTANCES),
+                               (void *)&arrays->distances));
+    }
+    if (job->wanted[VECTORS]) {
+        LWI_TRY(lwi_take_items(context, list->pairs, entry_bytes(&list->particles, VECTORS),
+                               (void *)&arrays->vectors));
+    }
+    LWI_TRY(lwi_take_items(context, list->pairs, sizeof(int32_t), (void *)&arrays->first));
+    LWI_TRY(lwi_run_mpi_step(
+        context,
+        &(lwi_mpi_job){LWI_NUMBER_ROWS, list->particles.count,
+                       .rows = {.to = arrays->offsets, .words = 1, .output = arrays->first}}));
+    return lw_measure_pairs(context, &list->particles, LW_I32, list->pairs, arrays);
+}
+
+static lw_status write_rows(lw_context *context, const listing *job) {
+    const lw_neighbor_arrays *result = &job->result;
+    const int64_t count = job->particles.count;
+    if (result->offsets != NULL) {
+        LWI_TRY(
+            lw_copy(context, job->offsets, (size_t)(count + 1) * sizeof(int64_t), result->offsets));
+    }
+    if (result->counts != NULL) {
+        LWI_TRY(lwi_run_mpi_step(
+            context, &(lwi_mpi_job){LWI_COUNT_OWNED, count,
+                                    .rows = {job->offsets, .to = result->counts}}));
+    }
+    const lwi_mpi_job numbering = {
+        LWI_NUMBER_ROWS, count,
+        .rows = {.to = job->offsets, .words = 2, .first = job->visits.first, .output = result->first}};
+    return result->first != NULL ? lwi_run_mpi_step(context, &numbering) : LW_OK;
+}
+
+static lw_status deliver(lw_context *context, const void *untyped) {
+    listing job = *(const listing *)untyped;
+    for (column which = SECOND; which < COLUMNS; which++) {
+        job.wanted[which] = column_of(&job.result, which) != NULL;
+    }
+    LWI_TRY(lwi_gather_all(job.group, job.wanted, COLUMNS));
+    for (int flag = 0; flag < job.group->info.ranks * COLUMNS; flag++) {
+        job.wanted[flag % COLUMNS] |= ((const uint8_t *)job.group->gathered)[flag];
+    }
+    if (job.wanted[DISTANCES] || job.wanted[VECTORS]) {
+        LWI_TRY(measure_pairs(context, &job));
+    }
+    for (job.column = SECOND; job.column < COLUMNS; job.column++) {
+        if (job.wanted[job.column]) {
+            LWI_TRY(lwi_run_scoped(context, return_column, &job));
+        }
+    }
+    return write_rows(context, &job);
+}
+
+static lw_status return_pairs(lw_context *context, listing *job) {
+    lw_neighbor_sizes sizes;
+    lw_neighbor_arrays *result = &job->result;
+    LWI_TRY(measure_rows(context, job, &sizes));
+    if (job->sizes != NULL) {
+        *job->sizes = sizes;
+    }
+    const lw_status status = job->provide != NULL ? job->provide(job->user, &sizes, result) : LW_OK;
+    if (status != LW_OK) {
+        return LWI_FAIL(status, "provide: returned status %d", (int)status);
+    }
+    const int64_t count = job->particles.count;
+    const int64_t components = sizes.pairs * job->particles.dimensions;
+    const lw_type type = job->particles.type;
+    lwi_array arrays[] = {
+        lwi_elements("offsets", (void *)&result->offsets, LWI_WRITE, count + 1, LW_I64),
+        lwi_elements("counts", (void *)&result->counts, LWI_WRITE, count, LW_I64),
+        lwi_elements("first", (void *)&result->first, LWI_WRITE, sizes.pairs, LW_I64),
+        lwi_elements("second", (void *)&result->second, LWI_WRITE, sizes.pairs, LW_I64),
+        lwi_elements("shifts", (void *)&result->shifts, LWI_WRITE, components, LW_I32),
+        lwi_elements("distances", (void *)&result->distances, LWI_WRITE, sizes.pairs, type),
+        lwi_elements("vectors", (void *)&result->vectors, LWI_WRITE, components, type),
+    };
+    for (int i = 0; i < LWI_COUNT_OF(arrays); i++) {
+        arrays[i] = lwi_optional(arrays[i]);
+    }
+    return lwi_run(context, LWI_PORTABLE(deliver), job, arrays, LWI_COUNT_OF(arrays));
+}
+
+static lw_status list_staged(lw_context *context, const void *untyped) {
+    listing job = *(const listing *)untyped;
+    lw_status status = search_domain(context, &job);
+    if (status == LW_OK) {
+        status = return_pairs(context, &job);
+    }
+    lw_free(context, job.list.memory);
+    return status;
+}
+
+static lw_status check_and_vote(lw_context *context, listing *job) {
+    lwi_particle_job checked;
+    LWI_TRY(lwi_begin_particle_job(job->given, &checked));
+    LWI_TRY(lwi_check_length("cutoff", job->cutoff, false));
+    LWI_TRY(lwi_take_neighbor_options(job->given_options, &job->options));
+    job->particles = checked.particles;
+    if (job->particles.systems != 1 || job->particles.offsets != NULL) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "systems, offsets: ranks share one system, not a batch");
+    }
+    if (job->options.padded || job->options.index_type != LW_I64) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "options: ranks take LW_I64 indices, and no padding");
+    }
+    lwi_domains *domains = &job->visits.domains;
+    int64_t lattice = 0;
+    LWI_TRY(find_frame(context, &job->particles, domains, &lattice));
+    const lwi_clause clauses[] = {
+        {"positions' type", domains->type},
+        {"dimensions", domains->dimensions},
+        {"cutoff", lwi_digest(&job->cutoff, sizeof job->cutoff)},
+        {"half", job->options.half},
+        {"cell, pbc", lattice}};
+    return lwi_vote(job->group, "neighbors", clauses, LWI_COUNT_OF(clauses));
+}
+
+static lw_status list(lw_context *context, const void *untyped) {
+    listing job = *(const listing *)untyped;
+    lw_particles *particles = &job.particles;
+    LWI_TRY(check_and_vote(context, &job));
+    if (job.group->info.ranks == 1) {
+        return lw_find_neighbors(context, particles, job.cutoff, &job.options, job.provide,
+                                 job.user, job.sizes);
+    }
+    const lwi_array positions =
+        lwi_elements("positions", (void *)&particles->positions, LWI_READ,
+                     particles->count * particles->dimensions, particles->type);
+    return lwi_run(context, LWI_PORTABLE(list_staged), &job, &positions, 1);
+}
+
+lw_status lw_mpi_find_neighbors(lw_context *context, lw_mpi_group *group,
+                                const lw_particles *particles, double cutoff,
+                                const lw_neighbor_options *options, lw_neighbor_provider *provide,
+                                void *user, lw_neighbor_sizes *sizes) {
+    const listing job = {group, particles, cutoff, options, provide, user, .sizes = sizes};
+    return lwi_run_together(context, group, list, &job);
+}
