@@ -37,8 +37,9 @@ build_packages += libkissfft-dev libsamplerate0-dev libsndfile1-dev portaudio19-
 # For compressed PCD files, likewise.
 build_packages += liblzf-dev
 python_packages := python3-dev python3-venv
+mpi_packages := libopenmpi-dev openmpi-bin
 test_packages := pkg-config libcmocka-dev libbz2-dev timgm6mb-soundfont lbzip2 bzip2 \
-                 libdivsufsort-dev
+                 libdivsufsort-dev $(mpi_packages)
 installing_packages = git gfortran pkg-config bzip2 dpkg-dev file man-db ccache \
                       $(if $(filter aarch64,$(WAYS)),g++-aarch64-linux-gnu qemu-user)
 
@@ -92,7 +93,8 @@ fuzz:
 
 # PyTorch and CuPy, a download of several gigabytes, are peers on a GPU only.
 bench: $(VENV)/ready
-	@$(install) $(python_packages) libhwy-dev libabsl-dev lbzip2 libdivsufsort-dev
+	@$(install) $(python_packages) libhwy-dev libabsl-dev lbzip2 libdivsufsort-dev \
+	  $(mpi_packages)
 	'$(python)' -m pip install --quiet pandas scipy vesin pykdtree faiss-cpu
 	$(if $(gpus),'$(python)' -m pip install --quiet torch cupy-cuda13x)
 	$(call configure,-DLANEWISE_BENCH=ON $(with_python))
@@ -108,6 +110,7 @@ bench: $(VENV)/ready
 	'$(BUILD)/bin/lanewise_bench' --tsv '$(BUILD)/fire.tsv' --cases 'fire-*' --sizes 3e6
 	$(if $(gpus),'$(BUILD)/bin/cudpp_bench' '$(BUILD)/cudpp.tsv')
 	$(in_build) '$(python)' bench/follow_bench.py --tsv '$(BUILD)/follow.tsv'
+	$(in_build) '$(python)' bench/mpi_bench.py
 	'$(python)' bench/tables.py '$(BUILD)/c.tsv' '$(BUILD)/python.tsv' '$(BUILD)/neighbors.tsv' \
 	  '$(BUILD)/vectors.tsv' '$(BUILD)/fire.tsv' '$(BUILD)/knn.tsv' '$(BUILD)/distances.tsv' \
 	  '$(BUILD)/text.tsv' '$(BUILD)/bzip2.tsv' '$(BUILD)/follow.tsv' \
@@ -116,7 +119,7 @@ bench: $(VENV)/ready
 $(VENV)/ready: Makefile
 	@$(install) $(python_packages)
 	$(PYTHON) -m venv '$(VENV)'
-	'$(python)' -m pip install --quiet 'numpy>=2' pytest ase
+	'$(python)' -m pip install --quiet 'numpy>=2' pytest ase mpi4py
 	touch '$@'
 
 clean:

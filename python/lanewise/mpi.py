@@ -43,7 +43,9 @@ def info(comm: Any) -> Info:
     return Info(*_native._mpi_describe(group_of(comm)))
 
 
-def reduce(x: Any, comm: Any, op: str = "sum", *, initial: Any = None, device: object = None) -> Any:
+def reduce(
+    x: Any, comm: Any, op: str = "sum", *, initial: Any = None, device: object = None
+) -> Any:
     """Return the 'sum', 'product', 'min' or 'max' of all elements, the same on every rank."""
     with together(comm) as group:
         return _native._mpi_reduce(group, x, op, initial, device)

@@ -206,7 +206,8 @@ static lw_status search(lw_context *context, const void *untyped) {
 lw_status lw_mpi_knn(lw_context *context, lw_mpi_group *group, lw_space space, const void *points,
                      int64_t count, const void *queries, int64_t query_count, int64_t k,
                      void *distances, int64_t *indices, const lw_knn_search_options *options) {
-    const searching job = {group, space, points, count, queries, query_count, k,
-                           {distances, indices}, .given = options};
+    const searching job = {group,           space,       points, count,
+                           queries,         query_count, k,      {distances, indices},
+                           .given = options};
     return lwi_run_together(context, group, search, &job);
 }

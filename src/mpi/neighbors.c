@@ -68,7 +68,7 @@ static void add_open_axis(lwi_basis *basis, int row, int dimensions, double *axi
  * the lattice. Along each, two particles are no further apart than they are in space. The digest
  * is that of the periodic rows. */
 static lw_status find_frame(lw_context *context, const lw_particles *given, lwi_domains *domains,
- int64_t *digest) {
+                            int64_t *digest) {
     lw_particles particles = *given;
     const size_t dimensions = (size_t)particles.dimensions;
     lwi_matrix cell;
@@ -249,12 +249,13 @@ static lw_status write_rows(lw_context *context, const listing *job) {
     }
     if (result->counts != NULL) {
         LWI_TRY(lwi_run_mpi_step(
-            context, &(lwi_mpi_job){LWI_COUNT_OWNED, count,
-                                    .rows = {job->offsets, .to = result->counts}}));
+            context,
+            &(lwi_mpi_job){LWI_COUNT_OWNED, count, .rows = {job->offsets, .to = result->counts}}));
     }
     const lwi_mpi_job numbering = {
         LWI_NUMBER_ROWS, count,
-        .rows = {.to = job->offsets, .words = 2, .first = job->visits.first, .output = result->first}};
+        .rows = {
+            .to = job->offsets, .words = 2, .first = job->visits.first, .output = result->first}};
     return result->first != NULL ? lwi_run_mpi_step(context, &numbering) : LW_OK;
 }
 
@@ -332,12 +333,11 @@ static lw_status check_and_vote(lw_context *context, listing *job) {
     lwi_domains *domains = &job->visits.domains;
     int64_t lattice = 0;
     LWI_TRY(find_frame(context, &job->particles, domains, &lattice));
-    const lwi_clause clauses[] = {
-        {"positions' type", domains->type},
-        {"dimensions", domains->dimensions},
-        {"cutoff", lwi_digest(&job->cutoff, sizeof job->cutoff)},
-        {"half", job->options.half},
-        {"cell, pbc", lattice}};
+    const lwi_clause clauses[] = {{"positions' type", domains->type},
+                                  {"dimensions", domains->dimensions},
+                                  {"cutoff", lwi_digest(&job->cutoff, sizeof job->cutoff)},
+                                  {"half", job->options.half},
+                                  {"cell, pbc", lattice}};
     return lwi_vote(job->group, "neighbors", clauses, LWI_COUNT_OF(clauses));
 }
 

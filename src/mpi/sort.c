@@ -69,7 +69,8 @@ static lw_status choose_splitters(lw_context *context, const sorting *job,
                           sample.count, sample.items, sample.indices, job->options));
     for (int rank = 1; rank < info->ranks; rank++) {
         const __int128_t scaled = (__int128_t)job->goals[rank] * sample.count;
-        const int64_t place = lwi_min((int64_t)(scaled / job->goals[info->ranks]), sample.count - 1);
+        const int64_t place =
+            lwi_min((int64_t)(scaled / job->goals[info->ranks]), sample.count - 1);
         const int64_t index = lwi_max(0, sample.indices[place] - job->starts[info->rank]);
         splitters[rank - 1] =
             (lwi_splitter){lwi_number_at(sample.items, place, kind, job->order) & job->order.mask,
@@ -82,8 +83,8 @@ static lw_status choose_splitters(lw_context *context, const sorting *job,
 static lw_status split_by_rank(lw_context *context, const void *untyped) {
     const sorting *job = untyped;
     const int ranks = job->group->info.ranks;
-    lwi_address_job addressing = {job->type, lwi_kind_of(job->type), job->order,
-                                  job->keys, job->count,             .ranks = ranks};
+    lwi_address_job addressing = {job->type,  lwi_kind_of(job->type), job->order, job->keys,
+                                  job->count, .ranks = ranks};
     lwi_splitter *splitters = NULL;
     LWI_TRY(
         lwi_take_items(context, job->count, sizeof(lwi_address), (void *)&addressing.addresses));
@@ -168,8 +169,12 @@ static lw_status sort(lw_context *context, const void *untyped) {
 lw_status lw_mpi_sort(lw_context *context, lw_mpi_group *group, lw_type type, const void *keys,
                       int64_t count, void *sorted, int64_t sorted_count,
                       const lw_sort_options *options) {
-    const sorting job = {group,          type,           options,
-                         .keys = keys,   .count = count, .sorted = {sorted, NULL},
+    const sorting job = {group,
+                         type,
+                         options,
+                         .keys = keys,
+                         .count = count,
+                         .sorted = {sorted, NULL},
                          .sorted_count = sorted_count};
     return lwi_run_together(context, group, sort, &job);
 }
@@ -178,7 +183,15 @@ lw_status lw_mpi_sort_pairs(lw_context *context, lw_mpi_group *group, lw_type ty
                             const void *keys, size_t value_size, const void *values, int64_t count,
                             void *sorted_keys, void *sorted_values, int64_t sorted_count,
                             const lw_sort_options *options) {
-    const sorting job = {group, type, options, true, value_size, keys, values, count,
-                         {sorted_keys, sorted_values}, .sorted_count = sorted_count};
+    const sorting job = {group,
+                         type,
+                         options,
+                         true,
+                         value_size,
+                         keys,
+                         values,
+                         count,
+                         {sorted_keys, sorted_values},
+                         .sorted_count = sorted_count};
     return lwi_run_together(context, group, sort, &job);
 }

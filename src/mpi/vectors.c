@@ -101,12 +101,10 @@ static lw_status minimize(lw_context *context, const void *untyped) {
     }
     const double limits[] = {shared.tolerance, shared.first_step, shared.max_step, shared.time_step,
                              shared.max_time_step};
-    const lwi_clause clauses[] = {{"elements' type", job.type},
-                                  {"number of systems", job.shape.groups},
-                                  {"method", shared.method},
-                                  {"max_steps", shared.max_steps},
-                                  {"history", shared.history},
-                                  {"options", lwi_digest(limits, sizeof limits)}};
+    const lwi_clause clauses[] = {
+        {"elements' type", job.type}, {"number of systems", job.shape.groups},
+        {"method", shared.method},    {"max_steps", shared.max_steps},
+        {"history", shared.history},  {"options", lwi_digest(limits, sizeof limits)}};
     LWI_TRY(lwi_vote(job.group, "minimize", clauses, LWI_COUNT_OF(clauses)));
     shared.join = join_for;
     shared.progress = all_go_on;

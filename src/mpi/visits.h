@@ -124,9 +124,10 @@ LWI_SHAPED void lwi_count_visits(const lwi_visits *visits, int64_t point) {
         lwi_raise(visits->flaw,
                   lwi_flaw_word(finite ? LWI_POSITION_FAR : LWI_POSITION_NOT_FINITE, point));
     }
-    visits->starts[point] = !finite                         ? 0
-                            : visits->audience == LWI_OWNER ? 1
-                                                            : lwi_walk_domains(visits, point, false);
+    visits->starts[point] = !finite ? 0
+                            : visits->audience == LWI_OWNER
+                                ? 1
+                                : lwi_walk_domains(visits, point, false);
 }
 
 /* Most points go to their owner alone, or have no rivals. */

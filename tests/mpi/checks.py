@@ -3,7 +3,7 @@
     mpirun -n 3 python -m mpi4py tests/mpi/checks.py [cuda | cupy | huge]
 
 Every rank makes the whole input from one seed and takes its share. `cuda` sends NumPy arrays to the
-GPU, `cupy` keeps arrays there, and `huge` moves over 2^31 bytes between two ranks, in 14 GB.
+GPU, `cupy` keeps arrays there, and `huge` moves over 2^31 bytes between two ranks, in 20 GB.
 """
 
 import itertools
@@ -153,7 +153,9 @@ def check_neighbors():
     ]:
         for half in False, True:
             own = any_share(len(positions))
-            *whole, counts, offsets = lw.neighbor_list(positions, cutoff, cell, pbc, half, "ijSdDno")
+            *whole, counts, offsets = lw.neighbor_list(
+                positions, cutoff, cell, pbc, half, "ijSdDno"
+            )
             mine = put(positions[own])
             found = lw.mpi.neighbor_list(mine, cutoff, comm, cell, pbc, half, "ijSdDno", **on)
             *found, found_counts, found_offsets = map(get, found)

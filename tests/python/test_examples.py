@@ -17,6 +17,7 @@ import lanewise as lw
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(lw.__file__).resolve().parents[2]
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES.remove(ROOT / "docs/mpi.md")  # tests/mpi runs its examples under mpirun
 PLACE = "/* The example goes here. */"
 
 

@@ -68,7 +68,8 @@ PyObject *lwi_py__minimizer_open(py_call *call) {
         return call->failed ? NULL : PyErr_NoMemory();
     }
     if (lwi_py_begin(call)) {
-        *held = (holder){NULL, call->gpu, x->type, x->count, vectors.shape.groups, options.join != NULL};
+        *held = (holder){
+            NULL, call->gpu, x->type, x->count, vectors.shape.groups, options.join != NULL};
         lwi_py_end(call, lw_minimizer_create(call->context, x->type, vectors.dimension,
                                              vectors.shape, x->data, &options, &held->minimizer));
     }

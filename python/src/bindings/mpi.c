@@ -35,10 +35,10 @@ const char lwi_py__mpi_describe_doc[] =
 
 PyObject *lwi_py__mpi_describe(py_call *call) {
     const lw_mpi_group *group = lwi_py_group(call);
-    return group == NULL
-               ? NULL
-               : Py_BuildValue("(iNL)", group->info.threads, PyBool_FromLong(group->info.cuda_aware),
-                               (long long)group->info.bytes_sent);
+    return group == NULL ? NULL
+                         : Py_BuildValue("(iNL)", group->info.threads,
+                                         PyBool_FromLong(group->info.cuda_aware),
+                                         (long long)group->info.bytes_sent);
 }
 
 const char lwi_py__mpi_enter_doc[] =
@@ -187,8 +187,8 @@ PyObject *lwi_py__mpi_scan(py_call *call) {
 }
 
 static py_array *share_like(py_call *call, const py_array *model, const int64_t *count) {
-    return lwi_py_output(call,
-                         (py_output){model, ELEMENT_OTHER, {count, 1}, .inner = dims_from(model, 1)});
+    return lwi_py_output(
+        call, (py_output){model, ELEMENT_OTHER, {count, 1}, .inner = dims_from(model, 1)});
 }
 
 const char lwi_py__mpi_sort_doc[] =
