@@ -67,7 +67,7 @@ def measure(jobs: list[tuple[str, int]], seconds: float, comm: Any) -> Timings:
         call()
         sent = 0 if comm is None else comm.allreduce(lw.mpi.info(comm).bytes_sent - before)
         times: list[float] = []
-        while len(times) < 3 and sum(times) < 3 * seconds or sum(times) < seconds:
+        while (len(times) < 3 and sum(times) < 3 * seconds) or sum(times) < seconds:
             if comm is not None:
                 comm.Barrier()
             start = time.perf_counter()

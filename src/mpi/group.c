@@ -89,7 +89,9 @@ void lwi_enter_group(lw_mpi_group *group) {
 }
 
 lw_status lwi_leave_group(lw_mpi_group *group, lw_status status) {
-    const lw_status agreed = vote(group, status, "end", NULL, 0);
+    const bool more_votes = group->depth > 1 && status == LW_OK;
+    const lw_status agreed =
+        more_votes ? repeat_verdict(group) : vote(group, status, "end", NULL, 0);
     if (--group->depth == 0 && !group->broken) {
         group->verdict.status = LW_OK;
     }

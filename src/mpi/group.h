@@ -34,7 +34,8 @@ struct lw_mpi_group {
 /* Collective. Takes the link, even on failure. */
 lw_status lwi_create_group(lwi_link *link, const lw_mpi_options *options, lw_mpi_group **group);
 
-/* The two ends of a call. The second returns what all ranks agree on. */
+/* The two ends of a call. The second returns what all ranks agree on, except that an inner call
+ * that succeeds leaves others' failures for the outer one to hear. */
 void lwi_enter_group(lw_mpi_group *group);
 lw_status lwi_leave_group(lw_mpi_group *group, lw_status status);
 

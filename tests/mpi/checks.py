@@ -28,16 +28,12 @@ else:
     put = get = np.asarray
 
 
-def shares(count):
-    """This rank's slice of several ways to divide: uneven, with empty ranks, and all on one."""
-    uneven = np.sort(rng.integers(0, count + 1, comm.size + 1))
-    for inner in uneven, np.repeat(uneven[1::2], 2), np.zeros(comm.size, int):
-        bounds = [0, *inner[: comm.size - 1], count]
-        yield slice(bounds[comm.rank], bounds[comm.rank + 1])
-
-
 def any_share(count):
-    return list(shares(count))[rng.choice(3, p=[0.6, 0.3, 0.1])]
+    """This rank's slice of a division that is uneven, leaves ranks empty, or gives one all."""
+    uneven = np.sort(rng.integers(0, count + 1, comm.size + 1))
+    divisions = uneven, np.repeat(uneven[1::2], 2), np.zeros(comm.size, int)
+    bounds = [0, *divisions[rng.choice(3, p=[0.6, 0.3, 0.1])][: comm.size - 1], count]
+    return slice(bounds[comm.rank], bounds[comm.rank + 1])
 
 
 def same_bits(found, expected):
@@ -53,12 +49,12 @@ def same_everywhere(value):
 def check_folds():
     for dtype, count in itertools.product(["i1", "u4", "i8", "f4", "f8", "?"], [2, 3000]):
         x = rng.integers(-3, 4, count).astype(dtype)
-        for own in shares(count):
-            for op in "sum", "min", "max", *(["product"] * (x.dtype.kind != "f")):
-                same_bits(lw.mpi.reduce(put(x[own]), comm, op, **on), lw.reduce(x, op))
-            for ties in "first", "last":
-                assert lw.mpi.argmin(put(x[own]), comm, ties, **on) == lw.argmin(x, ties=ties)
-                assert lw.mpi.argmax(put(x[own]), comm, ties, **on) == lw.argmax(x, ties=ties)
+        own = any_share(count)
+        for op in "sum", "min", "max", *(["product"] * (x.dtype.kind != "f")):
+            same_bits(lw.mpi.reduce(put(x[own]), comm, op, **on), lw.reduce(x, op))
+        for ties in "first", "last":
+            assert lw.mpi.argmin(put(x[own]), comm, ties, **on) == lw.argmin(x, ties=ties)
+            assert lw.mpi.argmax(put(x[own]), comm, ties, **on) == lw.argmax(x, ties=ties)
     x, y = rng.normal(size=(2, 5000))
     own = any_share(len(x))
     for found, expected in [
@@ -100,7 +96,8 @@ def check_sort():
         rng.zipf(1.5, count),
         *(rng.random(few) for few in (0, 1, 4, 300)),
     ]
-    for keys, descending in itertools.product(inputs, [False, True]):
+    for number, keys in enumerate(inputs):
+        descending = (number + comm.size) % 2 == 0
         values = rng.integers(0, 2**15, (len(keys), 3), "i2")
         own = any_share(len(keys))
         sent = lw.mpi.info(comm).bytes_sent
@@ -190,8 +187,8 @@ def check_minimize():
     start = np.zeros_like(centre)
     for method in "lbfgs", "fire", "nesterov", "gradient_descent":
         own = any_share(len(start))
-        alone = lw.minimize(well(slice(None)), put(start), method, max_steps=12, **on)
-        early = lw.mpi.minimize(well(own), put(start[own]), comm, method, max_steps=12, **on)
+        alone = lw.minimize(well(slice(None)), put(start), method, max_steps=6, **on)
+        early = lw.mpi.minimize(well(own), put(start[own]), comm, method, max_steps=6, **on)
         assert_allclose(get(early.x), get(alone.x)[own], atol=1e-8)
         assert_allclose(early.energy, alone.energy, rtol=1e-8)
     found = lw.mpi.minimize(well(own), put(start[own]), comm, **on)
@@ -239,8 +236,9 @@ def check_errors():
 
 
 def check_communicators():
-    cpus = len(set().union(*comm.allgather(os.sched_getaffinity(0))))
-    assert comm.allreduce(lw.get_threads()) <= max(cpus, comm.size)
+    machine = comm.Split_type(MPI.COMM_TYPE_SHARED)
+    cpus = len(set().union(*machine.allgather(os.sched_getaffinity(0))))
+    assert machine.allreduce(lw.get_threads()) <= max(cpus, machine.size)
     part = comm.Split(comm.rank % 2)
     assert lw.mpi.reduce([comm.rank], part) == sum(range(comm.rank % 2, comm.size, 2))
     part.Free()

@@ -9,7 +9,8 @@
  *   the communicator's error handler returns.
  * - They wait for the context's stream, so a graph cannot capture them.
  * - They use at most the group's threads, and call MPI on the calling thread alone.
- * - A group serves one call at a time, except that a minimiser's function may use it. */
+ * - A group serves one call at a time, except that a minimiser's function may use it. A failure
+ *   there ends the minimisation on every rank. */
 #ifndef LANEWISE_MPI_GROUP_H
 #define LANEWISE_MPI_GROUP_H
 
