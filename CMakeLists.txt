@@ -12,6 +12,7 @@ option(LANEWISE_TESTS "Build the tests and examples" OFF)
 option(LANEWISE_SIMT "Let the tests run CUDA kernels on the SIMT stand-in" ON)
 option(LANEWISE_BENCH "Build the benchmarks against peers" OFF)
 option(LANEWISE_SANITIZE "Build host code with AddressSanitizer and UBSan" OFF)
+option(LANEWISE_RACES "Build host code with ThreadSanitizer" OFF)
 option(LANEWISE_WERROR "Treat warnings as errors" OFF)
 
 include(GNUInstallDirs)

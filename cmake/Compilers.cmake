@@ -43,6 +43,9 @@ if(LANEWISE_SANITIZE)
   list(APPEND host_flags ${sanitizers} -fno-sanitize-address-use-after-scope
        -fno-omit-frame-pointer -O1 -g1 -UNDEBUG)
   add_link_options(${sanitizers})
+elseif(LANEWISE_RACES)
+  list(APPEND host_flags -fsanitize=thread -O1 -g1)
+  add_link_options(-fsanitize=thread)
 endif()
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>"

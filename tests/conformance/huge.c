@@ -1,80 +1,18 @@
-/* Arrays of over 2^31 and 2^32 elements, in up to 22 GB. They are made and checked where they lie,
- * a window at a time, because a trial's copies would not fit. */
+/* Huge arrays through the basic primitives and the coders. */
+#include "huge_arrays.h"
+#include "lanewise/bzip2.h"
 #include "lanewise/compact.h"
 #include "lanewise/histogram.h"
+#include "lanewise/huffman.h"
 #include "lanewise/move.h"
+#include "lanewise/mtf.h"
 #include "lanewise/reduce.h"
 #include "lanewise/scan.h"
-#include "lanewise/sort.h"
 #include "lanewise/text.h"
-#include "numbers.h"
-
-#include <inttypes.h>
-
-enum { WINDOW = 1 << 16, WINDOWS = 300, PERIOD = 251 };
-
-static const int64_t past_31_bits = ((int64_t)1 << 31) + 3;
-static const int64_t past_32_bits = ((int64_t)1 << 32) + 100003;
-
-static uint8_t *reserve(const session *on, int64_t bytes) {
-    if (on->tier != HUGE_ARRAYS || gpu_is_stand_in) {
-        skip_because("needs --size huge, and is too slow for the stand-in");
-    }
-    void *memory = NULL;
-    REQUIRE_OK(lw_allocate(on->context, (size_t)bytes, &memory));
-    return memory;
-}
-
-static void poke(const session *on, uint8_t *bytes, int64_t place, uint8_t value) {
-    REQUIRE_OK(lw_copy(on->context, &value, 1, bytes + place));
-}
-
-static uint8_t peek(const session *on, const uint8_t *bytes, int64_t place) {
-    uint8_t value = 0;
-    REQUIRE_OK(lw_copy(on->context, bytes + place, 1, &value));
-    return value;
-}
-
-/* Byte i is i % PERIOD. */
-static uint8_t *periodic_bytes(const session *on, int64_t count) {
-    uint8_t *bytes = reserve(on, count);
-    for (int i = 0; i < PERIOD; i++) {
-        poke(on, bytes, i, (uint8_t)i);
-    }
-    for (int64_t done = PERIOD; done < count; done *= 2) {
-        REQUIRE_OK(lw_copy(on->context, bytes, (size_t)least(done, count - done), bytes + done));
-    }
-    return bytes;
-}
-
-/* How many of `count` periodic bytes are below `value`. */
-static int64_t bytes_below(int64_t count, int64_t value) {
-    return count / PERIOD * value + least(count % PERIOD, value);
-}
 
 static int64_t sum_of_first(int64_t count) {
     const int64_t rest = count % PERIOD;
     return count / PERIOD * (PERIOD * (PERIOD - 1) / 2) + rest * (rest - 1) / 2;
-}
-
-/* Compares windows at the ends, around 2^31 and 2^32, and at random. */
-static void check_windows(const session *on, lw_type type, const uint8_t *array, int64_t count,
-                          int64_t (*expected)(int64_t i)) {
-    static uint64_t window[WINDOW];
-    const int64_t size = width_of(type) / 8;
-    const int64_t middles[] = {0, count, (int64_t)1 << 31, (int64_t)1 << 32};
-    uint64_t state = on->seed;
-    for (int w = 0; w < WINDOWS; w++) {
-        const int64_t middle = w < COUNT_OF(middles) ? middles[w] : random_below(&state, count);
-        const int64_t begin = greatest(0, least(count - WINDOW, middle - WINDOW / 2));
-        REQUIRE_OK(lw_copy(on->context, array + begin * size, (size_t)(WINDOW * size), window));
-        for (int64_t i = 0; i < WINDOW; i++) {
-            const uint64_t wanted = (uint64_t)expected(begin + i) & low_bits(width_of(type));
-            REQUIRE(load_bits(type, window, i) == wanted,
-                    "element %" PRId64 " is %" PRIu64 ", not %" PRIu64, begin + i,
-                    load_bits(type, window, i), wanted);
-        }
-    }
 }
 
 static void check_last_byte(const session *on, int64_t count) {
@@ -173,44 +111,9 @@ static void compact_bytes(const session *on) {
     lw_free(on->context, bytes);
 }
 
-static int64_t sorted_byte(int64_t i) {
-    const int64_t value = least(PERIOD - 1, i / (past_32_bits / PERIOD));
-    return value - (bytes_below(past_32_bits, value) > i);
-}
-
-static void sort_bytes(const session *on) {
-    uint8_t *bytes = periodic_bytes(on, past_32_bits);
-    REQUIRE_OK(lw_sort(on->context, LW_U8, bytes, past_32_bits, bytes, NULL));
-    check_windows(on, LW_U8, bytes, past_32_bits, sorted_byte);
-    lw_free(on->context, bytes);
-}
-
-static int64_t own_index(int64_t i) {
-    return i;
-}
-
-/* A scan makes 0, 1, 2 ... in falling order, and the sort reverses them. */
-static void sort_words(const session *on) {
-    const int64_t count = past_31_bits;
-    uint8_t *words = reserve(on, 4 * count);
-    lw_scan_options options;
-    lw_scan_options_init(&options);
-    options.exclusive = true;
-    options.reverse = true;
-    REQUIRE_OK(lw_fill(on->context, LW_U32, &(uint32_t){1}, count, words));
-    REQUIRE_OK(lw_scan(on->context, LW_SUM, LW_U32, words, lw_whole(count), words, &options));
-    /* Two keys out of order, so that merely reversing would be wrong. */
-    poke(on, words, 4 * (count - 1), 1);
-    poke(on, words, 4 * (count - 2), 0);
-    REQUIRE_OK(lw_sort(on->context, LW_U32, words, count, words, NULL));
-    check_windows(on, LW_U32, words, count, own_index);
-    lw_free(on->context, words);
-}
-
 /* Periodic suffixes with the same first byte are prefixes of each other, so the later is lower. */
 static int64_t periodic_suffix(int64_t i) {
-    int64_t byte = least(PERIOD - 1, i / (past_31_bits / PERIOD));
-    byte -= bytes_below(past_31_bits, byte) > i;
+    const int64_t byte = sorted_periodic_byte(past_31_bits, i);
     return byte + (bytes_below(past_31_bits, byte + 1) - 1 - i) * PERIOD;
 }
 
@@ -229,10 +132,6 @@ static void suffix_arrays(const session *on) {
     check_suffix_array(on, LW_I64);
 }
 
-static int64_t periodic_byte(int64_t i) {
-    return i % PERIOD;
-}
-
 static void transform_and_back(const session *on) {
     const lw_shape shape = lw_whole(past_31_bits);
     uint8_t *bytes = periodic_bytes(on, past_31_bits);
@@ -248,13 +147,97 @@ static void transform_and_back(const session *on) {
     REQUIRE_OK(lw_release_scratch(on->context));
 }
 
+static void many_indices(const session *on) {
+    const int64_t count = past_31_bits;
+    uint32_t *indices = rising_words(on, count);
+    uint8_t *bytes = periodic_bytes(on, count);
+    uint8_t *moved = zeros(on, LW_U8, count);
+    REQUIRE_OK(lw_gather(on->context, 1, bytes, count, LW_U32, indices, count, moved));
+    REQUIRE_OK(lw_fill(on->context, LW_U8, &(uint8_t){0}, count, bytes));
+    REQUIRE_OK(lw_scatter(on->context, 1, moved, LW_U32, indices, count, bytes, count, NULL));
+    check_windows(on, LW_U8, bytes, count, periodic_byte);
+    lw_free(on->context, moved);
+    lw_free(on->context, bytes);
+    lw_free(on->context, indices);
+}
+
+static int64_t place_in_list(int64_t i) {
+    return least(i, PERIOD - 1);
+}
+
+static void move_to_front(const session *on) {
+    uint8_t *bytes = periodic_bytes(on, past_32_bits);
+    REQUIRE_OK(lw_mtf(on->context, bytes, past_32_bits, bytes));
+    check_windows(on, LW_U8, bytes, past_32_bits, place_in_list);
+    REQUIRE_OK(lw_unmtf(on->context, bytes, past_32_bits, bytes));
+    check_windows(on, LW_U8, bytes, past_32_bits, periodic_byte);
+    lw_free(on->context, bytes);
+}
+
+/* Codes of 16 bits make over 2^31 words. */
+static void huffman(const session *on) {
+    const int64_t count = past_32_bits;
+    const int64_t blocks = lw_huffman_blocks(count);
+    const int64_t word_count = blocks + (count + 1) / 2;
+    uint8_t lengths[256];
+    memset(lengths, 16, sizeof lengths);
+    uint8_t *bytes = periodic_bytes(on, count);
+    uint32_t *words = reserve(on, 4 * word_count);
+    int64_t *offsets = reserve(on, 8 * (blocks + 1));
+    int64_t used = 0;
+    REQUIRE_OK(lw_huffman_encode(on->context, bytes, count, lengths, NULL, words, word_count,
+                                 offsets, &used));
+    assert_int_equal(used, word_count);
+    REQUIRE_OK(lw_fill(on->context, LW_U8, &(uint8_t){0}, count, bytes));
+    REQUIRE_OK(lw_huffman_decode(on->context, words, used, offsets, lengths, NULL, bytes, count));
+    check_windows(on, LW_U8, bytes, count, periodic_byte);
+    lw_free(on->context, offsets);
+    lw_free(on->context, words);
+    lw_free(on->context, bytes);
+}
+
+/* Gives zeros and then a last byte of 1. `user` counts the bytes that are left. */
+static int64_t read_zeros(void *user, void *bytes, int64_t room) {
+    int64_t *left = user;
+    const int64_t count = least(room, *left);
+    memset(bytes, 0, (size_t)count);
+    *left -= count;
+    if (count > 0 && *left == 0) {
+        ((uint8_t *)bytes)[count - 1] = 1;
+    }
+    return count;
+}
+
+static bool take_zeros(void *user, const void *bytes, int64_t count) {
+    int64_t *left = user;
+    *left -= count;
+    return ((const uint8_t *)bytes)[count - 1] == (*left == 0);
+}
+
+static void bzip2(const session *on) {
+    (void)reserve(on, 0);
+    int64_t left = past_32_bits;
+    lw_bzip2_output packed = {0};
+    REQUIRE_OK(lw_bzip2_compress(on->context, &(lw_bzip2_input){.read = read_zeros, .user = &left},
+                                 &packed, NULL));
+    left = past_32_bits;
+    lw_bzip2_report report;
+    REQUIRE_OK(lw_bzip2_decompress(
+        on->context, &(lw_bzip2_input){.bytes = packed.bytes, .count = packed.count},
+        &(lw_bzip2_output){.write = take_zeros, .user = &left}, NULL, &report));
+    assert_true(left == 0 && report.output_bytes == past_32_bits);
+    lw_bzip2_output_free(on->context, &packed);
+}
+
 const test huge_tests[] = {{"huge.last_byte", last_byte, EACH_BACK_END},
                            {"huge.reductions", reductions, EACH_BACK_END},
                            {"huge.far_indices", far_indices, EACH_BACK_END},
                            {"huge.scan_bytes", scan_bytes, EACH_BACK_END},
                            {"huge.compact_bytes", compact_bytes, EACH_BACK_END},
-                           {"huge.sort_bytes", sort_bytes, EACH_BACK_END},
-                           {"huge.sort_words", sort_words, EACH_BACK_END},
+                           {"huge.many_indices", many_indices, EACH_BACK_END},
+                           {"huge.move_to_front", move_to_front, EACH_BACK_END},
+                           {"huge.huffman", huffman, EACH_BACK_END},
+                           {"huge.bzip2", bzip2, EACH_BACK_END},
                            {"huge.suffix_arrays", suffix_arrays, EACH_BACK_END},
                            {"huge.transform_and_back", transform_and_back, EACH_BACK_END},
                            {0}};
