@@ -98,7 +98,8 @@ typedef struct lw_knn_arrays {
 typedef lw_status lw_knn_provider(void *user, int64_t pairs, lw_knn_arrays *arrays);
 
 /* Counts the points at `radius` or nearer to each query, asks `provide` for arrays of that size,
- * and fills them. The radius may be infinite. */
+ * and fills them. The radius may be infinite. More pairs than the device's memory could list give
+ * LW_ERROR_MEMORY, usually long before they have all been counted. */
 LW_API lw_status lw_knn_radius(lw_context *context, const lw_knn_index *index, const void *queries,
                                int64_t query_count, double radius, lw_knn_provider *provide,
                                void *user, const lw_knn_search_options *options);

@@ -81,7 +81,8 @@ typedef lw_status lw_neighbor_provider(void *user, const lw_neighbor_sizes *size
 
 /* Counts the pairs, asks `provide` for arrays of that size, and fills them; on a GPU, arrays on the
  * device are filled asynchronously. With no provider it only counts. `sizes` is on the host, and
- * may be NULL. */
+ * may be NULL. With one, more pairs than the device's memory could list give LW_ERROR_MEMORY,
+ * usually long before they have all been counted. */
 LW_API lw_status lw_find_neighbors(lw_context *context, const lw_particles *particles,
                                    double cutoff, const lw_neighbor_options *options,
                                    lw_neighbor_provider *provide, void *user,

@@ -1,7 +1,7 @@
 /* Suffix arrays, and the Burrows-Wheeler transform and its inverse, for any bytes.
  *
  * Bytes compare as unsigned numbers, and none is reserved. No input takes quadratic time. On CUDA,
- * lw_suffix_array and lw_bwt may wait for the stream, and so cannot be captured in a graph. */
+ * lw_suffix_array and lw_bwt wait for the stream, and so cannot be captured in a graph. */
 #ifndef LANEWISE_TEXT_H
 #define LANEWISE_TEXT_H
 

@@ -1,7 +1,7 @@
 #include "bzip2/decoder.h"
 
 #include "core/check.h"
-#include "core/gpu.h"
+#include "core/refusals.h"
 
 #include <inttypes.h>
 
@@ -55,9 +55,7 @@ static lw_status start_decoder(lw_context *context, const lw_bzip2_options *opti
 
 static lw_status check_call(const lw_context *context, const lw_bzip2_input *input,
                             const lw_bzip2_output *output) {
-    if (context->gpu != NULL && lwi_gpu.capturing(context)) {
-        return LWI_FAIL(LW_ERROR_ARGUMENT, "context: a graph cannot capture bzip2");
-    }
+    LWI_TRY(lwi_check_may_wait(context));
     return lwi_bzip2_check_ends(input, output);
 }
 

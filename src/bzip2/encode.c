@@ -2,7 +2,7 @@
 #include "bzip2/encode.h"
 
 #include "core/check.h"
-#include "core/gpu.h"
+#include "core/refusals.h"
 
 #include <string.h>
 
@@ -141,10 +141,7 @@ lw_status lw_bzip2_encode(lw_bzip2_encoder *encoder, const lw_bzip2_input *input
                         encoder->stage == ENDED ? "its stream has ended"
                                                 : "an earlier call failed");
     }
-    if (encoder->context->gpu != NULL && lwi_gpu.capturing(encoder->context)) {
-        return LWI_FAIL(LW_ERROR_ARGUMENT, "input: is on the host, so a graph cannot capture the "
-                                           "call");
-    }
+    LWI_TRY(lwi_check_may_wait(encoder->context));
     const lw_status status =
         last ? take_last_piece(encoder, *input, output) : take_piece(encoder, *input, output);
     if (status != LW_OK) {

@@ -3,6 +3,7 @@
 #include "core/check.h"
 #include "core/gpu.h"
 #include "core/machine.h"
+#include "core/refusals.h"
 
 void lw_context_options_init(lw_context_options *options) {
     if (options != NULL) {
@@ -82,6 +83,7 @@ lw_status lw_set_stream(lw_context *context, void *stream) {
 
 lw_status lw_synchronize(lw_context *context) {
     LWI_TRY(lwi_check_pointer("context", context));
+    LWI_TRY(lwi_check_may_wait(context));
     return context->gpu != NULL ? lwi_gpu.synchronize(context) : LW_OK;
 }
 
@@ -101,6 +103,7 @@ lw_status lwi_check_cancelled(lw_context *context) {
 
 lw_status lw_release_scratch(lw_context *context) {
     LWI_TRY(lwi_check_pointer("context", context));
+    LWI_TRY(lwi_check_may_wait(context));
     lwi_release_host_scratch(context);
     return context->gpu != NULL ? lwi_gpu.release_scratch(context) : LW_OK;
 }

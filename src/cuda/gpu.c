@@ -49,6 +49,24 @@ static void leave(const struct lwi_gpu *gpu, int previous) {
     }
 }
 
+typedef struct visit {
+    int device;
+    enum cudaStreamCaptureMode mode;
+} visit;
+
+/* The same for allocating and freeing, which would otherwise ruin a graph that the caller, or any
+ * other thread, is capturing. */
+static visit enter_relaxed(const struct lwi_gpu *gpu) {
+    visit before = {enter(gpu), cudaStreamCaptureModeRelaxed};
+    (void)cudaThreadExchangeStreamCaptureMode(&before.mode);
+    return before;
+}
+
+static void leave_relaxed(const struct lwi_gpu *gpu, visit before) {
+    (void)cudaThreadExchangeStreamCaptureMode(&before.mode);
+    leave(gpu, before.device);
+}
+
 static lw_status prepare(struct lwi_gpu *gpu) {
     enum { OLDEST_ARCHITECTURE = 8 };
     int major = 0;
@@ -87,13 +105,9 @@ lw_status lwi_gpu_open(lw_context *context, const lw_context_options *options) {
         .ordinal = options->gpu, .stream = options->stream, .allocator = options->device_allocator};
     context->gpu = gpu;
 
-    /* A context may be made while the caller captures a graph. */
-    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    const int previous = enter(gpu);
-    (void)cudaThreadExchangeStreamCaptureMode(&mode);
+    const visit before = enter_relaxed(gpu);
     const lw_status status = prepare(gpu);
-    (void)cudaThreadExchangeStreamCaptureMode(&mode);
-    leave(gpu, previous);
+    leave_relaxed(gpu, before);
     return status;
 }
 
@@ -200,17 +214,19 @@ static lw_status gpu_release_scratch(lw_context *context) {
 }
 
 static lw_status gpu_allocate(lw_context *context, size_t bytes, void **memory) {
-    const int previous = enter(context->gpu);
+    const visit before = enter_relaxed(context->gpu);
     const lw_status status = lwi_gpu_allocate(context, bytes, memory);
-    leave(context->gpu, previous);
+    leave_relaxed(context->gpu, before);
     return status;
 }
 
 static void gpu_free(lw_context *context, void *memory) {
-    const int previous = enter(context->gpu);
-    (void)cudaStreamSynchronize(context->gpu->stream);
+    const visit before = enter_relaxed(context->gpu);
+    if (!is_capturing(context->gpu->stream)) {
+        (void)cudaStreamSynchronize(context->gpu->stream);
+    }
     lwi_gpu_free(context, memory);
-    leave(context->gpu, previous);
+    leave_relaxed(context->gpu, before);
 }
 
 static lw_status gpu_run(lw_context *context, lwi_backend *backend, const void *job,

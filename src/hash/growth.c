@@ -4,6 +4,7 @@
  * of its codes. If that was too little, placement fails, the table grows, and the batch runs again,
  * which gives the same result as running it once. */
 #include "core/portable.h"
+#include "core/refusals.h"
 #include "hash/map.h"
 #include "lanewise/move.h"
 
@@ -57,13 +58,6 @@ static lw_status add_keys(lw_context *context, lw_map *map, lwi_table_job job, l
     map->buried += tally->buried;
     map->overflowed |= tally->overflowed;
     return status;
-}
-
-lw_status lwi_check_not_capturing(const lw_context *context) {
-    if (context->gpu != NULL && lwi_gpu.capturing(context)) {
-        return LWI_FAIL(LW_ERROR_ARGUMENT, "context: a graph cannot capture a change to a table");
-    }
-    return LW_OK;
 }
 
 static lw_status allocate_table(lw_map *map, int64_t count) {
@@ -207,7 +201,7 @@ static lwi_table_job batch_of(const lw_map *map, lwi_table_job job, int64_t begi
 }
 
 lw_status lwi_map_apply(lw_context *context, lw_map *map, lwi_table_job job) {
-    LWI_TRY(lwi_check_not_capturing(context));
+    LWI_TRY(lwi_check_may_wait(context));
     for (int64_t begin = 0; begin < job.count; begin += LWI_LARGEST_BATCH) {
         const lwi_table_job batch = batch_of(map, job, begin);
         LWI_TRY(job.step == LWI_ERASE ? erase(context, map, batch) : insert(context, map, batch));

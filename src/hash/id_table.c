@@ -2,6 +2,7 @@
  * those flags lists them in order, and each is then assigned its place in the list. */
 #include "core/check.h"
 #include "core/portable.h"
+#include "core/refusals.h"
 #include "hash/map.h"
 #include "lanewise/compact.h"
 #include "lanewise/move.h"
@@ -154,7 +155,7 @@ static lw_status try_prefix(lw_context *context, const id_job *job, bool *done) 
 static lw_status insert(lw_context *context, const void *untyped) {
     const id_job *job = untyped;
     lw_id_table *table = job->changed;
-    LWI_TRY(lwi_check_not_capturing(context));
+    LWI_TRY(lwi_check_may_wait(context));
     if (table->stale) {
         LWI_TRY(lwi_map_empty(context, &table->map));
         LWI_TRY(table->count != 0 ? number(context, table, 0, table->count) : LW_OK);

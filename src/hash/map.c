@@ -2,6 +2,7 @@
 
 #include "core/check.h"
 #include "core/portable.h"
+#include "core/refusals.h"
 
 #include <string.h>
 
@@ -134,14 +135,14 @@ lw_status lw_map_find(lw_context *context, const lw_map *map, const void *keys, 
 
 lw_status lw_map_clear(lw_context *context, lw_map *map) {
     LWI_TRY(lwi_map_check(context, map, 0));
-    LWI_TRY(lwi_check_not_capturing(context));
+    LWI_TRY(lwi_check_may_wait(context));
     LWI_TRY(lwi_map_empty(context, map));
     return lw_synchronize(context);
 }
 
 lw_status lw_map_reserve(lw_context *context, lw_map *map, int64_t count) {
     LWI_TRY(lwi_map_check(context, map, count));
-    LWI_TRY(lwi_check_not_capturing(context));
+    LWI_TRY(lwi_check_may_wait(context));
     LWI_TRY(lwi_map_rebuild(context, map, lwi_max(count, map->size)));
     return lw_synchronize(context);
 }

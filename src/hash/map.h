@@ -34,7 +34,4 @@ lw_status lwi_map_rebuild(lw_context *context, lw_map *map, int64_t count);
 
 lw_status lwi_map_empty(lw_context *context, lw_map *map);
 
-/* Refuses to change a table while a graph is captured. */
-lw_status lwi_check_not_capturing(const lw_context *context);
-
 #endif

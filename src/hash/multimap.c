@@ -1,6 +1,7 @@
 /* A multimap is its pairs sorted by key, and a map from each key to the number of its run. */
 #include "core/check.h"
 #include "core/portable.h"
+#include "core/refusals.h"
 #include "hash/map.h"
 #include "lanewise/move.h"
 #include "lanewise/runs.h"
@@ -77,7 +78,7 @@ static void release(const lw_multimap *multimap) {
 static lw_status assign(lw_context *context, const void *untyped) {
     const build_job *job = untyped;
     lw_multimap *old = job->multimap;
-    LWI_TRY(lwi_check_not_capturing(context));
+    LWI_TRY(lwi_check_may_wait(context));
     lw_multimap built = {old->map, .value_size = old->value_size, .pairs = job->count};
     built.map.size = 0;
     built.map.table.memory = NULL;

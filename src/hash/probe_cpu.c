@@ -55,9 +55,17 @@ LWI_INLINE void store_value(void *values, size_t index, int size, uint64_t value
     memcpy((char *)values + index * (size_t)size, &value, (size_t)size);
 }
 
-/* A bit for each slot of a bucket that holds `code`. */
+/* A bit for each slot of a bucket that holds `code`. Other threads may be changing its other slots.
+ * A vector load reads each aligned lane whole, which ThreadSanitizer has to be shown. */
 LWI_INLINE uint32_t slots_with(const char *bucket, uint64_t code, lw_type type) {
     const int size = lwi_lane_size(type);
+#ifdef __SANITIZE_THREAD__
+    char seen[LWI_CODE_BYTES];
+    for (int slot = 0; slot < LWI_CODE_BYTES / size; slot++) {
+        store_value(seen, (size_t)slot, size, lwi_peek(bucket, slot, size));
+    }
+    bucket = seen;
+#endif
     const lwi_vector wanted = lwi_splat(code, size);
     if (LWI_VECTOR_BYTES > LWI_CODE_BYTES) {
         const uint64_t bits = lwi_equal_bits(lwi_load_part(bucket, LWI_CODE_BYTES), wanted, type);

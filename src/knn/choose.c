@@ -30,7 +30,7 @@ typedef struct costs {
 } costs;
 
 static const costs *costs_of(const lw_context *context) {
-    static const costs on_cpu = {128, 1 << 11, 1 << 10, 0.5, 2, 1 << 11, 1, 64};
+    static const costs on_cpu = {128, 1 << 11, 1 << 10, 0.5, 2, 1 << 11, 1, 16};
     static const costs on_gpu = {64, 1 << 14, 1 << 15, 2.5, 8, 1 << 9, 1 << 11, 64};
     return context->gpu != NULL ? &on_gpu : &on_cpu;
 }

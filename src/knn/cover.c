@@ -2,7 +2,9 @@
 #include "knn/cover.h"
 
 #include "core/portable.h"
+#include "core/refusals.h"
 #include "knn/brute.h"
+#include "knn/lists.h"
 #include "knn/steps.h"
 #include "lanewise/compact.h"
 #include "lanewise/move.h"
@@ -151,7 +153,7 @@ static lw_status lay_out(const building *b, const int64_t *numbers, int64_t coun
 }
 
 static lw_status build(lw_context *context, lw_knn_index *index, const lw_knn_options *options) {
-    LWI_TRY(lwi_knn_check_may_wait(context));
+    LWI_TRY(lwi_check_may_wait(context));
     const int64_t count = index->count;
     void *memory = NULL;
     LWI_TRY(lwi_device_scratch(context, 4 * (size_t)count * sizeof(int64_t), &memory));
@@ -167,6 +169,10 @@ static lw_status build(lw_context *context, lw_knn_index *index, const lw_knn_op
 static lw_status search_cover(lw_context *context, const lw_knn_index *index,
                               const lwi_knn_search *search) {
     const bool exact = index->method == LW_KNN_BALL_COVER;
+    LWI_TRY(lwi_check_may_wait(context));
+    if (!exact && lwi_is_long(search, index->count)) {
+        return lwi_nearest_by_lists(context, index, search);
+    }
     if (exact && (!index->balls.prunable || lwi_is_long(search, index->count))) {
         return lwi_brute_search(context, &index->metric, index->points, index->count, search);
     }

@@ -36,6 +36,7 @@ lw_status lwi_lay_out_host(lw_context *context, const void *untyped) {
 }
 
 typedef struct cover_work {
+    const lw_context *context;
     const lwi_cover_job *job;
     lwi_collection collection;
     int64_t queries_per_task;
@@ -103,7 +104,8 @@ static void search_query(const lwi_cover_job *job, lwi_collector *collector) {
 static void search_some(void *shared, int64_t task, int worker) {
     const cover_work *work = shared;
     const int64_t end = lwi_min(work->job->search.query_count, (task + 1) * work->queries_per_task);
-    for (int64_t query = task * work->queries_per_task; query < end; query++) {
+    for (int64_t query = task * work->queries_per_task;
+         query < end && !lwi_cancel_pending(work->context); query++) {
         lwi_collector collector;
         lwi_start_collector(&work->collection, query,
                             work->lists + worker * work->collection.list_bytes, &collector);
@@ -115,7 +117,7 @@ static void search_some(void *shared, int64_t task, int worker) {
 lw_status lwi_search_cover_host(lw_context *context, const void *untyped) {
     const lwi_cover_job *job = untyped;
     const int64_t queries = job->search.query_count;
-    cover_work work = {.job = job};
+    cover_work work = {context, .job = job};
     LWI_TRY(lwi_start_collection(context, &job->metric, &job->search, job->count, false,
                                  &work.collection));
     const int64_t rows = job->cover.lists + job->count / lwi_max(1, job->cover.lists);
@@ -127,6 +129,7 @@ lw_status lwi_search_cover_host(lw_context *context, const void *untyped) {
     void *memory = NULL;
     LWI_TRY(lwi_host_scratch(context, workers * work.collection.list_bytes, &memory));
     work.lists = memory;
-    return lwi_parallel(context, workers, lwi_divide_up(queries, work.queries_per_task),
-                        search_some, &work);
+    LWI_TRY(lwi_parallel(context, workers, lwi_divide_up(queries, work.queries_per_task),
+                         search_some, &work));
+    return lwi_check_cancelled(context);
 }

@@ -3,6 +3,7 @@
 
 #include "core/check.h"
 #include "core/portable.h"
+#include "core/refusals.h"
 #include "lanewise/move.h"
 
 #include <string.h>
@@ -93,14 +94,6 @@ lw_status lwi_knn_build(lw_context *context, lw_space space, const lw_knn_option
                                         : lwi_knn_build_method(context, index, options);
 }
 
-lw_status lwi_knn_check_may_wait(const lw_context *context) {
-    if (context->gpu != NULL && lwi_gpu.capturing(context)) {
-        return LWI_FAIL(LW_ERROR_ARGUMENT,
-                        "context: this call waits, so a graph cannot capture it");
-    }
-    return LW_OK;
-}
-
 static int gpu_of(const lw_context *context) {
     return context->gpu != NULL ? lwi_gpu.ordinal(context) : -1;
 }
@@ -123,7 +116,7 @@ lw_status lw_knn_create(lw_context *context, lw_space space, const void *points,
     LWI_TRY(lwi_check_pointer("index", index));
     *index = NULL;
     LWI_TRY(lwi_check_pointer("context", context));
-    LWI_TRY(lwi_knn_check_may_wait(context));
+    LWI_TRY(lwi_check_may_wait(context));
     create_job job = {.space = space};
     lw_knn_index started;
     LWI_TRY(lwi_knn_start(space, points, count, options, &job.options, &started));

@@ -81,8 +81,5 @@ lw_status lwi_knn_check_index(const lw_context *context, const lw_knn_index *ind
 lw_status lwi_knn_start_search(const lw_knn_index *index, const void *queries, int64_t query_count,
                                const lw_knn_search_options *given, lwi_knn_search *search);
 
-/* Refuses a call that must wait, if a graph is being captured. */
-lw_status lwi_knn_check_may_wait(const lw_context *context);
-
 LWI_END_C
 #endif

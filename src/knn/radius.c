@@ -1,11 +1,10 @@
 /* All neighbours within a radius: count them, ask the caller for arrays, list them and sort. */
 #include "core/check.h"
 #include "core/portable.h"
-#include "knn/index.h"
+#include "core/refusals.h"
+#include "knn/lists.h"
 #include "knn/steps.h"
 #include "lanewise/move.h"
-#include "lanewise/scan.h"
-#include "lanewise/segmented_sort.h"
 
 typedef struct radius_job {
     const lw_knn_index *index;
@@ -21,12 +20,18 @@ typedef struct radius_job {
     lw_knn_arrays arrays;
 } radius_job;
 
-static lw_status add_up(lw_context *context, int64_t *counts, int64_t length, int64_t *total) {
-    lw_scan_options options;
-    lw_scan_options_init(&options);
-    options.exclusive = true;
-    LWI_TRY(lw_scan(context, LW_SUM, LW_I64, counts, lw_whole(length + 1), counts, &options));
-    return lw_copy(context, counts + length, sizeof *total, total);
+/* A pair is listed, and then written to at least one output. */
+static int64_t pair_bytes(const radius_job *job) {
+    return 2 * (int64_t)lw_type_size(job->index->metric.type) + (int64_t)sizeof(int32_t);
+}
+
+static lw_status count_first(lw_context *context, const void *untyped, int64_t queries,
+                             int64_t *pairs) {
+    const radius_job *job = untyped;
+    lwi_knn_search search = job->search;
+    search.query_count = queries;
+    LWI_TRY(lwi_count_lists(context, job->index, search));
+    return lwi_add_up_lists(context, search.offsets, queries, pairs);
 }
 
 static lw_status count_pairs(lw_context *context, radius_job *job) {
@@ -38,17 +43,17 @@ static lw_status count_pairs(lw_context *context, radius_job *job) {
     job->offsets = search->offsets + (job->drops_self ? queries + 1 : 0);
     const int64_t zero = 0;
     LWI_TRY(lw_fill(context, LW_I64, &zero, 2 * (queries + 1), memory));
-    if (queries > 0 && job->index->count > 0) {
-        search->task = LWI_COUNT_WITHIN;
-        LWI_TRY(lwi_knn_method_of(job->index)->search(context, job->index, search));
-    }
+    const lwi_pair_search all = {"radius",        queries,     job->index->count,
+                                 pair_bytes(job), count_first, job};
+    LWI_TRY(lwi_refuse_pairs_early(context, &all));
+    LWI_TRY(lwi_count_lists(context, job->index, *search));
     if (job->drops_self) {
         const lwi_knn_step_job fewer = {LWI_UNCOUNT_SELF, queries, .search = *search,
                                         .numbers = job->offsets};
         LWI_TRY(lwi_knn_run_step(context, &fewer));
-        LWI_TRY(add_up(context, search->offsets, queries, &job->listed));
+        LWI_TRY(lwi_add_up_lists(context, search->offsets, queries, &job->listed));
     }
-    LWI_TRY(add_up(context, job->offsets, queries, &job->pairs));
+    LWI_TRY(lwi_add_up_lists(context, job->offsets, queries, &job->pairs));
     job->listed = job->drops_self ? job->listed : job->pairs;
     return LW_OK;
 }
@@ -71,18 +76,7 @@ static lw_status write_pairs(lw_context *context, const void *untyped) {
                                .wanted = job->drops_self ? job->offsets : NULL,
                                .reals = job->arrays.distances,
                                .numbers = job->arrays.indices};
-    lwi_knn_search *search = &finish.search;
-    const size_t size = lw_type_size(metric->type);
-    LWI_TRY(
-        lwi_device_scratch(context, (size_t)job->listed * (size + sizeof(int32_t)), &search->sums));
-    search->members = (int32_t *)((char *)search->sums + (size_t)job->listed * size);
-    search->task = LWI_LIST_WITHIN;
-    LWI_TRY(lwi_knn_method_of(job->index)->search(context, job->index, search));
-    const lw_shape lists = lw_segments(job->listed, search->offsets, queries);
-    LWI_TRY(lw_segmented_sort_pairs(context, LW_I32, search->members, size, search->sums, lists,
-                                    search->members, search->sums, NULL));
-    LWI_TRY(lw_segmented_sort_pairs(context, metric->type, search->sums, sizeof(int32_t),
-                                    search->members, lists, search->sums, search->members, NULL));
+    LWI_TRY(lwi_write_lists(context, job->index, job->listed, &finish.search));
     return lwi_knn_run_step(context, &finish);
 }
 
@@ -101,9 +95,7 @@ static lwi_array queries_of(radius_job *job) {
 static lw_status find_within(lw_context *context, const void *untyped) {
     radius_job job = *(const radius_job *)untyped;
     LWI_TRY(count_pairs(context, &job));
-    if (job.listed > LW_MAX_COUNT) {
-        return LWI_FAIL(LW_ERROR_MEMORY, "radius: it holds over 2^40 pairs");
-    }
+    LWI_TRY(lwi_check_pairs_fit(context, "radius", job.pairs, pair_bytes(&job)));
     lwi_set_message("provide: it failed");
     LWI_TRY(job.provide(job.user, job.pairs, &job.arrays));
     const lwi_array arrays[] = {
@@ -116,7 +108,7 @@ static lw_status find_within(lw_context *context, const void *untyped) {
 }
 
 static lw_status run_radius(lw_context *context, radius_job *job, double radius) {
-    LWI_TRY(lwi_knn_check_may_wait(context));
+    LWI_TRY(lwi_check_may_wait(context));
     if (job->provide == NULL) {
         return lwi_check_pointer("provide", NULL);
     }

@@ -18,6 +18,7 @@ typedef enum lwi_knn_step_kind {
     LWI_FINISH_LISTS,  /* sorted lists; if `wanted` has their offsets, without their own points */
     LWI_GATHER_POINTS, /* the coordinates of the `wanted` points */
     LWI_STORE_ROWS,    /* the search's results, from rows of `count` `reals` and `numbers` */
+    LWI_STORE_LISTS,   /* the search's results, from the starts of its sorted lists */
     LWI_VOID_LOTS,     /* random `numbers` become 0 for the holes, and only for them */
     LWI_JOIN_LISTS,    /* see lwi_join_list */
 } lwi_knn_step_kind;
@@ -96,6 +97,16 @@ LWI_SCALAR void lwi_store_row_item(const lwi_knn_step_job *job, int64_t item) {
                        rank < job->count ? job->numbers[from] : -1);
 }
 
+LWI_SCALAR void lwi_store_list_item(const lwi_knn_step_job *job, int64_t item) {
+    const lwi_knn_search *search = &job->search;
+    const int64_t *ends = search->offsets + item / search->k;
+    const int64_t from = ends[0] + item % search->k;
+    const bool listed = from < ends[1];
+    lwi_store_neighbor(&job->metric, search, item,
+                       listed ? lwi_read_real(job->metric.type, search->sums, from) : 0,
+                       listed ? search->members[from] : -1);
+}
+
 LWI_SCALAR bool lwi_is_point_within(const lwi_knn_step_job *job, int64_t point, double extent) {
     return lwi_is_within(&job->metric, lwi_row(&job->metric, job->points, point), extent);
 }
@@ -135,6 +146,9 @@ LWI_SCALAR bool lwi_knn_do_item(const lwi_knn_step_job *job, int64_t item) {
         return true;
     case LWI_STORE_ROWS:
         lwi_store_row_item(job, item);
+        return true;
+    case LWI_STORE_LISTS:
+        lwi_store_list_item(job, item);
         return true;
     case LWI_VOID_LOTS:
         job->numbers[item] = lwi_is_point_within(job, item, DBL_MAX) ? job->numbers[item] | 1 : 0;

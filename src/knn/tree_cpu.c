@@ -45,6 +45,7 @@ typedef struct builder {
 } builder;
 
 typedef struct searcher {
+    const lw_context *context;
     const lwi_tree_search_job *job;
     int64_t queries_per_task;
     int64_t k;   /* no more than the tree has slots */
@@ -208,13 +209,14 @@ static lw_status run_queries(lw_context *context, const lwi_tree_search_job *job
     const int64_t queries = job->search.query_count;
     const int workers = lwi_workers(context, queries, tuning.queries_per_thread);
     const int64_t share = lwi_divide_up(queries, workers * tuning.tasks_per_thread);
-    searcher search = {job, lwi_min(share, tuning.most_queries_per_task),
+    searcher search = {context, job, lwi_min(share, tuning.most_queries_per_task),
                        .k = lwi_min(job->search.k, job->tree.leaf_count * LWI_LEAF)};
     search.list_pitch = list_vectors(search.k) + LISTS_APART;
     LWI_TRY(lwi_host_scratch(
         context, (size_t)(workers * search.list_pitch) * sizeof(lwi_entries_f64), &search.lists));
-    return lwi_parallel(context, workers, lwi_divide_up(queries, search.queries_per_task), task,
-                        &search);
+    LWI_TRY(lwi_parallel(context, workers, lwi_divide_up(queries, search.queries_per_task), task,
+                         &search));
+    return lwi_check_cancelled(context);
 }
 
 lw_status LWI_CPU(lwi_tree_locate)(lw_context *context, const void *untyped) {

@@ -178,7 +178,8 @@ LWI_INLINE void TYPED(search_queries)(const searcher *shared, int64_t task, int 
         walk.weights[i] = metric->weights != NULL ? ((const REAL *)metric->weights)[i] : 1;
     }
     const int64_t end = lwi_min(job->search.query_count, (task + 1) * shared->queries_per_task);
-    for (int64_t place = task * shared->queries_per_task; place < end; place++) {
+    for (int64_t place = task * shared->queries_per_task;
+         place < end && !lwi_cancel_pending(shared->context); place++) {
         if (job->order != NULL && place + tuning.prefetched_queries < end) {
             prefetch_query(job, SIZE, job->order[place + tuning.prefetched_queries]);
         }

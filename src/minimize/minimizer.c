@@ -2,6 +2,7 @@
 #include "minimize/minimizer.h"
 
 #include "core/check.h"
+#include "core/refusals.h"
 #include "lanewise/move.h"
 #include "vector/tiles.h"
 
@@ -134,6 +135,7 @@ lw_status lw_minimizer_create(lw_context *context, lw_type type, int dimension, 
     LWI_TRY(lwi_check_pointer("minimizer", (void *)minimizer));
     *minimizer = NULL;
     LWI_TRY(lwi_check_pointer("context", context));
+    LWI_TRY(lwi_check_may_wait(context));
     lw_minimizer plan = {context, {type, dimension, shape}, .running = shape.groups};
     LWI_TRY(lwi_check_vectors(plan.vectors));
     LWI_TRY(take_options(type, options, &plan.options));
@@ -183,6 +185,7 @@ lw_status lw_minimizer_step(lw_context *context, lw_minimizer *minimizer, const 
     LWI_TRY(lwi_check_pointer("context", context));
     LWI_TRY(lwi_check_pointer("minimizer", minimizer));
     LWI_TRY(lwi_check_pointer("running", running));
+    LWI_TRY(lwi_check_may_wait(context));
     const lwi_vectors vectors = minimizer->vectors;
     const size_t energy_bytes = (size_t)vectors.shape.groups * sizeof *energies;
     LWI_TRY(check_array("energies", energies, energy_bytes, sizeof *energies));

@@ -1,6 +1,8 @@
 /* lw_find_neighbors on either device: make the images, count the pairs, and write them. */
 #include "core/check.h"
+#include "core/refusals.h"
 #include "lanewise/move.h"
+#include "lanewise/reduce.h"
 #include "lanewise/scan.h"
 #include "particles/few.h"
 #include "particles/images.h"
@@ -9,6 +11,7 @@ enum {
     IMAGES_PER_GPU_THREAD = 2,
     GUESSED_IMAGES_EACH = 256,
     MOST_GUESSED_IMAGES = 1 << 13,
+    LEAST_PAIR_BYTES = 4,  /* one 32-bit index */
     SLOTS_READ_BEYOND = 16 /* by the CPU's widest vectors */
 };
 
@@ -119,9 +122,20 @@ static lw_status make_images(lw_context *context, lwi_particle_job *job, const l
     return lwi_run_step(context, job, LWI_PLACE_IMAGES, job->images);
 }
 
+static lw_status count_first(lw_context *context, const void *untyped, int64_t particles,
+                             int64_t *pairs) {
+    lwi_particle_job job = *(const lwi_particle_job *)untyped;
+    job.searched = particles;
+    job.writing = false;
+    LWI_TRY(lwi_run(context, LWI_BACKENDS(lwi_count_pairs), &job, NULL, 0));
+    return lw_reduce(context, LW_SUM, LW_I64, job.pair_starts, lw_whole(particles), pairs, NULL);
+}
+
 static lw_status count_pairs(lw_context *context, lwi_particle_job *job, lwi_summary *summary) {
     const int64_t count = job->particles.count;
     int64_t ending[2]; /* the total and the greatest count */
+    const lwi_pair_search all = {"cutoff", count, job->images, LEAST_PAIR_BYTES, count_first, job};
+    LWI_TRY(job->writing ? lwi_refuse_pairs_early(context, &all) : LW_OK);
     /* Not through lwi_run, which would take back the scratch that holds the kept slots. */
     const lwi_backends *counters = LWI_BACKENDS(lwi_count_pairs);
     const bool on_gpu = counters->cuda != NULL && context->gpu != NULL;
@@ -175,9 +189,7 @@ static lw_status provide_and_write(lw_context *context, search *own) {
     lwi_particle_job *job = &own->job;
     lw_neighbor_arrays *given = &job->arrays;
     const lw_particles particles = job->particles;
-    if (job->entries > LW_MAX_COUNT) {
-        return LWI_FAIL(LW_ERROR_MEMORY, "cutoff: the list would have over 2^40 entries");
-    }
+    LWI_TRY(lwi_check_pairs_fit(context, "cutoff", job->entries, LEAST_PAIR_BYTES));
     lwi_set_message("provide: it failed");
     LWI_TRY(own->provide(own->user, &own->sizes, given));
     const int64_t numbers = job->entries * particles.dimensions;
@@ -239,6 +251,7 @@ lw_status lw_find_neighbors(lw_context *context, const lw_particles *particles, 
     LWI_TRY(lwi_check_length("cutoff", cutoff, false));
     search own = {.least_width = chosen.least_width, .provide = provide, .user = user};
     LWI_TRY(lwi_begin_particle_job(particles, &own.job));
+    own.job.searched = own.job.particles.count;
     own.job.cutoff = cutoff;
     own.job.scale = 1 / cutoff;
     own.job.square = square_limit(cutoff);

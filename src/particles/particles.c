@@ -3,6 +3,7 @@
 
 #include "core/check.h"
 #include "core/portable.h"
+#include "core/refusals.h"
 #include "lanewise/move.h"
 
 #include <inttypes.h>
@@ -64,6 +65,7 @@ lw_status lwi_begin_particle_job(const lw_particles *particles, lwi_particle_job
 
 lw_status lwi_run_particle_job(lw_context *context, lwi_backend *flow, lwi_particle_job *job,
                                lwi_array *arrays, int array_count) {
+    LWI_TRY(lwi_check_may_wait(context));
     lw_particles *own = &job->particles;
     const int64_t axes = own->dimensions;
     const int64_t cells = own->shared_cell ? 1 : own->systems;

@@ -84,6 +84,7 @@ typedef struct lwi_particle_job {
     lwi_field *tags;              /* records of shifts */
 
     int64_t *pair_starts; /* first the counts; after the end comes the greatest count */
+    int64_t searched;     /* how many particles, from the first, have their pairs found */
     bool writing;         /* and not only counting */
     uint32_t *kept_slots; /* what counting leaves for writing */
     int64_t *kept_starts; /* on the CPU */

@@ -26,7 +26,8 @@ static const struct {
     int64_t particles_per_sample;
     int64_t most_samples;
     double store_headroom;
-} tuning = {8, 512, 1024, 32768, 64, 256, 1.5};
+    double most_stored; /* so that a list too large for memory is refused before that fills */
+} tuning = {8, 512, 1024, 32768, 64, 256, 1.5, 0x1p29};
 
 /* The unused part of a worker's block. */
 typedef struct block {
@@ -35,6 +36,7 @@ typedef struct block {
 } block;
 
 typedef struct search_work {
+    const lw_context *context;
     const lwi_particle_job *job;
     int64_t per_task;
     block *blocks;
@@ -203,13 +205,14 @@ static bool find_room(search_work *work, block *own) {
 static void count_task(void *shared, int64_t task, int worker) {
     search_work *work = shared;
     const lwi_particle_job *job = work->job;
-    const int64_t end = lwi_min(job->particles.count, (task + 1) * work->per_task);
+    const int64_t end = lwi_min(job->searched, (task + 1) * work->per_task);
     block *room = &work->blocks[worker];
     int64_t most = 0;
     sweep own;
     own.job = job;
     own.out = NULL;
-    for (int64_t particle = task * work->per_task; particle < end; particle++) {
+    for (int64_t particle = task * work->per_task;
+         particle < end && !lwi_cancel_pending(work->context); particle++) {
         const bool roomy = find_room(work, room);
         const int64_t pairs =
             search_particle(&own, particle, roomy ? job->kept_slots + room->next : own.own_hits);
@@ -226,13 +229,14 @@ static void write_task(void *shared, int64_t task, int worker) {
     (void)worker;
     const search_work *work = shared;
     const lwi_particle_job *job = work->job;
-    const int64_t end = lwi_min(job->particles.count, (task + 1) * work->per_task);
+    const int64_t end = lwi_min(job->searched, (task + 1) * work->per_task);
     writer out;
     open_writer(&out, job, lwi_first_entry(job, task * work->per_task));
     sweep own;
     own.job = job;
     own.out = &out;
-    for (int64_t particle = task * work->per_task; particle < end; particle++) {
+    for (int64_t particle = task * work->per_task;
+         particle < end && !lwi_cancel_pending(work->context); particle++) {
         const int64_t pairs = job->pair_starts[particle + 1] - job->pair_starts[particle];
         if (job->kept_starts[particle] != NOT_KEPT) {
             write_entries(&out, particle, job->kept_slots + job->kept_starts[particle], pairs);
@@ -261,21 +265,23 @@ static int64_t estimate_store(const lwi_particle_job *job) {
         const int64_t pairs = search_particle(&own, particle, own.own_hits);
         kept += own.passed == 0 ? pairs : 0;
     }
-    return (int64_t)(tuning.store_headroom * (double)(kept * count) / (double)samples);
+    return (int64_t)fmin(tuning.store_headroom * (double)(kept * count) / (double)samples,
+                         tuning.most_stored);
 }
 
 static lw_status run_tasks(lw_context *context, int workers, lwi_task *task, search_work *work) {
-    const int64_t count = work->job->particles.count;
+    const int64_t count = work->job->searched;
     const int64_t share =
         lwi_divide_up(count, workers * (workers > 1 ? tuning.tasks_per_thread : 1));
     work->per_task = lwi_max(1, lwi_min(share, tuning.most_per_task));
-    return lwi_parallel(context, workers, lwi_divide_up(count, work->per_task), task, work);
+    LWI_TRY(lwi_parallel(context, workers, lwi_divide_up(count, work->per_task), task, work));
+    return lwi_check_cancelled(context);
 }
 
 lw_status LWI_CPU(lwi_count_pairs)(lw_context *context, const void *untyped) {
     lwi_particle_job *job = (lwi_particle_job *)untyped;
     const int workers = lwi_workers(context, job->images, tuning.images_per_thread);
-    search_work work = {.job = job};
+    search_work work = {context, .job = job};
     work.store_hits = job->writing ? estimate_store(job) + (int64_t)workers * BLOCK_HITS : 0;
     const lwi_part parts[] = {{&job->kept_slots, work.store_hits * (int64_t)sizeof(uint32_t)},
                               {&job->kept_starts, job->particles.count * (int64_t)sizeof(int64_t)},
@@ -286,7 +292,7 @@ lw_status LWI_CPU(lwi_count_pairs)(lw_context *context, const void *untyped) {
 }
 
 lw_status LWI_CPU(lwi_write_pairs)(lw_context *context, const void *untyped) {
-    search_work work = {.job = untyped};
+    search_work work = {context, .job = untyped};
     return run_tasks(context, lwi_workers(context, work.job->entries, tuning.entries_per_thread),
                      write_task, &work);
 }

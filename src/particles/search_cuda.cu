@@ -208,7 +208,7 @@ LWI_DEVICE void search_particles(const search_arguments &search, search_shared &
 }
 
 static lw_status launch_search(lw_context *context, const lwi_particle_job &job) {
-    const int64_t count = job.particles.count;
+    const int64_t count = job.searched;
     const int64_t warps =
         int64_t(context->gpu->multiprocessors) * search_tuning::warps_per_multiprocessor;
     search_arguments search = {job, 1, lwi_row_count(job.particles.dimensions),

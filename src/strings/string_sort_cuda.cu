@@ -3,6 +3,7 @@
  * A round radix-sorts every string that is still in a large group, by its group's number above its
  * code. Blocks then finish the short runs of equal keys in shared memory, and list the long ones as
  * the next round's groups. The host waits once a round, to learn how many strings are left. */
+#include "core/refusals.h"
 #include "cuda/ptx.cuh"
 #include "lanewise/sort.h"
 #include "strings/string_sort.h"
@@ -221,9 +222,7 @@ static lw_status take_scratch(lw_context *context, int64_t count, T **array) {
 lw_status lwi_sort_strings_cuda(lw_context *context, const void *untyped) {
     using tuning = string_tuning;
     const auto &job = *static_cast<const lwi_string_job *>(untyped);
-    if (context->gpu->capturing) {
-        return LWI_FAIL(LW_ERROR_ARGUMENT, "a string sort waits, so a graph cannot capture it");
-    }
+    LWI_TRY(lwi_check_may_wait(context));
     if (job.count > UINT32_MAX) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "count: a GPU sorts fewer than 2^32 strings");
     }

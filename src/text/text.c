@@ -2,10 +2,12 @@
 
 #include "core/check.h"
 #include "core/portable.h"
+#include "core/refusals.h"
 #include "lanewise/text.h"
 
 lw_status lw_suffix_array(lw_context *context, const void *text, int64_t count, lw_type index_type,
                           void *suffixes) {
+    LWI_TRY(lwi_check_may_wait(context));
     LWI_TRY(lwi_check_index_type(index_type));
     LWI_TRY(lwi_check_range("count", count, 0, lwi_index_reach(index_type)));
     lwi_suffix_job job = {text, count, index_type, suffixes};
@@ -24,6 +26,7 @@ static lwi_array output_blocks(void *field, lw_shape shape) {
 
 lw_status lw_bwt(lw_context *context, const void *input, lw_shape shape, void *output,
                  int64_t *indices) {
+    LWI_TRY(lwi_check_may_wait(context));
     LWI_TRY(lwi_check_shape(shape));
     lwi_bwt_job job = {input, shape, output, indices};
     const lwi_array arrays[] = {

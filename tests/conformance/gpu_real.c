@@ -1,6 +1,7 @@
 /* Streams and graphs, which need a real GPU. */
 #include "lanewise/hash.h"
 #include "lanewise/move.h"
+#include "lanewise/neighbors.h"
 #include "lanewise/reduce.h"
 #include "lanewise/sort.h"
 #include "trial.h"
@@ -110,13 +111,26 @@ static bool waits_for_stream(const operation *called) {
            strcmp(called->name, "suffix_array") == 0 || strcmp(called->name, "bwt") == 0;
 }
 
+/* The capture must survive the refusal, and so must the context. */
+static void refuse_capture(trial *t, queue in) {
+    cudaGraph_t graph = NULL;
+    REQUIRE_CUDA(cudaStreamBeginCapture(in.stream, cudaStreamCaptureModeGlobal));
+    const lw_status status = t->operation->call(t, in.context);
+    REQUIRE_CUDA(cudaStreamEndCapture(in.stream, &graph));
+    REQUIRE_CUDA(cudaGraphDestroy(graph));
+    REQUIRE_FAILURE(LW_ERROR_ARGUMENT, "graph", status);
+    trial_run(t, in.context);
+}
+
 /* The capture is the context's first call, so it allocates. Then the scratch is outgrown and
  * released, and the graph must still have its own. */
 static void capture_and_replay(trial *t) {
+    const queue in = open_queue(t->on);
     if (waits_for_stream(t->operation)) {
+        refuse_capture(t, in);
+        close_queue(in);
         return;
     }
-    const queue in = open_queue(t->on);
     cudaGraphExec_t graph = capture(t, in);
     trial_check_failed(t, false);
     replay(t, in, graph);
@@ -146,6 +160,27 @@ static void host_arrays_in_graph(const session *on) {
     REQUIRE_FAILURE(LW_ERROR_ARGUMENT, "graph", status);
     REQUIRE_OK(lw_sort(in.context, LW_I32, numbers, 2, numbers, NULL));
     assert_int_equal(numbers[0], 1);
+    close_queue(in);
+}
+
+static void waits_in_graph(const session *on) {
+    const queue in = open_queue(on);
+    void *memory = NULL;
+    lw_particles particles;
+    lw_particles_init(&particles);
+    cudaGraph_t graph = NULL;
+    REQUIRE_CUDA(cudaStreamBeginCapture(in.stream, cudaStreamCaptureModeGlobal));
+    const lw_status allocated = lw_allocate(on->context, 1 << 22, &memory);
+    lw_free(on->context, memory);
+    const lw_status refused[] = {
+        lw_synchronize(in.context), lw_release_scratch(in.context),
+        lw_find_neighbors(in.context, &particles, 1, NULL, NULL, NULL, NULL)};
+    REQUIRE_CUDA(cudaStreamEndCapture(in.stream, &graph));
+    REQUIRE_CUDA(cudaGraphDestroy(graph));
+    REQUIRE_OK(allocated);
+    for (int i = 0; i < COUNT_OF(refused); i++) {
+        REQUIRE_FAILURE(LW_ERROR_ARGUMENT, "waits", refused[i]);
+    }
     close_queue(in);
 }
 
@@ -194,6 +229,7 @@ const test gpu_tests[] = {{"known.two_streams", two_streams, DEVICE_ARRAYS},
                           {"streams.set_stream", set_stream, DEVICE_ARRAYS},
                           {"streams.graphs", graphs, DEVICE_ARRAYS},
                           {"streams.host_arrays_in_graph", host_arrays_in_graph, DEVICE_ARRAYS},
+                          {"streams.waits_in_graph", waits_in_graph, DEVICE_ARRAYS},
                           {"hash.graph", maps_in_graph, DEVICE_ARRAYS},
                           {"memory.more_than_the_gpu_has", more_than_the_gpu_has, DEVICE_ARRAYS},
                           {0}};

@@ -99,7 +99,7 @@ static void many_systems(const session *on) {
     lw_free(on->context, sides);
 }
 
-static const lw_space line = {LW_F32, 1};
+static const lw_space line = {LW_F32, .dimensions = 1};
 
 /* Point i is at i, on the host. */
 static const float *points_on_line(void) {
@@ -131,8 +131,8 @@ static void many_coordinates(const session *on) {
     REQUIRE_OK(lw_fill(on->context, LW_F32, &(float){1}, DIMENSIONS, last));
     float distance = -1;
     int64_t index = -1;
-    REQUIRE_OK(lw_nearest(on->context, (lw_space){LW_F32, DIMENSIONS}, last, 1, points, count,
-                          &distance, &index));
+    REQUIRE_OK(lw_nearest(on->context, (lw_space){LW_F32, .dimensions = DIMENSIONS}, last, 1,
+                          points, count, &distance, &index));
     assert_true(distance == 0 && index == count - 1);
     lw_free(on->context, points);
 }
