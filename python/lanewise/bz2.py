@@ -9,6 +9,7 @@ import io
 import operator
 import os
 import threading
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 from lanewise import _native
@@ -24,6 +25,14 @@ _PIECE_FOR_A_THREAD = 1 << 20
 _LONGEST_PIECE = 32 << 20
 _GROWTH = 8
 _OUTPUT_FOR_A_PIECE = 8  # times its length, at a time
+
+# Data is compressed in pieces too, so that Ctrl-C stops between them and leaves a sound stream.
+_PLAIN_FOR_A_THREAD = 16 << 20
+_PLAIN_FOR_A_GPU = 1 << 30
+
+
+def _is_cpu(device: object) -> bool:
+    return device is None or str(device) == "cpu"
 
 
 def compress(
@@ -57,13 +66,33 @@ class BZ2Compressor(_Coder):
 
     def __init__(self, compresslevel: SupportsIndex = 9, /, *, device: object = None) -> None:
         super().__init__(device, compresslevel=operator.index(compresslevel))
+        threads = _native.get_threads()
+        self._piece = threads * _PLAIN_FOR_A_THREAD if _is_cpu(device) else _PLAIN_FOR_A_GPU
+        self._output: list[bytes] = []
+
+    def _pieces(self, data: "ReadableBuffer") -> Iterable[Any]:
+        view = memoryview(data)
+        if view.nbytes <= self._piece or not view.c_contiguous:
+            return (data,)
+        view = view.cast("B")
+        return (view[first : first + self._piece] for first in range(0, len(view), self._piece))
+
+    def _encode(self, piece: Any) -> None:
+        """No Python code runs before the output is kept, so no KeyboardInterrupt can lose it."""
+        self._output.extend(map(_native._bzip2_encode, (self._coder,), (piece,), (False,)))
+
+    def _collect(self) -> bytes:
+        output, self._output = b"".join(self._output), []
+        return output
 
     def compress(self, data: "ReadableBuffer", /) -> bytes:
         """Take a piece, and return the next part of the stream, which may be empty."""
         with self._lock:
             if self._coder is None:
                 raise ValueError("Compressor has been flushed")
-            return _native._bzip2_encode(self._coder, data, False)
+            for piece in self._pieces(data):
+                self._encode(piece)
+            return self._collect()
 
     def flush(self) -> bytes:
         """Return the rest of the stream. No more data may follow."""
@@ -71,7 +100,7 @@ class BZ2Compressor(_Coder):
             coder, self._coder = self._coder, None
             if coder is None:
                 raise ValueError("Repeated call to flush()")
-            return _native._bzip2_encode(coder, b"", True)
+            return self._collect() + _native._bzip2_encode(coder, b"", True)
 
 
 class _Decoder(_Coder):
@@ -83,12 +112,20 @@ class _Decoder(_Coder):
 
     def _decode(self, data: "ReadableBuffer", last: bool, max_length: int, as_array: bool) -> Any:
         """Return what precedes any bad data, which is noted for `_check`."""
-        output, self._needs_input, unused, self._error = _native._bzip2_decode(
-            self._coder, data, last, max_length, as_array
-        )
+        try:
+            output, self._needs_input, unused, self._error = _native._bzip2_decode(
+                self._coder, data, last, max_length, as_array
+            )
+        except (KeyboardInterrupt, MemoryError):
+            self._lose_place()
+            raise
         if unused is not None:
             self._unused, self._needs_input, self._coder = unused, False, None
         return output
+
+    def _lose_place(self) -> None:
+        """Going on after an interruption would silently skip some of the contents."""
+        self._error = OSError("An earlier call was interrupted, so decoding must start again")
 
     def _check(self) -> None:
         if self._error is not None:
@@ -137,17 +174,18 @@ class _Contents(io.RawIOBase):
         self._file = file
         self._settings = device, max_size
         threads = _native.get_threads()
-        on_cpu = device is None or str(device) == "cpu"
         self._longest_piece = (
-            min(threads * _PIECE_FOR_A_THREAD, _LONGEST_PIECE) if on_cpu else _LONGEST_PIECE
+            min(threads * _PIECE_FOR_A_THREAD, _LONGEST_PIECE)
+            if _is_cpu(device)
+            else _LONGEST_PIECE
         )
         self._size: int | None = None
+        self._origin = file.tell() if hasattr(file, "seekable") and file.seekable() else 0
         self._start()
 
     def _start(self) -> None:
         self._decoder = _Decoder(*self._settings, one_stream=False)
         self._piece = _FIRST_PIECE
-        self._taken = 0
         self._position = 0
         self._ready = memoryview(b"")
 
@@ -157,11 +195,14 @@ class _Contents(io.RawIOBase):
         while not self._ready and decoder._coder is not None:
             decoder._check()
             self._ready = memoryview(b"")  # frees the last output before the next is made
-            data = self._file.read(self._piece) if decoder._needs_input else b""
-            self._taken += len(data)
-            last = decoder._needs_input and not data
-            longest = _OUTPUT_FOR_A_PIECE * self._piece
-            self._ready = memoryview(decoder._decode(data, last, longest, as_array=True))
+            try:
+                data = self._file.read(self._piece) if decoder._needs_input else b""
+                last = decoder._needs_input and not data
+                longest = _OUTPUT_FOR_A_PIECE * self._piece
+                self._ready = memoryview(decoder._decode(data, last, longest, as_array=True))
+            except KeyboardInterrupt:
+                decoder._lose_place()
+                raise
             self._piece = min(_GROWTH * self._piece, self._longest_piece)
         taken = self._ready[:most]
         self._ready = self._ready[len(taken) :]
@@ -200,8 +241,8 @@ class _Contents(io.RawIOBase):
             offset += self._size
         elif whence == io.SEEK_CUR:
             offset += self._position
-        if offset < self._position:
-            self._file.seek(self._file.tell() - self._taken)
+        if offset < self._position or (self._decoder._error is not None and not self._ready):
+            self._file.seek(self._origin)
             self._start()
         while self._position < offset and self._take(offset - self._position):
             pass
@@ -328,7 +369,9 @@ class BZ2File(io.BufferedIOBase):
             if self._compressor is None:
                 self._open_file()
                 raise io.UnsupportedOperation("File not open for writing")
-            _write_all(self._file, self._compressor.compress(data))
+            for piece in self._compressor._pieces(data):
+                self._compressor._encode(piece)
+                _write_all(self._file, self._compressor._collect())
             self._written += count
         return count
 

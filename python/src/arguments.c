@@ -201,8 +201,8 @@ bool lwi_py_match(const py_signature *signature, PyObject *const *arguments, Py_
     }
     for (int place = 0; place < signature->required; place++) {
         if (given[signature->parameters[place]] == NULL) {
-            PyErr_Format(PyExc_TypeError, "%s: %s() needs this argument, and not None",
-                         parameter_names[signature->parameters[place]], signature->name);
+            PyErr_Format(PyExc_TypeError, "%s: is needed, and must not be None",
+                         parameter_names[signature->parameters[place]]);
             return false;
         }
     }

@@ -202,7 +202,9 @@ typedef struct py_call {
     bool failed;
     bool must_wait;      /* set it if a kernel can find bad data */
     bool may_be_long;    /* set it if small arrays can mean much work */
-    bool interruptible;  /* set it if they can mean enough to watch for Ctrl-C */
+    bool interruptible;  /* set it if they can mean enough to watch for Ctrl-C, and no input changes
+                          */
+    bool waits_often;    /* set it if Ctrl-C could stop the call on a GPU too */
     bool keeps_scratch;  /* set it if the GPU memory that the call needs is bounded */
     bool writes_callers; /* some output is the caller's array */
     lw_context *context; /* between lwi_py_begin and lwi_py_end */

@@ -58,17 +58,10 @@ bool lwi_py_prepare_contexts(void) {
 /* The library's messages open with a C parameter's name. */
 static const char *translate(const char *message, const char **rest) {
     static const char *const names[][2] = {
-        {"input:", "x:"},
-        {"flags:", "mask:"},
-        {"output:", "out:"},
-        {"sorted:", "out:"},
-        {"counts:", "out:"},
-        {"sorted_keys:", "out:"},
-        {"type:", "x:"},
-        {"sorted_values:", "out:"},
-        {"lower, upper:", "range:"},
-        {"gpu:", "device:"},
-        {"chosen:", "representatives:"},
+        {"input:", "x:"},    {"flags:", "mask:"},        {"output:", "out:"},
+        {"sorted:", "out:"}, {"counts:", "out:"},        {"sorted_keys:", "out:"},
+        {"type:", "x:"},     {"sorted_values:", "out:"}, {"lower, upper:", "range:"},
+        {"gpu:", "device:"}, {"context:", "device:"},    {"chosen:", "representatives:"},
     };
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         if (strncmp(message, names[i][0], strlen(names[i][0])) == 0) {
@@ -370,6 +363,11 @@ void lwi_py_join(py_call *call, int gpu, const char *noun) {
     }
 }
 
+static void watch_for_interrupt(py_call *call) {
+    call->thread->armed = lwi_py_arm(call->context);
+    call->failed = PyErr_Occurred() != NULL;
+}
+
 static bool begin_on_cpu(py_call *call) {
     call->context = cpu_of(call);
     if (call->context == NULL) {
@@ -381,9 +379,8 @@ static bool begin_on_cpu(py_call *call) {
     }
     py_thread *thread = call->thread;
     /* Stopping halfway through the caller's own array could lose its contents. */
-    if ((bytes >= INTERRUPTIBLE_BYTES || call->interruptible) && !call->writes_callers) {
-        thread->armed = lwi_py_arm(call->context);
-        call->failed = PyErr_Occurred() != NULL;
+    if (call->interruptible || (bytes >= INTERRUPTIBLE_BYTES && !call->writes_callers)) {
+        watch_for_interrupt(call);
     }
     if (!call->failed) {
         thread->running = call;
@@ -406,8 +403,12 @@ static bool begin_on_gpu(py_call *call) {
     call->context = gpu->context;
     call->thread->running = call;
     Py_XDECREF(previous_owner);
-    call->thread->released = PyEval_SaveThread();
-    return true;
+    if (call->interruptible && call->waits_often) {
+        watch_for_interrupt(call);
+    }
+    call->thread->running = call->failed ? NULL : call;
+    call->thread->released = call->failed ? NULL : PyEval_SaveThread();
+    return !call->failed;
 }
 
 bool lwi_py_begin(py_call *call) {

@@ -145,7 +145,7 @@ static bool find_pitch(const py_call *call, py_array *array) {
 
 /* NumPy takes any byte but 0 as true, and Pillow's images, for one, use 255. */
 static bool has_stray_booleans(const py_array *array) {
-    if (!array->is_numpy || !array->counts_booleans) {
+    if (!array->is_numpy || !array->counts_booleans || array->element != ELEMENT_BOOL) {
         return false;
     }
     const uint8_t *bytes = array->data;

@@ -19,23 +19,31 @@ static void cancel_and_pass_on(int number) {
 }
 
 static bool would_raise_here(void) {
-    PyObject *module = PyImport_ImportModule("lanewise._interrupt");
-    PyObject *answer = module != NULL ? PyObject_CallMethod(module, "would_raise", NULL) : NULL;
-    Py_XDECREF(module);
+    static PyObject *would_raise; /* the GIL guards it */
+    if (would_raise == NULL) {
+        PyObject *module = PyImport_ImportModule("lanewise._interrupt");
+        would_raise = module != NULL ? PyObject_GetAttrString(module, "would_raise") : NULL;
+        Py_XDECREF(module);
+    }
+    PyObject *answer = would_raise != NULL ? PyObject_CallNoArgs(would_raise) : NULL;
     Py_XDECREF(answer);
     return answer == Py_True;
 }
 
 bool lwi_py_arm(lw_context *context) {
-    if (!would_raise_here() || sigaction(SIGINT, NULL, &pythons) != 0 ||
-        (pythons.sa_flags & SA_SIGINFO) != 0 || pythons.sa_handler == SIG_DFL ||
-        pythons.sa_handler == SIG_IGN) {
+    struct sigaction action;
+    if (!would_raise_here() || sigaction(SIGINT, NULL, &action) != 0 ||
+        (action.sa_flags & SA_SIGINFO) != 0 || action.sa_handler == SIG_DFL ||
+        action.sa_handler == SIG_IGN) {
         return false;
     }
-    struct sigaction ours = pythons;
-    ours.sa_handler = cancel_and_pass_on;
+    /* Ours is already there in a child that another thread forked during a call. */
+    if (action.sa_handler != cancel_and_pass_on) {
+        pythons = action;
+    }
+    action.sa_handler = cancel_and_pass_on;
     armed = context;
-    (void)sigaction(SIGINT, &ours, NULL);
+    (void)sigaction(SIGINT, &action, NULL);
     return true;
 }
 

@@ -252,7 +252,8 @@ static void describe_capsule(py_call *call, py_array *array) {
         lwi_py_fail(call, PyExc_TypeError, array->parameter, "uses DLPack %u",
                     managed->version.major);
     } else {
-        array->read_only = (managed->flags & DL_READ_ONLY) != 0;
+        /* What is written to a copy would be lost. */
+        array->read_only = (managed->flags & (DL_READ_ONLY | DL_IS_COPIED)) != 0;
         describe_tensor(call, array, &managed->tensor);
     }
 }

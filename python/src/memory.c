@@ -2,8 +2,10 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 enum {
@@ -39,6 +41,8 @@ static struct {
     bool lost;
 } cuda = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static atomic_size_t mapped_in_all;
+
 static void lock_spare(void) {
     pthread_mutex_lock(&spare.lock);
 }
@@ -51,6 +55,7 @@ static void unmap_all(block *list) {
     while (list != NULL) {
         const block gone = *list;
         (void)munmap(gone.base, gone.mapped_bytes);
+        mapped_in_all -= gone.bytes;
         list = gone.next;
     }
 }
@@ -116,7 +121,17 @@ static block *take_spare(size_t bytes) {
     return found;
 }
 
+/* The system judges each request alone, and kills a process that then uses more than there is. */
+static bool would_fit(size_t bytes) {
+    struct sysinfo host;
+    return sysinfo(&host) == 0 &&
+           mapped_in_all + bytes <= (host.totalram + host.totalswap) * host.mem_unit;
+}
+
 static block *map_block(size_t needed) {
+    if (!would_fit(needed)) {
+        return NULL;
+    }
     const size_t bytes = needed + needed / HEADROOM_DIVISOR;
     const size_t mapped_bytes = HUGE_PAGE_BYTES + LARGE_OFFSET + bytes;
     char *base =
@@ -128,6 +143,7 @@ static block *map_block(size_t needed) {
     (void)madvise(aligned, LARGE_OFFSET + bytes, MADV_HUGEPAGE);
     block *header = (block *)(aligned + LARGE_OFFSET) - 1;
     *header = (block){.base = base, .mapped_bytes = mapped_bytes, .bytes = bytes};
+    mapped_in_all += bytes;
     return header;
 }
 

@@ -286,3 +286,19 @@ def test_one_shot_is_nearly_exact_on_real_frames(real_data, kind_named, device):
     found = lw.knn(*frames, method="one_shot", representatives=256, device=device)[0]
     assert (found >= exact).all()
     assert 1 < found.mean() / exact.mean() <= 1.08
+
+
+def test_booleans_are_points_too():
+    bits = np.array([[0, 0, 1], [1, 1, 1], [1, 0, 0]], bool)
+    assert lw.distances(bits[:1], bits, "manhattan").tolist() == [[0, 2, 2]]
+    assert lw.KnnIndex(bits).query(bits[::-1])[1].tolist() == [[2], [1], [0]]
+
+
+def test_one_shot_with_long_rows(kind, rng):
+    """Every list is probed, so the answer is exact."""
+    points = rng.integers(0, 30, (3000, 2)).astype(np.float32)
+    options = {"k": 2000, "max_distance": 15}
+    expected = lw.knn(points, points[:9], method="brute", **options)
+    found = kind.run(lw.knn, points, points[:9], method="one_shot", probes=100, **options)
+    assert (expected[1] == -1).any()
+    assert all((one == other).all() for one, other in zip(found, expected, strict=True))

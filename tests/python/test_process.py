@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import os
 import sys
 import threading
 import tracemalloc
@@ -97,6 +98,22 @@ def test_fork_while_another_thread_works(run_script):
     assert printed == "00000"
 
 
+def test_an_index_and_a_table_serve_forked_workers(run_script):
+    printed = run_script("""
+        import multiprocessing
+        lw.set_threads(4)
+        keys = np.arange(100_000)
+        index, table = lw.KnnIndex(keys), lw.HashMap(keys, -keys)
+        def look(shift):
+            same = lw.bz2.decompress(lw.bz2.compress(keys, 1)) == keys.tobytes()
+            found = table.find(index.query(keys + shift)[1][:, 0])[0]
+            return same and (found == -keys).all()
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(look(0) and all(pool.map(look, [0.1, 0.2, -0.3])))
+    """)
+    assert printed == "True"
+
+
 def test_exit_while_a_daemon_works(run_script):
     printed = run_script("""
         import threading
@@ -143,16 +160,82 @@ def test_ctrl_c_stops_a_long_call(run_script):
     assert printed == "0 3"
 
 
-def test_ctrl_c_stops_bzip2(run_script):
+def test_ctrl_c_stops_long_calls_on_small_arrays(run_script):
+    """A wrapper in Python would raise even after a call that finished, so none is used."""
     printed = run_script(
         INTERRUPTING
         + """
+        from lanewise import _native as native
         lw.set_threads(1)
-        stopped = interrupt(lw.bz2.compress, x[: 1 << 22])
-        print(len(stopped), lw.bz2.decompress(lw.bz2.compress(b"after")))
+        text = x[: 1 << 19].tobytes()
+        packed = lw.bz2.compress(text)
+        def check(function, *arguments, **options):
+            # A busy machine may send the signal too late, but hardly every time.
+            if all(interrupt(function, *arguments, **options) for _ in range(5)):
+                print(function)
+        check(native._bzip2_compress, text, 9)
+        check(native._bzip2_decompress, lw.bz2.compress(bytes(1 << 22)) * 50)
+        if all(interrupt(native._bzip2_decode, native._bzip2_coder(), packed, False, -1, False)
+               for _ in range(5)):
+            print("a decoder")
+        check(lw.suffix_array, text)
+        check(lw.suffix_array, text, out=np.empty(len(text), np.int32))
+        check(lw.bwt, text)
+        check(lw.unbwt, text, 0)
+        check(native._knn_create, x[: 3 << 19].reshape(-1, 3), "euclidean")
+        check(lw.knn, x[:9000], x[:9000], 100, method="ball_cover")
+        check(native._knn_within, lw.KnnIndex(x[: 1 << 17])._index, 2, x[:50])
+        check(lw.count_neighbors, x[:60_000].reshape(-1, 3), 2)
+        check(lw.count_neighbors, x[:30].reshape(-1, 3), 30, [1.0, 1.0, 1.0])
+        print(lw.reduce([1, 2]))
         """
     )
-    assert printed == "0 b'after'"
+    assert printed == "3"
+
+
+def test_ctrl_c_leaves_a_sound_bzip2_file_and_skips_nothing(run_script):
+    printed = run_script(
+        INTERRUPTING
+        + """
+        import bz2, io
+        lw.set_threads(1)
+        data = x[: 1 << 17].tobytes() + bytes(64 << 20)
+        stored = io.BytesIO()
+        with lw.bz2.open(stored, "wb", 1) as file:
+            interrupt(file.write, data)
+        kept = bz2.decompress(stored.getvalue())
+        print(0 < len(kept) < len(data) and data.startswith(kept))
+        with lw.bz2.open(io.BytesIO(stored.getvalue())) as file:
+            interrupt(file.read, -1)
+            try:
+                print(kept[file.tell() :] == file.read())
+            except OSError as error:
+                print("interrupted" in str(error))
+            file.seek(0)
+            print(file.read() == kept)
+        """
+    )
+    assert printed.split() == ["True"] * 3
+
+
+def test_ctrl_c_in_a_child_forked_during_a_call(run_script):
+    printed = run_script(
+        INTERRUPTING
+        + """
+        def fork():
+            gate.acquire()
+            if os.fork() == 0:
+                os._exit(len(interrupt(lw.argsort, x)))
+            print(os.wait()[1])
+        sys.setswitchinterval(1000)
+        gate = threading.Lock()
+        gate.acquire()
+        threading.Thread(target=fork).start()
+        gate.release()
+        lw.argsort(x)
+        """
+    )
+    assert printed == "0"
 
 
 def test_ctrl_c_lets_an_in_place_call_finish(run_script):
@@ -184,6 +267,35 @@ def test_out_of_memory(run_script):
         print(lw.reduce(x) == lw.reduce(before))
     """)
     assert printed == "refused refused True"
+
+
+def test_results_that_fit_only_one_by_one_are_refused():
+    totals = "MemTotal:", "SwapTotal:"
+    with open("/proc/meminfo") as lines:
+        memory = sum(int(line.split()[1]) << 10 for line in lines if line.startswith(totals))
+    with pytest.raises(MemoryError):
+        lw.knn([0.0], np.zeros(1000), k=memory // 12_000)
+
+
+@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="memory cannot be capped")
+def test_far_too_many_pairs_are_not_all_counted(run_script):
+    printed = run_script(
+        """
+        import resource
+        points = np.random.default_rng(1).random((1 << 20, 1), np.float32)
+        index = lw.KnnIndex(points)
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, resource.RLIM_INFINITY))
+        for call in (lambda: index.radius_graph(2), lambda: lw.neighbor_list(points, 2)):
+            try:
+                call()
+            except MemoryError as error:
+                name, _, _, _, pairs, *_ = str(error).split()
+                print(name, int(pairs) < 1 << 31)
+        """,
+        LANEWISE_THREADS="2",
+        OPENBLAS_NUM_THREADS="1",
+    )
+    assert printed.split() == ["radius:", "True", "cutoff:", "True"]
 
 
 def test_memory_goes_back_to_the_system(run_script):

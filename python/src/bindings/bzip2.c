@@ -9,7 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { INTERRUPTIBLE_INPUT = 1 << 16 };
+/* A few compressed bytes can hold a million times as many. */
+enum { INTERRUPTIBLE_PLAIN = 1 << 20, INTERRUPTIBLE_PACKED = 1 << 9 };
 
 static const char capsule_name[] = "lanewise.bzip2";
 
@@ -114,7 +115,9 @@ static PyObject *code_whole(py_call *call, bool decompressing) {
     lw_bzip2_report report = {0};
     call->may_be_long = true;
     call->keeps_scratch = true;
-    call->interruptible = input.count >= INTERRUPTIBLE_INPUT;
+    call->interruptible =
+        input.count >= (decompressing ? INTERRUPTIBLE_PACKED : INTERRUPTIBLE_PLAIN);
+    call->waits_often = true;
     if (lwi_py_begin(call)) {
         const lw_status status =
             !decompressing ? lw_bzip2_compress(call->context, &input, &output, &options)
@@ -215,6 +218,27 @@ static const py_coder *read_coder(py_call *call) {
     return coder != NULL ? coder : &none;
 }
 
+/* A call on a coder's own context, without the GIL. */
+typedef struct coding {
+    bool armed;
+    PyThreadState *released;
+} coding;
+
+static bool begin_coding(py_call *call, const py_coder *coder, bool interruptible, coding *now) {
+    now->armed = !call->failed && interruptible && lwi_py_arm(coder->context);
+    call->failed = PyErr_Occurred() != NULL;
+    now->released = call->failed ? NULL : PyEval_SaveThread();
+    return !call->failed;
+}
+
+static void end_coding(py_call *call, const coding *now, lw_status status) {
+    if (now->armed) {
+        lwi_py_disarm();
+    }
+    PyEval_RestoreThread(now->released);
+    lwi_py_check(call, status);
+}
+
 const char lwi_py__bzip2_encode_doc[] = "_bzip2_encode(coder, data, last)\n--\n\n"
                                         "Give an encoder a piece, and return what it writes.";
 
@@ -224,11 +248,9 @@ PyObject *lwi_py__bzip2_encode(py_call *call) {
     Py_buffer view;
     const lw_bzip2_input input = read_data(call, &view);
     lw_bzip2_output output = {0};
-    if (!call->failed) {
-        PyThreadState *released = PyEval_SaveThread();
-        const lw_status status = lw_bzip2_encode(coder->encoder, &input, last, &output);
-        PyEval_RestoreThread(released);
-        lwi_py_check(call, status);
+    coding now;
+    if (begin_coding(call, coder, false, &now)) {
+        end_coding(call, &now, lw_bzip2_encode(coder->encoder, &input, last, &output));
     }
     PyBuffer_Release(&view);
     return take_bytes(call, coder->context, &output);
@@ -249,13 +271,12 @@ PyObject *lwi_py__bzip2_decode(py_call *call) {
     const lw_bzip2_input input = read_data(call, &view);
     lw_bzip2_output output = {0};
     lw_bzip2_report report = {0};
-    if (!call->failed) {
-        PyThreadState *released = PyEval_SaveThread();
+    coding now;
+    if (begin_coding(call, coder, !as_array && input.count >= INTERRUPTIBLE_PACKED, &now)) {
         const lw_status status =
             lw_bzip2_decode(coder->decoder, &input, last, max_length < 0 ? INT64_MAX : max_length,
                             &output, &report);
-        PyEval_RestoreThread(released);
-        lwi_py_check(call, report.fault == LW_BZIP2_NO_FAULT ? status : LW_OK);
+        end_coding(call, &now, report.fault == LW_BZIP2_NO_FAULT ? status : LW_OK);
     }
     PyBuffer_Release(&view);
     PyObject *error = report.fault != LW_BZIP2_NO_FAULT

@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+enum { TREE_PASSES = 16 }; /* building one is like meeting each point this many times */
+
 static const char capsule_name[] = "lanewise.knn_index";
 static const char *const methods[] = {"auto", "brute", "tree", "ball_cover", "one_shot", NULL};
 
@@ -149,7 +151,8 @@ PyObject *lwi_py__knn_create(py_call *call) {
     py_array *like =
         lwi_py_output(call, (py_output){points.array, LW_I32, .outer = {&(int64_t){0}, 1}});
     options.owner = lwi_py_owner(call);
-    lwi_py_expect_pairs(call, points.count, options.method >= LW_KNN_BALL_COVER ? points.count : 1);
+    lwi_py_expect_pairs(call, points.count,
+                        options.method >= LW_KNN_BALL_COVER ? points.count : TREE_PASSES);
     py_index *held = call->failed ? NULL : calloc(1, sizeof *held);
     PyObject *capsule = held != NULL ? PyCapsule_New(held, capsule_name, free_index) : NULL;
     if (capsule == NULL) {

@@ -2,6 +2,7 @@
 #include "functions.h"
 #include "lanewise/move.h"
 
+#include <math.h>
 #include <string.h>
 
 static py_array *read_reals(py_call *call, py_parameter parameter) {
@@ -161,6 +162,26 @@ static PyObject *results_of(request *asked) {
                       : lwi_py_results(asked->call, asked->outputs, count);
 }
 
+/* At worst every particle meets every image. The first cell stands for all, as if it were a box. */
+static void expect_search(py_call *call, const lw_particles *particles, double cutoff) {
+    const double interruptible_pairs = 0x1p21;
+    const int axes = particles->dimensions;
+    const int columns = particles->rectangular ? 1 : axes;
+    const bool readable =
+        !call->failed && call->gpu == ON_HOST && particles->cells != NULL && particles->systems > 0;
+    double pairs = (double)particles->count * (double)particles->count;
+    for (int axis = 0; readable && axis < axes; axis++) {
+        double length = 0;
+        for (int i = axis * columns; i < (axis + 1) * columns; i++) {
+            length += particles->cell_type == LW_F32 ? fabsf(((const float *)particles->cells)[i])
+                                                     : fabs(((const double *)particles->cells)[i]);
+        }
+        pairs *= length > 0 ? 1 + 2 * cutoff / length : 1;
+    }
+    call->may_be_long = true;
+    call->interruptible = pairs >= interruptible_pairs;
+}
+
 const char lwi_py_neighbor_list_doc[] =
     "neighbor_list(positions, cutoff, cell=None, pbc=None, half=False, quantities='ijS', *, "
     "offsets=None, padded=False, width=0, index_bits=64, device=None)\n--\n\n"
@@ -189,7 +210,7 @@ PyObject *lwi_py_neighbor_list(py_call *call) {
         lwi_py_fail(call, PyExc_ValueError, ARG_INDEX_BITS, "must be 32 or 64");
     }
     asked.options.index_type = bits == 32 ? LW_I32 : LW_I64;
-    call->may_be_long = true;
+    expect_search(call, &particles, cutoff);
     if (lwi_py_begin(call)) {
         lwi_py_end(call, lw_find_neighbors(call->context, &particles, cutoff, &asked.options,
                                            provide, &asked, NULL));
@@ -229,7 +250,7 @@ PyObject *lwi_py_count_neighbors(py_call *call) {
     lw_neighbor_options_init(&options);
     options.half = lwi_py_flag(call, ARG_HALF);
     lw_neighbor_sizes sizes = {0};
-    call->may_be_long = true;
+    expect_search(call, &particles, cutoff);
     if (lwi_py_begin(call)) {
         lwi_py_end(call, lw_find_neighbors(call->context, &particles, cutoff, &options, NULL, NULL,
                                            &sizes));

@@ -78,7 +78,7 @@ lw_space lwi_py_read_space(py_call *call, py_points *points, py_points *queries)
 }
 
 void lwi_py_expect_pairs(py_call *call, int64_t count, int64_t query_count) {
-    enum { LONG_PAIRS = 1 << 16, INTERRUPTIBLE_PAIRS = 1 << 27 };
+    enum { LONG_PAIRS = 1 << 16, INTERRUPTIBLE_PAIRS = 1 << 22 };
     const int64_t pairs = product_of((py_dims){(int64_t[]){count, query_count}, 2});
     call->may_be_long = pairs >= LONG_PAIRS;
     call->interruptible = pairs >= INTERRUPTIBLE_PAIRS;

@@ -3,6 +3,13 @@
 #include "functions.h"
 #include "lanewise/move.h"
 
+static void expect_long(py_call *call, const py_array *data) {
+    enum { INTERRUPTIBLE_TEXT = 1 << 22 };
+    call->may_be_long = true;
+    call->interruptible = data->count >= INTERRUPTIBLE_TEXT;
+    call->waits_often = true;
+}
+
 const char lwi_py_suffix_array_doc[] =
     "suffix_array(data, *, index_bits=None, out=None, device=None)\n--\n\n"
     "Return where each suffix of some bytes starts, from the lowest suffix to the highest.\n\n"
@@ -20,7 +27,7 @@ PyObject *lwi_py_suffix_array(py_call *call) {
     const lw_type type = bits == 32 ? LW_I32 : LW_I64;
     py_array *suffixes =
         lwi_py_output(call, (py_output){data, type, .outer = dims_of(data), .out = ARG_OUT});
-    call->may_be_long = true;
+    expect_long(call, data);
     if (lwi_py_begin(call)) {
         lwi_py_end(call,
                    lw_suffix_array(call->context, data->data, data->count, type, suffixes->data));
@@ -52,7 +59,7 @@ static blocks read_blocks(py_call *call) {
         const int64_t length = product_of(dims_from(data, data->ndim - 1));
         given.shape = lw_rows(product_of(dims_before(data, data->ndim - 1)), length, length);
     }
-    call->may_be_long = true;
+    expect_long(call, data);
     return given;
 }
 
