@@ -4,6 +4,7 @@
 #   make demo     reduce, scan and sort FILE (an array, a table's COLUMN, or any bytes), checked
 #   make test     the C and Python tests
 #   make test-install   install by each of WAYS, and run real jobs (docs/installing.md)
+#   make races    the CPU's conformance tests under ThreadSanitizer, or those in TESTS
 #   make fuzz     fuzz each parser, or those in FORMATS, for FUZZ_SECONDS
 #   make bench    time everything beside its peers, and write the tables in docs/performance.md
 #
@@ -55,7 +56,7 @@ sanitizer = $(if $(shell grep -isE '^LANEWISE_SANITIZE:BOOL=(on|true|yes|1)' \
                                '$(BUILD)/CMakeCache.txt'), \
                  LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0)
 
-.PHONY: all demo test test-setup test-build test-install fuzz bench clean
+.PHONY: all demo test test-setup test-build test-install races fuzz bench clean
 .NOTPARALLEL:
 
 all:
@@ -84,6 +85,14 @@ test: test-build
 test-install:
 	@$(install) $(python_packages) $(installing_packages)
 	PYTHON='$(PYTHON)' CMAKE_ARGS='$(CMAKE_OPTIONS)' tests/install/run $(WAYS)
+
+races: BUILD := $(BUILD)-races
+races:
+	@$(install) $(test_packages)
+	$(call configure,-DLANEWISE_TESTS=ON -DLANEWISE_RACES=ON -DLANEWISE_CUDA=OFF -DLANEWISE_SIMT=OFF)
+	$(compile) --target conformance
+	TSAN_OPTIONS=die_after_fork=0 '$(BUILD)/bin/conformance' --target avx2-threads \
+	  --test '$(or $(TESTS),*)'
 
 fuzz:
 	@$(install) $(test_packages) clang libclang-rt-dev

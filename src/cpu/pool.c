@@ -143,13 +143,17 @@ static void watch_forks(void) {
     (void)pthread_atfork(lock_pool, unlock_pool, restart_in_child);
 }
 
-/* A thread that cannot be started only makes the call slower. Ours block every signal, so that the
- * program's handlers run on its own threads. */
+/* A thread that cannot be started only makes the call slower. Ours block signals, so that the
+ * program's handlers run on its own threads. A blocked fault would kill it without its handler. */
 static void start_threads(int wanted) {
-    sigset_t all;
+    static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+    sigset_t blocked;
     sigset_t callers;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    sigfillset(&blocked);
+    for (int i = 0; i < LWI_COUNT_OF(faults); i++) {
+        sigdelset(&blocked, faults[i]);
+    }
+    pthread_sigmask(SIG_SETMASK, &blocked, &callers);
     pthread_t thread;
     while (pool.threads < wanted && pthread_create(&thread, NULL, help, NULL) == 0) {
         pthread_detach(thread);

@@ -1,7 +1,7 @@
 /* Inputs that break other hash tables, and bad arguments to tables and runs. */
 #include "lanewise/hash.h"
 #include "lanewise/runs.h"
-#include "suite.h"
+#include "ledger.h"
 
 #include <math.h>
 
@@ -33,6 +33,30 @@ static void no_reserved_key(const session *on) {
     assert_memory_equal(results, values, sizeof values);
     assert_memory_equal(found, "\1\1\1\0", sizeof found);
     lw_map_destroy(map);
+}
+
+/* Whatever fails, a key that was inserted stays. */
+static lw_status attempt_resizing(lw_context *context, void *unused) {
+    const uint32_t keys[] = {4, 5, 6};
+    lw_map *map = NULL;
+    lw_status status = lw_map_create(context, LW_U32, sizeof *keys, NULL, &map);
+    status = status == LW_OK ? lw_map_insert(context, map, keys, keys, 3) : status;
+    const bool inserted = status == LW_OK;
+    status = status == LW_OK ? lw_map_reserve(context, map, 5000) : status;
+    status = status == LW_OK ? lw_map_erase(context, map, keys, 2) : status;
+    status = status == LW_OK ? lw_map_reserve(context, map, 0) : status;
+    if (inserted) {
+        uint32_t value = 0;
+        const lw_status searched = lw_map_find(context, map, keys + 2, 1, &value, NULL, NULL);
+        status = status == LW_OK ? searched : status;
+        assert_true(searched == LW_OK ? value == 6 : searched == LW_ERROR_MEMORY);
+    }
+    lw_map_destroy(map);
+    return status;
+}
+
+static void failed_resizing(const session *on) {
+    ledger_fail_each(on, attempt_resizing, NULL);
 }
 
 /* The second half of the keys is missing from a table that is as full as it gets. */
@@ -173,6 +197,7 @@ const test hash_known_tests[] = {
     {"hash.known.spaced_keys_in_a_full_table", spaced_keys_in_a_full_table, CPU | HOST_ARRAYS},
     {"hash.known.failed_placements", failed_placements, CPU | HOST_ARRAYS},
     {"hash.known.erase_and_insert_again", erase_and_insert_again, CPU | HOST_ARRAYS},
+    {"hash.known.failed_resizing", failed_resizing, EACH_BACK_END},
     {"hash.known.churn", churn, CPU | HOST_ARRAYS},
     {"hash.bad_tables", bad_tables, THREADED | HOST_ARRAYS},
     {"hash.bad_calls", bad_calls, THREADED | HOST_ARRAYS},

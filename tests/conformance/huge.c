@@ -127,8 +127,11 @@ static void check_suffix_array(const session *on, lw_type type) {
     REQUIRE_OK(lw_release_scratch(on->context));
 }
 
-static void suffix_arrays(const session *on) {
+static void narrow_suffixes(const session *on) {
     check_suffix_array(on, LW_U32);
+}
+
+static void wide_suffixes(const session *on) {
     check_suffix_array(on, LW_I64);
 }
 
@@ -238,6 +241,7 @@ const test huge_tests[] = {{"huge.last_byte", last_byte, EACH_BACK_END},
                            {"huge.move_to_front", move_to_front, EACH_BACK_END},
                            {"huge.huffman", huffman, EACH_BACK_END},
                            {"huge.bzip2", bzip2, EACH_BACK_END},
-                           {"huge.suffix_arrays", suffix_arrays, EACH_BACK_END},
+                           {"huge.narrow_suffixes", narrow_suffixes, EACH_BACK_END},
+                           {"huge.wide_suffixes", wide_suffixes, EACH_BACK_END},
                            {"huge.transform_and_back", transform_and_back, EACH_BACK_END},
                            {0}};

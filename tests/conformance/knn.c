@@ -225,26 +225,24 @@ static void drawn_one_shot(const session *on) {
     drawn_cases(on, LW_KNN_ONE_SHOT, 15);
 }
 
-/* Each allocation fails in turn, and the context then gives the right answer. */
+static lw_status attempt_search(lw_context *context, void *drawn) {
+    trial *t = drawn;
+    trial_reset(t);
+    const lw_status status = call(t, context);
+    if (status == LW_OK) {
+        trial_check(t, context, status);
+    }
+    return status;
+}
+
+/* The cases go through the kinds of search in turn, so more rounds give every method every kind. */
 static void failed_allocations(const session *on) {
     session small = *on;
     small.tier = SMALL;
-    for (int index = 0; index < 2 * LW_KNN_ONE_SHOT; index++) {
-        trial *t = trial_draw(&small, &any_search, PLAIN, index, LW_KNN_BRUTE + index / 2);
-        ledger book;
-        const lw_context_options options = ledger_open(&book, on);
-        lw_context *context = NULL;
-        REQUIRE_OK(lw_context_create(&options, &context));
-        lw_status status = LW_ERROR_MEMORY;
-        for (int64_t nth = 0; status == LW_ERROR_MEMORY; nth++) {
-            REQUIRE_OK(lw_release_scratch(context));
-            book.doomed = book.made + nth;
-            status = call(t, context);
-            REQUIRE((status == LW_ERROR_MEMORY) == (book.made > book.doomed),
-                    "allocation %" PRId64 " gave status %d", nth, status);
-        }
-        trial_check(t, context, status);
-        ledger_close(&book, context);
+    const int each = 2 * on->rounds;
+    for (int index = 0; index < each * (LW_KNN_ONE_SHOT + 1); index++) {
+        trial *t = trial_draw(&small, &any_search, PLAIN, index, index / each);
+        ledger_fail_each(on, attempt_search, t);
         trial_free(t);
     }
 }

@@ -48,3 +48,22 @@ void ledger_close(const ledger *book, lw_context *context) {
     lw_context_destroy(context);
     REQUIRE(book->live == 0, "%" PRId64 " allocations leaked", book->live);
 }
+
+void ledger_fail_each(const session *on, lw_status (*attempt)(lw_context *context, void *user),
+                      void *user) {
+    for (int64_t nth = 0, reached = true; reached; nth++) {
+        ledger book;
+        const lw_context_options options = ledger_open(&book, on);
+        lw_context *context = NULL;
+        REQUIRE_OK(lw_context_create(&options, &context));
+        book.doomed = book.made + nth;
+        const lw_status status = attempt(context, user);
+        reached = book.made > book.doomed;
+        REQUIRE(reached || nth > 0, "nothing was allocated");
+        if (reached) {
+            REQUIRE_FAILURE(LW_ERROR_MEMORY, "", status);
+        }
+        REQUIRE_OK(reached ? attempt(context, user) : status);
+        ledger_close(&book, context);
+    }
+}

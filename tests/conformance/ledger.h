@@ -18,4 +18,9 @@ lw_context_options ledger_open(ledger *book, const session *on);
 /* Destroys the context, which must leave nothing allocated. */
 void ledger_close(const ledger *book, lw_context *context);
 
+/* Makes each allocation of `attempt` fail in turn, on a new context, and then tries again on that
+ * context. `attempt` checks its results if it succeeds, and frees what it made. */
+void ledger_fail_each(const session *on, lw_status (*attempt)(lw_context *context, void *user),
+                      void *user);
+
 #endif

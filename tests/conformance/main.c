@@ -45,13 +45,13 @@ extern const test tridiagonal_tests[], sparse_tests[], list_tests[], text_tests[
 extern const test mtf_tests[], huffman_tests[], bzip2_encode_tests[], bzip2_decode_tests[];
 
 static const test *const test_lists[] = {
-    random_tests,       vector_tests,       minimize_tests, tridiagonal_tests, sparse_tests,
-    list_tests,         split_tests,        merge_tests,    string_tests,      text_tests,
-    mtf_tests,          huffman_tests,      neighbor_tests, hash_tests,        hash_known_tests,
-    known_answer_tests, float_tests,        argument_tests, memory_tests,      context_tests,
-    thread_tests,       pinned_tests,       gpu_tests,      huge_tests,        huge_order_tests,
-    huge_number_tests,  sort_pattern_tests, knn_tests,      knn_known_tests,   knn_filter_tests,
-    bzip2_encode_tests, bzip2_decode_tests};
+    random_tests,       vector_tests,       minimize_tests,     tridiagonal_tests, sparse_tests,
+    list_tests,         split_tests,        merge_tests,        string_tests,      text_tests,
+    mtf_tests,          huffman_tests,      neighbor_tests,     hash_tests,        hash_known_tests,
+    known_answer_tests, float_tests,        argument_tests,     memory_tests,      context_tests,
+    thread_tests,       sharing_tests,      pinned_tests,       gpu_tests,         huge_tests,
+    huge_order_tests,   huge_number_tests,  sort_pattern_tests, knn_tests,         knn_known_tests,
+    knn_filter_tests,   bzip2_encode_tests, bzip2_decode_tests};
 
 typedef struct run {
     char name[96];

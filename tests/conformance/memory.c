@@ -47,6 +47,7 @@ static void fail_each_allocation(trial *t) {
 static void failed_allocations(const session *on) {
     for_every_operation(on, VARIED, on->kind == THREADED ? 2 : 1, parallel_count(on) / 2,
                         fail_each_allocation);
+    for_every_operation(on, VARIED, 2, 1000, fail_each_allocation);
 }
 
 static size_t scratch_held(const lw_context *context) {

@@ -263,19 +263,20 @@ static void joined_halves(const session *on) {
     }
 }
 
+static lw_status attempt_solving(lw_context *context, void *posed) {
+    problem p = *(const problem *)posed;
+    p.context = context;
+    const lw_status status = solve(&p);
+    assert_int_equal(p.x[0] == 1, status != LW_OK);
+    return status;
+}
+
 static void failed_allocations(const session *on) {
-    lw_status status = LW_ERROR_MEMORY;
-    for (int nth = 0; status != LW_OK; nth++) {
-        ledger book;
-        const lw_context_options options = ledger_open(&book, on);
-        problem p = pose(on, LW_LBFGS, LW_F64, well, 1, 1, 1);
+    for (int method = 0; method < METHODS; method++) {
+        problem p = pose(on, method, LW_F64, well, 1, 1, 1);
         add_system(&p, well, 2);
-        REQUIRE_OK(lw_context_create(&options, &p.context));
-        book.doomed = book.made + nth;
-        status = solve(&p);
-        assert_int_equal(status, book.made > book.doomed ? LW_ERROR_MEMORY : LW_OK);
-        assert_int_equal(p.x[0] == 1, status != LW_OK);
-        ledger_close(&book, p.context);
+        p.options.max_steps = 5;
+        ledger_fail_each(on, attempt_solving, &p);
     }
 }
 

@@ -225,7 +225,7 @@ static void verlet_list(const session *on) {
     lw_verlet_destroy(list);
 }
 
-static void cell_list(const session *on) {
+static lw_status attempt_cell_list(lw_context *context, void *unused) {
     const double positions[] = {9.5, 0.5, -1e-17, 7, 0.5, -3, 19, 1.5, 3.4, 1e6};
     int64_t ids[5];
     int64_t offsets[6];
@@ -241,7 +241,10 @@ static void cell_list(const session *on) {
     particles.rectangular = true;
     particles.periodic_axes = 1;
     lw_cell_list list = {ids, ordered, offsets, counts, .coordinates = coordinates};
-    REQUIRE_OK(lw_build_cell_list(on->context, &particles, 3, &list));
+    const lw_status status = lw_build_cell_list(context, &particles, 3, &list);
+    if (status != LW_OK) {
+        return status;
+    }
     REQUIRE(list.cells == 4 && list.slices[0] == 3 && list.slices[1] == 0, "the grid is wrong");
     assert_memory_equal(ids, ((int64_t[]){2, 4, 0, 3, 1}), sizeof ids);
     assert_memory_equal(offsets, ((int64_t[]){0, 1, 2, 4, 5}), 5 * sizeof *offsets);
@@ -250,6 +253,11 @@ static void cell_list(const session *on) {
                         8 * sizeof *coordinates);
     assert_memory_equal(ordered, ((double[]){0.5, -3, 3.4, 1e6, 9.5, 0.5, 19, 1.5, -1e-17, 7}),
                         sizeof ordered);
+    return LW_OK;
+}
+
+static void cell_list(const session *on) {
+    ledger_fail_each(on, attempt_cell_list, NULL);
 }
 
 static lw_status count_only(const session *on, const scene *shown) {

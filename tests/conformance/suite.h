@@ -56,7 +56,7 @@ extern const test hash_tests[], hash_known_tests[];
 extern const test known_answer_tests[], float_tests[], sort_pattern_tests[], huge_tests[],
     argument_tests[], memory_tests[], context_tests[], thread_tests[];
 extern const test huge_order_tests[], huge_number_tests[];
-extern const test split_tests[];
+extern const test split_tests[], sharing_tests[];
 extern const test merge_tests[], string_tests[];
 extern const test random_tests[], vector_tests[], minimize_tests[];
 

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -186,6 +187,81 @@ def test_graph_capture(cuda_torch):
         graph.replay()
         assert torch.equal(sums, x.sort().values.cumsum(0))
         assert total == x.sum()
+
+
+def searches_and_coders(points, text):
+    """Each waits for its stream at least once."""
+    index = lw.KnnIndex(points)
+    table = lw.IdTable(index.graph(1)[1].reshape(-1))
+    return (
+        *index.query(points, 3),
+        *index.radius_graph(0.02),
+        *lw.knn(points, points, 2, method="one_shot"),
+        *lw.neighbor_list(points, 0.02),
+        table.keys(),
+        lw.suffix_array(text),
+        lw.unbwt(*lw.bwt(text)),
+    )
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_calls_that_wait_use_the_current_stream(kind_named, cuda_torch, cupy, rng, library):
+    kind = kind_named(f"{library}-cuda")
+    arrays = rng.random((20_000, 3), np.float32), rng.integers(0, 4, 100_000, np.uint8)
+    ready = [kind.put(array) for array in arrays]
+    late = [kind.put(0 * array) for array in arrays]
+    expected = searches_and_coders(*arrays)
+    stream = cuda_torch.cuda.Stream()
+    with cuda_torch.cuda.stream(stream), cupy.cuda.ExternalStream(stream.cuda_stream):
+        cuda_torch.cuda.synchronize()
+        cuda_torch.cuda._sleep(SLEEP_CYCLES)
+        for target, source in zip(late, ready, strict=True):
+            target += source
+        same(kind.get(searches_and_coders(*late)), expected)
+
+
+def test_calls_that_wait_leave_a_capture_intact(cuda_torch):
+    torch = cuda_torch
+    points = torch.rand(1000, 3, device="cuda")
+    text = torch.zeros(1000, dtype=torch.uint8, device="cuda")
+    numbers = torch.zeros(10, dtype=torch.int64, device="cuda")
+    index, cover = lw.KnnIndex(points), lw.KnnIndex(points, method="ball_cover")
+    tables = [lw.HashMap(numbers, numbers)]
+    waiting = [
+        lambda: lw.KnnIndex(points),
+        lambda: index.radius_graph(0.1),
+        lambda: cover.query(points),
+        lambda: lw.neighbor_list(points, 0.1),
+        lambda: lw.suffix_array(text),
+        lambda: lw.bwt(text),
+        lambda: lw.unbwt(text, 0),
+        lambda: lw.gather(points, numbers),
+        lambda: lw.bincount(numbers, 4),
+        lambda: lw.compact(numbers, numbers),
+        lambda: tables[0].erase(numbers),
+        lambda: lw.minimize(lambda x: (0.0, x), points),
+    ]
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for call in waiting:
+            with pytest.raises(ValueError, match="a graph cannot capture"):
+                call()
+        tables.clear()
+        nearest = index.query(points)[1]
+    graph.replay()
+    assert nearest.reshape(-1).tolist() == list(range(1000))
+
+
+def test_two_processes_on_one_gpu(kind_named, run_script):
+    kind_named("numpy-cuda")
+    source = """
+        x = np.random.default_rng(1).integers(0, 1000, 1 << 21)
+        sums = np.sort(x).cumsum()
+        found = (lw.scan(lw.sort(x, device="cuda"), device="cuda") for _ in range(50))
+        print(all((each == sums).all() for each in found))
+    """
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(run_script, [source] * 2)) == ["True"] * 2
 
 
 def test_large_scratch_goes_back_to_torch(cuda_torch):
