@@ -42,7 +42,14 @@ endfunction()
 lanewise_install_library(lanewise lanewise "${PROJECT_DESCRIPTION}")
 lanewise_install_library(lanewise_follow follow "Score following, and all of lanewise" lanewise)
 install(FILES include/lanewise.h include/lanewise_follow.h TYPE INCLUDE)
-install(DIRECTORY include/lanewise TYPE INCLUDE)
+install(DIRECTORY include/lanewise TYPE INCLUDE PATTERN mpi EXCLUDE)
+
+if(TARGET lanewise_mpi)
+  lanewise_install_library(lanewise_mpi mpi "Algorithms across MPI ranks, and all of lanewise"
+                           lanewise)
+  install(FILES include/lanewise_mpi.h TYPE INCLUDE)
+  install(DIRECTORY include/lanewise/mpi DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lanewise)
+endif()
 
 if(TARGET cudpp)
   lanewise_install_library(cudpp cudpp "The interface of CUDPP 2.3, served by lanewise")
