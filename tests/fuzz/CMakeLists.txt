@@ -7,7 +7,8 @@ list(APPEND checks ${conformance}/bzip2_streams.c)
 add_executable(fuzz_quick quick.c ${checks})
 target_include_directories(fuzz_quick PRIVATE ${conformance})
 target_compile_options(fuzz_quick PRIVATE -O1)
-target_link_libraries(fuzz_quick PRIVATE lanewise_io lanewise_follow_static PkgConfig::cmocka bz2)
+target_link_libraries(fuzz_quick PRIVATE lanewise_io lanewise_follow_static PkgConfig::cmocka
+                      ${libbz2})
 add_test(NAME fuzz COMMAND fuzz_quick)
 
 # libFuzzer needs clang, which compiles the parsers again. The rest is the library as it was built.
