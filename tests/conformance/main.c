@@ -11,6 +11,7 @@ static const char usage[] =
     "usage: conformance [OPTION...]\n"
     "  --target PATTERNS  such as 'avx2-*,cuda-device'\n"
     "  --test PATTERNS    such as '*sort*'\n"
+    "  --skip PATTERNS    report these tests as skipped\n"
     "  --size TIER        small, normal, large or huge; by default small on the stand-in,\n"
     "                     normal on the CPU and large on a GPU\n"
     "  --seed N           draw other cases\n"
@@ -56,6 +57,7 @@ static const test *const test_lists[] = {
 typedef struct run {
     char name[96];
     session on;
+    bool skipped;
     const test *written;    /* either this */
     const operation *drawn; /* or this */
 } run;
@@ -63,10 +65,11 @@ typedef struct run {
 static struct {
     const char *targets;
     const char *tests;
+    const char *skips;
     int tier; /* -1 for each target's own */
     bool list;
     session common;
-} chosen = {"*", "*", -1, false, {.rounds = 1, .every = 1, .only_case = -1}};
+} chosen = {"*", "*", "", -1, false, {.rounds = 1, .every = 1, .only_case = -1}};
 
 static run runs[MAX_RUNS];
 static int run_count;
@@ -114,6 +117,9 @@ void *allocate(size_t bytes) {
 static void start(void **state) {
     run *current = *state;
     session *on = &current->on;
+    if (current->skipped) {
+        skip_because("--skip names it");
+    }
     int gpus = 0;
     if ((on->kind & CUDA) != 0 && lw_gpu_count(&gpus) != LW_OK) {
         skip_because(lw_last_error());
@@ -164,6 +170,7 @@ static void add_run(const target *where, const char *name, const test *written,
     run *next = &runs[run_count++];
     *next = (run){.on = chosen.common, .written = written, .drawn = drawn};
     (void)snprintf(next->name, sizeof next->name, "%s %s", where->name, name);
+    next->skipped = matches(chosen.skips, name);
     session *on = &next->on;
     const bool cuda = (where->kind & CUDA) != 0;
     const size_tier usual = !cuda ? NORMAL : gpu_is_stand_in ? SMALL : LARGE;
@@ -205,12 +212,17 @@ static bool choose_tier(const char *name) {
 }
 
 static bool parse(int argc, char **argv) {
-    static const struct option options[] = {
-        {"target", required_argument, NULL, 'g'}, {"test", required_argument, NULL, 't'},
-        {"size", required_argument, NULL, 'z'},   {"seed", required_argument, NULL, 's'},
-        {"rounds", required_argument, NULL, 'r'}, {"every", required_argument, NULL, 'e'},
-        {"case", required_argument, NULL, 'c'},   {"verbose", no_argument, NULL, 'v'},
-        {"list", no_argument, NULL, 'l'},         {0}};
+    static const struct option options[] = {{"target", required_argument, NULL, 'g'},
+                                            {"test", required_argument, NULL, 't'},
+                                            {"size", required_argument, NULL, 'z'},
+                                            {"seed", required_argument, NULL, 's'},
+                                            {"rounds", required_argument, NULL, 'r'},
+                                            {"every", required_argument, NULL, 'e'},
+                                            {"case", required_argument, NULL, 'c'},
+                                            {"verbose", no_argument, NULL, 'v'},
+                                            {"list", no_argument, NULL, 'l'},
+                                            {"skip", required_argument, NULL, 'k'},
+                                            {0}};
     for (;;) {
         switch (getopt_long(argc, argv, "", options, NULL)) {
         case -1:
@@ -220,6 +232,9 @@ static bool parse(int argc, char **argv) {
             break;
         case 't':
             chosen.tests = optarg;
+            break;
+        case 'k':
+            chosen.skips = optarg;
             break;
         case 's':
             chosen.common.seed = strtoull(optarg, NULL, 0);

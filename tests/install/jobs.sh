@@ -73,7 +73,7 @@ check_headers() {
     local strict=(-fsyntax-only -Wall -Wextra -pedantic -Werror) headers
     mapfile -t headers < <(find "$1/include" -name '*.h')
     if [[ -e $1/include/lanewise_mpi.h ]]; then
-        strict+=(-isystem "$(pkg-config --variable includedir mpi-c)/openmpi/include")
+        strict+=(-isystem "$(pkg-config --variable includedir mpi-c)")
     fi
     "$CC" -std=c11 "${strict[@]}" -x c "${headers[@]}"
     c++ -std=c++11 "${strict[@]}" -x c++ "${headers[@]}"
