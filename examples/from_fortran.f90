@@ -89,14 +89,15 @@ program from_fortran
     integer(c_int64_t), parameter :: height = 1000, width = 1000, count = height * width
     ! It shares no factor with `count`, so its multiples visit every remainder.
     integer(c_int64_t), parameter :: stride = 7919
-    real(c_double), allocatable :: table(:, :), sorted(:), totals(:)
+    real(c_double), allocatable :: numbers(:), table(:, :), sorted(:), totals(:)
     type(c_ptr) :: context
     integer(c_int64_t) :: i
 
-    allocate (table(height, width), sorted(count), totals(width))
-    do i = 0, count - 1
-        table(1 + mod(i, height), 1 + i / height) = real(1 + mod(i * stride, count), c_double)
+    allocate (numbers(count), table(height, width), sorted(count), totals(width))
+    do i = 1, count
+        numbers(i) = real(1 + mod(i * stride, count), c_double)
     end do
+    table = reshape(numbers, shape(table))
 
     call check(lw_context_create(context=context))
     call check(lw_sort(context, LW_F64, table, count, sorted))

@@ -92,15 +92,17 @@ check_libraries() {
 }
 
 use_pkg_config() {
-    local libraries=("$1"/lib*) job module flags
+    local folder job module flags
+    folder=$(echo "$1"/lib*)
+    local -x PKG_CONFIG_PATH=$folder/pkgconfig
     for job in lanewise:lennard_jones.c lanewise-follow:follow.c; do
         module=${job%:*}
-        read -ra flags < <(PKG_CONFIG_PATH=$libraries/pkgconfig pkg-config --cflags --libs "$module")
+        read -ra flags < <(pkg-config --cflags --libs "$module")
         "$CC" -o shared "consumer/${job#*:}" "${flags[@]}" -lm
-        expect "$libraries/liblanewise" env LD_LIBRARY_PATH="$libraries" ldd shared
-        LD_LIBRARY_PATH=$libraries ./shared
+        expect "$folder/" env LD_LIBRARY_PATH="$folder" ldd shared
+        LD_LIBRARY_PATH=$folder ./shared
 
-        read -ra flags < <(PKG_CONFIG_PATH=$libraries/pkgconfig pkg-config --cflags --libs "$module-static")
+        read -ra flags < <(pkg-config --cflags --libs "$module-static")
         "$CC" -o static "consumer/${job#*:}" "${flags[@]}"
         ./static
     done
