@@ -41,7 +41,7 @@ python_packages := python3-dev python3-venv
 mpi_packages := libopenmpi-dev openmpi-bin
 test_packages := pkg-config libcmocka-dev libbz2-dev timgm6mb-soundfont lbzip2 bzip2 \
                  libdivsufsort-dev $(mpi_packages)
-installing_packages = git gfortran pkg-config bzip2 dpkg-dev file man-db ccache \
+installing_packages = git gfortran pkg-config bzip2 dpkg-dev file man-db ccache $(mpi_packages) \
                       $(if $(filter aarch64,$(WAYS)),g++-aarch64-linux-gnu qemu-user)
 
 install = $(if $(filter no,$(INSTALL)),:,tools/install-packages) $(build_packages)

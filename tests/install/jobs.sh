@@ -57,7 +57,7 @@ use_programs() {
 copy_consumer() {
     rm -rf consumer
     cp -r "$checkout/tests/install/consumer" .
-    cp "$checkout"/examples/{lennard_jones.c,from_fortran.f90} consumer
+    cp "$checkout"/examples/{lennard_jones.c,from_fortran.f90} "$checkout/tests/mpi/launch" consumer
     sed -n '/^```c$/,/^```$/{/^```/d;p}' "$checkout/docs/following.md" >consumer/follow.c
 }
 
@@ -115,7 +115,17 @@ use_venv() {
     venv/bin/python job.py "$1"
 }
 
+use_venv_with_mpi() {
+    pip install --quiet mpi4py
+    "$checkout/tests/mpi/launch" 2 venv/bin/python -c '
+from lanewise import mpi
+from mpi4py.MPI import COMM_WORLD
+assert mpi.reduce(list(range(1000)), COMM_WORLD) == 2 * 499500'
+}
+
 check_missing_packages() {
+    expect "install the package libopenmpi-dev" use_venv_with_mpi
+
     expect "install the package libkissfft-dev" venv/bin/python -c '
 from lanewise import follow
 follow.Follower(follow.midi_bytes([(0, 2, 1, 0, 0, 69, 80)]))'
