@@ -5,6 +5,7 @@ ValueError.
 """
 
 import builtins
+import contextlib
 import io
 import operator
 import os
@@ -71,15 +72,13 @@ class BZ2Compressor(_Coder):
         self._output: list[bytes] = []
 
     def _pieces(self, data: "ReadableBuffer") -> Iterable[Any]:
+        if isinstance(data, bytes) and len(data) <= self._piece:
+            return (data,)
         view = memoryview(data)
         if view.nbytes <= self._piece or not view.c_contiguous:
             return (data,)
         view = view.cast("B")
         return (view[first : first + self._piece] for first in range(0, len(view), self._piece))
-
-    def _encode(self, piece: Any) -> None:
-        """No Python code runs before the output is kept, so no KeyboardInterrupt can lose it."""
-        self._output.extend(map(_native._bzip2_encode, (self._coder,), (piece,), (False,)))
 
     def _collect(self) -> bytes:
         output, self._output = b"".join(self._output), []
@@ -91,7 +90,7 @@ class BZ2Compressor(_Coder):
             if self._coder is None:
                 raise ValueError("Compressor has been flushed")
             for piece in self._pieces(data):
-                self._encode(piece)
+                _native._bzip2_encode(self._coder, piece, False, self._output)
             return self._collect()
 
     def flush(self) -> bytes:
@@ -100,7 +99,8 @@ class BZ2Compressor(_Coder):
             coder, self._coder = self._coder, None
             if coder is None:
                 raise ValueError("Repeated call to flush()")
-            return self._collect() + _native._bzip2_encode(coder, b"", True)
+            _native._bzip2_encode(coder, b"", True, self._output)
+            return self._collect()
 
 
 class _Decoder(_Coder):
@@ -180,7 +180,9 @@ class _Contents(io.RawIOBase):
             else _LONGEST_PIECE
         )
         self._size: int | None = None
-        self._origin = file.tell() if hasattr(file, "seekable") and file.seekable() else 0
+        self._origin = 0
+        with contextlib.suppress(AttributeError, NotImplementedError, OSError):
+            self._origin = file.tell()
         self._start()
 
     def _start(self) -> None:
@@ -366,12 +368,13 @@ class BZ2File(io.BufferedIOBase):
         """Compress bytes and return how many. The file is complete only when it is closed."""
         count = len(data) if isinstance(data, bytes) else memoryview(data).nbytes
         with self._lock:
-            if self._compressor is None:
+            if (compressor := self._compressor) is None:
                 self._open_file()
                 raise io.UnsupportedOperation("File not open for writing")
-            for piece in self._compressor._pieces(data):
-                self._compressor._encode(piece)
-                _write_all(self._file, self._compressor._collect())
+            for piece in compressor._pieces(data):
+                _native._bzip2_encode(compressor._coder, piece, False, compressor._output)
+                if compressor._output:
+                    _write_all(self._file, compressor._collect())
             self._written += count
         return count
 

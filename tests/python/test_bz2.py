@@ -245,3 +245,22 @@ def test_threads_share_a_file_that_an_ended_thread_opened():
     with file, concurrent.futures.ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(file.write, [TEXT] * 8)) == 8 * len(TEXT)
     assert lw.bz2.decompress(target.getvalue()) == 8 * TEXT
+
+
+def test_a_member_of_a_streamed_archive():
+    """Such a file has a seekable method that fails."""
+    packed, stored = bz2.compress(b"member"), io.BytesIO()
+    with tarfile.open(fileobj=stored, mode="w") as archive:
+        entry = tarfile.TarInfo("a.bz2")
+        entry.size = len(packed)
+        archive.addfile(entry, io.BytesIO(packed))
+    with tarfile.open(fileobj=io.BytesIO(stored.getvalue()), mode="r|") as archive:
+        assert lw.bz2.open(archive.extractfile(archive.next())).read() == b"member"
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">i4", "c8", "i2,f8"])
+def test_a_long_array_is_compressed_in_pieces(dtype):
+    data = np.frombuffer(bytes(range(240)) * 100, dtype).reshape(4, -1)
+    compressor = lw.bz2.BZ2Compressor()
+    compressor._piece = 1001
+    assert compressor.compress(data) + compressor.flush() == lw.bz2.compress(data)

@@ -239,8 +239,10 @@ static void end_coding(py_call *call, const coding *now, lw_status status) {
     lwi_py_check(call, status);
 }
 
-const char lwi_py__bzip2_encode_doc[] = "_bzip2_encode(coder, data, last)\n--\n\n"
-                                        "Give an encoder a piece, and return what it writes.";
+const char lwi_py__bzip2_encode_doc[] =
+    "_bzip2_encode(coder, data, last, out)\n--\n\n"
+    "Give an encoder a piece, and append anything that it writes to the list `out`.\n\n"
+    "A KeyboardInterrupt as the call returned would lose a result.";
 
 PyObject *lwi_py__bzip2_encode(py_call *call) {
     const py_coder *coder = read_coder(call);
@@ -253,7 +255,11 @@ PyObject *lwi_py__bzip2_encode(py_call *call) {
         end_coding(call, &now, lw_bzip2_encode(coder->encoder, &input, last, &output));
     }
     PyBuffer_Release(&view);
-    return take_bytes(call, coder->context, &output);
+    const bool wrote = output.count > 0;
+    PyObject *bytes = take_bytes(call, coder->context, &output);
+    const bool kept = bytes != NULL && (!wrote || PyList_Append(call->given[ARG_OUT], bytes) == 0);
+    Py_XDECREF(bytes);
+    return kept ? Py_NewRef(Py_None) : NULL;
 }
 
 const char lwi_py__bzip2_decode_doc[] =
