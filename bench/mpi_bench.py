@@ -25,10 +25,11 @@ COUNTS = {
     "sort-pairs-u32": 2**24,
     "reduce-f32": 2**26,
     "scan-f32": 2**26,
-    "knn": 2**20,
-    "neighbors": 2**19,
+    "knn": 2**19,
+    "neighbors": 2**18,
 }
 WEAK_DIVISOR = 16
+LEAST_REPEATS = 3
 NEAREST = 10
 PAIRS_PER_PARTICLE = 50
 Timings = dict[str, tuple[float, float]]
@@ -63,11 +64,12 @@ def measure(jobs: list[tuple[str, int]], seconds: float, comm: Any) -> Timings:
     timings = {}
     for case, total in jobs:
         call = make_call(case, total // ranks, total, rank, comm)
+        call()  # the first two calls take their memory from the system
         before = 0 if comm is None else lw.mpi.info(comm).bytes_sent
         call()
         sent = 0 if comm is None else comm.allreduce(lw.mpi.info(comm).bytes_sent - before)
         times: list[float] = []
-        while (len(times) < 3 and sum(times) < 3 * seconds) or sum(times) < seconds:
+        while len(times) < LEAST_REPEATS or sum(times) < seconds:
             if comm is not None:
                 comm.Barrier()
             start = time.perf_counter()

@@ -54,10 +54,12 @@ LWI_SHAPED void lwi_write_row(const lwi_mpi_job *job, lwi_mpi_step step, int64_t
             const int64_t label = job->labels[index];
             ((int64_t *)job->rows.output)[to + i] = label < 0 ? ~label : label;
         }
-    } else {
+    } else if (length > 0) {
+        const uint32_t *__restrict input =
+            (const uint32_t *)job->rows.input + job->rows.from[row] * words;
+        uint32_t *__restrict output = (uint32_t *)job->rows.output + to * words;
         for (int64_t i = 0; i < length * words; i++) {
-            ((uint32_t *)job->rows.output)[to * words + i] =
-                ((const uint32_t *)job->rows.input)[job->rows.from[row] * words + i];
+            output[i] = input[i];
         }
     }
 }

@@ -34,6 +34,32 @@ static lwi_nearest_rows rows_from(const searching *job, lwi_nearest_rows rows, i
                               rows.indices + entry};
 }
 
+static lw_status place_answers(lw_context *context, const searching *job, const lwi_route *route,
+                               lwi_nearest_rows answers) {
+    lw_scatter_options options;
+    lw_scatter_options_init(&options);
+    options.unique = true;
+    const size_t k = (size_t)job->k;
+    LWI_TRY(lw_scatter(context, k * lw_type_size(job->space.type), answers.sums, LW_I64,
+                       route->sources, route->sent, job->best.sums, route->count, &options));
+    return lw_scatter(context, k * sizeof(int64_t), answers.indices, LW_I64, route->sources,
+                      route->sent, job->best.indices, route->count, &options);
+}
+
+/* A rank at a time, because each has answered a query at most once. */
+static lw_status merge_answers(lw_context *context, const searching *job, const lwi_route *route,
+                               lwi_nearest_rows answers) {
+    const int64_t *starts = route->traffic.sent;
+    for (int rank = 0; rank < job->group->info.ranks; rank++) {
+        const lwi_mpi_job step = {
+            LWI_MERGE_NEAREST, starts[rank + 1] - starts[rank],
+            .sources = route->sources + starts[rank],
+            .nearest = {job->space.type, job->k, rows_from(job, answers, starts[rank]), job->best}};
+        LWI_TRY(lwi_run_mpi_step(context, &step));
+    }
+    return LW_OK;
+}
+
 /* Improves the best rows of a batch of queries by asking an audience. */
 static lw_status ask(lw_context *context, const void *untyped) {
     const searching *job = untyped;
@@ -45,7 +71,7 @@ static lw_status ask(lw_context *context, const void *untyped) {
     LWI_TRY(lwi_send_points(context, &route, &job->visits, (void *)&queries));
 
     lwi_mpi_job step = {LWI_LABEL_NEAREST, route.received * job->k, job->labels,
-                        .nearest = {job->space.type, job->k, .best = job->best}};
+                        .nearest = {.type = job->space.type}};
     lwi_nearest_rows *found = &step.nearest.found;
     LWI_TRY(
         lwi_take_items(context, route.received, index_bytes + sum_bytes, (void *)&found->indices));
@@ -56,19 +82,8 @@ static lw_status ask(lw_context *context, const void *untyped) {
     lwi_nearest_rows answers;
     LWI_TRY(lwi_send_back(context, &route, sum_bytes, found->sums, (void *)&answers.sums));
     LWI_TRY(lwi_send_back(context, &route, index_bytes, found->indices, (void *)&answers.indices));
-
-    /* One step merges at most one answer to each query. */
-    const int ranks = job->group->info.ranks;
-    const int stride = job->visits.audience == LWI_OWNER ? ranks : 1;
-    step.step = LWI_MERGE_NEAREST;
-    for (int rank = 0; rank < ranks; rank += stride) {
-        const int64_t first = route.traffic.sent[rank];
-        step.items = route.traffic.sent[rank + stride] - first;
-        step.sources = route.sources + first;
-        *found = rows_from(job, answers, first);
-        LWI_TRY(lwi_run_mpi_step(context, &step));
-    }
-    return LW_OK;
+    return job->visits.audience == LWI_OWNER ? place_answers(context, job, &route, answers)
+                                             : merge_answers(context, job, &route, answers);
 }
 
 static lw_status ask_in_batches(lw_context *context, const searching *job) {

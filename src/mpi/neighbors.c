@@ -43,7 +43,6 @@ typedef struct listing {
     int64_t *offsets;    /* and in the result */
     lw_neighbor_arrays result;
     uint8_t wanted[COLUMNS]; /* by any rank */
-    column column;
 } listing;
 
 /* Completes the basis with the unit vector that stands out of it furthest. */
@@ -197,27 +196,41 @@ static void *column_of(const lw_neighbor_arrays *arrays, column which) {
     return columns[which];
 }
 
-static lw_status return_column(lw_context *context, const void *untyped) {
-    const listing *job = untyped;
+static lw_status return_column(lw_context *context, const listing *job, column which,
+                               void *outgoing, void *incoming) {
+    const lw_neighbor_arrays *found = &job->list.arrays;
+    const size_t size = entry_bytes(&job->particles, which);
+    const int64_t words = (int64_t)(size / sizeof(int32_t));
+    const lwi_mpi_job packing = {which == SECOND ? LWI_LABEL_ROWS : LWI_COPY_ROWS,
+                                 job->route.received, job->list.labels,
+                                 .rows = {found->offsets, job->packed, .words = words,
+                                          .input = column_of(found, which), .output = outgoing}};
+    const lwi_mpi_job unpacking = {LWI_COPY_ROWS, job->particles.count,
+                                   .rows = {job->arrived, job->offsets, .words = words,
+                                            .input = incoming,
+                                            .output = column_of(&job->result, which)}};
+    LWI_TRY(lwi_run_mpi_step(context, &packing));
+    LWI_TRY(lwi_exchange(context, job->group, job->traffic, size, outgoing, incoming));
+    return unpacking.rows.output != NULL ? lwi_run_mpi_step(context, &unpacking) : LW_OK;
+}
+
+static lw_status return_columns(lw_context *context, const listing *job) {
     const int ranks = job->group->info.ranks;
-    const size_t size = entry_bytes(&job->particles, job->column);
-    lwi_mpi_job step = {job->column == SECOND ? LWI_LABEL_ROWS : LWI_COPY_ROWS, job->route.received,
-                        job->list.labels,
-                        .rows = {job->list.arrays.offsets, job->packed,
-                                 .words = (int64_t)(size / sizeof(int32_t)),
-                                 .input = column_of(&job->list.arrays, job->column)}};
+    size_t widest = 0;
+    for (column which = SECOND; which < COLUMNS; which++) {
+        const size_t size = job->wanted[which] ? entry_bytes(&job->particles, which) : 0;
+        widest = size > widest ? size : widest;
+    }
+    void *outgoing = NULL;
     void *incoming = NULL;
-    LWI_TRY(lwi_take_items(context, job->traffic.sent[ranks], size, (void *)&step.rows.output));
-    LWI_TRY(lwi_take_items(context, job->traffic.received[ranks], size, (void *)&incoming));
-    LWI_TRY(lwi_run_mpi_step(context, &step));
-    LWI_TRY(lwi_exchange(context, job->group, job->traffic, size, step.rows.output, incoming));
-    step.step = LWI_COPY_ROWS;
-    step.items = job->particles.count;
-    step.rows.from = job->arrived;
-    step.rows.to = job->offsets;
-    step.rows.input = incoming;
-    step.rows.output = column_of(&job->result, job->column);
-    return step.rows.output != NULL ? lwi_run_mpi_step(context, &step) : LW_OK;
+    LWI_TRY(lwi_take_items(context, job->traffic.sent[ranks], widest, (void *)&outgoing));
+    LWI_TRY(lwi_take_items(context, job->traffic.received[ranks], widest, (void *)&incoming));
+    for (column which = SECOND; which < COLUMNS; which++) {
+        if (job->wanted[which]) {
+            LWI_TRY(return_column(context, job, which, outgoing, incoming));
+        }
+    }
+    return LW_OK;
 }
 
 /* Adds the distances and vectors that are wanted to the domain's list. */
@@ -271,11 +284,7 @@ static lw_status deliver(lw_context *context, const void *untyped) {
     if (job.wanted[DISTANCES] || job.wanted[VECTORS]) {
         LWI_TRY(measure_pairs(context, &job));
     }
-    for (job.column = SECOND; job.column < COLUMNS; job.column++) {
-        if (job.wanted[job.column]) {
-            LWI_TRY(lwi_run_scoped(context, return_column, &job));
-        }
-    }
+    LWI_TRY(return_columns(context, &job));
     return write_rows(context, &job);
 }
 

@@ -24,12 +24,14 @@ LWI_SHAPED double lwi_coordinate(const lwi_domains *domains, const void *points,
 /* The greatest magnitude among a point's coordinates, or infinity if one is NaN. */
 LWI_SHAPED double lwi_magnitude(const lwi_domains *domains, const void *points, int64_t point) {
     double greatest = 0;
+    bool finite = true;
     for (int i = 0; i < domains->dimensions; i++) {
         const double size =
             fabs(lwi_read_real(domains->type, points, point * domains->dimensions + i));
-        greatest = size <= greatest ? greatest : size > greatest ? size : INFINITY;
+        greatest = size > greatest ? size : greatest;
+        finite &= size < INFINITY;
     }
-    return greatest;
+    return finite ? greatest : INFINITY;
 }
 
 LWI_SHAPED bool lwi_is_above(const lwi_cut *cut, double coordinate, int64_t index) {
