@@ -193,8 +193,7 @@ static lw_status scan_part(lw_context *context, const folding *job, int64_t begi
                    (char *)job->output + (size_t)begin * lw_type_size(result_type(job)), &options);
 }
 
-static lw_status scan_staged(lw_context *context, const void *untyped) {
-    const folding *job = untyped;
+static lw_status scan_share(lw_context *context, const folding *job) {
     const bool reverse = job->options.reverse;
     int64_t first = 0;
     int64_t last = 0;
@@ -209,6 +208,19 @@ static lw_status scan_staged(lw_context *context, const void *untyped) {
     const int64_t border = reverse ? last : first;
     LWI_TRY(scan_part(context, job, 0, border, reverse ? NULL : &carry));
     return scan_part(context, job, border, job->count, reverse ? &carry : NULL);
+}
+
+/* No input is overwritten until every rank has its results. */
+static lw_status scan_staged(lw_context *context, const void *untyped) {
+    const folding *job = untyped;
+    const size_t size = lw_type_size(result_type(job));
+    folding apart = *job;
+    if (job->output == job->input) {
+        LWI_TRY(lwi_take_items(context, job->count, size, (void *)&apart.output));
+    }
+    LWI_TRY(scan_share(context, &apart));
+    LWI_TRY(lwi_vote(job->group, "scanned", NULL, 0));
+    return lw_copy(context, apart.output, (size_t)job->count * size, job->output);
 }
 
 static lw_status scan(lw_context *context, const void *untyped) {

@@ -81,6 +81,9 @@ lw_status fold_case(const setting *on) {
     options.heads += on->first;
     lw_status status =
         lw_mpi_scan(on->context, on->group, LW_SUM, LW_U32, own, on->own, own, &options);
+    for (int64_t i = 0; status != LW_OK && i < on->count; i++) {
+        REQUIRE(found[i] == scramble(i));
+    }
     if (status == LW_OK) {
         status =
             lw_mpi_argmax(on->context, on->group, LW_U32, own, on->own, LW_TIES_FIRST, &places[1]);
