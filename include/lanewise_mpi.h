@@ -1,6 +1,6 @@
 /* lanewise on arrays that are spread over the ranks of an MPI communicator.
  *
- * liblanewise-mpi holds all of lanewise, so link it instead of liblanewise. */
+ * liblanewise-mpi holds all of lanewise, so it is the only library to link. */
 #ifndef LANEWISE_MPI_H
 #define LANEWISE_MPI_H
 

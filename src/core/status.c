@@ -14,10 +14,12 @@ const char *lw_last_error(void) {
     return message;
 }
 
+/* A program may link several libraries that each hold lanewise. They all write to the one whose
+ * lw_last_error it calls. */
 void lwi_set_message(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(message, sizeof message, format, arguments);
+    (void)vsnprintf((char *)lw_last_error(), sizeof message, format, arguments);
     va_end(arguments);
 }
 

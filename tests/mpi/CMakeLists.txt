@@ -15,7 +15,8 @@ endfunction()
 
 add_executable(mpi_test main.c cases.c)
 target_compile_options(mpi_test PRIVATE -O1)
-target_link_libraries(mpi_test PRIVATE lanewise_mpi m)
+# Users may name liblanewise too, and must still get the right messages.
+target_link_libraries(mpi_test PRIVATE lanewise lanewise_mpi m)
 add_mpi_tests(cpu mpi_test cpu 1 2 3 5)
 add_mpi_tests(cuda mpi_test cuda 2)
 
