@@ -1,9 +1,9 @@
 /* lanewise knn. Everything is found before anything is written. */
 #include "knn.h"
+#include "core/refusals.h"
 #include "io/points.h"
 #include "job.h"
 #include "progress.h"
-#include "room.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -211,7 +211,8 @@ static lw_status settle_space(knn_job *job) {
 static lw_status provide(void *user, int64_t pairs, lw_knn_arrays *arrays) {
     knn_job *job = user;
     const int64_t ends = job->found.k == 0 ? job->found.queries + 1 : 0;
-    LWI_TRY(cli_check_pairs(pairs, job->pair_bytes, job->found.k > 0 ? "-k" : "--radius"));
+    LWI_TRY(lwi_check_pairs_fit(job->host, job->found.k > 0 ? "-k" : "radius", pairs,
+                                (int64_t)job->pair_bytes));
     const size_t bytes =
         (size_t)(ends + pairs) * sizeof(int64_t) + (size_t)pairs * lw_type_size(job->space.type);
     lw_free(job->host, job->results); /* a GPU may have got this far and failed */
@@ -223,34 +224,6 @@ static lw_status provide(void *user, int64_t pairs, lw_knn_arrays *arrays) {
     return LW_OK;
 }
 
-static lw_status add_pairs(void *total, int64_t pairs, lw_knn_arrays *arrays) {
-    (void)arrays;
-    *(int64_t *)total += pairs;
-    return LW_OK;
-}
-
-/* Counting all the pairs of a radius that is far too wide could take hours. So scattered runs of
- * queries are counted first, until they alone are too many, or promise that all will fit. */
-static lw_status try_radius(lw_context *context, const knn_job *job, const lw_knn_index *index) {
-    enum { RUN = 64, FEWEST_RUNS = 16 };
-    const int64_t prime_above_runs = 2654435761;
-    const int64_t runs = job->found.queries / RUN;
-    const int64_t sample = lwi_min(FEWEST_RUNS, runs / FEWEST_RUNS);
-    const char *queries = job->sets[job->graph ? POINTS : QUERIES].data;
-    const size_t run_bytes = RUN * (size_t)job->space.dimensions * lw_type_size(job->space.type);
-    const double most = cli_memory() / (double)job->pair_bytes;
-    double expected = (double)job->found.queries * (double)job->sets[POINTS].extents[0];
-    int64_t pairs = 0;
-    for (int64_t done = 1; sample > 0 && done <= runs && expected > most; done++) {
-        LWI_TRY(lw_knn_radius(context, index, queries + done * prime_above_runs % runs * run_bytes,
-                              RUN, job->search.max_distance, add_pairs, &pairs, &job->search));
-        pairs -= job->graph ? RUN : 0;
-        LWI_TRY(cli_check_pairs(pairs, job->pair_bytes, "--radius"));
-        expected = done < sample ? expected : (double)pairs / (double)done * (double)runs;
-    }
-    return LW_OK;
-}
-
 static lw_status search_index(lw_context *context, knn_job *job, const lw_knn_index *index) {
     const cli_neighbors_found *found = &job->found;
     const double radius = job->search.max_distance;
@@ -258,7 +231,6 @@ static lw_status search_index(lw_context *context, knn_job *job, const lw_knn_in
         return lw_knn_graph(context, index, found->width, found->arrays.distances,
                             found->arrays.indices, &job->search);
     }
-    LWI_TRY(try_radius(context, job, index));
     return job->graph ? lw_knn_radius_graph(context, index, radius, provide, job, &job->search)
                       : lw_knn_radius(context, index, job->sets[QUERIES].data, found->queries,
                                       radius, provide, job, &job->search);

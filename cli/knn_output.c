@@ -1,7 +1,6 @@
 #include "io/array.h"
 #include "io/number.h"
 #include "knn.h"
-#include "room.h"
 
 #include <math.h>
 #include <string.h>
@@ -96,7 +95,7 @@ lw_status cli_write_neighbors(lw_context *context, lwi_output *output,
         const int64_t shape[] = {rows ? found->queries : found->pairs, found->k};
         const size_t record_bytes = sizeof(int64_t[2]) + lw_type_size(found->type);
         source.count = rows ? found->queries * found->k : found->pairs;
-        LWI_TRY(cli_check_disk(output, (double)source.count * (double)record_bytes));
+        LWI_TRY(lwi_check_disk(output, (double)source.count * (double)record_bytes));
         LWI_TRY(lwi_write_npy_header(output, found->type == LW_F32 ? FIELDS("<f4") : FIELDS("<f8"),
                                      rows ? 2 : 1, shape));
         source.format = rows ? pack_rows : pack_lists;

@@ -1,11 +1,11 @@
 /* lanewise neighbors. Frames go to the library in batches. All are counted before anything is
  * written, so that a bad cell late in the file leaves no partial table. */
 #include "lanewise/neighbors.h"
+#include "core/refusals.h"
 #include "destination.h"
 #include "io/number.h"
 #include "io/xyz.h"
 #include "progress.h"
-#include "room.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -85,8 +85,10 @@ static lw_status search_batch(neighbors_job *job) {
     lw_neighbor_options_init(&search);
     search.half = given.half != NULL;
     search.index_type = LW_I32;
+    /* Without a provider, the pairs need not fit in memory. */
+    const bool only_total = given.count != NULL && job->frames == 1;
     return lw_find_neighbors(job->gpu != NULL ? job->gpu : job->host, &particles, job->cutoff,
-                             &search, provide, job, &job->sizes);
+                             &search, only_total ? NULL : provide, job, &job->sizes);
 }
 
 /* Takes a batch that starts at `first_frame` and has at most `most_frames`. */
@@ -102,27 +104,6 @@ static void choose_batch(neighbors_job *job, int64_t most_frames) {
         job->atom_starts[job->frames] = offsets[job->frames] - offsets[0];
     } while (job->frames < limit && offsets[job->frames + 1] - offsets[0] <= BATCH_ATOMS &&
              pairs <= BATCH_PAIRS);
-}
-
-/* Counting all the pairs of a cutoff that is far too long could take hours. So more and more of a
- * large frame's atoms are counted first, until they alone have too many, or the rest should fit. */
-static lw_status try_cutoff(neighbors_job *job) {
-    enum { FEWEST_TRIED = 256, LARGE_FRAME = 1 << 14 };
-    const int64_t *offsets = job->xyz.offsets + job->first_frame;
-    const int64_t atoms = offsets[1] - offsets[0];
-    job->frames = 1;
-    for (int64_t some = FEWEST_TRIED; atoms >= LARGE_FRAME && 2 * some <= atoms; some *= 2) {
-        job->atom_starts[1] = some;
-        if (search_batch(job) != LW_OK) {
-            break; /* the full count will say why */
-        }
-        LWI_TRY(cli_check_pairs(job->sizes.pairs, PAIR_BYTES, "--cutoff"));
-        const double share = (double)some / (double)atoms;
-        if ((double)job->sizes.pairs * PAIR_BYTES <= cli_memory() * share * share) {
-            break;
-        }
-    }
-    return LW_OK;
 }
 
 /* The library's message numbers systems within the batch, which would mislead. */
@@ -141,10 +122,9 @@ static lw_status count_frames(neighbors_job *job) {
     progress->total = job->xyz.frames;
     int64_t most_frames = BATCH_FRAMES;
     for (job->first_frame = 0; job->first_frame < job->xyz.frames;) {
-        LWI_TRY(given.count == NULL ? try_cutoff(job) : LW_OK);
         choose_batch(job, most_frames);
         const lw_status status = search_batch(job);
-        if (status == LW_ERROR_DATA && job->frames > 1) {
+        if ((status == LW_ERROR_DATA || status == LW_ERROR_MEMORY) && job->frames > 1) {
             most_frames = job->frames / 2; /* closes in on the frame at fault */
             continue;
         }
@@ -152,7 +132,8 @@ static lw_status count_frames(neighbors_job *job) {
         for (int64_t frame = 0; frame < job->frames; frame++) {
             const int64_t *atoms = job->atom_starts + frame;
             job->frame_pairs[job->first_frame + frame] =
-                job->arrays.offsets[atoms[1]] - job->arrays.offsets[atoms[0]];
+                job->frames == 1 ? job->sizes.pairs
+                                 : job->arrays.offsets[atoms[1]] - job->arrays.offsets[atoms[0]];
         }
         job->first_frame += job->frames;
         progress->done = job->first_frame;
@@ -207,7 +188,7 @@ static lw_status write_pairs(neighbors_job *job, lwi_output *output, lwi_progres
     for (int64_t frame = 0; frame < job->xyz.frames; frame++) {
         most_pairs = lwi_max(most_pairs, job->frame_pairs[frame]);
     }
-    LWI_TRY(cli_check_pairs(most_pairs, PAIR_BYTES, "--cutoff"));
+    LWI_TRY(lwi_check_pairs_fit(job->host, "cutoff", most_pairs, PAIR_BYTES));
     LWI_TRY(lwi_write(output, header, strlen(header)));
     job->listing = true;
     progress->total = job->xyz.frames;

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { ITEMS_PER_PIECE = 1 << 14 };
@@ -63,6 +64,20 @@ lw_status lwi_open_new_output(const char *path, lwi_output *output) {
     *output = (lwi_output){path, .descriptor = -1, .replaces = access(path, F_OK) == 0};
     (void)snprintf(output->path, sizeof output->path, "%s", path);
     return create_temporary(output, S_IRUSR | S_IWUSR);
+}
+
+/* A file system that does not know its size gives 0. */
+lw_status lwi_check_disk(const lwi_output *output, double bytes) {
+    const double gigabyte = 1e9;
+    struct statvfs disk;
+    if (output->temporary[0] == '\0' || fstatvfs(output->descriptor, &disk) != 0 ||
+        disk.f_blocks == 0) {
+        return LW_OK;
+    }
+    const double spare = (double)disk.f_bavail * (double)disk.f_frsize;
+    return bytes <= spare ? LW_OK
+                          : LWI_FAIL(LW_ERROR_DATA, "%s: needs %.3g GB, but the disk has %.3g free",
+                                     output->name, bytes / gigabyte, spare / gigabyte);
 }
 
 /* Returns 0 or an errno. */

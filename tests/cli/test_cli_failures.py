@@ -2,6 +2,7 @@
 
 import bz2
 import os
+import re
 import resource
 import signal
 import time
@@ -123,18 +124,23 @@ def crowd(program):
 
 def test_results_that_cannot_fit_in_memory(crowd):
     for line, option in [
-        ("knn in.npy -k 1000", "-k"),
-        ("knn in.npy -r inf", "--radius"),
-        ("knn in.npy in.npy -r 900 --method=brute", "--radius"),
-        ("neighbors in.xyz -r 2000", "--cutoff"),
-        ("neighbors in.xyz -r 40", "--cutoff"),
+        ("knn in.npy -k 9999", "-k"),
+        ("knn in.npy -r inf", "radius"),
+        ("knn in.npy in.npy -r 900 --method=brute", "radius"),
+        ("neighbors in.xyz -r 2000", "cutoff"),
+        ("neighbors in.xyz -r 80", "cutoff"),
     ]:
         status, output, errors = crowd(line)
         assert (status, output) == (1, "")
-        assert errors.endswith(f"too many for 0.3 GB of memory; give a smaller {option}\n")
+        assert re.match(f"lanewise: {option}: .* pairs, which do not fit in memory", errors)
     pairs = int(crowd("neighbors in.xyz -r 4.1 --count")[1])
     assert crowd("knn in.npy -r 4")[1].count("\n") == 1 + pairs
     assert crowd("neighbors in.xyz -r 4.1")[1].count("\n") == 1 + pairs
+
+
+def test_pairs_that_are_only_counted_need_not_fit(program, crowd):
+    (program.folder / "in.xyz").write_text(("20000\n\n" + "H 0 0 0\n" * 20_000) * 2)
+    assert crowd("neighbors in.xyz -r 1 --count") == (0, "399980000\n" * 2, "")
 
 
 def test_frames_that_fit_only_a_few_at_a_time(program, crowd):
