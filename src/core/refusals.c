@@ -63,7 +63,7 @@ lw_status lwi_refuse_pairs_early(lw_context *context, const lwi_pair_search *sea
         LWI_TRY(lwi_check_pairs_fit(context, search->name, pairs, search->pair_bytes));
         const double share =
             share_of_memory(context, (double)pairs * (double)search->pair_bytes * queries / first);
-        first = share > 1 ? ceil(tuning.margin * queries / share) : queries;
+        first = share > 1 ? ceil(tuning.margin * fmax(queries / share, first)) : queries;
     }
     return LW_OK;
 }

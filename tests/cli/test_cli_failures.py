@@ -122,13 +122,14 @@ def crowd(program):
     return lambda line: program.run(*line.split(), "--threads=1", "--device=cpu", preexec_fn=cap)
 
 
-def test_results_that_cannot_fit_in_memory(crowd):
+def test_results_that_cannot_fit_in_memory(program, crowd):
+    (program.folder / "heap.xyz").write_text("7000\n\n" + "H 0 0 0\n" * 7000)
     for line, option in [
         ("knn in.npy -k 9999", "-k"),
         ("knn in.npy -r inf", "radius"),
         ("knn in.npy in.npy -r 900 --method=brute", "radius"),
         ("neighbors in.xyz -r 2000", "cutoff"),
-        ("neighbors in.xyz -r 80", "cutoff"),
+        ("neighbors heap.xyz -r 1", "cutoff"),
     ]:
         status, output, errors = crowd(line)
         assert (status, output) == (1, "")
