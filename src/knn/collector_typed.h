@@ -26,12 +26,27 @@ LWI_INLINE REAL TYPED(next_below)(REAL sum) {
     return sum > 0 ? lower[0] : -1;
 }
 
+/* Points rise within a run, so if the first would lose a tie with the worst kept, all would. */
+LWI_INLINE double TYPED(bound_from)(const lwi_collector *collector, const int64_t *numbers,
+                                    int64_t first) {
+    const lwi_collection *of = collector->of;
+    if (of->rising || collector->size < of->keep) {
+        return collector->bound;
+    }
+    REAL worst = 0;
+    WHOLE point = 0;
+    TYPED(lwi_read_entry)(collector->list, (uint64_t)of->keep - 1, &worst, &point);
+    const bool loses = worst <= collector->bound && lwi_number_at(numbers, first) > point;
+    return loses ? TYPED(next_below)(worst) : collector->bound;
+}
+
 static void TYPED(keep_nearest)(lwi_collector *collector, const REAL *sums, int64_t count,
                                 int64_t first, const int64_t *numbers) {
     const lwi_collection *of = collector->of;
     const int64_t few = lwi_few_hits(of);
     int32_t hits[LWI_LONGEST_RUN];
-    int64_t found = TYPED(list_hits)(sums, count, collector->bound, few, hits);
+    const double bound = TYPED(bound_from)(collector, numbers, first);
+    int64_t found = TYPED(list_hits)(sums, count, bound, few, hits);
     if (found > few) {
         lwi_tighten(collector, TYPED(find_cut)(sums, count, of->keep));
         found = TYPED(list_hits)(sums, count, collector->bound, count, hits);

@@ -184,3 +184,20 @@ def test_the_pytorch_example_conserves_energy(device, kind_named):
     kind_named(f"torch-{device}")
     energies = runpy.run_path(str(EXAMPLES / "torch_potential.py"))["simulate"](device, 4, 50)
     assert np.ptp(energies) < 1e-3 * abs(energies[0])
+
+
+@pytest.mark.parametrize(("device", "count"), [("cpu", 70_000), ("cuda", 1 << 21)])
+def test_a_trial_of_the_first_points_changes_no_result(kind_named, device, count):
+    """With this many points, searches first see whether the pairs could fit in memory."""
+    kind_named(f"numpy-{device}")
+    line = np.arange(count, dtype=np.float32).reshape(-1, 1)
+    index = lw.KnnIndex(line, device=device)
+    expected = np.stack([np.arange(-1, count - 1), np.arange(1, count + 1)], 1).ravel()[1:-1]
+    assert (index.radius_graph(1)[1] == expected).all()
+    i, j = lw.neighbor_list(line, 1.5, quantities="ij", device=device)
+    assert (j[np.lexsort((j, i))] == expected).all()
+    if device == "cuda":
+        with pytest.raises(MemoryError, match=r"^radius: gives at least \d{1,11} "):
+            index.radius_graph(count)
+        with pytest.raises(MemoryError, match=r"^cutoff: gives at least \d{1,11} "):
+            lw.neighbor_list(line, count, device=device)

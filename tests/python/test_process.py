@@ -193,6 +193,21 @@ def test_ctrl_c_stops_long_calls_on_small_arrays(run_script):
     assert printed == "3"
 
 
+def test_ctrl_c_stops_a_gpu_between_steps(kind_named, run_script):
+    kind_named("numpy-cuda")
+    printed = run_script(
+        INTERRUPTING
+        + """
+        text = x.view(np.uint8)
+        lw.suffix_array(text[:9], device="cuda")
+        for call in (lw.suffix_array, text), (lw._native._bzip2_compress, text, 9):
+            print(all(interrupt(*call, device="cuda") for _ in range(5)))
+        print(lw.bz2.decompress(lw.bz2.compress(b"after", device="cuda")))
+        """
+    )
+    assert printed.split() == ["False", "False", "b'after'"]
+
+
 def test_ctrl_c_leaves_a_sound_bzip2_file_and_skips_nothing(run_script):
     printed = run_script(
         INTERRUPTING
