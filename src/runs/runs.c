@@ -32,7 +32,7 @@ static lwi_array for_each_run(lwi_runs_job *job, const char *name, void *field, 
 lw_status lw_run_lengths(lw_context *context, lw_type key_type, const void *keys, int64_t count,
                          void *unique, int64_t *starts, int64_t *lengths, int64_t *runs,
                          const lw_runs_options *options) {
-    lwi_runs_job job = {key_type, keys, count, 0, unique, starts, lengths, runs, NULL, NULL};
+    lwi_runs_job job = {key_type, keys, count, 0, unique, starts, lengths, runs};
     lw_runs_options chosen;
     LWI_TRY(check_job(&job, options, &chosen));
     const lwi_array arrays[] = {

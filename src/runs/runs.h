@@ -14,10 +14,6 @@ typedef struct lwi_runs_job {
     int64_t *starts;
     int64_t *lengths;
     int64_t *runs;
-    /* On a GPU, both NULL, or they receive a bit for each key that starts a run, and the run of
-     * every 1,024th key. */
-    uint32_t *heads;
-    int64_t *first_runs;
 } lwi_runs_job;
 
 typedef struct lwi_by_key_job {

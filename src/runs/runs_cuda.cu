@@ -1,161 +1,310 @@
-/* Runs are a compaction whose marks are the keys that differ from the one before.
+/* Unique keys, run lengths and totals by key, in one launch that reads its input once.
  *
- * A warp knows the length of every run that starts in its part but the last. For that one it writes
- * minus the start, and a second launch adds the position of the next head, wherever that is. */
-#include "compact/marks.cuh"
+ * A head is a key that differs from the one before, and the array's end counts as one more. Each
+ * head writes its own run's key and start, and the length or total of the run before it. Only the
+ * first head of a warp's part needs more for that than the part holds. One warp of the block looks
+ * back for the number of heads, while another looks back for the open run's length or total. */
+#include "runs/carry.cuh"
+#include "runs/part.cuh"
 #include "runs/runs.h"
+
+#include <type_traits>
+
+struct runs_tuning {
+    static constexpr int tile_bytes = 72 << 10;
+    static constexpr int resident = 3;
+    static constexpr int looks_per_lane = 2;
+    /* Input is called into the L2 cache this far ahead, so memory works while blocks look back. */
+    static constexpr int prefetch_bytes = 4 << 20;
+};
 
 namespace {
 
-enum { JOINING_THREADS = 256 };
-
-/* The first run that starts in a warp's part. */
-struct first_head {
-    int64_t run; /* 0 if there is none */
-    int64_t position;
-};
-
 struct runs_arguments {
     lwi_runs_job job;
-    compact_plan plan;
-    uint64_t infinity;       /* the bits of a float type's; 0 for integers */
-    first_head *first_heads; /* if lengths are wanted */
+    part_source keys;
+    part_source values;
+    void *results;
+    int result_size;
+    run_operator how;
+    uint64_t flip; /* see operators.cuh */
+    bool float_keys;
+    int64_t ahead; /* elements */
+    lwi_chain head_chain;
+    lwi_chain open_chain;
+    uint64_t *problem;
 };
 
-/* The same bits for keys that are equal. */
-template <typename T>
-LWI_DEVICE T canonical(T key, T infinity) {
-    if (sizeof(T) < 4 || infinity == 0) {
-        return key;
-    }
-    const T magnitude = key & T(T(~T(0)) >> 1);
-    return magnitude > infinity ? T(~T(0)) : magnitude == 0 ? T(0) : key;
+struct no_values {};
+
+template <typename Key, typename Value>
+struct runs_part {
+    part_rows<Key> keys;
+    part_rows<Value> values;
+    head_list heads;
+};
+template <typename Key>
+struct runs_part<Key, no_values> {
+    part_rows<Key> keys;
+    head_list heads;
+};
+
+template <typename Value>
+constexpr bool has_values = sizeof(Value) >= 4;
+
+template <typename Key, typename Value>
+struct runs_shared {
+    static constexpr int warps = runs_tuning::tile_bytes / sizeof(runs_part<Key, Value>);
+    runs_part<Key, Value> parts[warps];
+    uint64_t window[LWI_LOOK_WINDOW];
+    uint64_t trails[warps];  /* the length or total from a part's last head on, or of all of it */
+    uint64_t carries[warps]; /* that of the run which is open where the part begins */
+    uint32_t head_counts[warps];
+    uint64_t heads_before;
+    lwi_ticket ticket;
+};
+
+enum { COUNTING_WARP, CARRYING_WARP };
+
+LWI_DEVICE void prefetch_part(const part_source &source, int64_t begin, int64_t count) {
+    lwi_prefetch_range(source.array, begin * source.size,
+                       lwi_min(begin + PART_SIZE, count) * source.size);
 }
 
-template <typename T>
-LWI_DEVICE uint32_t mark_heads(const runs_arguments &runs, int64_t begin) {
-    const int present = int(lwi_max(0, lwi_min(WARP_ELEMENTS, runs.job.count - begin)));
-    if (present == 0) {
-        return 0;
+/* Loads the part, and returns a bit for each head in this lane's row. */
+template <typename Key, typename Value>
+LWI_DEVICE uint32_t find_heads(const runs_arguments &runs, int64_t begin,
+                               runs_part<Key, Value> &part) {
+    const int left = int(lwi_max(-1, lwi_min(PART_SIZE, runs.job.count - begin)));
+    load_part<sizeof(Key) == 4>(runs.keys, begin, left, part.keys);
+    if constexpr (has_values<Value>) {
+        load_part<true>(runs.values, begin, left, part.values);
     }
-    const T *keys = static_cast<const T *>(runs.job.keys) + begin;
-    if (lwi_lane() == 0) {
-        lwi_prefetch_range(keys, 0, present * int64_t(sizeof(T)));
+    Key before = 0;
+    if (begin != 0 && left > 0) {
+        with_size<Key>(runs.keys.size, [&](auto key) {
+            before = static_cast<const decltype(key) *>(runs.keys.array)[begin - 1];
+        });
     }
-    const auto infinity = T(runs.infinity);
-    T above = canonical(keys[begin != 0 ? -1 : 0], infinity);
-    uint32_t own_row = 0;
-#pragma unroll 1
-    for (int first = 0; first < LWI_WARP; first += rows_in_flight<T>) {
-        T rows[rows_in_flight<T>];
-#pragma unroll
-        for (int i = 0; i < rows_in_flight<T>; i++) {
-            /* Repeating the last key makes no head. */
-            rows[i] = keys[min((first + i) * LWI_WARP + lwi_lane(), present - 1)];
-        }
-#pragma unroll
-        for (int i = 0; i < rows_in_flight<T>; i++) {
-            const T key = canonical(rows[i], infinity);
-            const auto before =
-                T(__shfl_sync(LWI_ALL_LANES, lwi_lane() == LWI_WARP - 1 ? above : key,
-                              lwi_lane() + LWI_WARP - 1));
-            const uint32_t row = __ballot_sync(LWI_ALL_LANES, key != before);
-            own_row = first + i == lwi_lane() ? row : own_row;
-            above = key;
-        }
-    }
-    return own_row | uint32_t(begin == 0 && lwi_lane() == 0);
+    lwi_await_copies();
+    __syncwarp();
+    uint32_t heads = runs.float_keys ? mark_changes<true>(part.keys, before)
+                                     : mark_changes<false>(part.keys, before);
+    heads |= uint32_t(begin == 0 && lwi_lane() == 0);
+    const int end = left - lwi_lane() * LWI_WARP;
+    return end >= LWI_WARP ? heads : end < 0 ? 0 : (heads & ((1U << end) - 1)) | 1U << end;
 }
 
-/* Goes through the rows that have heads from the last, so that the next head is always known. */
-LWI_DEVICE void write_extents(const runs_arguments &runs, int64_t begin, int64_t first_run,
-                              uint32_t own_row, uint32_t row_start) {
-    const lwi_runs_job &job = runs.job;
-    int next_head = -1;
-    unsigned rows = __ballot_sync(LWI_ALL_LANES, own_row != 0);
-#pragma unroll 1
-    while (rows != 0) {
-        const int number = LWI_WARP - 1 - __clz(int(rows));
-        rows ^= 1U << number;
-        const uint32_t row = __shfl_sync(LWI_ALL_LANES, own_row, number);
-        const int64_t run = first_run + (__shfl_sync(LWI_ALL_LANES, row_start, number) +
-                                         __popc(row & lwi_lanes_below()));
-        const int place = number * LWI_WARP + lwi_lane();
-        const uint32_t onwards = row >> lwi_lane();
-        if ((onwards & 1) != 0 && job.starts != nullptr) {
-            job.starts[run] = begin + place;
-        }
-        if ((onwards & 1) != 0 && job.lengths != nullptr) {
-            job.lengths[run] = onwards != 1     ? __ffs(int(onwards >> 1))
-                               : next_head >= 0 ? next_head - place
-                                                : -(begin + place);
-        }
-        next_head = number * LWI_WARP + __ffs(int(row)) - 1;
+template <typename Value>
+LWI_DEVICE uint64_t to_carried(run_operator how, Value total) {
+    if (sizeof(Value) == 4 && how.floats) {
+        return lwi_bit_cast<uint64_t>(double(lwi_bit_cast<float>(total)));
     }
-    if (job.lengths != nullptr && begin < job.count && lwi_lane() == 0) {
-        runs.first_heads[begin / WARP_ELEMENTS] = {next_head >= 0 ? first_run : 0,
-                                                   begin + next_head};
-    }
+    return total;
 }
 
-template <typename T>
-LWI_DEVICE void runs_tile(const runs_arguments &runs, compact_shared &shared) {
-    const lwi_runs_job &job = runs.job;
-    const int64_t begin = open_tile(runs.plan, shared);
-    uint32_t own_row = mark_heads<T>(runs, begin);
-    uint32_t row_start = 0;
-    const int64_t first_run = place_marks(runs.plan, shared, own_row, row_start);
-    if (job.heads != nullptr && begin < job.count) {
-        job.heads[begin / LWI_WARP + lwi_lane()] = own_row;
-        if (lwi_lane() == 0) {
-            job.first_runs[begin / WARP_ELEMENTS] = first_run + (own_row & 1) - 1;
-        }
+template <typename Value>
+LWI_DEVICE Value from_carried(run_operator how, uint64_t total) {
+    if (sizeof(Value) == 4 && how.floats) {
+        return lwi_bit_cast<uint32_t>(float(lwi_bit_cast<double>(total)));
     }
-    if (job.unique != nullptr && __any_sync(LWI_ALL_LANES, own_row != 0)) {
-        move_kept(static_cast<const T *>(job.keys) + begin,
-                  static_cast<T *>(job.unique) + first_run, own_row, row_start);
-    }
-    if (job.starts != nullptr || job.lengths != nullptr) {
-        write_extents(runs, begin, first_run, own_row, row_start);
+    return Value(total);
+}
+
+/* Returns the part's trail in the last lane. */
+template <typename Key, typename Value>
+LWI_DEVICE uint64_t find_trail(const runs_arguments &runs, uint32_t heads,
+                               runs_part<Key, Value> &part) {
+    if constexpr (has_values<Value>) {
+        using real = std::conditional_t<sizeof(Value) == 4, float, double>;
+        Value trail = 0;
+        with_operator<Value, real>(runs.how, [&](auto op, auto zero) {
+            trail = lwi_bit_cast<Value>(
+                fold_part<decltype(op)::value, decltype(zero)>(heads, runs.flip, part.values));
+        });
+        return to_carried(runs.how, trail);
+    } else {
+        const unsigned after = (LWI_WARP - 1 - lwi_lane()) * LWI_WARP + __clz(int(heads)) + 1;
+        return __reduce_min_sync(LWI_ALL_LANES, heads != 0 ? after : unsigned(PART_SIZE));
     }
 }
 
-/* The array's end counts as one more part, with a head at its start. */
-LWI_DEVICE void join_parts(const runs_arguments &runs, lwi_no_shared &) {
-    const lwi_runs_job &job = runs.job;
-    const int64_t parts = lwi_divide_up(job.count, WARP_ELEMENTS);
-    const int64_t part = int64_t(blockIdx.x) * JOINING_THREADS + threadIdx.x;
-    if (part > parts) {
+template <typename Shared>
+LWI_DEVICE void count_heads(const runs_arguments &runs, uint32_t own, Shared &shared) {
+    const uint64_t before = count_back<runs_tuning::looks_per_lane>(runs.head_chain, shared.ticket);
+    announce(runs.head_chain, shared.ticket, before + own, true);
+    if (lwi_lane() != 0) {
         return;
     }
-    const first_head head =
-        part < parts ? runs.first_heads[part] : first_head{*job.runs, job.count};
-    if (head.run > 0 && head.run <= job.capacity) {
-        job.lengths[head.run - 1] += head.position;
+    shared.heads_before = before;
+    if (shared.ticket.tile == gridDim.x - 1) {
+        const auto found = int64_t(before + own - 1);
+        *runs.job.runs = found;
+        if (found > runs.job.capacity) {
+            lwi_report(runs.problem, LWI_OUTPUT_FULL, found);
+        }
     }
+}
+
+/* Lane p finds what is open after the tile's first p + 1 parts, and keeps it for part p + 1. */
+template <bool Totals, typename Shared>
+LWI_DEVICE void carry_open_run(const runs_arguments &runs, Shared &shared) {
+    const run_operator how = Totals ? runs.how : run_operator{LW_SUM, false};
+    const lwi_ticket ticket = shared.ticket;
+    const int part = min(lwi_lane(), Shared::warps - 1);
+    const unsigned restarted =
+        __ballot_sync(LWI_ALL_LANES, shared.head_counts[part] != 0) & ((2U << part) - 1);
+    const int from = LWI_WARP - 1 - __clz(int(restarted | 1));
+    uint64_t open = fold_totals(how, shared.trails[from], shared.trails, from + 1, part + 1);
+    const bool last = lwi_lane() == Shared::warps - 1;
+    if (last) {
+        lwi_publish(runs.open_chain, ticket, restarted != 0 ? LWI_TILE_PREFIX : LWI_TILE_AGGREGATE,
+                    open);
+    }
+    uint64_t before = 0;
+    if (ticket.tile != 0) {
+        before = Totals ? total_back(runs.open_chain, ticket, how, shared.window)
+                        : count_back<runs_tuning::looks_per_lane>(runs.open_chain, ticket);
+    }
+    if (restarted == 0) {
+        open = fold_totals(how, before, &open, 0, 1);
+        if (last) {
+            lwi_publish(runs.open_chain, ticket, LWI_TILE_PREFIX, open);
+        }
+    }
+    if (lwi_lane() < Shared::warps) {
+        shared.carries[last ? 0 : part + 1] = last ? before : open;
+    }
+}
+
+/* The part has `heads`, of which the first starts run number `first`. */
+template <typename Key, typename Value>
+LWI_DEVICE void write_runs(const runs_arguments &runs, int64_t begin, int64_t first, int heads,
+                           uint64_t carry, runs_part<Key, Value> &part) {
+    const lwi_runs_job &job = runs.job;
+    const int room = int(lwi_max(-1, lwi_min(PART_SIZE, job.capacity - first)));
+    const int started = min(room, heads - int(job.count - begin < PART_SIZE));
+    const int ended = min(room + 1, heads);
+    const int first_ended = int(first == 0);
+    if (job.unique != nullptr) {
+        with_size<Key>(sizeof(Key) == 4 ? runs.keys.size : int(sizeof(Key)), [&](auto key) {
+            write_items(static_cast<decltype(key) *>(job.unique), first, 0, started,
+                        [&](int head) { return part.keys[part.heads[head]]; });
+        });
+    }
+    if constexpr (has_values<Value>) {
+        if (lwi_lane() == 0) {
+            Value &lead = part.values[part.heads[0]];
+            const uint64_t own = to_carried(runs.how, lead);
+            lead = from_carried<Value>(runs.how, fold_totals(runs.how, carry, &own, 0, 1));
+        }
+        __syncwarp();
+        with_size<Value>(
+            sizeof(Value) == 4 ? runs.result_size : int(sizeof(Value)), [&](auto result) {
+                write_items(
+                    static_cast<decltype(result) *>(runs.results), first - 1, first_ended, ended,
+                    [&](int head) { return part.values[part.heads[head]] ^ Value(runs.flip); });
+            });
+    } else {
+        if (job.starts != nullptr) {
+            write_items(job.starts, first, 0, started,
+                        [&](int head) { return begin + part.heads[head]; });
+        }
+        if (job.lengths != nullptr) {
+            write_items(job.lengths, first - 1, first_ended, ended, [&](int head) {
+                return part.heads[head] +
+                       (head != 0 ? -int64_t(part.heads[head - 1]) : int64_t(carry));
+            });
+        }
+    }
+}
+
+template <typename Key, typename Value>
+LWI_DEVICE void runs_tile(const runs_arguments &runs, runs_shared<Key, Value> &shared) {
+    constexpr int warps = runs_shared<Key, Value>::warps;
+    const int warp = lwi_warp();
+    if (threadIdx.x == 0) {
+        /* The two chains together take the room of one with values of 16 bytes. */
+        shared.ticket = lwi_take_ticket<uint32_t[4]>(runs.head_chain);
+    }
+    if (lwi_lane() == 1) {
+        const int64_t later = (int64_t(blockIdx.x) * warps + warp) * PART_SIZE + runs.ahead;
+        prefetch_part(runs.keys, later, runs.job.count);
+        prefetch_part(runs.values, later, runs.job.count);
+    }
+    __syncthreads();
+
+    runs_part<Key, Value> &part = shared.parts[warp];
+    const int64_t begin = (int64_t(shared.ticket.tile) * warps + warp) * PART_SIZE;
+    const bool carries = has_values<Value> || runs.job.lengths != nullptr;
+    const uint32_t heads = find_heads(runs, begin, part);
+    const uint32_t heads_so_far = lwi_warp_scan<LW_SUM>(uint32_t(__popc(heads)));
+    const uint64_t trail = find_trail(runs, heads, part);
+    if (lwi_lane() == LWI_WARP - 1) {
+        shared.head_counts[warp] = heads_so_far;
+        shared.trails[warp] = trail;
+    }
+    __syncthreads();
+
+    const uint32_t tile_heads = lwi_sum_before(shared.head_counts, warps);
+    if (warp == COUNTING_WARP) {
+        announce(runs.head_chain, shared.ticket, tile_heads, shared.ticket.tile == 0);
+    } else if (warp == CARRYING_WARP && carries) {
+        carry_open_run<has_values<Value>>(runs, shared);
+    }
+    list_heads(heads, heads_so_far - __popc(heads), part.heads);
+    if (warp == COUNTING_WARP) {
+        count_heads(runs, tile_heads, shared);
+    }
+    __syncthreads();
+
+    const auto first = int64_t(shared.heads_before + lwi_sum_before(shared.head_counts, warp));
+    if (shared.head_counts[warp] != 0) {
+        write_runs(runs, begin, first, int(shared.head_counts[warp]), shared.carries[warp], part);
+    }
+}
+
+template <typename Key, typename Value>
+lw_status launch_tiles(lw_context *context, runs_arguments &runs) {
+    constexpr int warps = runs_shared<Key, Value>::warps;
+    const int64_t tiles = runs.job.count / (warps * PART_SIZE) + 1;
+    if (tiles > 1) {
+        LWI_TRY(lwi_open_chain(context, tiles, &runs.head_chain));
+        runs.open_chain = runs.head_chain;
+        runs.open_chain.words += 2 * tiles;
+    }
+    return lwi_launch<runs_tile<Key, Value>, warps * LWI_WARP, runs_tuning::resident>(context,
+                                                                                      tiles, runs);
+}
+
+template <typename Value>
+lw_status launch_runs(lw_context *context, const lwi_runs_job &job, runs_arguments &runs) {
+    runs.job = job;
+    runs.keys = {job.keys, int(lw_type_size(job.type)), 0};
+    runs.float_keys = lwi_is_float(job.type);
+    runs.ahead = runs_tuning::prefetch_bytes / (runs.keys.size + runs.values.size);
+    runs.problem = context->gpu->problem;
+    return runs.keys.size == 8 ? launch_tiles<uint64_t, Value>(context, runs)
+                               : launch_tiles<uint32_t, Value>(context, runs);
 }
 
 } // namespace
 
 lw_status lwi_runs_cuda(lw_context *context, const void *untyped) {
     runs_arguments runs = {};
-    runs.job = *static_cast<const lwi_runs_job *>(untyped);
-    const lwi_runs_job &job = runs.job;
-    runs.plan.capacity = job.capacity;
-    runs.plan.kept = job.runs;
-    runs.infinity = job.type == LW_F32   ? 0x7f800000
-                    : job.type == LW_F64 ? uint64_t(0x7ff) << 52
-                                         : 0;
-    const int64_t parts = lwi_divide_up(job.count, WARP_ELEMENTS);
-    const bool joined = job.lengths != nullptr && parts != 0;
-    if (joined) {
-        void *memory = nullptr;
-        LWI_TRY(lwi_gpu_scratch(context, size_t(parts) * sizeof(first_head), &memory));
-        runs.first_heads = static_cast<first_head *>(memory);
-    }
-    LWI_TRY(lwi_with_element(job.type, [&](auto element) {
-        return launch_tiles<runs_tile<lwi_word<sizeof element>>>(context, job.count, runs);
-    }));
-    return lwi_launch<join_parts, JOINING_THREADS>(
-        context, joined ? lwi_divide_up(parts + 1, JOINING_THREADS) : 0, runs);
+    return launch_runs<no_values>(context, *static_cast<const lwi_runs_job *>(untyped), runs);
+}
+
+lw_status lwi_by_key_cuda(lw_context *context, const void *untyped) {
+    const auto &job = *static_cast<const lwi_by_key_job *>(untyped);
+    runs_arguments runs = {};
+    const int value_size = int(lw_type_size(job.type));
+    runs.results = job.results;
+    runs.result_size = int(lw_type_size(job.result_type));
+    const bool extends = runs.result_size > value_size && lwi_is_signed_integer(job.type);
+    runs.values = {job.values, value_size, extends ? uint64_t(1) << (8 * value_size - 1) : 0};
+    runs.how = {job.op == LW_MAX ? LW_MIN : job.op, lwi_is_float(job.type)};
+    runs.flip = runs.how.op == LW_MIN ? lwi_order_flip(job.op, job.type) : 0;
+    return runs.result_size == 8 ? launch_runs<uint64_t>(context, job.runs, runs)
+                                 : launch_runs<uint32_t>(context, job.runs, runs);
 }
