@@ -1,92 +1,126 @@
-/* The rank that each key goes to. Ties fall the same way throughout a batch, so with few ranks a
- * key's rank is a count of plain comparisons, which vectors make for many keys at once. */
+/* The rank that each key goes to. Over a stretch of keys in which ties fall the same way, splitters
+ * are plain thresholds. Vectors then bisect among them, looking each level up by a permutation. */
 #include "cpu/pool.h"
 #include "mpi/steps.h"
 #include "segmented/host_numbers.h"
 
 enum {
     BATCH = LWI_TIE_STRIDE,
-    MOST_COMPARED = LWI_VECTOR_BYTES, /* ranks; beyond this, bisection wins */
-    VECTORS = 4,                      /* compared at once */
+    MOST_RANKS = 4 * LWI_VECTOR_BYTES, /* beyond this, scalar bisection wins */
     KEYS_PER_TASK = 128 * BATCH
 };
 
-/* Lists the least number that passes each splitter, as far as any can. */
-static int find_thresholds(const lwi_address_job *job, int64_t index, uint64_t *thresholds) {
-    int count = 0;
-    for (; count < job->ranks - 1; count++) {
-        const lwi_splitter splitter = job->splitters[count];
+typedef union numbers {
+    uint32_t narrow[BATCH];
+    uint64_t wide[BATCH];
+} numbers;
+
+_Static_assert((int)MOST_RANKS <= BATCH, "a tree's thresholds must fit");
+
+/* The least number that passes each splitter, as a heap: level n starts at place 2^n. */
+typedef struct threshold_tree {
+    numbers heap;
+    int leaves;
+    int last_rank;       /* that any key can reach */
+    int64_t valid_until; /* an index of the keys */
+} threshold_tree;
+
+static void plant(const lwi_address_job *job, int64_t index, threshold_tree *tree) {
+    const uint64_t highest = lwi_all_bits(job->kind.size);
+    *tree = (threshold_tree){.leaves = 1, .valid_until = INT64_MAX};
+    while (tree->leaves < job->ranks) {
+        tree->leaves *= 2;
+    }
+    for (int rank = 1; rank < tree->leaves; rank++) {
+        const lwi_splitter splitter =
+            rank < job->ranks ? job->splitters[rank - 1] : (lwi_splitter){highest, INT64_MAX};
         const bool ties_pass = index >= splitter.ties_from;
-        if (!ties_pass && splitter.number == lwi_all_bits(job->kind.size)) {
-            break;
-        }
-        thresholds[count] = splitter.number + !ties_pass;
-    }
-    return count;
-}
-
-/* Replaces each 32-bit word of a batch of numbers with how many thresholds its number reaches. */
-LWI_INLINE void count_passed(char *numbers, int size, const uint64_t *thresholds, int count) {
-    for (int done = 0; done < BATCH * size; done += VECTORS * LWI_VECTOR_BYTES) {
-        lwi_vector vectors[VECTORS];
-        memcpy(vectors, numbers + done, sizeof vectors);
-        lwi_u32s passed[VECTORS] = {{0}};
-        for (int splitter = 0; splitter < count; splitter++) {
-            const lwi_vector least = lwi_splat(thresholds[splitter], size);
-#pragma GCC unroll 4
-            for (int i = 0; i < VECTORS; i++) {
-                passed[i] -= size == 4 ? (lwi_u32s)((lwi_u32s)vectors[i] >= (lwi_u32s)least)
-                                       : (lwi_u32s)((lwi_u64s)vectors[i] >= (lwi_u64s)least);
-            }
-        }
-        memcpy(numbers + done, passed, sizeof passed);
+        const bool passable = ties_pass || splitter.number < highest;
+        tree->last_rank += passable;
+        tree->valid_until = lwi_min(tree->valid_until, ties_pass ? INT64_MAX : splitter.ties_from);
+        lwi_set_bits(&tree->heap, job->kind.size == 8 ? 8 : 4,
+                     (tree->leaves + rank) >> (__builtin_ctz((unsigned)rank) + 1),
+                     passable ? splitter.number + !ties_pass : highest);
     }
 }
 
-LWI_INLINE void compare_batch(const lwi_address_job *job, int64_t begin, int size, bool floats) {
-    union {
-        lwi_vector aligned;
-        uint32_t narrow[BATCH];
-        uint64_t wide[BATCH];
-    } numbers;
-    const void *keys = job->keys;
+/* Each lane's threshold on a level. Every 32-bit word of `nodes` has its lane's place there. */
+LWI_INLINE lwi_vector look_up(const char *level, int bytes, lwi_u32s nodes, int size) {
+    enum { WORDS = LWI_VECTOR_BYTES / 4 };
+    const lwi_u32s words =
+        size == 8 ? 2 * nodes + (lwi_u32s)lwi_splat((uint64_t)1 << 32, 8) : nodes;
+    lwi_vector found = lwi_permute(lwi_load(level), words % WORDS);
+    for (int done = LWI_VECTOR_BYTES; done < bytes; done += LWI_VECTOR_BYTES) {
+        found = lwi_select((lwi_vector)(words >= (uint32_t)done / 4),
+                           lwi_permute(lwi_load(level + done), words % WORDS), found);
+    }
+    return found;
+}
+
+/* Replaces each 32-bit word of a batch of numbers with the leaf that its number reaches. */
+LWI_INLINE void descend(const threshold_tree *tree, numbers *batch, int size) {
+    for (int done = 0; done < BATCH * size; done += LWI_VECTOR_BYTES) {
+        const lwi_vector own = lwi_load((char *)batch + done);
+        lwi_u32s nodes = {0};
+        for (int bytes = size; bytes < tree->leaves * size; bytes *= 2) {
+            const lwi_vector least = look_up((const char *)&tree->heap + bytes, bytes, nodes, size);
+            nodes += nodes - (size == 8 ? (lwi_u32s)((lwi_u64s)own >= (lwi_u64s)least)
+                                        : (lwi_u32s)((lwi_u32s)own >= (lwi_u32s)least));
+        }
+        lwi_store((char *)batch + done, (lwi_vector)nodes);
+    }
+}
+
+LWI_INLINE void address_by_tree(const lwi_address_job *job, const threshold_tree *tree,
+                                int64_t begin, int size, bool floats) {
+    _Alignas(LWI_ALIGNMENT) numbers batch;
+    const char *keys = (const char *)job->keys + begin * size;
     const lwi_key_order order = job->order;
+    for (int ahead = 0; ahead < BATCH * size; ahead += LWI_CACHE_LINE) {
+        lwi_prefetch(keys + ahead, 2 * BATCH * (uint64_t)size);
+    }
     for (int i = 0; i < BATCH; i++) {
-        const uint64_t number = lwi_masked_number_at(keys, begin + i, order, size, floats);
+        const uint64_t number = lwi_masked_number_at(keys, i, order, size, floats);
         if (size == 8) {
-            numbers.wide[i] = number;
+            batch.wide[i] = number;
         } else {
-            numbers.narrow[i] = (uint32_t)number;
+            batch.narrow[i] = (uint32_t)number;
         }
     }
-    uint64_t thresholds[MOST_COMPARED];
-    const int count = find_thresholds(job, begin, thresholds);
-    count_passed((char *)&numbers, size == 8 ? 8 : 4, thresholds, count);
+    descend(tree, &batch, size == 8 ? 8 : 4);
     lwi_address *addresses = job->addresses + begin;
+    const lwi_address last = (lwi_address)tree->last_rank;
     for (int i = 0; i < BATCH; i++) {
-        addresses[i] = (lwi_address)(size == 8 ? numbers.wide[i] : numbers.narrow[i]);
+        const lwi_address leaf = (lwi_address)(size == 8 ? batch.wide[i] : batch.narrow[i]);
+        addresses[i] = leaf < last ? leaf : last;
     }
 }
 
-static void address_batch(const lwi_address_job *job, int64_t begin, int count) {
+static void address_batch(const lwi_address_job *job, threshold_tree *tree, int64_t begin,
+                          int count) {
     const int size = job->kind.size;
-    if (count < BATCH || job->ranks > MOST_COMPARED) {
-        uint64_t numbers[BATCH];
+    if (count < BATCH || job->ranks > MOST_RANKS) {
+        uint64_t wide[BATCH];
         lwi_find_wide_numbers(job->type, job->order, (const char *)job->keys + begin * size, count,
-                              numbers);
+                              wide);
         for (int i = 0; i < count; i++) {
-            job->addresses[begin + i] = lwi_address_of(job, numbers[i], begin);
+            job->addresses[begin + i] = lwi_address_of(job, wide[i], begin);
         }
-    } else if (job->type == LW_F64) {
-        compare_batch(job, begin, 8, true);
+        return;
+    }
+    if (begin >= tree->valid_until) {
+        plant(job, begin, tree);
+    }
+    if (job->type == LW_F64) {
+        address_by_tree(job, tree, begin, 8, true);
     } else if (job->type == LW_F32) {
-        compare_batch(job, begin, 4, true);
+        address_by_tree(job, tree, begin, 4, true);
     } else if (size == 8) {
-        compare_batch(job, begin, 8, false);
+        address_by_tree(job, tree, begin, 8, false);
     } else if (size == 4) {
-        compare_batch(job, begin, 4, false);
+        address_by_tree(job, tree, begin, 4, false);
     } else {
-        compare_batch(job, begin, size == 2 ? 2 : 1, false);
+        address_by_tree(job, tree, begin, size == 2 ? 2 : 1, false);
     }
 }
 
@@ -94,8 +128,9 @@ static void address_task(void *shared, int64_t task, int worker) {
     (void)worker;
     const lwi_address_job *job = shared;
     const int64_t end = lwi_min(job->count, (task + 1) * KEYS_PER_TASK);
+    threshold_tree tree = {.valid_until = 0};
     for (int64_t begin = task * KEYS_PER_TASK; begin < end; begin += BATCH) {
-        address_batch(job, begin, (int)lwi_min(BATCH, end - begin));
+        address_batch(job, &tree, begin, (int)lwi_min(BATCH, end - begin));
     }
 }
 

@@ -6,10 +6,10 @@
 #include "mpi/steps.h"
 
 static const struct {
-    int64_t samples_per_rank; /* shares then vary by about 4% */
+    int64_t samples_per_rank; /* shares then vary by about 3% */
     int64_t most_samples;
     int64_t most_sample_bytes;
-} tuning = {512, 1 << 18, 32 << 20};
+} tuning = {1024, 1 << 18, 32 << 20};
 
 lw_status lwi_take_traffic(lw_context *context, const lw_mpi_group *group, lwi_traffic *traffic) {
     const int64_t length = group->info.ranks + 1;

@@ -2,6 +2,7 @@
 #ifndef LWI_MPI_ITEMS_H
 #define LWI_MPI_ITEMS_H
 
+#include "mpi/rows.h"
 #include "mpi/visits.h"
 #include "particles/pairs.h"
 
@@ -36,31 +37,6 @@ LWI_SHAPED void lwi_merge_nearest(const lwi_mpi_job *job, int64_t item) {
         const int64_t from = keeps ? best_row + --kept : found_row + --taken;
         lwi_write_real(type, best.sums, place, lwi_read_real(type, rows.sums, from));
         best.indices[place] = rows.indices[from];
-    }
-}
-
-LWI_SHAPED void lwi_write_row(const lwi_mpi_job *job, lwi_mpi_step step, int64_t row) {
-    const int64_t to = job->rows.to[row];
-    const int64_t length = job->rows.to[row + 1] - to;
-    const int64_t words = job->rows.words;
-    if (step == LWI_NUMBER_ROWS) {
-        for (int64_t i = 0; i < length; i++) {
-            lwi_set_bits(job->rows.output, 4 * (int)words, to + i,
-                         (uint64_t)(job->rows.first + row));
-        }
-    } else if (step == LWI_LABEL_ROWS) {
-        for (int64_t i = 0; i < length; i++) {
-            const int32_t index = ((const int32_t *)job->rows.input)[job->rows.from[row] + i];
-            const int64_t label = job->labels[index];
-            ((int64_t *)job->rows.output)[to + i] = label < 0 ? ~label : label;
-        }
-    } else if (length > 0) {
-        const uint32_t *__restrict input =
-            (const uint32_t *)job->rows.input + job->rows.from[row] * words;
-        uint32_t *__restrict output = (uint32_t *)job->rows.output + to * words;
-        for (int64_t i = 0; i < length * words; i++) {
-            output[i] = input[i];
-        }
     }
 }
 

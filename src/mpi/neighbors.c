@@ -128,6 +128,7 @@ static lw_status search_domain(lw_context *context, listing *job) {
     domain_list *list = &job->list;
     int64_t *starts = NULL;
     LWI_TRY(lwi_find_starts(context, job->group, job->particles.count, &starts));
+    LWI_TRY(lwi_check_count("all ranks' particles", starts[job->group->info.ranks]));
     visits->audience = LWI_OWNER_AND_HALO;
     visits->points = job->particles.positions;
     visits->first = starts[job->group->info.rank];
@@ -196,25 +197,45 @@ static void *column_of(const lw_neighbor_arrays *arrays, column which) {
     return columns[which];
 }
 
-static lw_status return_column(lw_context *context, const listing *job, column which,
-                               void *outgoing, void *incoming) {
+static lw_status any_rank(lw_mpi_group *group, uint8_t *flags, int count) {
+    LWI_TRY(lwi_gather_all(group, flags, (size_t)count));
+    for (int flag = 0; flag < group->info.ranks * count; flag++) {
+        flags[flag % count] |= ((const uint8_t *)group->gathered)[flag];
+    }
+    return LW_OK;
+}
+
+/* Shifts travel in the spare bits of j. Only if some do not fit do they need a column too. */
+static lw_status return_column(lw_context *context, listing *job, column which, void *outgoing,
+                               void *incoming) {
     const lw_neighbor_arrays *found = &job->list.arrays;
     const size_t size = entry_bytes(&job->particles, which);
     const int64_t words = (int64_t)(size / sizeof(int32_t));
-    const lwi_mpi_job packing = {which == SECOND ? LWI_LABEL_ROWS : LWI_COPY_ROWS,
-                                 job->route.received, job->list.labels,
-                                 .rows = {found->offsets, job->packed, .words = words,
-                                          .input = column_of(found, which), .output = outgoing}};
-    const lwi_mpi_job unpacking = {LWI_COPY_ROWS, job->particles.count,
-                                   .rows = {job->arrived, job->offsets, .words = words,
-                                            .input = incoming,
-                                            .output = column_of(&job->result, which)}};
+    const int dimensions = job->particles.dimensions;
+    const bool coded = which == SECOND;
+    lwi_mpi_job packing = {
+        coded ? LWI_ENCODE_ROWS : LWI_COPY_ROWS, job->route.received, job->list.labels,
+        .rows = {found->offsets, job->packed, .words = words, .input = column_of(found, which),
+                 .output = outgoing, .dimensions = dimensions, .shifts = found->shifts}};
+    const lwi_mpi_job unpacking = {
+        coded ? LWI_DECODE_ROWS : LWI_COPY_ROWS, job->particles.count,
+        .rows = {job->arrived, job->offsets, .words = words, .input = incoming,
+                 .output = column_of(&job->result, which), .dimensions = dimensions,
+                 .shifts = job->result.shifts}};
+    uint64_t misfit = 0;
+    LWI_TRY(lwi_take_items(context, 1, sizeof misfit, (void *)&packing.rows.misfit));
+    LWI_TRY(lw_fill(context, LW_U64, &misfit, 1, packing.rows.misfit));
     LWI_TRY(lwi_run_mpi_step(context, &packing));
+    if (coded) {
+        LWI_TRY(lw_copy(context, packing.rows.misfit, sizeof misfit, &misfit));
+        job->wanted[SHIFTS] &= misfit != 0;
+        LWI_TRY(any_rank(job->group, &job->wanted[SHIFTS], 1));
+    }
     LWI_TRY(lwi_exchange(context, job->group, job->traffic, size, outgoing, incoming));
-    return unpacking.rows.output != NULL ? lwi_run_mpi_step(context, &unpacking) : LW_OK;
+    return coded || unpacking.rows.output != NULL ? lwi_run_mpi_step(context, &unpacking) : LW_OK;
 }
 
-static lw_status return_columns(lw_context *context, const listing *job) {
+static lw_status return_columns(lw_context *context, listing *job) {
     const int ranks = job->group->info.ranks;
     size_t widest = 0;
     for (column which = SECOND; which < COLUMNS; which++) {
@@ -277,10 +298,8 @@ static lw_status deliver(lw_context *context, const void *untyped) {
     for (column which = SECOND; which < COLUMNS; which++) {
         job.wanted[which] = column_of(&job.result, which) != NULL;
     }
-    LWI_TRY(lwi_gather_all(job.group, job.wanted, COLUMNS));
-    for (int flag = 0; flag < job.group->info.ranks * COLUMNS; flag++) {
-        job.wanted[flag % COLUMNS] |= ((const uint8_t *)job.group->gathered)[flag];
-    }
+    job.wanted[SECOND] |= job.wanted[SHIFTS];
+    LWI_TRY(any_rank(job.group, job.wanted, COLUMNS));
     if (job.wanted[DISTANCES] || job.wanted[VECTORS]) {
         LWI_TRY(measure_pairs(context, &job));
     }

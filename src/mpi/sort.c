@@ -114,7 +114,10 @@ static void find_overlaps(const lw_mpi_info *info, const int64_t *ours, const in
 static lw_status sort_across(lw_context *context, sorting *job) {
     const lw_mpi_info *info = &job->group->info;
     LWI_TRY(lwi_take_traffic(context, job->group, &job->traffic));
-    LWI_TRY(take_columns(context, job, job->count, &job->split));
+    job->split = job->sorted; /* which is idle until the end */
+    if (job->count > job->sorted_count) {
+        LWI_TRY(take_columns(context, job, job->count, &job->split));
+    }
     LWI_TRY(lwi_run_scoped(context, split_by_rank, job));
     LWI_TRY(lwi_announce(job->group, job->traffic));
     const int64_t count = job->traffic.received[info->ranks];

@@ -101,7 +101,8 @@ typedef enum lwi_mpi_step {
     LWI_COUNT_OWNED,    /* a row of `from`, whose length goes to `to` unless it is a halo's */
     LWI_PLACE_RETURNED, /* a visit, whose row in `returned` is noted for its source */
     LWI_COPY_ROWS,      /* a row of `to`, as are the rest */
-    LWI_LABEL_ROWS,     /* from 32-bit indices to the global ones of their labels */
+    LWI_ENCODE_ROWS,    /* `input` indices, by their labels, and `shifts`, to a word a pair */
+    LWI_DECODE_ROWS,    /* and back, to `output` and `shifts`, either of which may be NULL */
     LWI_NUMBER_ROWS     /* every entry becomes `first` plus its row's number */
 } lwi_mpi_step;
 
@@ -135,6 +136,9 @@ typedef struct lwi_mpi_job {
             int64_t first;
             const void *input;
             void *output;
+            int dimensions;
+            int32_t *shifts;
+            uint64_t *misfit; /* is raised if a shift does not fit its word */
         } rows;
     };
 } lwi_mpi_job;

@@ -20,6 +20,11 @@ target_link_libraries(mpi_test PRIVATE lanewise lanewise_mpi m)
 add_mpi_tests(cpu mpi_test cpu 1 2 3 5)
 add_mpi_tests(cuda mpi_test cuda 2)
 
+add_executable(mpi_addresses addresses.c)
+target_include_directories(mpi_addresses PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(mpi_addresses PRIVATE lanewise_mpi_static)
+add_test(NAME mpi.addresses COMMAND mpi_addresses)
+
 set(include ${PROJECT_SOURCE_DIR}/include)
 file(GLOB headers CONFIGURE_DEPENDS ${include}/lanewise/*.h ${include}/lanewise/mpi/*.h)
 add_test(NAME mpi.symbols COMMAND ${PROJECT_SOURCE_DIR}/tests/interface/check_symbols.sh

@@ -104,7 +104,8 @@ def check_sort():
         found = lw.mpi.sort(put(keys[own]), comm, put(values[own]), descending, **on)
         sent = comm.allreduce(lw.mpi.info(comm).bytes_sent - sent)
         if len(keys) == count:  # so the first exchange was even, and left little for the second
-            assert sent < 1.3 * (keys.nbytes + values.nbytes)
+            sample = min(1024 * comm.size, count // comm.size) * keys.itemsize * (comm.size - 1)
+            assert sent - sample < 1.2 * (keys.nbytes + values.nbytes)
         for column, whole in zip(found, lw.sort(keys, values, descending), strict=True):
             same_bits(column, np.array_split(whole, comm.size)[comm.rank])
         same_bits(lw.mpi.sort(put(keys[own]), comm, descending=descending, **on), get(found[0]))
@@ -145,6 +146,8 @@ def check_neighbors():
         (lattice, 1.5, [8, 8, 8], True),
         (rng.random((600, 2)) * 20, 1.2, [[20, 1], [7, 20]], None),
         (rng.random((30, 3)), 2.1, np.eye(3), None),
+        (rng.uniform(-70, 70, (200, 3)), 0.3, np.eye(3), None),
+        (rng.uniform(-2, 2, (200, 5)), 0.4, np.eye(5), None),
         (rng.random((1, 3)), 1.5, np.eye(3), None),
         (np.empty((0, 3)), 1.0, None, None),
     ]:
