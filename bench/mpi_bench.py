@@ -21,7 +21,6 @@ import lanewise.mpi
 # The elements of each case for strong scaling. Weak scaling gives each rank a sixteenth of that.
 COUNTS = {
     "sort-u32": 2**24,
-    "sort-f64": 2**24,
     "sort-pairs-u32": 2**24,
     "reduce-f32": 2**26,
     "scan-f32": 2**26,
@@ -49,9 +48,7 @@ def make_call(case: str, count: int, total: int, seed: int, comm: Any) -> Callab
         positions = rng.random((count, 3)) @ cell
         return lambda: module.neighbor_list(positions, 1.0, *ranks, cell)
     x: Any = (
-        rng.integers(0, 2**32, count, np.uint32)
-        if case.endswith("u32")
-        else rng.random(count, np.float32 if case.endswith("f32") else np.float64)
+        rng.integers(0, 2**32, count, np.uint32) if "u32" in case else rng.random(count, np.float32)
     )
     values = (x[::-1].copy(),) if "pairs" in case else ()
     function = getattr(module, case.split("-")[0])
