@@ -215,10 +215,13 @@ def test_ctrl_c_leaves_a_sound_bzip2_file_and_skips_nothing(run_script):
         import bz2, io
         lw.set_threads(1)
         data = x[: 1 << 17].tobytes() + bytes(64 << 20)
-        stored = io.BytesIO()
-        with lw.bz2.open(stored, "wb", 1) as file:
-            interrupt(file.write, data)
-        kept = bz2.decompress(stored.getvalue())
+        for _ in range(5):  # a busy machine may send the signal too late
+            stored = io.BytesIO()
+            with lw.bz2.open(stored, "wb", 1) as file:
+                interrupt(file.write, data)
+            kept = bz2.decompress(stored.getvalue())
+            if len(kept) < len(data):
+                break
         print(0 < len(kept) < len(data) and data.startswith(kept))
         with lw.bz2.open(io.BytesIO(stored.getvalue())) as file:
             interrupt(file.read, -1)
