@@ -204,6 +204,7 @@ def searches_and_coders(points, text):
     )
 
 
+@pytest.mark.filterwarnings("ignore:ExternalStream is deprecated")
 @pytest.mark.parametrize("library", ["torch", "cupy"])
 def test_calls_that_wait_use_the_current_stream(kind_named, cuda_torch, cupy, rng, library):
     kind = kind_named(f"{library}-cuda")
