@@ -5,36 +5,29 @@
 
 #include "cuda/look_back.cuh"
 
-/* Tells later tiles what this one adds or, if it `restarts`, what they continue from. */
+/* Tells later tiles what this one adds or, if it `restarts`, what they continue from. The
+ * last lane speaks for the warp. */
 LWI_DEVICE void announce(const lwi_chain &chain, lwi_ticket ticket, uint64_t own, bool restarts) {
-    if (lwi_lane() == 0) {
+    if (lwi_lane() == LWI_WARP - 1) {
         lwi_publish(chain, ticket, restarts ? LWI_TILE_PREFIX : LWI_TILE_AGGREGATE, own);
     }
 }
 
 /* The sum that earlier tiles pass on. Counts can be added in any order, so unlike lwi_look_back
  * this walks on past a window that has no prefix, and small tiles do not cap the rate. */
-template <int Looks>
 LWI_DEVICE uint64_t count_back(const lwi_chain &chain, lwi_ticket ticket) {
+    const auto distance = unsigned(lwi_lane());
     uint64_t sum = 0;
     for (uint32_t unseen = ticket.tile; unseen != 0; lwi_spin()) {
-        uint64_t counts[Looks];
-        unsigned stop = 2 * Looks * LWI_WARP + 1; /* as in lwi_await_window */
-#pragma unroll
-        for (int look = Looks - 1; look >= 0; look--) {
-            const unsigned distance = look * LWI_WARP + lwi_lane();
-            const uint32_t tile = distance < unseen ? unseen - 1 - distance : 0;
-            const uint32_t state = lwi_read_tile(chain, tile, ticket.tag, counts[look]);
-            if (state != LWI_TILE_AGGREGATE) {
-                stop = 2 * distance + (state == LWI_TILE_PREFIX ? 0 : 1);
-            }
-        }
-        stop = __reduce_min_sync(LWI_ALL_LANES, stop);
-#pragma unroll
-        for (int look = 0; look < Looks; look++) {
-            sum += 2U * (look * LWI_WARP + lwi_lane()) + stop % 2 * 2 <= stop ? counts[look] : 0;
-        }
-        unseen = stop % 2 == 0 ? 0 : unseen - stop / 2;
+        uint64_t count = 0;
+        const uint32_t tile = distance < unseen ? unseen - 1 - distance : 0;
+        const uint32_t state = lwi_read_tile(chain, tile, ticket.tag, count);
+        const unsigned prefixes = __ballot_sync(LWI_ALL_LANES, state == LWI_TILE_PREFIX);
+        const unsigned others = __ballot_sync(LWI_ALL_LANES, state != LWI_TILE_AGGREGATE);
+        const unsigned aggregates = (others - 1) & ~others; /* up to the nearest other tile */
+        const unsigned prefix = (aggregates + 1) & prefixes;
+        sum += ((aggregates | prefix) >> distance & 1) != 0 ? count : 0;
+        unseen = prefix != 0 ? 0 : unseen - __popc(aggregates);
     }
     constexpr int low_bits = 24;
     const uint64_t high = __reduce_add_sync(LWI_ALL_LANES, uint32_t(sum >> low_bits));
@@ -79,6 +72,16 @@ LWI_DEVICE uint64_t fold_totals(run_operator how, uint64_t total, const uint64_t
 /* The total that earlier tiles pass on, as the same left fold whichever prefix is found. */
 LWI_DEVICE uint64_t total_back(const lwi_chain &chain, lwi_ticket ticket, run_operator how,
                                uint64_t (&window)[LWI_LOOK_WINDOW]) {
+    /* Unless a run spans it, the tile just before has the answer. */
+    for (uint64_t total = 0;; lwi_spin()) {
+        const uint32_t state = lwi_read_tile(chain, ticket.tile - 1, ticket.tag, total);
+        if (__all_sync(LWI_ALL_LANES, state == LWI_TILE_PREFIX)) {
+            return total;
+        }
+        if (__any_sync(LWI_ALL_LANES, state == LWI_TILE_AGGREGATE)) {
+            break;
+        }
+    }
     uint64_t totals[LWI_LOOKS_PER_LANE];
     const int prefix = LWI_LOOK_WINDOW - 1 - lwi_await_window(chain, ticket, totals);
 #pragma unroll

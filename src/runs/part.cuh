@@ -18,12 +18,20 @@ struct part_rows {
     }
 };
 
-/* The places in a part where runs start, permuted likewise. */
+/* The places in a part where runs start. A byte for each leaves room for larger tiles, and tells
+ * the place within a quarter of the part. */
 struct head_list {
-    uint16_t places[PART_SIZE];
+    static constexpr int quarter = PART_SIZE / 4;
+    uint8_t *bytes;
+    int before_quarter[3]; /* heads before the second, third and fourth */
 
-    __device__ __forceinline__ uint16_t &operator[](unsigned head) {
-        return places[head ^ (head / (2 * LWI_WARP) * 2)];
+    __device__ __forceinline__ uint8_t &byte(unsigned head) const {
+        return bytes[head ^ (head / (4 * LWI_WARP) * 4)]; /* permuted like the rows */
+    }
+    __device__ __forceinline__ int operator[](int head) const {
+        return byte(head) + (head >= before_quarter[1]
+                                 ? (head >= before_quarter[2] ? 3 * quarter : 2 * quarter)
+                                 : (head >= before_quarter[0] ? quarter : 0));
     }
 };
 
@@ -47,26 +55,46 @@ struct part_source {
     uint64_t sign; /* the elements' top bit if it must be extended */
 };
 
+/* Reads a whole part from an aligned address. */
+template <typename Element, typename Word>
+LWI_DEVICE void load_packets(const Element *elements, Word sign, part_rows<Word> &rows) {
+    constexpr int per_packet = part_rows<Word>::per_packet;
+#pragma unroll 8
+    for (int first = 0; first < PART_SIZE; first += LWI_WARP * per_packet) {
+        const int place = first + lwi_lane() * per_packet;
+        if constexpr (sizeof(Element) == sizeof(Word)) {
+            lwi_copy_to_shared(&rows[place], elements + place);
+        } else {
+            const auto narrow = lwi_load_packet<per_packet>(elements + place);
+            lwi_packet<Word> wide;
+#pragma unroll
+            for (int i = 0; i < per_packet; i++) {
+                wide.items[i] = (narrow.items[i] ^ sign) - sign;
+            }
+            lwi_store_packet(&rows[place], wide);
+        }
+    }
+}
+
 /* Reads `present` elements from `begin`. Follow it with lwi_await_copies and __syncwarp. */
 template <bool Narrow, typename Word>
 LWI_DEVICE void load_part(const part_source &source, int64_t begin, int present,
                           part_rows<Word> &rows) {
-    if (present == PART_SIZE && source.size == sizeof(Word) &&
-        lwi_is_aligned(source.array, LWI_PACKET_BYTES)) {
-        const Word *words = static_cast<const Word *>(source.array) + begin;
-#pragma unroll
-        for (int first = 0; first < PART_SIZE; first += LWI_WARP * rows.per_packet) {
-            const int place = first + lwi_lane() * rows.per_packet;
-            lwi_copy_to_shared(&rows[place], words + place);
-        }
+    const auto sign = Word(source.sign);
+    const auto with_elements = [&](const auto &work) {
+        with_size<Word>(Narrow ? source.size : int(sizeof(Word)), [&](auto element) {
+            work(static_cast<const decltype(element) *>(source.array) + begin);
+        });
+    };
+    if (present == PART_SIZE && lwi_is_aligned(source.array, LWI_PACKET_BYTES)) {
+        with_elements([&](const auto *elements) { load_packets(elements, sign, rows); });
         return;
     }
     constexpr int in_flight = 8;
 #pragma unroll 1
     for (int first = 0; first < present; first += in_flight * LWI_WARP) {
         Word words[in_flight];
-        with_size<Word>(Narrow ? source.size : int(sizeof(Word)), [&](auto element) {
-            const auto *elements = static_cast<const decltype(element) *>(source.array) + begin;
+        with_elements([&](const auto *elements) {
 #pragma unroll
             for (int i = 0; i < in_flight; i++) {
                 words[i] = elements[min(first + i * LWI_WARP + lwi_lane(), present - 1)];
@@ -74,8 +102,7 @@ LWI_DEVICE void load_part(const part_source &source, int64_t begin, int present,
         });
 #pragma unroll
         for (int i = 0; i < in_flight; i++) {
-            rows[first + i * LWI_WARP + lwi_lane()] =
-                (words[i] ^ Word(source.sign)) - Word(source.sign);
+            rows[first + i * LWI_WARP + lwi_lane()] = (words[i] ^ sign) - sign;
         }
     }
 }
@@ -111,13 +138,20 @@ LWI_DEVICE uint32_t mark_changes(part_rows<Word> &keys, Word before_part) {
     return changes;
 }
 
-/* `earlier` counts the heads in the rows before this lane's. */
-LWI_DEVICE void list_heads(uint32_t heads, uint32_t earlier, head_list &list) {
-    for (uint32_t head = earlier + __popc(heads); heads != 0;) {
+/* `so_far` counts the heads up to the end of this lane's row. */
+LWI_DEVICE head_list list_heads(uint32_t heads, uint32_t so_far, uint8_t (&bytes)[PART_SIZE]) {
+    head_list list = {bytes, {}};
+#pragma unroll
+    for (int i = 0; i < 3; i++) {
+        list.before_quarter[i] =
+            int(__shfl_sync(LWI_ALL_LANES, so_far, (i + 1) * LWI_WARP / 4 - 1));
+    }
+    while (heads != 0) {
         const int column = LWI_WARP - 1 - __clz(int(heads));
         heads ^= 1U << column;
-        list[--head] = uint16_t(lwi_lane() * LWI_WARP + column);
+        list.byte(--so_far) = uint8_t(lwi_lane() * LWI_WARP + column);
     }
+    return list;
 }
 
 /* Leaves at each head the total of the run that ends before it, as far as that run is in the part.

@@ -11,11 +11,9 @@
 #include <type_traits>
 
 struct runs_tuning {
-    static constexpr int tile_bytes = 72 << 10;
-    static constexpr int resident = 3;
-    static constexpr int looks_per_lane = 2;
-    /* Input is called into the L2 cache this far ahead, so memory works while blocks look back. */
-    static constexpr int prefetch_bytes = 4 << 20;
+    static constexpr int resident_bytes = 216 << 10; /* of shared memory on a multiprocessor */
+    static constexpr int most_tile_bytes = resident_bytes / 3;
+    static constexpr int most_warps = 8;
 };
 
 namespace {
@@ -29,7 +27,6 @@ struct runs_arguments {
     run_operator how;
     uint64_t flip; /* see operators.cuh */
     bool float_keys;
-    int64_t ahead; /* elements */
     lwi_chain head_chain;
     lwi_chain open_chain;
     uint64_t *problem;
@@ -41,12 +38,12 @@ template <typename Key, typename Value>
 struct runs_part {
     part_rows<Key> keys;
     part_rows<Value> values;
-    head_list heads;
+    uint8_t heads[PART_SIZE];
 };
 template <typename Key>
 struct runs_part<Key, no_values> {
     part_rows<Key> keys;
-    head_list heads;
+    uint8_t heads[PART_SIZE];
 };
 
 template <typename Value>
@@ -54,7 +51,11 @@ constexpr bool has_values = sizeof(Value) >= 4;
 
 template <typename Key, typename Value>
 struct runs_shared {
-    static constexpr int warps = runs_tuning::tile_bytes / sizeof(runs_part<Key, Value>);
+    static constexpr int part_bytes = sizeof(runs_part<Key, Value>);
+    static constexpr int room = runs_tuning::most_tile_bytes / part_bytes;
+    static constexpr int warps = room < runs_tuning::most_warps ? room : runs_tuning::most_warps;
+    static constexpr int resident = runs_tuning::resident_bytes / (warps * part_bytes);
+
     runs_part<Key, Value> parts[warps];
     uint64_t window[LWI_LOOK_WINDOW];
     uint64_t trails[warps];  /* the length or total from a part's last head on, or of all of it */
@@ -131,7 +132,7 @@ LWI_DEVICE uint64_t find_trail(const runs_arguments &runs, uint32_t heads,
 
 template <typename Shared>
 LWI_DEVICE void count_heads(const runs_arguments &runs, uint32_t own, Shared &shared) {
-    const uint64_t before = count_back<runs_tuning::looks_per_lane>(runs.head_chain, shared.ticket);
+    const uint64_t before = count_back(runs.head_chain, shared.ticket);
     announce(runs.head_chain, shared.ticket, before + own, true);
     if (lwi_lane() != 0) {
         return;
@@ -146,41 +147,49 @@ LWI_DEVICE void count_heads(const runs_arguments &runs, uint32_t own, Shared &sh
     }
 }
 
-/* Lane p finds what is open after the tile's first p + 1 parts, and keeps it for part p + 1. */
-template <bool Totals, typename Shared>
-LWI_DEVICE void carry_open_run(const runs_arguments &runs, Shared &shared) {
-    const run_operator how = Totals ? runs.how : run_operator{LW_SUM, false};
-    const lwi_ticket ticket = shared.ticket;
+/* In lane p, the run that is open after the tile's first p + 1 parts. */
+struct open_run {
+    uint64_t total; /* or length, within the tile */
+    bool starts_here;
+};
+
+template <typename Shared>
+LWI_DEVICE open_run announce_open_run(const runs_arguments &runs, run_operator how,
+                                      const Shared &shared) {
     const int part = min(lwi_lane(), Shared::warps - 1);
     const unsigned restarted =
         __ballot_sync(LWI_ALL_LANES, shared.head_counts[part] != 0) & ((2U << part) - 1);
     const int from = LWI_WARP - 1 - __clz(int(restarted | 1));
-    uint64_t open = fold_totals(how, shared.trails[from], shared.trails, from + 1, part + 1);
-    const bool last = lwi_lane() == Shared::warps - 1;
-    if (last) {
-        lwi_publish(runs.open_chain, ticket, restarted != 0 ? LWI_TILE_PREFIX : LWI_TILE_AGGREGATE,
-                    open);
-    }
+    const open_run open = {fold_totals(how, shared.trails[from], shared.trails, from + 1, part + 1),
+                           restarted != 0};
+    announce(runs.open_chain, shared.ticket, open.total, open.starts_here);
+    return open;
+}
+
+template <bool Totals, typename Shared>
+LWI_DEVICE void carry_open_run(const runs_arguments &runs, run_operator how, open_run open,
+                               Shared &shared) {
+    const lwi_ticket ticket = shared.ticket;
     uint64_t before = 0;
     if (ticket.tile != 0) {
         before = Totals ? total_back(runs.open_chain, ticket, how, shared.window)
-                        : count_back<runs_tuning::looks_per_lane>(runs.open_chain, ticket);
+                        : count_back(runs.open_chain, ticket);
     }
-    if (restarted == 0) {
-        open = fold_totals(how, before, &open, 0, 1);
-        if (last) {
-            lwi_publish(runs.open_chain, ticket, LWI_TILE_PREFIX, open);
-        }
+    if (!open.starts_here) {
+        open.total = fold_totals(how, before, &open.total, 0, 1);
+        announce(runs.open_chain, ticket, open.total, true);
     }
-    if (lwi_lane() < Shared::warps) {
-        shared.carries[last ? 0 : part + 1] = last ? before : open;
+    if (lwi_lane() < Shared::warps - 1) {
+        shared.carries[lwi_lane() + 1] = open.total;
+    } else if (lwi_lane() == Shared::warps - 1) {
+        shared.carries[0] = before;
     }
 }
 
 /* The part has `heads`, of which the first starts run number `first`. */
 template <typename Key, typename Value>
 LWI_DEVICE void write_runs(const runs_arguments &runs, int64_t begin, int64_t first, int heads,
-                           uint64_t carry, runs_part<Key, Value> &part) {
+                           const head_list &places, uint64_t carry, runs_part<Key, Value> &part) {
     const lwi_runs_job &job = runs.job;
     const int room = int(lwi_max(-1, lwi_min(PART_SIZE, job.capacity - first)));
     const int started = min(room, heads - int(job.count - begin < PART_SIZE));
@@ -189,31 +198,30 @@ LWI_DEVICE void write_runs(const runs_arguments &runs, int64_t begin, int64_t fi
     if (job.unique != nullptr) {
         with_size<Key>(sizeof(Key) == 4 ? runs.keys.size : int(sizeof(Key)), [&](auto key) {
             write_items(static_cast<decltype(key) *>(job.unique), first, 0, started,
-                        [&](int head) { return part.keys[part.heads[head]]; });
+                        [&](int head) { return part.keys[places[head]]; });
         });
     }
     if constexpr (has_values<Value>) {
         if (lwi_lane() == 0) {
-            Value &lead = part.values[part.heads[0]];
+            Value &lead = part.values[places[0]];
             const uint64_t own = to_carried(runs.how, lead);
             lead = from_carried<Value>(runs.how, fold_totals(runs.how, carry, &own, 0, 1));
         }
         __syncwarp();
         with_size<Value>(
             sizeof(Value) == 4 ? runs.result_size : int(sizeof(Value)), [&](auto result) {
-                write_items(
-                    static_cast<decltype(result) *>(runs.results), first - 1, first_ended, ended,
-                    [&](int head) { return part.values[part.heads[head]] ^ Value(runs.flip); });
+                write_items(static_cast<decltype(result) *>(runs.results), first - 1, first_ended,
+                            ended,
+                            [&](int head) { return part.values[places[head]] ^ Value(runs.flip); });
             });
     } else {
         if (job.starts != nullptr) {
             write_items(job.starts, first, 0, started,
-                        [&](int head) { return begin + part.heads[head]; });
+                        [&](int head) { return begin + places[head]; });
         }
         if (job.lengths != nullptr) {
             write_items(job.lengths, first - 1, first_ended, ended, [&](int head) {
-                return part.heads[head] +
-                       (head != 0 ? -int64_t(part.heads[head - 1]) : int64_t(carry));
+                return places[head] + (head != 0 ? -int64_t(places[head - 1]) : int64_t(carry));
             });
         }
     }
@@ -228,39 +236,56 @@ LWI_DEVICE void runs_tile(const runs_arguments &runs, runs_shared<Key, Value> &s
         shared.ticket = lwi_take_ticket<uint32_t[4]>(runs.head_chain);
     }
     if (lwi_lane() == 1) {
-        const int64_t later = (int64_t(blockIdx.x) * warps + warp) * PART_SIZE + runs.ahead;
-        prefetch_part(runs.keys, later, runs.job.count);
-        prefetch_part(runs.values, later, runs.job.count);
+        /* While the ticket is on its way. If it is another tile's, some other block gains. */
+        const int64_t likely = (int64_t(blockIdx.x) * warps + warp) * PART_SIZE;
+        prefetch_part(runs.keys, likely, runs.job.count);
+        prefetch_part(runs.values, likely, runs.job.count);
     }
     __syncthreads();
 
     runs_part<Key, Value> &part = shared.parts[warp];
     const int64_t begin = (int64_t(shared.ticket.tile) * warps + warp) * PART_SIZE;
-    const bool carries = has_values<Value> || runs.job.lengths != nullptr;
     const uint32_t heads = find_heads(runs, begin, part);
     const uint32_t heads_so_far = lwi_warp_scan<LW_SUM>(uint32_t(__popc(heads)));
-    const uint64_t trail = find_trail(runs, heads, part);
+    const auto leave_trail = [&] {
+        const uint64_t trail = find_trail(runs, heads, part);
+        if (lwi_lane() == LWI_WARP - 1) {
+            shared.trails[warp] = trail;
+        }
+    };
     if (lwi_lane() == LWI_WARP - 1) {
         shared.head_counts[warp] = heads_so_far;
-        shared.trails[warp] = trail;
+    }
+    if constexpr (!has_values<Value>) {
+        leave_trail();
     }
     __syncthreads();
 
+    const bool counts = warp == COUNTING_WARP;
+    const bool carries =
+        warp == CARRYING_WARP && (has_values<Value> || runs.job.lengths != nullptr);
+    const run_operator how = has_values<Value> ? runs.how : run_operator{LW_SUM, false};
     const uint32_t tile_heads = lwi_sum_before(shared.head_counts, warps);
-    if (warp == COUNTING_WARP) {
+    if (counts) {
         announce(runs.head_chain, shared.ticket, tile_heads, shared.ticket.tile == 0);
-    } else if (warp == CARRYING_WARP && carries) {
-        carry_open_run<has_values<Value>>(runs, shared);
     }
-    list_heads(heads, heads_so_far - __popc(heads), part.heads);
-    if (warp == COUNTING_WARP) {
+    if constexpr (has_values<Value>) { /* slow, and later tiles are waiting for the count */
+        leave_trail();
+        __syncthreads();
+    }
+    const open_run open = carries ? announce_open_run(runs, how, shared) : open_run{};
+    const head_list places = list_heads(heads, heads_so_far, part.heads);
+    if (counts) {
         count_heads(runs, tile_heads, shared);
+    } else if (carries) {
+        carry_open_run<has_values<Value>>(runs, how, open, shared);
     }
     __syncthreads();
 
     const auto first = int64_t(shared.heads_before + lwi_sum_before(shared.head_counts, warp));
     if (shared.head_counts[warp] != 0) {
-        write_runs(runs, begin, first, int(shared.head_counts[warp]), shared.carries[warp], part);
+        write_runs(runs, begin, first, int(shared.head_counts[warp]), places, shared.carries[warp],
+                   part);
     }
 }
 
@@ -273,8 +298,8 @@ lw_status launch_tiles(lw_context *context, runs_arguments &runs) {
         runs.open_chain = runs.head_chain;
         runs.open_chain.words += 2 * tiles;
     }
-    return lwi_launch<runs_tile<Key, Value>, warps * LWI_WARP, runs_tuning::resident>(context,
-                                                                                      tiles, runs);
+    return lwi_launch<runs_tile<Key, Value>, warps * LWI_WARP, runs_shared<Key, Value>::resident>(
+        context, tiles, runs);
 }
 
 template <typename Value>
@@ -282,7 +307,6 @@ lw_status launch_runs(lw_context *context, const lwi_runs_job &job, runs_argumen
     runs.job = job;
     runs.keys = {job.keys, int(lw_type_size(job.type)), 0};
     runs.float_keys = lwi_is_float(job.type);
-    runs.ahead = runs_tuning::prefetch_bytes / (runs.keys.size + runs.values.size);
     runs.problem = context->gpu->problem;
     return runs.keys.size == 8 ? launch_tiles<uint64_t, Value>(context, runs)
                                : launch_tiles<uint32_t, Value>(context, runs);
