@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from python_bench import select
+from python_bench import read_options, select
 from races import Call, NumPy
 from tables import BZIP2, write_rows
 
@@ -207,11 +207,7 @@ def parse_options(
     parser.add_argument(
         "--budget", type=float, default=budget, help=f"seconds for a figure; default {budget}"
     )
-    parser.add_argument("--device", choices=["cpu", "cuda", "all"], default="all")
-    parser.add_argument("-t", "--threads", type=int, help="default every CPU")
-    parser.add_argument("--tsv", type=Path, help="also write the results there")
-    options = parser.parse_args()
-    lw.set_threads(options.threads or None)
+    options = read_options(parser)
     devices = ["cpu", "cuda"] if options.device == "all" else [options.device]
     if "cuda" in devices and (reason := lw.info()["no_gpu_reason"]):
         print(f"The GPU is skipped: {reason}", file=sys.stderr)

@@ -8,10 +8,9 @@ cases named exact tell it not to.
 import argparse
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from python_bench import find_peers, median_seconds, select
+from python_bench import find_peers, median_seconds, read_options, select
 from races import Call, NumPy
 from tables import NEAREST, write_rows
 
@@ -77,11 +76,7 @@ def time_case(peer: NumPy, case: Case) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-c", "--cases", default="all", help=f"patterns among {', '.join(CASES)}")
-    parser.add_argument("--device", choices=["cpu", "cuda", "all"], default="all")
-    parser.add_argument("-t", "--threads", type=int, help="default every CPU")
-    parser.add_argument("--tsv", type=Path, help="also write the results there")
-    options = parser.parse_args()
-    lw.set_threads(options.threads or None)
+    options = read_options(parser)
     rows: list[list[Any]] = []
     for peer in find_peers(options.device):
         rival = "SciPy cdist" if peer.device == "cpu" else "PyTorch cdist"

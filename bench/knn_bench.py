@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 from point_files import read_points
-from python_bench import find_peers, median_seconds, select
+from python_bench import find_peers, median_seconds, read_options, select
 from races import Call, NumPy
 from tables import NEAREST, write_rows
 
@@ -233,14 +233,10 @@ def main() -> None:
     names = [*CASES, COMMAND]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-c", "--cases", default="all", help=f"patterns among {', '.join(names)}")
-    parser.add_argument("--device", choices=["cpu", "cuda", "all"], default="all")
     parser.add_argument("--method", choices=["auto", "brute", "tree", "ball_cover"], default="auto")
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--data", type=Path, default=DATA, help="holds clouds/ and vectors/")
-    parser.add_argument("-t", "--threads", type=int, help="default every CPU")
-    parser.add_argument("--tsv", type=Path, help="also write the results there")
-    options = parser.parse_args()
-    lw.set_threads(options.threads or None)
+    options = read_options(parser)
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(lw.get_threads())
     rows: list[list[Any]] = []
     wrong = []

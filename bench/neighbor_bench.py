@@ -9,12 +9,11 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import vesin
-from python_bench import find_peers, median_seconds, select
+from python_bench import find_peers, median_seconds, read_options, select
 from races import NumPy
 from tables import NEIGHBORS, write_rows
 
@@ -152,11 +151,7 @@ def time_case(peer: NumPy, work: Workload) -> list[float] | None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-c", "--cases", default="all", help=f"patterns among {', '.join(CASES)}")
-    parser.add_argument("--device", choices=["cpu", "cuda", "all"], default="all")
-    parser.add_argument("-t", "--threads", type=int, help="default every CPU")
-    parser.add_argument("--tsv", type=Path, help="also write the results there")
-    options = parser.parse_args()
-    lw.set_threads(options.threads or None)
+    options = read_options(parser)
     rows: list[list[Any]] = []
     wrong = []
     for peer in find_peers(options.device):

@@ -284,6 +284,16 @@ def find_peers(device: str) -> Iterator[NumPy]:
         print(f"The GPU is skipped: {reason}", file=sys.stderr)
 
 
+def read_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Add the options that the benchmarks share, parse them all, and set the threads."""
+    parser.add_argument("--device", choices=["cpu", "cuda", "all"], default="all")
+    parser.add_argument("-t", "--threads", type=int, help="default every CPU")
+    parser.add_argument("--tsv", type=Path, help="also write the results there")
+    options = parser.parse_args()
+    lw.set_threads(options.threads or None)
+    return options
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-c", "--cases", default="all", help="names or patterns: 'scan,sort-*'")
@@ -295,11 +305,7 @@ def main() -> None:
         "--distributions",
         help=f"all, or some of {','.join(DISTRIBUTIONS)}; default uniform, and all at one size",
     )
-    parser.add_argument("--device", choices=["cpu", "cuda", "all"], default="all")
-    parser.add_argument("-t", "--threads", type=int, help="default every CPU")
-    parser.add_argument("--tsv", type=Path, help="also write the results there")
-    options = parser.parse_args()
-    lw.set_threads(options.threads or None)
+    options = read_options(parser)
     with contextlib.ExitStack() as stack:
         rows = None
         if options.tsv:

@@ -10,11 +10,10 @@ import ctypes
 import functools
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from python_bench import find_peers, parse_sizes, select, time_race
+from python_bench import find_peers, parse_sizes, read_options, select, time_race
 from races import NumPy, Race
 from tables import COLUMNS, count_label
 
@@ -162,11 +161,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-c", "--cases", default="all", help=f"patterns among {', '.join(CASES)}")
     parser.add_argument("-n", "--sizes", type=parse_sizes, help=f"default {DEFAULT_SIZES}")
-    parser.add_argument("--device", choices=["cpu", "cuda", "all"], default="all")
-    parser.add_argument("-t", "--threads", type=int, help="default every CPU")
-    parser.add_argument("--tsv", type=Path, help="also write the results there")
-    options = parser.parse_args()
-    lw.set_threads(options.threads or None)
+    options = read_options(parser)
     rows = [
         time_case(peer, name, count)
         for peer in find_peers(options.device)
