@@ -17,7 +17,16 @@ enum midi_status {
     MIDI_META = 0xff
 };
 
-enum midi_meta { MIDI_NAME = 0x03, MIDI_END = 0x2f, MIDI_TEMPO = 0x51, MIDI_METRE = 0x58 };
+enum midi_meta {
+    MIDI_NAME = 0x03,
+    MIDI_PORT = 0x21,
+    MIDI_END = 0x2f,
+    MIDI_TEMPO = 0x51,
+    MIDI_METRE = 0x58
+};
+/* Each port has its own 16 channels. */
+enum { MIDI_PORTS = 128 };
+
 enum midi_control {
     MIDI_PEDAL = 64,
     MIDI_ALL_SOUND_OFF = 120,
@@ -32,6 +41,7 @@ typedef struct lwi_message {
     int32_t track;
     uint8_t status;
     uint8_t key; /* a pitch, a controller, a program or a kind of meta message */
+    uint8_t port;
 } lwi_message;
 
 static inline int lwi_compare_messages(const void *first, const void *second) {

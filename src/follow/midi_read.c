@@ -16,6 +16,7 @@ typedef struct cursor {
 typedef struct midi_file {
     unsigned format;
     unsigned division;
+    int last_port;
     lwi_message *messages;
     int64_t count;
 } midi_file;
@@ -74,6 +75,8 @@ static bool take_body(cursor *track, lwi_message *message, char *name) {
         copy_name(data, name);
     } else if (message->key == MIDI_TEMPO || message->key == MIDI_METRE) {
         message->value = take_number(&data, message->key == MIDI_TEMPO ? 3 : 2);
+    } else if (message->key == MIDI_PORT && data.at < data.end) {
+        message->port = *data.at % MIDI_PORTS;
     }
     return !data.overrun && (message->status == MIDI_META || message->status == MIDI_EXCLUSIVE ||
                              message->status == MIDI_ESCAPE);
@@ -81,15 +84,18 @@ static bool take_body(cursor *track, lwi_message *message, char *name) {
 
 static lw_status list_track(midi_file *file, cursor track, int number, char *name) {
     uint8_t running = 0;
+    uint8_t port = 0;
     for (int64_t tick = 0; track.at < track.end;) {
         tick += take_varying(&track);
         const bool has_status = track.at < track.end && *track.at >= 0x80;
         const uint8_t status = has_status ? (uint8_t)take_number(&track, 1) : running;
         running = status < MIDI_EXCLUSIVE ? status : running;
-        lwi_message message = {tick, file->count, .track = number, .status = status};
+        lwi_message message = {tick, file->count, .track = number, .status = status, .port = port};
         if (status == 0 || !take_body(&track, &message, name) || track.overrun) {
             return LWI_FAIL(LW_ERROR_DATA, "track %d of the MIDI file is damaged", number);
         }
+        port = message.port;
+        file->last_port = (int)lwi_max(file->last_port, port);
         if (file->format == 0) {
             message.track = (status & 0x0f) + 1;
         }
@@ -156,15 +162,19 @@ typedef struct key_queue {
     int64_t length;
 } key_queue;
 
+typedef struct channel_state {
+    uint8_t program;
+    bool pedal;
+    key_queue keys[LWI_PITCHES];
+} channel_state;
+
 typedef struct player {
     lw_score *score;
     int64_t *next;
     double now;
     double quarter_seconds;
     double bar_quarters;
-    uint8_t programs[LWI_CHANNELS];
-    bool pedals[LWI_CHANNELS];
-    key_queue keys[LWI_CHANNELS][LWI_PITCHES];
+    channel_state *channels; /* those of each port in turn */
 } player;
 
 static void end_released(player *playing, key_queue *key) {
@@ -174,34 +184,39 @@ static void end_released(player *playing, key_queue *key) {
     }
 }
 
-static void start_note(player *playing, const lwi_message *message, key_queue *key) {
-    const uint8_t channel = message->status & 0x0f;
+static void start_note(player *playing, const lwi_message *message, channel_state *channel) {
+    key_queue *key = &channel->keys[message->key];
     lw_score *score = playing->score;
     end_released(playing, key);
-    score->notes[score->note_count++] = (lw_note){
-        playing->now, playing->now,           message->track, channel, playing->programs[channel],
-        message->key, (uint8_t)message->value};
+    score->notes[score->note_count++] = (lw_note){.start = playing->now,
+                                                  .end = playing->now,
+                                                  .track = message->track,
+                                                  .channel = message->status & 0x0f,
+                                                  .program = channel->program,
+                                                  .pitch = message->key,
+                                                  .velocity = (uint8_t)message->value};
     *(key->length == 0 ? &key->first : &playing->next[key->last]) = score->note_count;
     key->last = score->note_count;
     key->length++;
     key->down++;
 }
 
-static void release_channel(player *playing, int channel, bool keys_too, bool despite_pedal) {
+static void release_channel(player *playing, channel_state *channel, bool keys_too,
+                            bool despite_pedal) {
     for (int pitch = 0; pitch < LWI_PITCHES; pitch++) {
-        key_queue *key = &playing->keys[channel][pitch];
+        key_queue *key = &channel->keys[pitch];
         key->down = keys_too ? 0 : key->down;
-        if (despite_pedal || !playing->pedals[channel]) {
+        if (despite_pedal || !channel->pedal) {
             end_released(playing, key);
         }
     }
 }
 
-static void play_control(player *playing, int channel, const lwi_message *message) {
+static void play_control(player *playing, channel_state *channel, const lwi_message *message) {
     if (message->key == MIDI_PEDAL || message->key == MIDI_RESET_CONTROLS) {
-        const bool was_down = playing->pedals[channel];
-        playing->pedals[channel] = message->key == MIDI_PEDAL && message->value >= 64;
-        if (was_down && !playing->pedals[channel]) {
+        const bool was_down = channel->pedal;
+        channel->pedal = message->key == MIDI_PEDAL && message->value >= 64;
+        if (was_down && !channel->pedal) {
             release_channel(playing, channel, false, false);
         }
     } else if (message->key == MIDI_ALL_SOUND_OFF || message->key >= MIDI_ALL_NOTES_OFF) {
@@ -211,17 +226,18 @@ static void play_control(player *playing, int channel, const lwi_message *messag
 
 static void play_channel(player *playing, const lwi_message *message) {
     const int kind = message->status & 0xf0;
-    const int channel = message->status & 0x0f;
-    key_queue *key = &playing->keys[channel][message->key];
+    channel_state *channel =
+        &playing->channels[message->port * LWI_CHANNELS + (message->status & 0x0f)];
     if (kind == MIDI_NOTE_ON && message->value > 0) {
-        start_note(playing, message, key);
+        start_note(playing, message, channel);
     } else if (kind == MIDI_NOTE_ON || kind == MIDI_NOTE_OFF) {
+        key_queue *key = &channel->keys[message->key];
         key->down -= key->down > 0;
-        if (!playing->pedals[channel]) {
+        if (!channel->pedal) {
             end_released(playing, key);
         }
     } else if (kind == MIDI_PROGRAM) {
-        playing->programs[channel] = message->key;
+        channel->program = message->key;
     } else if (kind == MIDI_CONTROL) {
         play_control(playing, channel, message);
     }
@@ -274,6 +290,8 @@ static lw_status play(const midi_file *file, player *playing) {
     LWI_TRY(lwi_zeroed(notes, sizeof(lw_note), (void *)&score->notes));
     LWI_TRY(lwi_zeroed(notes + 1, sizeof(int64_t), (void *)&playing->next));
     LWI_TRY(lwi_zeroed(stretches, sizeof(lwi_stretch), (void *)&score->stretches));
+    const int channels = (file->last_port + 1) * LWI_CHANNELS;
+    LWI_TRY(lwi_zeroed(channels, sizeof(channel_state), (void *)&playing->channels));
     playing->quarter_seconds = 0.5;
     playing->bar_quarters = 4;
     score->stretches[score->stretch_count++] = (lwi_stretch){.bars_per_second = 0.5, .beats = 4};
@@ -290,8 +308,8 @@ static lw_status play(const midi_file *file, player *playing) {
             stretch_tick = message->tick;
         }
     }
-    for (int channel = 0; channel < LWI_CHANNELS; channel++) {
-        release_channel(playing, channel, true, true);
+    for (int channel = 0; channel < channels; channel++) {
+        release_channel(playing, &playing->channels[channel], true, true);
     }
     return LW_OK;
 }
@@ -322,16 +340,15 @@ lw_status lw_score_parse(const void *bytes, size_t size, lw_score **score) {
     const uint8_t *first = size > 0 ? bytes : (const void *)"";
     LWI_TRY(lwi_check_pointer("bytes", first));
     midi_file file = {0};
-    player *playing = NULL;
-    LWI_TRY(lwi_zeroed(1, sizeof *playing, (void *)&playing));
-    const lw_status status = parse((cursor){first, first + size, false}, &file, playing);
+    player playing = {0};
+    const lw_status status = parse((cursor){first, first + size, false}, &file, &playing);
     if (status == LW_OK) {
-        *score = playing->score;
+        *score = playing.score;
     } else {
-        lw_score_destroy(playing->score);
+        lw_score_destroy(playing.score);
     }
     free(file.messages);
-    free(playing->next);
-    free(playing);
+    free(playing.next);
+    free(playing.channels);
     return status;
 }

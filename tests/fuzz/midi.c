@@ -16,7 +16,9 @@ static void put_event(uint64_t *state, buffer *track) {
         print(track, "\xff\x58\x04%c%c\x18\x08", 2 + channel, value % 4);
         break;
     case 2:
-        print(track, "%s", ONE_OF(state, "\xff\x03\x04Oboe", "\xf0\x02\x7e\xf7", "\xc1\x05"));
+        print(
+            track, "%s",
+            ONE_OF(state, "\xff\x03\x04Oboe", "\xf0\x02\x7e\xf7", "\xc1\x05", "\xff\x21\x01\x02"));
         break;
     case 3:
         print(track, "%c%s%c", 0xb0 + channel, ONE_OF(state, "\x40", "\x40", "\x7b"), value);

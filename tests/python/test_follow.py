@@ -68,6 +68,18 @@ def test_midi_is_read():
     np.testing.assert_allclose(places, expected)
 
 
+def test_each_port_has_its_own_channels_and_keeps_them_when_written():
+    flute = "00c049  00b0407f  00903c40  8148 803c00  00b04000"
+    horn = "00ff2101 01  00c03c  32903c40  32803c00"
+    notes = Score(midi_file(flute, horn, "64903e40  64803e00")).notes
+    assert notes.tolist() == [
+        (0, 1, 1, 0, 73, 60, 64),
+        (0.25, 0.5, 2, 0, 60, 60, 64),
+        (0.5, 1, 3, 0, 73, 62, 64),
+    ]
+    assert Score(midi_bytes(notes)).notes.tolist() == notes.tolist()
+
+
 def test_type_0_has_a_track_for_each_channel_and_smpte_time_no_tempo():
     track = "00ff5103 0f4240  00933c40  8374 3c00"  # and no end
     notes = Score(midi_file(track, kind=0, division=0xE728)).notes
