@@ -1,11 +1,12 @@
 #include "memory.h"
 
+#include "core/host_memory.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 enum {
@@ -121,15 +122,8 @@ static block *take_spare(size_t bytes) {
     return found;
 }
 
-/* The system judges each request alone, and kills a process that then uses more than there is. */
-static bool would_fit(size_t bytes) {
-    struct sysinfo host;
-    return sysinfo(&host) == 0 &&
-           mapped_in_all + bytes <= (host.totalram + host.totalswap) * host.mem_unit;
-}
-
 static block *map_block(size_t needed) {
-    if (!would_fit(needed)) {
+    if (mapped_in_all + needed > lwi_host_memory()) {
         return NULL;
     }
     const size_t bytes = needed + needed / HEADROOM_DIVISOR;

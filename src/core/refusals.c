@@ -1,19 +1,19 @@
 #include "core/refusals.h"
 
 #include "core/gpu.h"
+#include "core/host_memory.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <sys/resource.h>
-#include <sys/sysinfo.h>
 
 static const struct {
-    double bytes_that_fit; /* on any device, which then need not be asked */
-    double quick_on_cpu;   /* pairs that take a second or two to count */
+    double fit_on_cpu; /* bytes that any machine has, so that it need not be asked */
+    double fit_on_gpu;
+    double quick_on_cpu; /* pairs that take a second or two to count */
     double quick_on_gpu;
     double first_queries;
     double margin; /* beyond the queries whose pairs should just fill the memory */
-} tuning = {0x1p30, 0x1p32, 0x1p40, 64, 1.25};
+} tuning = {0x1p26, 0x1p30, 0x1p32, 0x1p40, 64, 1.25};
 
 lw_status lwi_check_may_wait(const lw_context *context) {
     if (context != NULL && context->gpu != NULL && lwi_gpu.capturing(context)) {
@@ -26,19 +26,13 @@ lw_status lwi_check_may_wait(const lw_context *context) {
 /* What share of the device's memory that many bytes are, or 0 if it is certainly small. */
 static double share_of_memory(const lw_context *context, double bytes) {
     lw_context_info info;
-    struct sysinfo host;
-    struct rlimit allowed;
-    if (bytes <= tuning.bytes_that_fit) {
+    if (bytes <= (context->gpu != NULL ? tuning.fit_on_gpu : tuning.fit_on_cpu)) {
         return 0;
     }
     if (context->gpu != NULL) {
         return lw_context_describe(context, &info) == LW_OK ? bytes / (double)info.gpu_memory : 0;
     }
-    if (sysinfo(&host) != 0 || getrlimit(RLIMIT_AS, &allowed) != 0) {
-        return 0;
-    }
-    return bytes /
-           fmin((double)(host.totalram + host.totalswap) * host.mem_unit, (double)allowed.rlim_cur);
+    return bytes / (double)lwi_host_memory();
 }
 
 lw_status lwi_check_pairs_fit(const lw_context *context, const char *name, int64_t pairs,

@@ -10,3 +10,8 @@ add_test(NAME interface.headers_as_cxx
 
 add_test(NAME interface.symbols COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.sh
          $<TARGET_FILE:lanewise> ${headers})
+
+add_executable(container_test container.c)
+target_include_directories(container_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(container_test PRIVATE lanewise_static PkgConfig::cmocka)
+add_test(NAME interface.container COMMAND container_test)
