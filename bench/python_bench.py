@@ -8,7 +8,6 @@ import argparse
 import contextlib
 import csv
 import fnmatch
-import functools
 import statistics
 import sys
 import time
@@ -21,150 +20,22 @@ import hash_races
 import linear_races
 import numpy as np
 import ordering_races
-from races import TOP, Call, Input, NumPy, PyTorch, Race, draw
-from tables import COLUMNS, count_label
+import primitive_races
+from races import Call, Input, NumPy, PyTorch, Race, draw
+from tables import COLUMNS, TYPES, count_label
 
 import lanewise as lw
 
 DISTRIBUTIONS = ["uniform", "normal", "sorted", "reversed", "skewed", "few-valued"]
 DEFAULT_SIZES = {"cpu": "2^10,2^12,2^16,2^20,2^24", "cuda": "2^10,2^12,2^16,2^20,2^24,2^28"}
-EVERY_DISTRIBUTION_AT = {"cpu": 1 << 20, "cuda": 1 << 24}
-BINS = 256
-
-
-def race_sum(data: Input) -> Race:
-    x = data.floats
-    return Race(x, lambda: lw.reduce(x), lambda: x.sum(), lambda: data.doubles().sum(), 1e-5)
-
-
-def race_minmax(data: Input) -> Race:
-    x = data.floats
-    theirs = (lambda: x.aminmax()) if data.on_gpu else lambda: (x.min(), x.max())
-    return Race(x, lambda: lw.minmax(x), theirs)
-
-
-def race_argmin(data: Input) -> Race:
-    x = data.floats
-    return Race(x, lambda: lw.argmin(x), lambda: x.argmin())
-
-
-def race_row_argmin(length: int, data: Input) -> Race | None:
-    x = data.rows(length)
-    return Race(x, lambda: lw.argmin(x, 1), lambda: x.argmin(1)) if len(x) else None
-
-
-def race_scan(data: Input) -> Race:
-    x = data.floats
-    return Race(x, lambda: lw.scan(x), lambda: x.cumsum(0), lambda: data.doubles().cumsum(0), 1e-3)
-
-
-def race_compact(data: Input) -> Race:
-    x = data.floats
-    mask = x >= 0.5
-    theirs = (lambda: x.masked_select(mask)) if data.on_gpu else lambda: x.compress(mask)
-    return Race(x, lambda: lw.compact(x, mask), theirs)
-
-
-def race_count_nonzero(data: Input) -> Race:
-    mask = data.floats >= 0.5
-    count = data.peer.xp.count_nonzero
-    return Race(mask, lambda: lw.count_nonzero(mask), lambda: count(mask))
-
-
-def race_fill(data: Input) -> Race:
-    x, y = data.floats * 1, data.floats * 1
-    fill = y.fill_ if data.on_gpu else y.fill
-    return Race(x, lambda: lw.fill(x, 1.5), lambda: fill(1.5), lambda: x * 0 + 1.5)
-
-
-def race_copy(data: Input) -> Race:
-    x = data.floats
-    return Race(x, lambda: lw.copy(x), (lambda: x.clone()) if data.on_gpu else lambda: x.copy())
-
-
-def race_gather(data: Input) -> Race:
-    x = data.floats
-    indices = data.draws // (TOP // len(x) + 1)
-    return Race(x, lambda: lw.gather(x, indices), lambda: x.take(indices))
-
-
-def race_scatter(data: Input) -> Race:
-    x = data.floats
-    indices = lw.argsort(data.draws)
-    ours, theirs = x * 0, x * 0
-
-    def assign() -> Any:
-        if data.on_gpu:
-            return theirs.scatter_(0, indices, x)
-        theirs[indices] = x
-        return theirs
-
-    return Race(x, lambda: lw.scatter(x, indices, ours, unique=True), assign)
-
-
-def race_histogram(data: Input) -> Race:
-    x = data.floats
-    return Race(
-        x,
-        lambda: lw.histogram(x, BINS, (0, 1)),
-        (lambda: x.histc(BINS, 0, 1)) if data.on_gpu else lambda: np.histogram(x, BINS, (0, 1)),
-        lambda: data.peer.xp.bincount(data.draws >> 55, minlength=BINS),
-    )
-
-
-def race_bincount(data: Input) -> Race:
-    x = data.numbers("uint8")
-    bincount = data.peer.xp.bincount
-    return Race(x, lambda: lw.bincount(x, BINS), lambda: bincount(x, minlength=BINS))
-
-
-def race_sort(dtype: str, data: Input) -> Race:
-    x = data.numbers(dtype)
-    theirs = (lambda: x.sort().values) if data.on_gpu else lambda: np.sort(x)
-    return Race(x, lambda: lw.sort(x), theirs)
-
-
-def race_sort_pairs(data: Input) -> Race:
-    x, values = data.numbers(data.peer.key32), data.peer.random(len(data.draws))
-    values = data.peer.convert(values, data.peer.key32)
-
-    def theirs(**options: bool) -> Any:
-        if data.on_gpu:
-            keys, order = x.sort(**options)
-            return keys, values.take(order)
-        order = x.argsort(**options)
-        return x.take(order), values.take(order)
-
-    return Race(x, lambda: lw.sort(x, values), theirs, lambda: theirs(stable=True))
-
-
-def race_argsort(data: Input) -> Race:
-    x = data.numbers(data.peer.key32)
-    return Race(x, lambda: lw.argsort(x), lambda: x.argsort(), lambda: x.argsort(stable=True))
+EVERY_KIND_OF_DATA_AT = {"cpu": 1 << 20, "cuda": 1 << 24}
+VARIED_CASES = "sort,sort-?64,sort-?32,argsort,sort-rows-1024,top-10-*,histogram,compact,argmin"
+TYPED_CASES = "sum,max,argmin,*-rows-64,*-columns-1000,scan,compact,gather,sort,argsort,top-10-*"
 
 
 def cases_for(peer: NumPy) -> dict[str, Callable[[Input], Race | None]]:
-    def short(dtype: str) -> str:
-        return f"{dtype[0]}{8 * np.dtype(dtype).itemsize}"
-
-    sorted_types = ["int16", peer.key32, "float32", peer.key64, "float64"]
     return {
-        "sum": race_sum,
-        "minmax": race_minmax,
-        "argmin": race_argmin,
-        **{f"argmin-rows-{n}": functools.partial(race_row_argmin, n) for n in (8, 64, 1024)},
-        "scan": race_scan,
-        "compact": race_compact,
-        "count-nonzero": race_count_nonzero,
-        "fill": race_fill,
-        "copy": race_copy,
-        "gather": race_gather,
-        "scatter": race_scatter,
-        "histogram": race_histogram,
-        "bincount-u8": race_bincount,
-        **{f"sort-{short(dtype)}": functools.partial(race_sort, dtype) for dtype in sorted_types},
-        f"sort-pairs-{short(peer.key32)}": race_sort_pairs,
-        f"argsort-{short(peer.key32)}": race_argsort,
+        **primitive_races.cases_for(peer),
         **ordering_races.CASES,
         **hash_races.CASES,
         **linear_races.CASES,
@@ -231,30 +102,41 @@ def select(names: list[str], patterns: str) -> list[str]:
     return [name for name in names if any(fnmatch.fnmatch(name, pattern) for pattern in wanted)]
 
 
+def inputs(
+    peer: NumPy, count: int, options: argparse.Namespace
+) -> Iterator[tuple[str, Input, str]]:
+    """Yield a label, some data, and the cases that it is for."""
+    every = count == EVERY_KIND_OF_DATA_AT[peer.device] and not options.distributions
+    wanted = options.distributions or ("all" if every else "uniform")
+    for distribution in select(DISTRIBUTIONS, wanted):
+        for_all = distribution == "uniform" or options.distributions
+        data = Input(peer, draw(peer, distribution, count))
+        yield distribution, data, "all" if for_all else VARIED_CASES
+    for dtype in select(TYPES, wanted):
+        if dtype not in peer.lacks:
+            data = Input(peer, draw(peer, "uniform", count), dtype)
+            yield dtype, data, TYPED_CASES if options.cases == "all" else "all"
+
+
 def races(peer: NumPy, options: argparse.Namespace) -> Iterator[tuple[str, str, int, Race]]:
     cases = cases_for(peer)
     for count in options.sizes or parse_sizes(DEFAULT_SIZES[peer.device]):
-        default = "all" if count == EVERY_DISTRIBUTION_AT[peer.device] else "uniform"
-        for distribution in select(DISTRIBUTIONS, options.distributions or default):
-            data = Input(peer, draw(peer, distribution, count))
-            names = select(list(cases), options.cases)
-            if distribution != "uniform" and not options.distributions:
-                names = select(names, "*sort*,histogram,bincount*,compact,argmin")
-            for name in names:
+        for label, data, patterns in inputs(peer, count, options):
+            for name in select(select(list(cases), options.cases), patterns):
                 if race := cases[name](data):
-                    yield name, distribution, count, race
+                    yield name, label, count, race
 
 
 def run(peer: NumPy, options: argparse.Namespace, rows: Any) -> list[bool]:
     """Print and record each result, and return whether each was right."""
     place = ["python", peer.device, peer.hardware(), lw.get_threads()]
     print(f"{place[2]}, {place[3]} threads, beside {peer.name} {peer.xp.__version__}")
-    print(f"{'case':16} {'data':10} {'count':>9} {'us':>10} {'peer us':>10} {'ratio':>7} copy us")
+    print(f"{'case':19} {'data':10} {'count':>9} {'us':>10} {'peer us':>10} {'ratio':>7} copy us")
     verdicts = []
     for name, distribution, count, race in races(peer, options):
         times = time_race(peer, race)
         verdicts.append(times is not None)
-        print(f"{name:16} {distribution:10} {count_label(count):>9}", end=" ")
+        print(f"{name:19} {distribution:10} {count_label(count):>9}", end=" ")
         if times is None:
             print("WRONG")
             continue
@@ -303,7 +185,8 @@ def main() -> None:
     parser.add_argument(
         "-d",
         "--distributions",
-        help=f"all, or some of {','.join(DISTRIBUTIONS)}; default uniform, and all at one size",
+        help=f"all, or some of {','.join(DISTRIBUTIONS)}, or types such as int8; "
+        "default uniform, and all at one size",
     )
     options = read_options(parser)
     with contextlib.ExitStack() as stack:

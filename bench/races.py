@@ -20,6 +20,7 @@ class NumPy:
     device = "cpu"
     name = "NumPy"
     key32, key64 = "uint32", "uint64"
+    lacks: tuple[str, ...] = ()
     xp: Any = np
     wait: Call | None = None
 
@@ -28,7 +29,7 @@ class NumPy:
 
     def hardware(self) -> str:
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-        return model[1] if model else "CPU"
+        return f"{model[1] if model else 'CPU'} with {lw.info()['isa']}"
 
     def random(self, count: int) -> Any:
         return self.generator.integers(0, TOP, count)
@@ -44,6 +45,7 @@ class PyTorch(NumPy):
     device = "cuda"
     name = "PyTorch"
     key32, key64 = "int32", "int64"  # it does not sort unsigned keys
+    lacks = ("uint16", "uint32", "uint64")
 
     def __init__(self) -> None:
         import torch
@@ -83,6 +85,7 @@ def draw(peer: NumPy, distribution: str, count: int) -> Any:
 class Input:
     peer: NumPy
     draws: Any
+    dtype: str = "float32"
 
     @property
     def on_gpu(self) -> bool:
@@ -98,11 +101,15 @@ class Input:
     def floats(self) -> Any:
         return self.numbers("float32")
 
-    def rows(self, length: int) -> Any:
-        return self.floats[: len(self.floats) // length * length].reshape(-1, length)
+    @functools.cached_property
+    def elements(self) -> Any:
+        return self.floats if self.dtype == "float32" else self.numbers(self.dtype)
 
-    def doubles(self) -> Any:
-        return self.peer.convert(self.floats, "float64")
+    def rows(self, length: int) -> Any:
+        return self.elements[: len(self.elements) // length * length].reshape(-1, length)
+
+    def widest(self, x: Any) -> Any:
+        return self.peer.convert(x, "float64") if self.dtype == "float32" else x
 
 
 @dataclass

@@ -18,10 +18,12 @@ COLUMNS = [
     *("interface", "device", "hardware", "threads", "case", "distribution", "count"),
     *("seconds", "peer", "peer_seconds", "copy_seconds"),
 ]
+TYPES = [*(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")), "float64"]
 NEIGHBORS = "python-neighbors"
 NEAREST = "python-nearest"
-# Interfaces with sections of their own.
-SUBJECTS = {NEIGHBORS: "neighbour lists", NEAREST: "nearest neighbours"}
+FIRST_CALLS = "python-first"
+HOST_ARRAYS = "python-host"
+COMMAND = "command"
 BZIP2 = "bzip2"  # its rows are the command's and Python's, and have no copy
 TEXT = "python-text"
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
@@ -54,6 +56,19 @@ BY_INPUT = {
     BZIP2: ("the shell and Python, bzip2", ABOUT_BZIP2),
     TEXT: ("Python, suffix arrays and transforms", ABOUT_TEXT),
 }
+
+# What the other interfaces are called in titles.
+TITLES = {
+    "c": "C",
+    "cudpp": "CUDPP's interface",
+    "python": "Python",
+    HOST_ARRAYS: "Python, host arrays",
+    FIRST_CALLS: "Python, first calls",
+    NEIGHBORS: "Python, neighbour lists",
+    NEAREST: "Python, nearest neighbours",
+    COMMAND: "the shell",
+}
+BY_WORKLOAD = {FIRST_CALLS, NEIGHBORS, NEAREST, COMMAND}
 
 Row = dict[str, str]
 Key = TypeVar("Key")
@@ -151,11 +166,8 @@ def by_input(rows: list[Row]) -> str:
 
 
 def title_of(row: Row) -> str:
-    language = {"c": "C", "cudpp": "CUDPP's interface"}.get(row["interface"], "Python")
-    if row["interface"] in SUBJECTS:
-        language += f", {SUBJECTS[row['interface']]}"
-    if row["interface"] in BY_INPUT:
-        language, _ = BY_INPUT[row["interface"]]
+    interface = row["interface"]
+    language = BY_INPUT[interface][0] if interface in BY_INPUT else TITLES[interface]
     if row["device"] == "cuda":
         return f"GPU: {row['hardware']}, from {language}"
     threads = "1 thread" if row["threads"] == "1" else f"{row['threads']} threads"
@@ -165,13 +177,15 @@ def title_of(row: Row) -> str:
 def section(title: str, rows: list[Row], command: str) -> str:
     uniform = [row for row in rows if row["distribution"] == "uniform"]
     parts = [f"## {title}\n", f"Measured by `{command}`.\n"]
-    if rows[0]["interface"] in SUBJECTS:
+    if rows[0]["interface"] in BY_WORKLOAD:
         return "\n".join([*parts, by_workload(rows)])
     if rows[0]["interface"] in BY_INPUT:
         return "\n".join([*parts, by_input(rows)])
     regular = [row for row in uniform if is_power_of_two(size_of(row))]
     others = [row for row in uniform if not is_power_of_two(size_of(row))]
-    parts += [by_size(regular) if regular else "", by_distribution(rows)]
+    parts += [by_size(regular) if regular else ""]
+    parts += [by_distribution([row for row in rows if row["distribution"] not in TYPES])]
+    parts += [by_distribution([row for row in rows if row["distribution"] in TYPES])]
     parts += [by_workload(others) if others else ""]
     return "\n".join(filter(None, parts))
 

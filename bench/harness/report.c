@@ -4,26 +4,34 @@
 #include <inttypes.h>
 #include <string.h>
 
-void bench_name_hardware(bench_session *session) {
-    const bool gpu = session->info.device == LW_DEVICE_CUDA;
-    (void)snprintf(session->hardware, sizeof session->hardware, "%s",
-                   gpu ? session->info.gpu_name : "CPU");
-    FILE *description = gpu ? NULL : fopen("/proc/cpuinfo", "r");
+static void name_processor(char name[128]) {
+    FILE *description = fopen("/proc/cpuinfo", "r");
     if (description == NULL) {
         return;
     }
     char line[256];
     while (fgets(line, sizeof line, description) != NULL &&
-           sscanf(line, "model name : %255[^\n]", session->hardware) != 1) {
+           sscanf(line, "model name : %127[^\n]", name) != 1) {
     }
     (void)fclose(description);
+}
+
+void bench_name_hardware(bench_session *session) {
+    if (session->info.device == LW_DEVICE_CUDA) {
+        (void)snprintf(session->hardware, sizeof session->hardware, "%s", session->info.gpu_name);
+        return;
+    }
+    char processor[128] = "CPU";
+    name_processor(processor);
+    (void)snprintf(session->hardware, sizeof session->hardware, "%s with %s", processor,
+                   lw_isa_name(session->info.isa));
 }
 
 void bench_write_device(const bench_session *session, FILE *text) {
     (void)fputs(session->hardware, text);
     if (session->info.device == LW_DEVICE_CPU) {
-        (void)fprintf(text, ", %s, %d thread%s", lw_isa_name(session->info.isa),
-                      session->info.threads, session->info.threads == 1 ? "" : "s");
+        (void)fprintf(text, ", %d thread%s", session->info.threads,
+                      session->info.threads == 1 ? "" : "s");
     }
     (void)fputc('\n', text);
 }
