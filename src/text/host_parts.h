@@ -19,6 +19,7 @@ typedef struct part {
 
 typedef struct shared_parts {
     const lwi_suffix_sort *sort;
+    int64_t all_valleys;
     bool locked;
     int count; /* these two change under the lock, and are read without it */
     int busy;

@@ -24,18 +24,6 @@ typedef struct span {
     bool fetched;
 } span;
 
-LWI_INLINE int64_t index_at(const void *indices, int size, int64_t place) {
-    return size == 4 ? ((const uint32_t *)indices)[place] : ((const int64_t *)indices)[place];
-}
-
-LWI_INLINE void set_index(void *indices, int size, int64_t place, int64_t index) {
-    if (size == 4) {
-        ((uint32_t *)indices)[place] = (uint32_t)index;
-    } else {
-        ((int64_t *)indices)[place] = index;
-    }
-}
-
 LWI_INLINE void fetch_sized(induction *work, int64_t begin, int64_t end, int size) {
     const void *suffixes = work->sort->suffixes;
     const uint8_t *text = work->sort->text;
@@ -43,9 +31,9 @@ LWI_INLINE void fetch_sized(induction *work, int64_t begin, int64_t end, int siz
     const int64_t prefetched_end = work->sort->count > CACHED_TEXT ? end - LWI_PREFETCH_AHEAD : 0;
 #pragma GCC unroll 4
     for (int64_t i = begin; i < end; i++) {
-        int64_t position = index_at(suffixes, size, i);
+        int64_t position = lwi_index_at(suffixes, size, i);
         if (i < prefetched_end) {
-            lwi_prefetch_text(text, index_at(suffixes, size, i + LWI_PREFETCH_AHEAD) - 1);
+            lwi_prefetch_text(text, lwi_index_at(suffixes, size, i + LWI_PREFETCH_AHEAD) - 1);
         }
         if (__builtin_expect(position == 0, 0)) {
             __atomic_store_n(&work->whole_text, i, __ATOMIC_RELAXED);

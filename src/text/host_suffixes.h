@@ -10,6 +10,8 @@
  * 3. If repeats have left some tied, sort those as the suffixes of a shorter text.
  * 4. Induce the rest.
  *
+ * A text that is mostly repeats is first cut into phrases, so that steps 2 and 3 have less to do.
+ *
  * Valleys compare as if the text went on with zeros for ever. Each holds a rise, and so a byte that
  * is not zero, which makes them all differ, in their true order. */
 #ifndef LWI_HOST_SUFFIXES_H
@@ -75,6 +77,18 @@ static inline int64_t lwi_word_position(uint64_t word, int position_bits) {
     return (int64_t)(word & (((uint64_t)1 << position_bits) - 1));
 }
 
+static inline int64_t lwi_index_at(const void *indices, int size, int64_t place) {
+    return size == 4 ? ((const uint32_t *)indices)[place] : ((const int64_t *)indices)[place];
+}
+
+static inline void lwi_set_index(void *indices, int size, int64_t place, int64_t index) {
+    if (size == 4) {
+        ((uint32_t *)indices)[place] = (uint32_t)index;
+    } else {
+        ((int64_t *)indices)[place] = index;
+    }
+}
+
 static inline bool lwi_suffix_cancel_pending(const lwi_suffix_sort *sort) {
     return sort->context != NULL && lwi_cancel_pending(sort->context);
 }
@@ -94,12 +108,31 @@ static inline lw_status lwi_suffix_tasks(const lwi_suffix_sort *sort, int64_t ta
     return LW_OK;
 }
 
-/* Step 3. Like lwi_plant_valleys, it leaves each byte's valleys at the end of its suffixes. */
+/* Moves the sorted valleys from the start of `suffixes` to the end of each byte's suffixes. */
+void lwi_plant_positions(const lwi_suffix_sort *sort);
+
+/* Step 3, which plants the valleys. */
 lw_status lwi_break_ties(const lwi_suffix_sort *sort);
 
+/* The suffix array of a text of numbers below `symbols`, which are all in use. There are no more than
+ * valleys, for each of which it spoils an index at the start of `suffixes`. */
+lw_status lwi_sort_names(const lwi_suffix_sort *sort, const uint32_t *names, int64_t count,
+                         int64_t symbols, uint32_t *order);
+
 #ifdef LWI_ISA
+/* Step 1. The first leaves counts for the second in the workers' spare memory. */
 lw_status LWI_CPU(lwi_find_valleys)(lwi_suffix_sort *sort);
-lw_status LWI_CPU(lwi_sort_valleys)(const lwi_suffix_sort *sort, bool *any_tied);
+lw_status LWI_CPU(lwi_list_valleys)(lwi_suffix_sort *sort);
+
+/* Counts and lists whichever valleys `valley_bits` holds, at the start of `suffixes`. */
+lw_status LWI_CPU(lwi_list_some_valleys)(lwi_suffix_sort *sort);
+
+/* Step 2. A tie is as dear as step 3 is for `all_valleys`. */
+lw_status LWI_CPU(lwi_sort_valleys)(const lwi_suffix_sort *sort, int64_t all_valleys,
+                                    bool *any_tied);
+
+/* Follows lwi_find_valleys. Either plants the valleys, or leaves things as they were. */
+lw_status LWI_CPU(lwi_sort_by_phrases)(lwi_suffix_sort *sort, bool *planted);
 #endif
 
 /* All four steps. */

@@ -47,6 +47,16 @@ static int64_t add_successors(uint64_t *members, uint64_t *valleys, int64_t word
     return total;
 }
 
+void lwi_plant_positions(const lwi_suffix_sort *sort) {
+    char *order = sort->suffixes;
+    const int size = sort->index_size;
+    for (int byte = LWI_BYTE_VALUES - 1; byte >= 0; byte--) {
+        const int64_t count = sort->valley_starts[byte + 1] - sort->valley_starts[byte];
+        memmove(order + (sort->starts[byte + 1] - count) * size,
+                order + sort->valley_starts[byte] * size, (size_t)(count * size));
+    }
+}
+
 #define INDEX uint32_t
 #define TYPED(name) name##_narrow
 #include "text/ties_typed.h"
@@ -57,4 +67,10 @@ static int64_t add_successors(uint64_t *members, uint64_t *valleys, int64_t word
 
 lw_status lwi_break_ties(const lwi_suffix_sort *sort) {
     return sort->index_size == 4 ? break_ties_narrow(sort) : break_ties_wide(sort);
+}
+
+lw_status lwi_sort_names(const lwi_suffix_sort *sort, const uint32_t *names, int64_t count,
+                         int64_t symbols, uint32_t *order) {
+    workshop shop = {sort, sort->suffixes, (size_t)(lwi_valley_count(sort) * sort->index_size)};
+    return sort_level_narrow(&shop, (level_narrow){names, count, symbols, order, NULL, NULL});
 }

@@ -37,7 +37,7 @@ static void plant_task(void *shared, int64_t task, int worker) {
         int64_t wide[PLANTED_WORDS];
     } positions;
     for (int64_t i = 0; i < count; i++) {
-        set_index(&positions, size, i, lwi_word_position(words[i], position_bits));
+        lwi_set_index(&positions, size, i, lwi_word_position(words[i], position_bits));
     }
     lwi_chain_pass(&work->read, task, lwi_chain_receive(&work->read, task));
     for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
@@ -191,14 +191,14 @@ static int64_t edge_place(const induction *work, int byte) {
 
 LWI_INLINE void put(char **edge, int size, bool backward, int64_t position) {
     *edge += backward ? -size : size;
-    set_index(*edge, size, backward ? 0 : -1, position);
+    lwi_set_index(*edge, size, backward ? 0 : -1, position);
 }
 
 /* How many copies of `byte`, up to LONGEST_SKIP, come just before every suffix of a span. */
 static int64_t shared_run(const lwi_suffix_sort *sort, span few, int byte) {
     int64_t shortest = LONGEST_SKIP;
     for (int64_t i = few.begin; i < few.end && shortest > 0; i++) {
-        const int64_t position = index_at(sort->suffixes, sort->index_size, i);
+        const int64_t position = lwi_index_at(sort->suffixes, sort->index_size, i);
         const int64_t most = lwi_min(shortest, position);
         for (shortest = 0; shortest < most && sort->text[position - 1 - shortest] == byte;) {
             shortest++;
@@ -217,9 +217,9 @@ static span skip_run(induction *work, span few, int byte) {
     const int64_t count = few.end - few.begin;
     const int64_t stride = few.backward ? -count : count;
     for (int64_t i = few.begin; i < few.end; i++) {
-        const int64_t position = index_at(suffixes, size, i);
+        const int64_t position = lwi_index_at(suffixes, size, i);
         for (int64_t step = 1; step <= steps; step++) {
-            set_index(suffixes, size, i + step * stride, position - step);
+            lwi_set_index(suffixes, size, i + step * stride, position - step);
         }
     }
     memset(sort->before + (few.backward ? few.end - steps * count : few.begin), byte,
@@ -235,7 +235,7 @@ static void scan_few(induction *work, span few) {
     fetch(work, few);
     for (int64_t turn = 0; turn < few.end - few.begin; turn++) {
         const int64_t i = few.backward ? few.end - 1 - turn : few.begin + turn;
-        const int64_t position = index_at(sort->suffixes, sort->index_size, i);
+        const int64_t position = lwi_index_at(sort->suffixes, sort->index_size, i);
         if (position > 0 && (sort->before[i] < few.limit) == few.backward) {
             put(&work->edges[sort->before[i]], sort->index_size, few.backward, position - 1);
         }
@@ -313,9 +313,14 @@ static lw_status induce(const lwi_suffix_sort *sort) {
 }
 
 lw_status LWI_CPU(lwi_sort_suffixes)(lwi_suffix_sort *sort) {
-    bool any_tied = false;
+    bool planted = false;
     LWI_TRY(LWI_CPU(lwi_find_valleys)(sort));
-    LWI_TRY(LWI_CPU(lwi_sort_valleys)(sort, &any_tied));
-    LWI_TRY(any_tied ? lwi_break_ties(sort) : plant_valleys(sort));
+    LWI_TRY(LWI_CPU(lwi_sort_by_phrases)(sort, &planted));
+    if (!planted) {
+        bool any_tied = false;
+        LWI_TRY(LWI_CPU(lwi_list_valleys)(sort));
+        LWI_TRY(LWI_CPU(lwi_sort_valleys)(sort, lwi_valley_count(sort), &any_tied));
+        LWI_TRY(any_tied ? lwi_break_ties(sort) : plant_valleys(sort));
+    }
     return induce(sort);
 }

@@ -84,7 +84,7 @@ static void give_plain_keys(sorter *s, part within) {
 /* In a periodic stretch every comparison is long and none can be remembered, which may cost more
  * than starting step 3 would. */
 static bool is_ruinous(const sorter *s, int64_t spent, int64_t count) {
-    const int64_t to_start = s->any_tied ? 0 : lwi_valley_count(s->shared->sort) * STEP_3_COST;
+    const int64_t to_start = s->any_tied ? 0 : s->shared->all_valleys * STEP_3_COST;
     return spent > count * WORD_CREDIT && spent > to_start;
 }
 
@@ -224,7 +224,7 @@ static void sort_task(void *untyped, int64_t task, int worker) {
     lwi_pad_text(&s->matcher.text, sort->text, sort->count);
     /* Step 3 has one thread, so it is the dearer the more there are. */
     s->word_credit = WORD_CREDIT * (1 + lwi_min(sort->workers, MOST_CREDITED_WORKERS)) / 2;
-    s->matcher.credit = lwi_valley_count(sort) * s->word_credit / ADVANCE_ONE_IN / sort->workers;
+    s->matcher.credit = shared->all_valleys * s->word_credit / ADVANCE_ONE_IN / sort->workers;
     s->matcher.remembers = false;
     part next;
     for (bool busy = false; take(shared, busy, &next); busy = true) {
@@ -235,8 +235,9 @@ static void sort_task(void *untyped, int64_t task, int worker) {
     }
 }
 
-lw_status LWI_CPU(lwi_sort_valleys)(const lwi_suffix_sort *sort, bool *any_tied) {
+lw_status LWI_CPU(lwi_sort_valleys)(const lwi_suffix_sort *sort, int64_t all_valleys, bool *any_tied) {
     shared_parts shared;
+    shared.all_valleys = all_valleys;
     offer_buckets(&shared, sort);
     LWI_TRY(lwi_suffix_tasks(sort, sort->workers, sort_task, &shared));
     *any_tied = false;

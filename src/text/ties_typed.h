@@ -251,11 +251,7 @@ static void TYPED(plant_merged)(const lwi_suffix_sort *sort, const uint64_t *mem
     for (int64_t i = valleys - 1; member_count > 0; i--) {
         order[i] = bit_at(places, i) ? positions[--member_count] : order[--others];
     }
-    for (int byte = LWI_BYTE_VALUES - 1; byte >= 0; byte--) {
-        const int64_t count = sort->valley_starts[byte + 1] - sort->valley_starts[byte];
-        memmove(order + sort->starts[byte + 1] - count, order + sort->valley_starts[byte],
-                (size_t)count * sizeof(INDEX));
-    }
+    lwi_plant_positions(sort);
 }
 
 static lw_status TYPED(break_ties)(const lwi_suffix_sort *sort) {

@@ -85,6 +85,20 @@ static void count_task(void *shared, int64_t task, int worker) {
     }
 }
 
+static void recount_task(void *shared, int64_t task, int worker) {
+    (void)worker;
+    const survey *work = shared;
+    const lwi_suffix_sort *sort = work->sort;
+    census *found = lwi_worker_spare(sort, (int)task);
+    memset(found->valleys, 0, sizeof found->valleys);
+    const int64_t end = stretch_end(work, task);
+    for (int64_t first = task * work->stretch; first < end; first += BLOCK) {
+        for (uint64_t bits = sort->valley_bits[first / BLOCK]; bits != 0; bits &= bits - 1) {
+            found->valleys[sort->text[first + __builtin_ctzll(bits)]]++;
+        }
+    }
+}
+
 static void list_task(void *shared, int64_t task, int worker) {
     (void)worker;
     const survey *work = shared;
@@ -125,16 +139,31 @@ static void find_starts(lwi_suffix_sort *sort) {
     sort->valley_starts[LWI_BYTE_VALUES] = valleys;
 }
 
-lw_status LWI_CPU(lwi_find_valleys)(lwi_suffix_sort *sort) {
+static lw_status run_survey(const lwi_suffix_sort *sort, lwi_task *task) {
     survey work = {.sort = sort,
                    .stretch = lwi_round_up(lwi_divide_up(sort->count, sort->workers), BLOCK)};
     lwi_pad_text(&work.text, sort->text, sort->count);
+    return lwi_suffix_tasks(sort, sort->workers, task, &work);
+}
+
+lw_status LWI_CPU(lwi_find_valleys)(lwi_suffix_sort *sort) {
     sort->position_bits = 64 - __builtin_clzll((uint64_t)(sort->count - 1) | 1);
     sort->valley_bits = (uint64_t *)sort->spare;
-    LWI_TRY(lwi_suffix_tasks(sort, sort->workers, count_task, &work));
+    LWI_TRY(run_survey(sort, count_task));
     find_starts(sort);
+    return LW_OK;
+}
+
+lw_status LWI_CPU(lwi_list_valleys)(lwi_suffix_sort *sort) {
     /* Under half of the suffixes are valleys, which leaves an index to spare for alignment. */
     char *end = (char *)sort->suffixes + sort->count * sort->index_size;
     sort->words = (lwi_valley_word *)(end - (uintptr_t)end % 8) - lwi_valley_count(sort);
-    return lwi_suffix_tasks(sort, sort->workers, list_task, &work);
+    return run_survey(sort, list_task);
+}
+
+lw_status LWI_CPU(lwi_list_some_valleys)(lwi_suffix_sort *sort) {
+    LWI_TRY(run_survey(sort, recount_task));
+    find_starts(sort);
+    sort->words = (lwi_valley_word *)((char *)sort->suffixes + (uintptr_t)sort->suffixes % 8);
+    return run_survey(sort, list_task);
 }
