@@ -8,7 +8,7 @@ typedef struct workspace {
     _Alignas(LWI_ALIGNMENT) lwi_block_header header;
     lookup tables[LWI_BZIP2_MAX_TABLES];
     lwi_region region;
-    _Alignas(LWI_ALIGNMENT) uint32_t links[MOST_LINKS];
+    _Alignas(LWI_ALIGNMENT) uint32_t links[]; /* and then the inverse transform's scratch */
 } workspace;
 
 static void derandomise(uint8_t *text, int64_t length) {
@@ -58,7 +58,9 @@ static void note_runs(uint8_t *text, lwi_candidate *block) {
 
 typedef struct opening {
     const lwi_open_job *job;
+    int64_t longest;
     char *scratch;
+    size_t links_bytes;
     size_t worker_bytes;
 } opening;
 
@@ -75,10 +77,10 @@ static void open_block(void *shared, int64_t task, int worker) {
     lwi_read_block_header(&job->input, block, &space->header);
     if (block->verdict == LWI_SOUND) {
         lwi_region_start(&space->region, space->links);
-        decode_symbols(&job->input, &space->header, space->tables, &space->region, block);
+        decode_symbols(&job->input, &space->header, space->tables, &space->region, work->longest, block);
     }
     if (block->verdict == LWI_SOUND) {
-        lwi_unbwt_region(&space->region, block->length, space->header.row, text, space + 1);
+        lwi_unbwt_region(&space->region, block->length, space->header.row, text, (char *)space->links + work->links_bytes);
         if (space->header.randomised) {
             derandomise(text, block->length);
         }
@@ -86,15 +88,31 @@ static void open_block(void *shared, int64_t task, int worker) {
     }
 }
 
-lw_status LWI_CPU(lwi_bzip2_open)(lw_context *context, const void *untyped) {
-    const lwi_open_job *job = untyped;
+static lw_status open_blocks(lw_context *context, const lwi_open_job *job, int64_t longest) {
     const int tasks = job->chores + job->count;
     const int workers = (int)lwi_min(context->threads, tasks);
-    opening work = {job, NULL, sizeof(workspace) + lwi_unbwt_region_scratch(LWI_BZIP2_MAX_BLOCK)};
+    opening work = {.job = job, .longest = longest};
+    work.links_bytes = (size_t)(longest + LINKS_AT_ONCE) * sizeof(uint32_t);
+    work.worker_bytes = sizeof(workspace) + work.links_bytes + lwi_unbwt_region_scratch(longest);
     void *scratch = NULL;
     LWI_TRY(lwi_host_scratch(context, (size_t)workers * work.worker_bytes, &scratch));
     work.scratch = scratch;
     return lwi_parallel(context, workers, tasks, open_block, &work);
+}
+
+/* Room for a whole block is in huge pages, and clearing one takes longer than a small file does. */
+lw_status LWI_CPU(lwi_bzip2_open)(lw_context *context, const void *untyped) {
+    enum { FEW_BITS = 256 << 10, LIKELY_LONGEST = 256 << 10 };
+    _Static_assert((LIKELY_LONGEST | LWI_BZIP2_MAX_BLOCK) % LINKS_AT_ONCE == 0, "for alignment");
+    const lwi_open_job *job = untyped;
+    const lwi_candidate *first = job->candidates;
+    if (job->count == 1 && job->chores == 0 && first->limit - first->start <= FEW_BITS) {
+        LWI_TRY(open_blocks(context, job, LIKELY_LONGEST));
+        if (first->verdict != LWI_BROKEN) {
+            return LW_OK;
+        }
+    }
+    return open_blocks(context, job, LWI_BZIP2_MAX_BLOCK);
 }
 
 /* Writes `plain` bytes, and repeats the last. Whole vectors overshoot, so they stop short of `end`,

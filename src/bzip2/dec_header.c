@@ -1,5 +1,6 @@
-/* What precedes a block's symbols. The host reads it for both devices. */
-#include "bzip2/dec_block.h"
+/* What precedes a block's symbols. The host reads it for both devices, and takes no step that ends
+ * beyond the limit. */
+#include "bzip2/dec_header.h"
 
 const uint16_t lwi_random_gaps[LWI_RANDOM_GAPS] = {
     619, 720, 127, 481, 931, 816, 813, 233, 566, 247, 985, 724, 205, 454, 863, 491, 741, 242, 949,
@@ -30,19 +31,18 @@ const uint16_t lwi_random_gaps[LWI_RANDOM_GAPS] = {
     210, 389, 550, 919, 135, 780, 773, 635, 389, 707, 100, 626, 958, 165, 504, 920, 176, 193, 713,
     857, 265, 203, 50,  668, 108, 645, 990, 626, 197, 510, 357, 358, 850, 858, 364, 936, 638};
 
-typedef struct reader {
+typedef struct cursor {
     const lwi_span *input;
     int64_t position;
-    int64_t limit;
-} reader;
+} cursor;
 
-static uint32_t take(reader *from, int count) {
+static uint32_t take(cursor *from, int count) {
     const uint64_t bits = lwi_peek_bits(from->input, from->position);
     from->position += count;
     return (uint32_t)(bits >> (64 - count));
 }
 
-static bool read_map(reader *from, lwi_block_header *header) {
+static bool read_map(cursor *from, lwi_block_header *header) {
     enum { SIDE = LWI_BZIP2_MAP_BITS, HIGHEST = 1 << (SIDE - 1) };
     memset(header->list, 0, sizeof header->list);
     int used = 0;
@@ -58,55 +58,91 @@ static bool read_map(reader *from, lwi_block_header *header) {
     return used > 0;
 }
 
-/* A selector is its table's rank in a move-to-front list, in unary. The list is a nibble a table.
- */
-static bool read_selectors(reader *from, lwi_block_header *header) {
-    enum { PER_PEEK = 56 / LWI_BZIP2_MAX_TABLES };
-    const int tables = (int)take(from, LWI_BZIP2_TABLE_COUNT_BITS);
-    const int listed = (int)take(from, LWI_BZIP2_SELECTOR_COUNT_BITS);
-    if (tables < LWI_BZIP2_MIN_TABLES || tables > LWI_BZIP2_MAX_TABLES || listed == 0) {
-        return false;
+/* All up to the selectors. */
+static lwi_verdict read_opening(const lwi_span *input, int64_t limit, lwi_header_reader *reader,
+                                lwi_block_header *header) {
+    cursor from = {input, reader->position + LWI_BZIP2_MARK_BITS};
+    reader->crc = take(&from, LWI_BZIP2_CRC_BITS);
+    header->randomised = take(&from, 1) != 0;
+    header->row = (int32_t)take(&from, LWI_BZIP2_ROW_BITS);
+    const bool has_bytes = read_map(&from, header);
+    header->tables = has_bytes ? (int)take(&from, LWI_BZIP2_TABLE_COUNT_BITS) : 0;
+    const int listed = has_bytes ? (int)take(&from, LWI_BZIP2_SELECTOR_COUNT_BITS) : 0;
+    if (from.position > limit) {
+        return LWI_OVERRUN;
     }
-    header->tables = tables;
+    if (header->tables < LWI_BZIP2_MIN_TABLES || header->tables > LWI_BZIP2_MAX_TABLES ||
+        listed == 0) {
+        return LWI_BROKEN;
+    }
     header->groups = (int32_t)lwi_min(listed, LWI_BZIP2_MAX_SELECTORS);
-    uint32_t list = 0x543210;
-    for (int group = 0; group < listed && from->position <= from->limit;) {
-        uint64_t bits = lwi_peek_bits(from->input, from->position);
-        int used = 0;
-        for (const int end = (int)lwi_min(listed, group + PER_PEEK); group < end; group++) {
+    reader->position = from.position;
+    reader->listed = listed;
+    reader->table_list = 0x543210;
+    return LWI_SOUND;
+}
+
+/* A selector is its table's rank in a move-to-front list, in unary. */
+static lwi_verdict read_selectors(const lwi_span *input, int64_t limit, lwi_header_reader *reader,
+                                  lwi_block_header *restrict header) {
+    enum { PER_PEEK = 56 / LWI_BZIP2_MAX_TABLES };
+    while (reader->selectors_read < reader->listed) {
+        int64_t position = reader->position;
+        uint64_t bits = lwi_peek_bits(input, position);
+        uint32_t list = reader->table_list;
+        const int end = (int)lwi_min(reader->listed, reader->selectors_read + PER_PEEK);
+        for (int group = reader->selectors_read; group < end; group++) {
             const int rank = __builtin_clzll(~bits | 1);
-            if (rank >= tables) {
-                from->position += used + tables;
-                return false;
+            if (rank >= header->tables) {
+                return position + header->tables > limit ? LWI_OVERRUN : LWI_BROKEN;
             }
             bits <<= rank + 1;
-            used += rank + 1;
+            position += rank + 1;
             const uint32_t moved = (16U << 4 * rank) - 1;
             list = (list & ~moved) | (list << 4 & moved) | (list >> 4 * rank & 15);
             if (group < LWI_BZIP2_MAX_SELECTORS) {
                 header->selectors[group] = list & 15;
             }
         }
-        from->position += used;
+        if (position > limit) {
+            return LWI_OVERRUN;
+        }
+        reader->position = position;
+        reader->table_list = list;
+        reader->selectors_read = end;
     }
-    return true;
+    return LWI_SOUND;
 }
 
 /* Each length is the one before it, changed by steps of one: 10 adds, 11 subtracts and 0 ends. */
-static bool read_lengths(reader *from, int alphabet, uint8_t *lengths) {
-    int length = (int)take(from, LWI_BZIP2_FIRST_LENGTH_BITS);
-    for (int symbol = 0; symbol < alphabet;) {
-        if (length < 1 || length > LWI_BZIP2_MAX_CODE_LENGTH || from->position > from->limit) {
-            return false;
+static lwi_verdict read_lengths(const lwi_span *input, int64_t limit,
+                                lwi_header_reader *restrict reader, int alphabet) {
+    if (reader->length == 0) {
+        cursor from = {input, reader->position};
+        const int first = (int)take(&from, LWI_BZIP2_FIRST_LENGTH_BITS);
+        if (from.position > limit) {
+            return LWI_OVERRUN;
         }
-        const int step = (int)(lwi_peek_bits(from->input, from->position) >> 62);
-        const int changes = step >> 1;
-        lengths[symbol] = (uint8_t)length;
-        symbol += 1 - changes;
-        length += changes * (5 - 2 * step);
-        from->position += 1 + changes;
+        reader->position = from.position;
+        reader->length = first;
     }
-    return true;
+    while (reader->lengths_read < alphabet) {
+        if (reader->length < 1 || reader->length > LWI_BZIP2_MAX_CODE_LENGTH) {
+            return LWI_BROKEN;
+        }
+        const int step = (int)(lwi_peek_bits(input, reader->position) >> 62);
+        const int changes = step >> 1;
+        if (reader->position + 1 + changes > limit) {
+            return LWI_OVERRUN;
+        }
+        reader->lengths[reader->lengths_read] = (uint8_t)reader->length;
+        reader->lengths_read += 1 - changes;
+        reader->length += changes * (5 - 2 * step);
+        reader->position += 1 + changes;
+    }
+    reader->lengths_read = 0;
+    reader->length = 0;
+    return LWI_SOUND;
 }
 
 static void make_code(const uint8_t *lengths, int alphabet, lwi_code *code) {
@@ -128,20 +164,47 @@ static void make_code(const uint8_t *lengths, int alphabet, lwi_code *code) {
     }
 }
 
-void lwi_read_block_header(const lwi_span *input, lwi_candidate *candidate,
-                           lwi_block_header *header) {
-    reader from = {input, candidate->start + LWI_BZIP2_MARK_BITS, candidate->limit};
-    candidate->crc = take(&from, LWI_BZIP2_CRC_BITS);
-    header->randomised = take(&from, 1) != 0;
-    header->row = (int32_t)take(&from, LWI_BZIP2_ROW_BITS);
-    bool sound = read_map(&from, header) && read_selectors(&from, header);
-    for (int table = 0; sound && table < header->tables; table++) {
-        uint8_t lengths[LWI_BZIP2_MAX_ALPHABET] = {0};
-        sound = read_lengths(&from, header->last_symbol + 1, lengths);
-        if (sound) {
-            make_code(lengths, header->last_symbol + 1, &header->codes[table]);
+/* After LWI_OVERRUN, a call with a higher limit goes on from where this one stopped. */
+static lwi_verdict continue_header(const lwi_span *input, int64_t limit, lwi_header_reader *reader,
+                                lwi_block_header *header) {
+    lwi_verdict verdict =
+        reader->listed == 0 ? read_opening(input, limit, reader, header) : LWI_SOUND;
+    verdict = verdict == LWI_SOUND ? read_selectors(input, limit, reader, header) : verdict;
+    while (verdict == LWI_SOUND && reader->tables_read < header->tables) {
+        verdict = read_lengths(input, limit, reader, header->last_symbol + 1);
+        if (verdict == LWI_SOUND) {
+            make_code(reader->lengths, header->last_symbol + 1,
+                      &header->codes[reader->tables_read++]);
         }
     }
-    header->symbols_start = from.position;
-    candidate->verdict = from.position > from.limit ? LWI_OVERRUN : sound ? LWI_SOUND : LWI_BROKEN;
+    return verdict;
+}
+
+void lwi_read_block_header(const lwi_span *input, lwi_candidate *candidate,
+                           lwi_block_header *header) {
+    lwi_header_reader reader = {.position = candidate->start};
+    candidate->verdict = continue_header(input, candidate->limit, &reader, header);
+    candidate->crc = reader.crc;
+    header->symbols_start = reader.position;
+}
+
+bool lwi_block_overruns(const lwi_span *input, int64_t limit, lwi_block_scout *scout) {
+    const lwi_block_header *header = &scout->header;
+    const lwi_verdict verdict = continue_header(input, limit, &scout->reader, &scout->header);
+    while (verdict == LWI_SOUND && scout->symbols_read < header->groups * LWI_BZIP2_GROUP) {
+        const int table = header->selectors[scout->symbols_read / LWI_BZIP2_GROUP];
+        const lwi_code *code = &header->codes[table];
+        const int32_t bits = (int32_t)(lwi_peek_bits(input, scout->reader.position) >>
+                                       (64 - LWI_BZIP2_MAX_CODE_LENGTH));
+        const int length = lwi_code_length(code, bits, 1);
+        if (scout->reader.position + length > limit) {
+            return true;
+        }
+        if (lwi_code_symbol(code, bits, length) >= header->last_symbol) {
+            return false;
+        }
+        scout->reader.position += length;
+        scout->symbols_read++;
+    }
+    return verdict == LWI_OVERRUN;
 }

@@ -231,6 +231,26 @@ static lw_status run_round(lw_context *context, const void *untyped) {
     return LW_OK;
 }
 
+/* A block that holds false marks and comes in pieces would be opened again at each of them. So once
+ * it has been opened in vain, a scout follows it to its end. */
+static lw_status send_scout(lw_bzip2_decoder *decoder) {
+    if (decoder->scout == NULL) {
+        void *memory = NULL;
+        LWI_TRY(lwi_host_allocate(decoder->context, sizeof *decoder->scout, &memory));
+        decoder->scout = memory;
+    }
+    lwi_start_scout(decoder->scout, decoder->window.position);
+    return LW_OK;
+}
+
+static bool awaits_end(const lwi_decoding *now) {
+    const lwi_window *window = &now->decoder->window;
+    lwi_block_scout *scout = now->decoder->scout;
+    return !now->last && scout != NULL && scout->start == window->position &&
+           lwi_window_bits(window) < (int64_t)LWI_MOST_BLOCK_BYTES * 8 &&
+           lwi_block_overruns(&window->span, lwi_window_limit(window), scout);
+}
+
 lw_status lwi_decode_rounds(lwi_decoding *now) {
     lw_bzip2_decoder *decoder = now->decoder;
     lw_context *context = decoder->context;
@@ -243,8 +263,16 @@ lw_status lwi_decode_rounds(lwi_decoding *now) {
             if (work.open.count == 0) {
                 break;
             }
+            if (awaits_end(now)) {
+                lwi_window_pass_marks(window, lwi_window_limit(window));
+                continue;
+            }
+            const int64_t start = window->position;
             const round_job job = {now, &work};
             LWI_TRY(lwi_run(context, LWI_PORTABLE(run_round), &job, NULL, 0));
+            if (!now->last && window->position == start && lwi_decoder_runs(decoder)) {
+                LWI_TRY(send_scout(decoder));
+            }
         } else if (lwi_decoder_runs(decoder) && lwi_window_can_grow(window)) {
             LWI_TRY(lwi_check_cancelled(context));
             LWI_TRY(lwi_window_grow(context, window));

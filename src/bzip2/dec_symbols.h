@@ -14,8 +14,7 @@ enum {
     CODES_PER_REFILL = 5,
     /* The most that a group's codes take, and what refills read beyond them. */
     GROUP_READ_BYTES = LWI_BZIP2_GROUP * LWI_BZIP2_MAX_CODE_LENGTH / 8 + 24,
-    LINKS_AT_ONCE = 16,
-    MOST_LINKS = LWI_BZIP2_MAX_BLOCK + LINKS_AT_ONCE
+    LINKS_AT_ONCE = 16
 };
 
 /* What a code does. One that needs a closer look is all zeros. */
@@ -141,14 +140,15 @@ LWI_INLINE group_end decode_group(bit_buffer *from, const lookup *table, const l
     return GROUP_FULL;
 }
 
-/* Sets the candidate's verdict, end and length. The region has room for MOST_LINKS. */
+/* Sets the candidate's verdict, end and length. A block is broken if it has over `longest` links,
+ * beyond which the region has room for LINKS_AT_ONCE. */
 static void decode_symbols(const lwi_span *input, lwi_block_header *header, lookup *tables,
-                           lwi_region *region, lwi_candidate *candidate) {
+                           lwi_region *region, int64_t longest, lwi_candidate *candidate) {
     for (int table = 0; table < header->tables; table++) {
         fill_lookup(&header->codes[table], header->last_symbol, &tables[table]);
     }
     link_writer to = {lwi_mtf_open(header->list), region->next, region->links,
-                      region->links + LWI_BZIP2_MAX_BLOCK, 0};
+                      region->links + longest, 0};
     int64_t position = header->symbols_start;
     group_end end = GROUP_FULL;
     for (int group = 0; end == GROUP_FULL && group < header->groups && position <= candidate->limit;

@@ -100,6 +100,7 @@ void lw_bzip2_decoder_destroy(lw_bzip2_decoder *decoder) {
     if (decoder != NULL) {
         lwi_host_free(decoder->context, decoder->stores[0].memory);
         lwi_host_free(decoder->context, decoder->stores[1].memory);
+        lwi_host_free(decoder->context, decoder->scout);
         lwi_host_free(decoder->context, decoder);
     }
 }

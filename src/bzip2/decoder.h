@@ -5,6 +5,7 @@
 #ifndef LWI_BZIP2_DECODER_H
 #define LWI_BZIP2_DECODER_H
 
+#include "bzip2/dec_header.h"
 #include "bzip2/dec_window.h"
 
 struct lw_bzip2_decoder {
@@ -25,6 +26,7 @@ struct lw_bzip2_decoder {
     int64_t held_begin;
     int64_t held_end;
     lwi_block stores[2]; /* unless the context's scratch serves */
+    lwi_block_scout *scout; /* NULL until a block has outlasted a mark and the input */
     lwi_window window;
 };
 

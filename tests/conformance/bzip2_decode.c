@@ -351,15 +351,22 @@ static void lengths_of_blocks(const session *on) {
 }
 
 /* With 256 codes of 8 bits, a block's symbols can spell any bytes but 255. */
-static void check_spelling(const session *on, const buffer *bytes, int repeats, int copies) {
+static buffer spelling(const buffer *bytes, int repeats, int copies) {
     const int64_t count = bytes->count * repeats;
     uint16_t *symbols = allocate((size_t)count * sizeof *symbols);
     for (int64_t i = 0; i < count; i++) {
         symbols[i] = bytes->bytes[i % bytes->count];
     }
     const forged_block block = with_lengths(256, 8, symbols, count);
-    assert_int_equal(check_forged(on, &block, copies, 9), LW_BZIP2_NO_FAULT);
+    buffer file = {0};
+    append_forged(&file, &block, copies, 9);
     free(symbols);
+    return file;
+}
+
+static void check_spelling(const session *on, const buffer *bytes, int repeats, int copies) {
+    uint64_t state = on->seed + (uint64_t)(bytes->count * repeats);
+    assert_int_equal(check_file(on, spelling(bytes, repeats, copies), &state), LW_BZIP2_NO_FAULT);
 }
 
 /* If each false mark cost a round, or a search of the rest, the stuffed ones would seem to hang. */
@@ -375,6 +382,44 @@ static void false_marks(const session *on) {
         check_spelling(on, &stream, on->tier == SMALL ? 100 : 10000, 2);
     }
     free(stream.bytes);
+}
+
+/* Frees the file, which is sound. Nothing says that its last piece is the last. */
+static void check_trickle(const session *on, buffer file, int64_t piece) {
+    lw_bzip2_options options;
+    lw_bzip2_options_init(&options);
+    options.one_stream = true;
+    lw_bzip2_decoder *decoder = NULL;
+    REQUIRE_OK(lw_bzip2_decoder_create(on->context, &options, &decoder));
+    lw_bzip2_output output = {0};
+    outcome got = {0};
+    for (int64_t done = 0; done < file.count; done += piece) {
+        const lw_bzip2_input input = {.bytes = file.bytes + done,
+                                      .count = least(piece, file.count - done)};
+        REQUIRE_OK(lw_bzip2_decode(decoder, &input, false, INT64_MAX, &output, &got.report));
+        assert_int_equal(got.report.ended, done + piece >= file.count);
+    }
+    got.contents = (buffer){output.bytes, output.count, 0};
+    compare(&got, read_with_libbz2(&file), true);
+    lw_bzip2_output_free(on->context, &output);
+    lw_bzip2_decoder_destroy(decoder);
+    free(file.bytes);
+}
+
+/* If each false mark had its block opened again, this would seem to hang. */
+static void trickled_marks(const session *on) {
+    const buffer marks = {(uint8_t *)"1AY&SY\x17rE8P\x90", 12, 0};
+    check_trickle(on, spelling(&marks, gpu_is_stand_in ? 100 : 30000, 2), 7);
+    const uint16_t symbols[] = {2, 3, 0, 2, 4, 1, 3};
+    forged_block block = with_lengths(6, 3, symbols, COUNT_OF(symbols));
+    block.tables = 3;
+    block.marks = 20;
+    block.idle_steps = 8;
+    for (int piece = 1; piece < 24; piece += gpu_is_stand_in ? 11 : 1) {
+        buffer file = {0};
+        append_forged(&file, &block, 2, 9);
+        check_trickle(on, file, piece);
+    }
 }
 
 static bool count_fills(void *user, const void *bytes, int64_t count) {
@@ -526,6 +571,7 @@ const test bzip2_decode_tests[] = {
     {"bzip2.decode.endless_header", endless_header, THREADED},
     {"bzip2.decode.lengths_of_blocks", lengths_of_blocks, THREADED | HOST_ARRAYS},
     {"bzip2.decode.false_marks", false_marks, CPU | HOST_ARRAYS},
+    {"bzip2.decode.trickled_marks", trickled_marks, THREADED | HOST_ARRAYS},
     {"bzip2.decode.huge_blocks", huge_blocks, THREADED | HOST_ARRAYS},
     {"bzip2.decode.one_stream_and_exact_size", one_stream_and_exact_size, THREADED | HOST_ARRAYS},
     {"bzip2.decode.failing_ends", failing_ends, CPU | HOST_ARRAYS},

@@ -75,6 +75,8 @@ typedef struct bit_writer {
     int spare; /* bits of the last byte */
 } bit_writer;
 
+static const uint64_t BLOCK_MARK = 0x314159265359;
+
 static void put(bit_writer *out, uint64_t bits, int count) {
     while (count-- > 0) {
         if (out->spare == 0) {
@@ -97,9 +99,12 @@ static void put_map(bit_writer *out, int used) {
 static void put_selectors(bit_writer *out, const forged_block *block) {
     const int64_t listed = block->count / GROUP + 1 + block->spare_selectors;
     put(out, (uint64_t)block->tables, 3);
-    put(out, (uint64_t)listed, 15);
+    put(out, (uint64_t)(listed + block->marks * (49 - __builtin_popcountll(BLOCK_MARK))), 15);
     for (int64_t group = 0; group < listed; group++) {
         put(out, ~UINT64_C(1), (int)least(group + 1, block->tables));
+    }
+    for (int mark = 0; mark < block->marks; mark++) {
+        put(out, BLOCK_MARK << 1, 49);
     }
 }
 
@@ -119,7 +124,7 @@ static void put_lengths(bit_writer *out, const forged_block *block, const uint8_
 }
 
 static void put_block(bit_writer *out, const forged_block *block, uint32_t crc) {
-    put(out, 0x314159265359, 48);
+    put(out, BLOCK_MARK, 48);
     put(out, crc, 32);
     put(out, block->randomised, 1);
     put(out, (uint64_t)block->row, 24);

@@ -33,6 +33,7 @@ typedef struct forged_block {
     int tables;
     uint8_t lengths[FORGED_TABLES][MOST_SYMBOLS];
     int spare_selectors;
+    int marks;      /* spelt by further spare selectors, which takes three tables */
     int idle_steps; /* pairs that raise the first length and lower it again */
     bool randomised;
     int row;

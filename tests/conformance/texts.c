@@ -80,6 +80,18 @@ static void copies(uint64_t *state, uint8_t *text, int64_t count) {
     }
 }
 
+/* Each version is the one before with a few bytes changed, added or dropped. */
+static void versions(uint64_t *state, uint8_t *text, int64_t count) {
+    const int64_t first = least(count, any_scale(state, count / 2));
+    const int64_t between_edits = 50 * any_scale(state, 1000);
+    (random_below(state, 4) == 0 ? runs : letters)(state, text, first);
+    for (int64_t i = first, from = 0; i < count; i++) {
+        const bool edits = random_below(state, between_edits) == 0;
+        text[i] = text[edits ? random_below(state, first) : from];
+        from = least(i, from + (edits ? random_below(state, 3) : 1));
+    }
+}
+
 /* A few words are common and many are rare, as in prose. */
 static void words(uint64_t *state, uint8_t *text, int64_t count) {
     for (int64_t i = 0; i < count;) {
@@ -111,4 +123,4 @@ const text_kind text_kinds[TEXT_KINDS] = {
     {"letters", letters},     {"power", power},           {"nearly_periodic", nearly_periodic},
     {"fibonacci", fibonacci}, {"thue_morse", thue_morse}, {"runs", runs},
     {"copies", copies},       {"words", words},           {"zigzag", zigzag},
-    {"slopes", slopes}};
+    {"slopes", slopes}, {"versions", versions}};

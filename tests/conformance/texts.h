@@ -9,7 +9,7 @@ typedef struct text_kind {
     void (*write)(uint64_t *state, uint8_t *text, int64_t count);
 } text_kind;
 
-enum { TEXT_KINDS = 10 };
+enum { TEXT_KINDS = 11 };
 
 extern const text_kind text_kinds[TEXT_KINDS];
 
