@@ -77,10 +77,12 @@ static void open_block(void *shared, int64_t task, int worker) {
     lwi_read_block_header(&job->input, block, &space->header);
     if (block->verdict == LWI_SOUND) {
         lwi_region_start(&space->region, space->links);
-        decode_symbols(&job->input, &space->header, space->tables, &space->region, work->longest, block);
+        decode_symbols(&job->input, &space->header, space->tables, &space->region, work->longest,
+                       block);
     }
     if (block->verdict == LWI_SOUND) {
-        lwi_unbwt_region(&space->region, block->length, space->header.row, text, (char *)space->links + work->links_bytes);
+        lwi_unbwt_region(&space->region, block->length, space->header.row, text,
+                         (char *)space->links + work->links_bytes);
         if (space->header.randomised) {
             derandomise(text, block->length);
         }

@@ -166,7 +166,7 @@ static void make_code(const uint8_t *lengths, int alphabet, lwi_code *code) {
 
 /* After LWI_OVERRUN, a call with a higher limit goes on from where this one stopped. */
 static lwi_verdict continue_header(const lwi_span *input, int64_t limit, lwi_header_reader *reader,
-                                lwi_block_header *header) {
+                                   lwi_block_header *header) {
     lwi_verdict verdict =
         reader->listed == 0 ? read_opening(input, limit, reader, header) : LWI_SOUND;
     verdict = verdict == LWI_SOUND ? read_selectors(input, limit, reader, header) : verdict;

@@ -25,7 +25,7 @@ struct lw_bzip2_decoder {
     lwi_block *held;
     int64_t held_begin;
     int64_t held_end;
-    lwi_block stores[2]; /* unless the context's scratch serves */
+    lwi_block stores[2];    /* unless the context's scratch serves */
     lwi_block_scout *scout; /* NULL until a block has outlasted a mark and the input */
     lwi_window window;
 };

@@ -1,8 +1,9 @@
 /* Cutting a text into phrases and finding the equal ones, for phrases_cpu.c.
  *
- * A phrase starts at a mark: a valley whose next WINDOW bytes have one of some hashes. Its bytes run
- * from just before its mark to the end of the next mark's window, so they show where both marks and
- * all valleys between them are. The first phrase starts at 1, and the last ends with the text. */
+ * A phrase starts at a mark: a valley whose next WINDOW bytes have one of some hashes. Its bytes
+ * run from just before its mark to the end of the next mark's window, so they show where both marks
+ * and all valleys between them are. The first phrase starts at 1, and the last ends with the text.
+ */
 #ifndef LWI_TEXT_HOST_PHRASES_H
 #define LWI_TEXT_HOST_PHRASES_H
 
@@ -225,8 +226,8 @@ static void match_task(void *shared, int64_t task, int worker) {
     const int64_t count = lwi_min(TASK_PHRASES, work->count - 1 - first);
     uint32_t *slots[TASK_PHRASES];
     for (int64_t i = 0; i < count; i++) {
-        slots[i] = slot_for(work, hash_bytes(phrase_bytes(work, first + i),
-                                             phrase_length(work, first + i)));
+        slots[i] = slot_for(
+            work, hash_bytes(phrase_bytes(work, first + i), phrase_length(work, first + i)));
         __builtin_prefetch(slots[i]);
     }
     for (int64_t i = 0; i < count; i++) {

@@ -114,8 +114,8 @@ void lwi_plant_positions(const lwi_suffix_sort *sort);
 /* Step 3, which plants the valleys. */
 lw_status lwi_break_ties(const lwi_suffix_sort *sort);
 
-/* The suffix array of a text of numbers below `symbols`, which are all in use. There are no more than
- * valleys, for each of which it spoils an index at the start of `suffixes`. */
+/* The suffix array of a text of numbers below `symbols`, which are all in use. There are no more
+ * than valleys, for each of which it spoils an index at the start of `suffixes`. */
 lw_status lwi_sort_names(const lwi_suffix_sort *sort, const uint32_t *names, int64_t count,
                          int64_t symbols, uint32_t *order);
 

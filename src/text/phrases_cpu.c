@@ -3,8 +3,8 @@
  *
  * A valley's tail is its bytes up to the end of its phrase. No tail starts with another, so valleys
  * are in the order of their tails, and then of the phrases that follow. Only one valley with each
- * tail, its delegate, is sorted by its bytes. That names the phrases, and the text of names is sorted
- * by induction. Each phrase in turn then deals its valleys to the places of their tails. */
+ * tail, its delegate, is sorted by its bytes. That names the phrases, and the text of names is
+ * sorted by induction. Each phrase in turn then deals its valleys to the places of their tails. */
 #include "text/host_phrases.h"
 
 enum {
@@ -161,8 +161,9 @@ static uint32_t sort_by_endings(const dictionary *all, uint32_t first) {
     return first;
 }
 
-/* Fills a model's cells. Of the models that end with some tail, those in which it is a valley's have
- * the highest bytes before it. So if an earlier model has a delegate for it, the `previous` has. */
+/* Fills a model's cells. Of the models that end with some tail, those in which it is a valley's
+ * have the highest bytes before it. So if an earlier model has a delegate for it, the `previous`
+ * has. */
 static void fill_cells(const dictionary *all, uint32_t model, uint32_t previous) {
     const phrasing *phrases = &all->phrases;
     const int64_t begin = phrases->starts[model];
@@ -216,7 +217,8 @@ static void place_task(void *shared, int64_t task, int worker) {
     (void)worker;
     dictionary *all = shared;
     const lwi_valley_word *words = all->delegates.words + task * TASK_WORDS;
-    const int64_t count = lwi_min(TASK_WORDS, lwi_valley_count(&all->delegates) - task * TASK_WORDS);
+    const int64_t count =
+        lwi_min(TASK_WORDS, lwi_valley_count(&all->delegates) - task * TASK_WORDS);
     uint32_t cells[TASK_WORDS];
     uint32_t places[TASK_WORDS];
     for (int64_t i = 0; i < count; i++) {
@@ -291,7 +293,8 @@ static int64_t next_border(const dictionary *all, int64_t from, int64_t end) {
     const uint8_t *text = all->phrases.sort->text;
     const uint32_t *marks = all->phrases.starts + 1;
     while (from > 0 && from < end &&
-           memcmp(text + marks[all->later[from - 1]], text + marks[all->later[from]], WINDOW) == 0) {
+           memcmp(text + marks[all->later[from - 1]], text + marks[all->later[from]], WINDOW) ==
+               0) {
         from++;
     }
     return from;

@@ -235,7 +235,8 @@ static void sort_task(void *untyped, int64_t task, int worker) {
     }
 }
 
-lw_status LWI_CPU(lwi_sort_valleys)(const lwi_suffix_sort *sort, int64_t all_valleys, bool *any_tied) {
+lw_status LWI_CPU(lwi_sort_valleys)(const lwi_suffix_sort *sort, int64_t all_valleys,
+                                    bool *any_tied) {
     shared_parts shared;
     shared.all_valleys = all_valleys;
     offer_buckets(&shared, sort);

@@ -123,4 +123,4 @@ const text_kind text_kinds[TEXT_KINDS] = {
     {"letters", letters},     {"power", power},           {"nearly_periodic", nearly_periodic},
     {"fibonacci", fibonacci}, {"thue_morse", thue_morse}, {"runs", runs},
     {"copies", copies},       {"words", words},           {"zigzag", zigzag},
-    {"slopes", slopes}, {"versions", versions}};
+    {"slopes", slopes},       {"versions", versions}};
