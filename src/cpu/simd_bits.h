@@ -1,9 +1,8 @@
-/* Comparing bytes into bits, and moving lanes of 8 bytes by such bits. */
+/* Comparing bytes into bits. */
 #ifndef LWI_SIMD_BITS_H
 #define LWI_SIMD_BITS_H
 
-#include "cpu/simd_order.h"
-#include "cpu/simd_tables.h"
+#include "cpu/simd_sort.h"
 
 enum { LWI_WIDE_LANES = LWI_VECTOR_BYTES / 8 };
 
@@ -28,23 +27,6 @@ LWI_INLINE uint32_t lwi_equal_32_bytes(const uint8_t *a, const uint8_t *b) {
         bits |= lwi_equal_bits(lwi_load(a + i), lwi_load(b + i), LW_U8) << i;
     }
     return (uint32_t)bits;
-#endif
-}
-
-/* The bits that are set, of one for each lane of 8 bytes. The baseline has no such instruction. */
-LWI_INLINE int64_t lwi_count_wide_lanes(uint64_t bits) {
-    return LWI_WIDE_LANES == 2 ? (int64_t)(bits - bits / 2) : __builtin_popcountll(bits);
-}
-
-/* Moves the lanes of 8 bytes whose bits are set to the front, and the others to the back. */
-LWI_INLINE lwi_vector lwi_part_wide_lanes(lwi_vector vector, uint64_t bits) {
-#if defined(__AVX512F__)
-    return _mm512_permutexvar_epi64(lwi_load_extended(&lwi_set_places[bits], 1, 8), vector);
-#elif defined(__AVX2__)
-    return lwi_permute(vector, (lwi_u32s)lwi_load_extended(&lwi_set_pair_places[bits], 1, 4));
-#else
-    const lwi_vector swapped = {vector[1], vector[0]};
-    return lwi_select(lwi_splat(-(uint64_t)(bits == 2), 8), swapped, vector);
 #endif
 }
 

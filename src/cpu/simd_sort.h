@@ -1,13 +1,14 @@
-/* What sorting networks need beyond simd.h, on lanes of 32 bits. */
+/* What sorting networks and partitions need beyond simd.h. */
 #ifndef LWI_SIMD_SORT_H
 #define LWI_SIMD_SORT_H
 
-#include "cpu/simd.h"
+#include "cpu/simd_order.h"
+#include "cpu/simd_tables.h"
 
 enum { LWI_WORD_LANES = LWI_VECTOR_BYTES / 4 };
 
-/* Lane i of the result is lane pick(i, argument) of `a` followed by `b`. The compilers want the
- * lanes spelled out as constants. */
+/* Word i of the result is word pick(i, argument) of `a` followed by `b`. The compilers want the
+ * words spelled out as constants. */
 #define LWI_FOUR_PICKS(pick, argument, first)                                                      \
     pick((first), argument), pick((first) + 1, argument), pick((first) + 2, argument),             \
         pick((first) + 3, argument)
@@ -23,81 +24,78 @@ enum { LWI_WORD_LANES = LWI_VECTOR_BYTES / 4 };
 #endif
 #define LWI_SHUFFLE(a, b, pick, argument) __builtin_shufflevector(a, b, LWI_PICKS(pick, argument))
 
-/* The same for an argument of 1, 2, 4 or 8 that is constant only after inlining. */
-#define LWI_SHUFFLE_BY(a, b, pick, bit)                                                            \
-    ((bit) == 1   ? LWI_SHUFFLE(a, b, pick, 1)                                                     \
-     : (bit) == 2 ? LWI_SHUFFLE(a, b, pick, 2)                                                     \
-     : (bit) == 4 ? LWI_SHUFFLE(a, b, pick, 4 % LWI_WORD_LANES)                                    \
-                  : LWI_SHUFFLE(a, b, pick, 8 % LWI_WORD_LANES))
+/* The same for an argument of bytes / 4, which is constant only after inlining. */
+#define LWI_SHUFFLE_BY(a, b, pick, bytes)                                                          \
+    ((bytes) == 4    ? LWI_SHUFFLE(a, b, pick, 1)                                                  \
+     : (bytes) == 8  ? LWI_SHUFFLE(a, b, pick, 2)                                                  \
+     : (bytes) == 16 ? LWI_SHUFFLE(a, b, pick, 4 % LWI_WORD_LANES)                                 \
+                     : LWI_SHUFFLE(a, b, pick, 8 % LWI_WORD_LANES))
 
-#define LWI_PICK_PARTNER(lane, bit) ((lane) ^ (bit))
-#define LWI_PICK_MIRROR(lane, bit) ((lane) ^ ((2 * (bit)-1) & (LWI_WORD_LANES - 1)))
-#define LWI_PICK_BLEND(lane, bit) ((lane) + ((lane) & (bit) ? LWI_WORD_LANES : 0))
-#define LWI_PICK_LOWS(lane, bit) ((lane) + ((lane) & (bit) ? LWI_WORD_LANES - (bit) : 0))
-#define LWI_PICK_HIGHS(lane, bit) ((lane) + ((lane) & (bit) ? LWI_WORD_LANES : (bit)))
-#define LWI_PICK_EVERY_OTHER(lane, first) (2 * (lane) + (first))
-#define LWI_PICK_ITSELF(lane, unused) (lane)
+#define LWI_PICK_PARTNER(word, bit) ((word) ^ (bit))
+#define LWI_PICK_MIRROR(word, bit) ((word) ^ ((2 * (bit)-1) & (LWI_WORD_LANES - 1)))
+#define LWI_PICK_WIDE_MIRROR(word, bit) ((word) ^ ((2 * (bit)-1) & (LWI_WORD_LANES - 2)))
+#define LWI_PICK_BLEND(word, bit) ((word) + ((word) & (bit) ? LWI_WORD_LANES : 0))
+#define LWI_PICK_LOWS(word, bit) ((word) + ((word) & (bit) ? LWI_WORD_LANES - (bit) : 0))
+#define LWI_PICK_HIGHS(word, bit) ((word) + ((word) & (bit) ? LWI_WORD_LANES : (bit)))
 
-LWI_INLINE lwi_u32s lwi_lane_numbers(void) {
-    return (lwi_u32s){LWI_PICKS(LWI_PICK_ITSELF, 0)};
+/* The following see a vector as pairs of blocks, a lower and an upper one, of `bytes` each: a power
+ * of two from 2 to half a vector. */
+
+/* Swaps the blocks of each pair. */
+LWI_INLINE lwi_u32s lwi_swap_blocks(lwi_u32s words, int bytes) {
+    return bytes == 2 ? words << 16 | words >> 16
+                      : LWI_SHUFFLE_BY(words, words, LWI_PICK_PARTNER, bytes);
 }
 
-/* In the following, `bit` is a power of two below LWI_WORD_LANES. */
-
-/* Lane i is lane i ^ bit. */
-LWI_INLINE lwi_u32s lwi_partner_lanes(lwi_u32s words, int bit) {
-    return LWI_SHUFFLE_BY(words, words, LWI_PICK_PARTNER, bit);
+/* Reverses the lanes of `size` bytes within each pair. */
+LWI_INLINE lwi_u32s lwi_mirror_blocks(lwi_u32s words, int bytes, int size) {
+    if (size == 8) {
+        return LWI_SHUFFLE_BY(words, words, LWI_PICK_WIDE_MIRROR, bytes);
+    }
+    words = bytes == 2 ? words : LWI_SHUFFLE_BY(words, words, LWI_PICK_MIRROR, bytes);
+    return size == 2 ? lwi_swap_blocks(words, 2) : words;
 }
 
-/* Reverses each group of 2 * bit lanes. */
-LWI_INLINE lwi_u32s lwi_mirror_lanes(lwi_u32s words, int bit) {
-    return LWI_SHUFFLE_BY(words, words, LWI_PICK_MIRROR, bit);
+LWI_INLINE lwi_u32s lwi_blend_blocks(lwi_u32s lower, lwi_u32s upper, int bytes) {
+    if (bytes != 2) {
+        return LWI_SHUFFLE_BY(lower, upper, LWI_PICK_BLEND, bytes);
+    }
+#if LWI_TWO_CELLS
+    return (lwi_u32s)_mm256_blend_epi16((__m256i)lower, (__m256i)upper, 0xaa);
+#else
+    return lower ^ ((lower ^ upper) & 0xffff0000);
+#endif
 }
 
-/* Lane i comes from `set` if i has the bit, and otherwise from `clear`. */
-LWI_INLINE lwi_u32s lwi_blend_lanes(lwi_u32s clear, lwi_u32s set, int bit) {
-    return LWI_SHUFFLE_BY(clear, set, LWI_PICK_BLEND, bit);
-}
-
-/* Swaps a's lanes that have the bit with b's that lack it: one step of a transposition. */
-LWI_INLINE void lwi_trade_lanes(lwi_u32s *a, lwi_u32s *b, int bit) {
-    const lwi_u32s lows = LWI_SHUFFLE_BY(*a, *b, LWI_PICK_LOWS, bit);
-    *b = LWI_SHUFFLE_BY(*a, *b, LWI_PICK_HIGHS, bit);
+/* Swaps a's upper blocks with b's lower ones: one step of a transposition. */
+LWI_INLINE void lwi_trade_blocks(lwi_u32s *a, lwi_u32s *b, int bytes) {
+    const lwi_u32s lows = bytes == 2 ? lwi_blend_blocks(*a, *b << 16, 2)
+                                     : LWI_SHUFFLE_BY(*a, *b, LWI_PICK_LOWS, bytes);
+    *b = bytes == 2 ? lwi_blend_blocks(*a >> 16, *b, 2)
+                    : LWI_SHUFFLE_BY(*a, *b, LWI_PICK_HIGHS, bytes);
     *a = lows;
 }
 
-/* Transposes a square of LWI_WORD_LANES vectors. */
-LWI_INLINE void lwi_transpose_words(lwi_u32s *square) {
-#pragma GCC unroll 4
-    for (int stage = 0; stage < 4; stage++) {
-        const int bit = 1 << stage;
-#pragma GCC unroll 16
-        for (int i = 0; i < LWI_WORD_LANES; i++) {
-            if (bit < LWI_WORD_LANES && (i & bit) == 0) {
-                lwi_trade_lanes(&square[i], &square[i + bit], bit);
-            }
-        }
-    }
-}
-
-/* Reads up to `count` words, which may be 0, and repeats `filler` after them. */
-LWI_INLINE lwi_u32s lwi_load_words(const void *source, int count, uint32_t filler) {
-    const lwi_vector present = (lwi_vector)((lwi_i32s)lwi_lane_numbers() < count);
-#if defined(__AVX2__) && !defined(__AVX512F__)
-    const lwi_vector words = _mm256_maskload_epi32(source, present);
-#else
-    const lwi_vector words =
-        count >= LWI_WORD_LANES ? lwi_load(source) : lwi_load_part(source, 4L * count);
+#if defined(__AVX512F__)
+enum { LWI_XOR_OF_THREE = 0x96 };
 #endif
-    return (lwi_u32s)lwi_select(present, words, lwi_splat(filler, 4));
+
+/* Intel has one port for wide minima and maxima, and two for logic. So given the lesser of two
+ * vectors, it pays to find the greater by XOR with both. */
+LWI_INLINE lwi_u32s lwi_xor_of_three(lwi_u32s a, lwi_u32s b, lwi_u32s c) {
+#if defined(__AVX512F__)
+    return (lwi_u32s)_mm512_ternarylogic_epi32((__m512i)a, (__m512i)b, (__m512i)c,
+                                               LWI_XOR_OF_THREE);
+#else
+    return a ^ b ^ c;
+#endif
 }
 
-/* The low halves of a's lanes, then of b's. */
-LWI_INLINE lwi_u32s lwi_low_halves(lwi_u64s a, lwi_u64s b) {
-    return LWI_SHUFFLE((lwi_u32s)a, (lwi_u32s)b, LWI_PICK_EVERY_OTHER, 0);
-}
-
-LWI_INLINE lwi_u32s lwi_lesser_words(lwi_u32s a, lwi_u32s b) {
+/* For LW_U32, and the types that lwi_lesser takes. */
+LWI_INLINE lwi_u32s lwi_lesser_words(lwi_u32s a, lwi_u32s b, lw_type type) {
+    if (type != LW_U32) {
+        return (lwi_u32s)lwi_lesser((lwi_vector)a, (lwi_vector)b, type);
+    }
 #if defined(__AVX512F__)
     return (lwi_u32s)_mm512_min_epu32((__m512i)a, (__m512i)b);
 #elif defined(__AVX2__)
@@ -107,42 +105,86 @@ LWI_INLINE lwi_u32s lwi_lesser_words(lwi_u32s a, lwi_u32s b) {
 #endif
 }
 
-LWI_INLINE lwi_u32s lwi_greater_words(lwi_u32s a, lwi_u32s b) {
-#if defined(__AVX512F__)
-    /* Intel has one port for wide minima and maxima, and two for logic. Callers need both results,
-     * so the lesser is at hand, and XOR with both inputs gives the greater. */
-    enum { XOR_OF_THREE = 0x96 };
-    return (lwi_u32s)_mm512_ternarylogic_epi32((__m512i)a, (__m512i)b,
-                                               (__m512i)lwi_lesser_words(a, b), XOR_OF_THREE);
-#elif defined(__AVX2__)
-    return (lwi_u32s)_mm256_max_epu32((__m256i)a, (__m256i)b);
-#else
-    return b ^ ((a ^ b) & (lwi_u32s)(a > b));
+/* For callers that need the lesser too. */
+LWI_INLINE lwi_u32s lwi_greater_words(lwi_u32s a, lwi_u32s b, lw_type type) {
+#if LWI_TWO_CELLS
+    if (type == LW_U32 || type == LW_I16) {
+        return (lwi_u32s)(type == LW_U32 ? _mm256_max_epu32((__m256i)a, (__m256i)b)
+                                         : _mm256_max_epi16((__m256i)a, (__m256i)b));
+    }
+    if (type == LW_F64) {
+        return (lwi_u32s)lwi_greater((lwi_vector)a, (lwi_vector)b, type);
+    }
 #endif
+    return lwi_xor_of_three(a, b, lwi_lesser_words(a, b, type));
 }
 
-/* Moves the lanes of 4 or 8 bytes whose bits are set to the front, and the others to the back. */
+/* Compares the blocks of each pair lane by lane, and puts the lesser lanes in the lower one. */
+LWI_INLINE lwi_u32s lwi_order_blocks(lwi_u32s words, int bytes, lw_type type) {
+    const lwi_u32s partners = lwi_swap_blocks(words, bytes);
+    const lwi_u32s lesser = lwi_lesser_words(words, partners, type);
+#if defined(__AVX512F__)
+    if (bytes > 2) {
+        const __mmask16 upper = (__mmask16)(0xffff / ((1 << bytes / 4) + 1) << bytes / 4);
+        return (lwi_u32s)_mm512_mask_ternarylogic_epi32((__m512i)lesser, upper, (__m512i)words,
+                                                        (__m512i)partners, LWI_XOR_OF_THREE);
+    }
+#endif
+    return lwi_blend_blocks(lesser, lwi_greater_words(words, partners, type), bytes);
+}
+
+/* Transposes a square of vectors whose lanes have `size` bytes. */
+LWI_INLINE void lwi_transpose_lanes(lwi_u32s *square, int size) {
+    const int lanes = LWI_VECTOR_BYTES / size;
+#pragma GCC unroll 5
+    for (int stage = 0; stage < 5; stage++) {
+        const int bit = 1 << stage;
+#pragma GCC unroll 32
+        for (int i = 0; i < lanes; i++) {
+            if (bit < lanes && (i & bit) == 0) {
+                lwi_trade_blocks(&square[i], &square[i + bit], bit * size);
+            }
+        }
+    }
+}
+
+/* lwi_load_part for whole lanes of `size` bytes, which AVX2 does faster. */
+LWI_INLINE lwi_u32s lwi_load_lanes(const void *source, int64_t bytes, int size) {
+#if LWI_TWO_CELLS
+    if (size >= 4) {
+        return (lwi_u32s)_mm256_maskload_epi32(source, lwi_first_bytes(bytes));
+    }
+#endif
+    (void)size;
+    return (lwi_u32s)lwi_load_part(source, bytes);
+}
+
+/* The bits that are set, of one for each lane of 4 or 8 bytes. The baseline has no instruction. */
+LWI_INLINE int64_t lwi_count_lanes(uint64_t bits) {
+    return LWI_VECTOR_BYTES == 16 ? (int64_t)(0x4332322132212110 >> 4 * bits & 7)
+                                  : __builtin_popcountll(bits);
+}
+
+/* Moves the lanes whose bits are set to the front, and the others to the back. They have 4 or 8
+ * bytes, or with AVX-512 they may have 2. */
 LWI_INLINE lwi_vector lwi_part_lanes(lwi_vector vector, uint64_t bits, int size) {
 #if defined(__AVX512F__)
+    if (size == 2) {
+        const __m512i rest = _mm512_mask_compress_epi16(vector, (__mmask32)~bits, vector);
+        return _mm512_mask_compress_epi16(lwi_reverse(rest, size), (__mmask32)bits, vector);
+    }
     if (size == 4) {
         const __m512i rest = _mm512_mask_compress_epi32(vector, (__mmask16)~bits, vector);
-        const __m512i back = (__m512i)lwi_mirror_lanes((lwi_u32s)rest, LWI_WORD_LANES / 2);
-        return _mm512_mask_compress_epi32(back, (__mmask16)bits, vector);
+        return _mm512_mask_compress_epi32(lwi_reverse(rest, size), (__mmask16)bits, vector);
     }
-    const __m512i rest = _mm512_mask_compress_epi64(vector, (__mmask8)~bits, vector);
-    const __m512i back = __builtin_shufflevector(rest, rest, 7, 6, 5, 4, 3, 2, 1, 0);
-    return _mm512_mask_compress_epi64(back, (__mmask8)bits, vector);
-#elif defined(__AVX2__)
-    const uint64_t *row = size == 4 ? &lwi_set_places[bits] : &lwi_set_pair_places[bits];
-    return lwi_permute(vector, (lwi_u32s)_mm256_cvtepu8_epi32(_mm_loadu_si64(row)));
+    return _mm512_permutexvar_epi64(lwi_load_extended(&lwi_set_places[bits], 1, 8), vector);
 #else
-    lwi_vector parted = vector;
-    int ends[] = {LWI_VECTOR_BYTES, 0};
-    for (int lane = 0; lane < LWI_VECTOR_BYTES / size; lane++) {
-        const int place = bits >> lane & 1 ? (ends[1] += size) - size : (ends[0] -= size);
-        memcpy((char *)&parted + place, (const char *)&vector + lane * size, (size_t)size);
+    if (LWI_VECTOR_BYTES == 16 && size == 8) {
+        const lwi_vector swapped = {vector[1], vector[0]};
+        return lwi_select(lwi_splat(-(uint64_t)(bits == 2), 8), swapped, vector);
     }
-    return parted;
+    const uint64_t *row = size == 4 ? &lwi_set_places[bits] : &lwi_set_pair_places[bits];
+    return lwi_permute(vector, (lwi_u32s)lwi_load_extended(row, 1, 4));
 #endif
 }
 

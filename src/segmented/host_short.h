@@ -20,4 +20,8 @@ typedef struct lwi_short_batch {
 unsigned LWI_CPU(lwi_sort_short)(const lwi_segmented_job *job, const lwi_short_batch *batch,
                                  int rows);
 
+/* A faster way for keys without values. Returns false, and leaves the batch to lwi_sort_short, if
+ * there are values, a bit range, or floats that are NaN or -0.0. */
+bool LWI_CPU(lwi_sort_short_keys)(const lwi_sort_job *sort, const lwi_short_batch *batch, int rows);
+
 #endif

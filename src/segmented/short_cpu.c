@@ -45,28 +45,13 @@ static void load_squares(const char *keys, const lwi_short_batch *batch, matrix 
             const int group = lane < batch->count ? lane : 0;
             const int skipped = (int)lwi_min(first, batch->lengths[group] - 1);
             const char *source = keys + (batch->begins[group] + skipped) * 4;
-            square[lane] = lwi_load_words(source, batch->lengths[group] - skipped,
-                                          (uint32_t)lwi_bits_at(source, 4, 0));
+            const int64_t bytes = 4 * lwi_min(batch->lengths[group] - skipped, LANES);
+            square[lane] = (lwi_u32s)lwi_select(lwi_first_bytes(bytes),
+                                                (lwi_vector)lwi_load_lanes(source, bytes, 4),
+                                                lwi_splat(lwi_bits_at(source, 4, 0), 4));
         }
-        lwi_transpose_words(square);
+        lwi_transpose_lanes(square, sizeof(uint32_t));
         memcpy(cells->keys + (size_t)first * LWI_VECTOR_BYTES, square, sizeof square);
-    }
-}
-
-static void store_squares(char *keys, const lwi_short_batch *batch, const matrix *cells) {
-    for (int first = 0; first < cells->rows; first += LANES) {
-        lwi_u32s square[LANES];
-        memcpy(square, cells->keys + (size_t)first * LWI_VECTOR_BYTES, sizeof square);
-        lwi_transpose_words(square);
-        for (int lane = 0; lane < batch->count; lane++) {
-            const int rest = batch->lengths[lane] - first;
-            if (rest >= LANES) {
-                lwi_store(keys + (batch->begins[lane] + first) * 4, (lwi_vector)square[lane]);
-            } else if (rest > 0) {
-                lwi_store_part(keys + (batch->begins[lane] + first) * 4, (lwi_vector)square[lane],
-                               4L * rest);
-            }
-        }
     }
 }
 
@@ -141,11 +126,9 @@ static void write_values(const lwi_segmented_job *job, int64_t begin, size_t len
     }
 }
 
-/* Sorts the keys themselves, and returns true, if they are words and nothing else is needed. */
-static bool order_columns(const lwi_sort_job *sort, const lwi_short_batch *batch, matrix *cells) {
+static void order_columns(const lwi_sort_job *sort, const lwi_short_batch *batch, matrix *cells) {
     const lwi_sorter sorter = {.kernels = &LWI_CPU(lwi_sort_kernels),
                                .key_size = (size_t)lwi_lane_size(sort->type),
-                               .value_size = sort->value_size,
                                .keys = {[LWI_IN_INPUT] = cells->keys}};
     const lwi_sort_crew alone = {.sorter = &sorter, .workers = 1};
     const int count = cells->rows * LANES;
@@ -154,13 +137,6 @@ static bool order_columns(const lwi_sort_job *sort, const lwi_short_batch *batch
     lwi_key_survey survey;
     (void)lwi_survey_range(&alone, &range, &survey);
     const lwi_key_kernels *kernels = lwi_kernels_for(&sorter, &range);
-    if (sorter.key_size == 4 && lwi_numbers_suffice(&sorter, &range, &survey)) {
-        kernels->find_cells(cells->keys, count, &(lwi_key_scale){.order = range.order},
-                            cells->words);
-        sort_words(batch, cells);
-        kernels->restore(cells->words, count, 0, range.order, cells->keys);
-        return true;
-    }
     const int position_bits = __builtin_ctz((unsigned)count);
     lwi_key_scale scale = lwi_fit_scale(&sorter, &range, &survey, 32 - position_bits);
     scale.position_bits = position_bits;
@@ -168,7 +144,6 @@ static bool order_columns(const lwi_sort_job *sort, const lwi_short_batch *batch
     kernels->find_cells(cells->keys, count, &scale, cells->words);
     sort_words(batch, cells);
     cells->tied = scale.shift > lwi_idle_bits(range.order) ? find_ties(batch, cells) : 0;
-    return false;
 }
 
 LWI_INLINE unsigned sort_short_as(const lwi_segmented_job *job, const lwi_short_batch *batch,
@@ -178,10 +153,7 @@ LWI_INLINE unsigned sort_short_as(const lwi_segmented_job *job, const lwi_short_
     } else {
         load_columns(job->sort.keys, batch, cells, size);
     }
-    if (order_columns(&job->sort, batch, cells)) {
-        store_squares(job->sort.sorted_keys, batch, cells);
-        return 0;
-    }
+    order_columns(&job->sort, batch, cells);
     unsigned left = 0;
     for (int lane = 0; lane < batch->count; lane++) {
         const int64_t begin = batch->begins[lane];
@@ -203,6 +175,9 @@ LWI_INLINE unsigned sort_short_as(const lwi_segmented_job *job, const lwi_short_
 
 unsigned LWI_CPU(lwi_sort_short)(const lwi_segmented_job *job, const lwi_short_batch *batch,
                                  int rows) {
+    if (LWI_CPU(lwi_sort_short_keys)(&job->sort, batch, rows)) {
+        return 0;
+    }
     matrix cells;
     cells.rows = rows;
     switch (lwi_lane_size(job->sort.type)) {

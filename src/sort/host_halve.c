@@ -1,69 +1,102 @@
-/* Sorting integer keys without values that fit in the second-level cache, on one thread.
+/* Sorting keys without values by vector partitions in place, on one thread.
  *
- * At this size a few vector partitions cost less than one split. They are not stable, which does
- * not show when equal keys are identical. One sorted sample gives all the pivots, so they follow
- * any distribution, and a part that outlasts its pivots goes back to being split. */
+ * In the cache, partitions cost less a bit than a split does. They are not stable, which does not
+ * show when equal keys are identical. Where keys seem evenly spread, a pivot is interpolated so
+ * that the leaves come out nearly full. Elsewhere it is the median of a sample. A part that uses up
+ * its budget of partitions goes back to being split. */
 #include "sort/host_sort.h"
 
-typedef struct halving {
-    const lwi_sort_crew *crew;
-    const lwi_key_kernels *kernels;
-    int64_t pivots[LWI_SORT_WIDELY_HALVED_BYTES / sizeof(uint32_t) / LWI_SORT_KEYS_PER_PIVOT];
-} halving;
+#include <stdlib.h>
 
-int64_t lwi_halving_limit(const lwi_sorter *sorter, const lwi_sort_range *range,
-                          const lwi_key_survey *survey) {
-    if (range->halved || lwi_kernels_for(sorter, range)->partition == NULL ||
-        !lwi_numbers_suffice(sorter, range, survey)) {
-        return 0;
+enum { LEAF_BYTES = 8 << 10, SAMPLES = 32, SPARE_PARTITIONS = 8 };
+
+/* Keys in the output, whose numbers lie from `low` to `high`. */
+typedef struct part {
+    lwi_sort_range range;
+    uint64_t low;
+    uint64_t high;
+    bool even;
+    int budget;
+} part;
+
+/* Returns the median, and sets whether the middle of the range would have served too. */
+static uint64_t sampled_pivot(const lwi_sort_crew *crew, part *keys) {
+    const lwi_sorter *sorter = crew->sorter;
+    const uint64_t sign = (uint64_t)1 << 31; /* what a rank lacks of its number */
+    uint64_t sample[SAMPLES];
+    int64_t ranks[SAMPLES];
+    lwi_take_sample(sorter, &keys->range, SAMPLES, sample);
+    lwi_sort_loose_keys(crew, &keys->range, sample, SAMPLES);
+    lwi_kernels_for(sorter, &keys->range)->ranks(sample, SAMPLES, keys->range.order, ranks);
+    const uint64_t middle = keys->low + (keys->high - keys->low) / 2;
+    keys->even = (uint64_t)ranks[SAMPLES * 3 / 8] + sign <= middle &&
+                 middle <= (uint64_t)ranks[SAMPLES * 5 / 8] + sign;
+    return (uint64_t)ranks[SAMPLES / 2] + sign;
+}
+
+/* Moves the keys whose numbers are below `pivot` to the front, and cuts them off the range. */
+static lwi_sort_range cut_below(const lwi_sorter *sorter, lwi_sort_range *range, uint64_t pivot) {
+    lwi_sort_range lower = *range;
+    lower.count = sorter->kernels->integers[sorter->key_size]->partition(
+        lwi_keys_at(sorter, LWI_IN_OUTPUT, range->begin), range->count, range->order, pivot);
+    range->begin += lower.count;
+    range->count -= lower.count;
+    return lower;
+}
+
+static void halve(const lwi_sort_crew *crew, part keys, int64_t leaf) {
+    while (keys.low < keys.high) {
+        const int64_t count = keys.range.count;
+        if (count <= leaf + leaf / 2 || keys.budget-- == 0) {
+            if (count != 0) {
+                (void)lwi_sort_range_with(*crew, keys.range);
+            }
+            return;
+        }
+        /* The lower part is to be whole leaves, so that only the last is short. */
+        const int64_t fill = lwi_leaf_fill(leaf);
+        const int64_t aim = (count / fill + 1) / 2 * fill;
+        const bool interpolated = keys.even;
+        uint64_t pivot = interpolated ? keys.low + (uint64_t)((double)(keys.high - keys.low) *
+                                                              ((double)aim / (double)count))
+                                      : sampled_pivot(crew, &keys);
+        pivot += pivot == keys.low;
+        part lower = keys;
+        lower.range = cut_below(crew->sorter, &keys.range, pivot);
+        lower.high = pivot - 1;
+        keys.low = pivot;
+        if (interpolated) {
+            keys.even = lower.even = llabs(lower.range.count - aim) < count / 4;
+        }
+        halve(crew, lower, leaf);
     }
-    return (lwi_has_wide_vectors(sorter) ? LWI_SORT_WIDELY_HALVED_BYTES : LWI_SORT_HALVED_BYTES) /
-           (int64_t)sorter->key_size;
 }
 
-bool lwi_worth_halving(const lwi_sort_crew *crew, const lwi_sort_range *range,
-                       const lwi_key_survey *survey) {
-    return crew->workers == 1 && range->count <= lwi_halving_limit(crew->sorter, range, survey);
-}
-
-/* The range's sampled keys are pivots `first` up to `end`. */
-static void halve(const halving *work, lwi_sort_range range, int first, int end) {
-    const lwi_sorter *sorter = work->crew->sorter;
-    const int leaf =
-        lwi_has_wide_vectors(sorter) ? LWI_SORT_WIDELY_HALVED_LEAF : LWI_SORT_HALVED_LEAF;
-    if (range.count <= leaf || end == first || work->pivots[first] == work->pivots[end - 1]) {
-        (void)lwi_sort_range_with(*work->crew, range);
+void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range,
+                         const lwi_key_survey *survey) {
+    const lwi_sorter *sorter = crew->sorter;
+    const lwi_sort_crew alone = {.sorter = sorter, .workers = 1, .rooms = crew->rooms};
+    lwi_settle(sorter, range);
+    range.side = LWI_IN_OUTPUT;
+    if (range.floats) {
+        /* Floats of one sign are integers, which descend in the first half and rise in the second.
+         */
+        const uint64_t sign = (uint64_t)1 << (8 * sorter->key_size - 1);
+        range.floats = false;
+        range.order.flip ^= sign;
+        lwi_sort_range halves[2];
+        halves[0] = cut_below(sorter, &range, sign);
+        halves[1] = range;
+        for (int half = 0; half < 2; half++) {
+            halves[half].order.flip = half == 0 ? range.order.mask : 0;
+            if (halves[half].count != 0) {
+                (void)lwi_sort_range_with(alone, halves[half]);
+            }
+        }
         return;
     }
-    /* The pivot is the first of its value, and not the lowest, so both parts get keys. */
-    int middle = (first + end) / 2;
-    while (work->pivots[middle] == work->pivots[first]) {
-        middle++;
-    }
-    while (work->pivots[middle - 1] == work->pivots[middle]) {
-        middle--;
-    }
-    const char *keys = lwi_keys_at(sorter, range.side, range.begin);
-    range.side = range.side == LWI_IN_SCRATCH ? LWI_IN_OUTPUT : LWI_IN_SCRATCH;
-    lwi_sort_range lower = range;
-    lower.count = work->kernels->partition(keys, range.count, range.order, work->pivots[middle],
-                                           lwi_keys_at(sorter, range.side, range.begin));
-    range.begin += lower.count;
-    range.count -= lower.count;
-    halve(work, lower, first, middle);
-    halve(work, range, middle, end);
-}
-
-void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range) {
-    const lwi_sort_crew alone = {.sorter = crew->sorter, .workers = 1, .rooms = crew->rooms};
-    halving work;
-    work.crew = &alone;
-    work.kernels = lwi_kernels_for(crew->sorter, &range);
-    const int samples = (int)(range.count / LWI_SORT_KEYS_PER_PIVOT);
-    uint64_t keys[LWI_COUNT_OF(work.pivots)];
-    lwi_take_sample(crew->sorter, &range, samples, keys);
-    lwi_sort_loose_keys(crew, &range, keys, samples);
-    work.kernels->ranks(keys, samples, range.order, work.pivots);
     range.halved = true;
-    halve(&work, range, 0, samples);
+    const int64_t leaf = LEAF_BYTES / (int64_t)sorter->key_size;
+    const int budget = 2 * lwi_bit_length((uint64_t)(range.count / leaf)) + SPARE_PARTITIONS;
+    halve(&alone, (part){range, survey->low, survey->high, true, budget}, leaf);
 }

@@ -15,8 +15,8 @@ typedef struct lwi_key_survey {
     bool negative_zero;
 } lwi_key_survey;
 
-/* A key's cell is (number - low) >> shift, or the logarithm of that. It never falls as keys rise.
- */
+/* A key's cell is (number - low) >> shift, or the logarithm of that, or for floats it may be
+ * (value - origin) * slope. It never falls as keys rise. */
 typedef struct lwi_key_scale {
     lwi_key_order order;
     uint64_t gap; /* floats: first taken off every magnitude; low and high allow for it */
@@ -26,14 +26,18 @@ typedef struct lwi_key_scale {
     bool logarithmic;
     int shift;
     int position_bits;
-    uint32_t multiplier; /* buckets a cell, with LWI_SCALE_FRACTION_BITS after the point */
+    double origin;
+    double slope; /* 0 unless cells go by value */
+    uint32_t last_cell;
+    uint32_t multiplier; /* buckets a cell, with fraction_bits after the point */
+    int fraction_bits;
 } lwi_key_scale;
 
 static inline uint64_t lwi_infinity_bits(size_t size) {
     return size == 4 ? 0x7f800000 : 0x7ff0000000000000;
 }
 
-enum { LWI_SCALE_FRACTION_BITS = 21, LWI_LOGARITHM_INPUT_BITS = 52, LWI_LOGARITHM_BITS = 18 };
+enum { LWI_LOGARITHM_INPUT_BITS = 52, LWI_LOGARITHM_BITS = 18 };
 
 /* 4,096 times the binary logarithm of offset + 1, straight between powers of two. It is read from
  * the bits of a double, and no step rounds. */
@@ -56,15 +60,22 @@ typedef struct lwi_key_kernels {
     void (*mark_descents)(const void *keys, int count, lwi_key_order order, uint8_t *marks);
     /* Word i is the cell of key i, followed by the scale's position_bits of i. */
     void (*find_cells)(const void *keys, int count, const lwi_key_scale *scale, uint32_t *words);
+    /* A scale that goes by value needs this loop, and a float's. */
     void (*find_buckets)(const void *keys, int count, const lwi_key_scale *scale,
                          uint32_t *buckets);
     /* Writes the keys whose numbers are low + words[i]. */
     void (*restore)(const uint32_t *words, int count, uint64_t low, lwi_key_order order,
                     void *keys);
-    /* Copies the keys that rank below `pivot` to the front of `parts` and the others to its back,
-     * in any order, and counts the former. Takes no bit range. NULL where it would not pay. */
-    int64_t (*partition)(const void *keys, int64_t count, lwi_key_order order, int64_t pivot,
-                         void *parts);
+    /* For keys of 2 or 8 bytes and words of the same size: word i is the number of key i less
+     * `low`, and the way back. */
+    void (*find_own_words)(const void *keys, int count, uint64_t low, lwi_key_order order,
+                           void *words);
+    void (*restore_own)(const void *words, int count, uint64_t low, lwi_key_order order,
+                        void *keys);
+    /* Moves the keys whose numbers are below `pivot` to the front, in any order, and counts them.
+     * Takes at least half a small leaf, and no bit range. Only for integers of 2 or 4 bytes
+     * and vectors of 64, because elsewhere it would not pay. */
+    int64_t (*partition)(void *keys, int64_t count, lwi_key_order order, uint64_t pivot);
     /* Counts the copies of each wanted key among a batch, and says whether there are no other keys.
      * `wanted` is read in groups of LWI_COPIES_AT_ONCE. Only for integers of two bytes or more. */
     bool (*count_copies)(const void *keys, int count, const uint64_t *wanted, int wanted_count,
@@ -75,7 +86,13 @@ typedef struct lwi_sort_kernels {
     const lwi_key_kernels *integers[sizeof(uint64_t) + 1]; /* by size */
     const lwi_key_kernels *floats[sizeof(uint64_t) + 1];
     size_t vector_bytes;
-    void (*sort_words)(uint32_t *words, int count, uint32_t *sorted); /* see host_network.h */
+    /* See host_network.h. */
+    void (*sort_words)(uint32_t *words, int count, uint32_t *sorted);
+    void (*sort_narrow_words)(int16_t *words, int count, int16_t *sorted);
+    void (*sort_wide_words)(uint64_t *words, int count, uint64_t *sorted);
+    void (*sort_nearby)(const void *keys, int64_t count, size_t size, lwi_key_order order,
+                        bool floats, void *sorted);
+    int (*place_cells)(uint32_t *counts, int cells, uint32_t *large, int most_large);
 } lwi_sort_kernels;
 
 #endif

@@ -2,8 +2,8 @@
  * compare ranks, which are numbers less SIGN, because AVX2 has only signed comparisons.
  *
  * The includer defines KIND (a suffix for names), KEY (an unsigned type of the key's size), NUMBER
- * (the same, but of 32 bits at least), RANK (NUMBER's signed type) and FLOAT (true or false). This
- * file undefines them. */
+ * (the same, but of 32 bits at least), RANK (NUMBER's signed type), FLOAT (true or false) and for
+ * floats REAL (their type). This file undefines them. */
 
 #define TYPED(name) LWI_JOIN(name, KIND)
 #define TOP_BIT (8 * sizeof(NUMBER) - 1)
@@ -113,7 +113,7 @@ LWI_INLINE void TYPED(scale_as)(const TYPED(key) * keys, int count, lwi_key_scal
         const NUMBER offset = ((NUMBER)rank - (NUMBER)low) >> scale.shift;
         const uint32_t cell = logarithmic ? lwi_logarithmic_cell(offset) : (uint32_t)offset;
         words[i] = numbered ? cell << scale.position_bits | ((uint32_t)i & position_mask)
-                            : cell * scale.multiplier >> LWI_SCALE_FRACTION_BITS;
+                            : cell * scale.multiplier >> scale.fraction_bits;
     }
 }
 
@@ -133,51 +133,74 @@ static void TYPED(find_cells)(const void *keys, int count, const lwi_key_scale *
     TYPED(scale)(keys, count, scale, words, true);
 }
 
+#if FLOAT
+/* A NaN goes to the last cell. */
+LWI_INLINE void TYPED(scale_values)(const REAL *values, int count, lwi_key_scale scale,
+                                    uint32_t *restrict buckets) {
+    const REAL origin = (REAL)scale.origin;
+    const REAL slope = (REAL)scale.slope;
+    const REAL last = (REAL)scale.last_cell;
+    const REAL first = last - last;
+#pragma GCC unroll 2
+    for (int i = 0; i < count; i++) {
+        REAL cell = (values[i] - origin) * slope;
+        cell = cell < last ? cell : last;
+        cell = cell > first ? cell : first;
+        buckets[i] = (uint32_t)(int32_t)cell * scale.multiplier >> scale.fraction_bits;
+    }
+}
+#endif
+
 static void TYPED(find_buckets)(const void *keys, int count, const lwi_key_scale *scale,
                                 uint32_t *words) {
+#if FLOAT
+    if (scale->slope != 0) {
+        TYPED(scale_values)(keys, count, *scale, words);
+        return;
+    }
+#endif
     TYPED(scale)(keys, count, scale, words, false);
+}
+
+LWI_INLINE KEY TYPED(key_of)(NUMBER number, lwi_key_order order) {
+    if (!FLOAT) {
+        return (KEY)(number ^ (NUMBER)order.flip);
+    }
+    const RANK rank = (RANK)(number ^ SIGN);
+    const NUMBER magnitude = rank < 0 ? -(NUMBER)rank : (NUMBER)rank;
+    return (KEY)(magnitude | (((NUMBER)rank ^ (NUMBER)order.flip) & -magnitude & SIGN));
 }
 
 static void TYPED(restore)(const uint32_t *restrict words, int count, uint64_t low,
                            lwi_key_order order, void *untyped) {
     TYPED(key) *keys = untyped;
     for (ptrdiff_t i = 0; i < count; i++) {
-        const NUMBER number = (NUMBER)low + words[i];
-        if (FLOAT) {
-            const RANK rank = (RANK)(number ^ SIGN);
-            const NUMBER magnitude = rank < 0 ? -(NUMBER)rank : (NUMBER)rank;
-            keys[i] = (KEY)(magnitude | (((NUMBER)rank ^ (NUMBER)order.flip) & -magnitude & SIGN));
-        } else {
-            keys[i] = (KEY)(number ^ (NUMBER)order.flip);
-        }
+        keys[i] = TYPED(key_of)((NUMBER)low + words[i], order);
     }
 }
 
-/* Each vector is written at both ends of the gap between the parts. The odd keys go first, so that
- * the gap is always whole vectors, and no store reaches across it. */
-static int64_t TYPED(partition)(const void *untyped, int64_t count, lwi_key_order order,
-                                int64_t pivot, void *parts) {
-    typedef LWI_VECTOR_OF(RANK) ranks;
-    const int64_t lanes = LWI_VECTOR_BYTES / sizeof(KEY);
+static void TYPED(find_own_words)(const void *untyped, int count, uint64_t low, lwi_key_order order,
+                                  void *restrict room) {
     const TYPED(key) *keys = untyped;
-    TYPED(key) *target = parts;
-    int64_t lower = 0;
-    int64_t i = 0;
-    for (; i < count % lanes; i++) {
-        target[lower] = target[count - 1 - i + lower] = keys[i];
-        lower += TYPED(rank)(keys[i], order) < pivot;
+    TYPED(key) *words = room;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        words[i] = (KEY)((NUMBER)TYPED(rank)(keys[i], order) - ((NUMBER)low ^ SIGN));
     }
-#pragma GCC unroll 4
-    for (; i < count; i += lanes) {
-        const lwi_vector vector = lwi_load(keys + i);
-        const ranks below = ((ranks)vector ^ TYPED(rank)(0, order)) < (RANK)pivot;
-        const uint64_t bits = lwi_mask_bits((lwi_vector)below, sizeof(KEY));
-        const lwi_vector parted = lwi_part_lanes(vector, bits, sizeof(KEY));
-        lwi_store(target + lower, parted);
-        lwi_store(target + (count - lanes - i + lower), parted);
-        lower += __builtin_popcountll(bits);
+}
+
+static void TYPED(restore_own)(const void *restrict room, int count, uint64_t low,
+                               lwi_key_order order, void *untyped) {
+    const TYPED(key) *words = room;
+    TYPED(key) *keys = untyped;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        keys[i] = TYPED(key_of)((NUMBER)low + words[i], order);
     }
-    return lower;
+}
+
+static int64_t TYPED(partition)(void *keys, int64_t count, lwi_key_order order, uint64_t pivot) {
+    const lw_type type = sizeof(KEY) == 2 ? LW_I16 : LW_I32;
+    const uint64_t sign = (uint64_t)1 << (8 * sizeof(KEY) - 1);
+    return lwi_partition(type, keys, count, order.flip ^ sign, pivot ^ sign);
 }
 
 static bool TYPED(count_copies)(const void *untyped, int count, const uint64_t *wanted,
@@ -206,7 +229,11 @@ static const lwi_key_kernels TYPED(kernels) = {
     .find_cells = TYPED(find_cells),
     .find_buckets = TYPED(find_buckets),
     .restore = TYPED(restore),
-    .partition = !FLOAT && sizeof(KEY) >= 4 && LWI_VECTOR_BYTES > 16 ? TYPED(partition) : NULL,
+    .find_own_words = sizeof(KEY) == 2 || sizeof(KEY) == 8 ? TYPED(find_own_words) : NULL,
+    .restore_own = sizeof(KEY) == 2 || sizeof(KEY) == 8 ? TYPED(restore_own) : NULL,
+    .partition = !FLOAT && LWI_VECTOR_BYTES == 64 && (sizeof(KEY) == 2 || sizeof(KEY) == 4)
+                     ? TYPED(partition)
+                     : NULL,
     .count_copies = !FLOAT && sizeof(KEY) >= 2 ? TYPED(count_copies) : NULL,
 };
 
@@ -214,6 +241,7 @@ static const lwi_key_kernels TYPED(kernels) = {
 #undef SIGN
 #undef TOP_BIT
 #undef TYPED
+#undef REAL
 #undef FLOAT
 #undef RANK
 #undef NUMBER

@@ -2,7 +2,9 @@
  *
  * Each item becomes a 32-bit word: the leading bits of its key's number, then its position. No two
  * words are equal, so the network's order is stable, and the positions say what to gather. Keys
- * that differ only in the bits left out are then sorted again among themselves. */
+ * that differ only in the bits left out are then sorted again among themselves. Keys
+ * without values need no position, and are whole in words of 16, 32 or 62 bits if their range
+ * allows. */
 #include "sort/host_network.h"
 #include "sort/host_sort.h"
 #include "sort/host_split.h"
@@ -13,7 +15,10 @@ _Static_assert(LWI_SORT_LARGE_LEAF <= 1 << (32 - LWI_LOGARITHM_BITS), "a word mu
 size_t lwi_leaf_bytes(const lwi_sorter *sorter, int count) {
     const int64_t item =
         lwi_max(sizeof(uint32_t), lwi_max((int64_t)sorter->key_size, (int64_t)sorter->value_size));
-    return (size_t)lwi_network_room(count) * (sizeof(uint32_t) + (size_t)item);
+    const bool wide = sorter->key_size == sizeof(uint64_t) && sorter->value_size == 0;
+    const int64_t wide_words = wide ? lwi_network_room((int)lwi_min(count, LWI_SORT_WIDE_LEAF)) : 0;
+    return (size_t)lwi_max(lwi_network_room(count) * ((int64_t)sizeof(uint32_t) + item),
+                           2 * wide_words * (int64_t)sizeof(uint64_t));
 }
 
 void lwi_write_positions(void *target, size_t size, int64_t first, int64_t count) {
@@ -164,6 +169,40 @@ static void break_ties(const lwi_sorter *sorter, const lwi_sort_range *range,
     }
 }
 
+/* Sorts keys whose numbers suffice, if they fit in words. Says whether they do. */
+static bool sort_whole_keys(const lwi_sorter *sorter, const lwi_sort_range *range,
+                            const lwi_key_survey *survey, void *room) {
+    const lwi_key_kernels *kernels = lwi_kernels_for(sorter, range);
+    const char *keys = lwi_keys_at(sorter, range->side, range->begin);
+    char *output = lwi_keys_at(sorter, LWI_IN_OUTPUT, range->begin);
+    const int count = (int)range->count;
+    const int bits = lwi_bit_length(survey->high - survey->low);
+    if (sorter->key_size == sizeof(int16_t) && count > LWI_LEAST_NARROW_ROOM / 2) {
+        int16_t *words = (int16_t *)room + lwi_network_room(count);
+        kernels->find_own_words(keys, count, (uint64_t)INT16_MIN, range->order, words);
+        sorter->kernels->sort_narrow_words(words, count, room);
+        kernels->restore_own(room, count, (uint64_t)INT16_MIN, range->order, output);
+        return true;
+    }
+    if (bits <= 32) {
+        uint32_t *words = (uint32_t *)room + lwi_network_room(count);
+        const lwi_key_scale whole = {.order = range->order, .low = survey->low};
+        kernels->find_cells(keys, count, &whole, words);
+        sorter->kernels->sort_words(words, count, room);
+        kernels->restore(room, count, survey->low, range->order, output);
+        return true;
+    }
+    if (bits > LWI_WIDE_WORD_BITS || count > LWI_SORT_WIDE_LEAF) {
+        return false;
+    }
+    uint64_t *words = (uint64_t *)room + lwi_network_room(count);
+    const uint64_t low = survey->low - LWI_LOWEST_WIDE_WORD;
+    kernels->find_own_words(keys, count, low, range->order, words);
+    sorter->kernels->sort_wide_words(words, count, room);
+    kernels->restore_own(room, count, low, range->order, output);
+    return true;
+}
+
 void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room) {
     if (range.count <= LWI_SORT_FEW) {
         sort_few(sorter, &range);
@@ -174,19 +213,15 @@ void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room) {
     if (range.floats || survey.high > UINT32_MAX || !lwi_numbers_suffice(sorter, &range, &survey)) {
         (void)lwi_survey_range(&alone, &range, &survey);
     }
+    if (lwi_numbers_suffice(sorter, &range, &survey) &&
+        sort_whole_keys(sorter, &range, &survey, room)) {
+        return;
+    }
     const lwi_key_kernels *kernels = lwi_kernels_for(sorter, &range);
     const char *keys = lwi_keys_at(sorter, range.side, range.begin);
     const int count = (int)range.count;
     uint32_t *sorted = room;
     uint32_t *words = sorted + lwi_network_room(count);
-    if (lwi_numbers_suffice(sorter, &range, &survey) && survey.high - survey.low <= UINT32_MAX) {
-        const lwi_key_scale whole = {.order = range.order, .low = survey.low};
-        kernels->find_cells(keys, count, &whole, words);
-        sorter->kernels->sort_words(words, count, sorted);
-        kernels->restore(sorted, count, survey.low, range.order,
-                         lwi_keys_at(sorter, LWI_IN_OUTPUT, range.begin));
-        return;
-    }
     const int position_bits = lwi_bit_length((uint64_t)count - 1);
     lwi_key_scale scale = lwi_fit_scale(sorter, &range, &survey, 32 - position_bits);
     const bool may_tie = scale.shift > lwi_idle_bits(range.order);

@@ -28,7 +28,8 @@ lwi_sort_plan lwi_plan_sort(const lwi_sort_job *job, const lwi_sort_kernels *ker
     lwi_sort_plan plan = {.sorter = {.kernels = kernels,
                                      .key_size = lw_type_size(job->type),
                                      .value_size = job->value_size,
-                                     .argsort = job->sorted_keys == NULL},
+                                     .argsort = job->sorted_keys == NULL,
+                                     .floats = lwi_is_float(job->type)},
                           .workers = workers};
     lwi_sorter *sorter = &plan.sorter;
     size_rooms(sorter, job->count, workers);

@@ -1,92 +1,123 @@
 /* Splitting a range by its keys until the parts are leaves.
  *
  * A split counts each piece's keys by bucket, then moves the pieces to the other side in order, so
- * it is stable. The buckets are then tasks, except that the whole crew takes any very large one. */
+ * it is stable. Neighbouring buckets are then tasks, except that the whole crew takes any very
+ * large one. */
 #include "sort/host_sort.h"
 
 #include "sort/host_split.h"
 
-enum { CELL_BITS = 16 };
-_Static_assert(LWI_SORT_MOST_BUCKETS <= 1 << (32 - LWI_SCALE_FRACTION_BITS),
-               "scaled cells must fit a word");
+enum { CELL_BITS = 16, TASKS_PER_THREAD = 16, KEYS_PER_TASK = 1 << 17 };
+
+/* A way for one thread to finish keys without values, in place of splitting them down to leaves. */
+typedef struct finisher {
+    int64_t least;      /* keys; up to this, the network is faster */
+    int64_t most_bytes; /* beyond this, a split first is */
+    int64_t least_bucket;
+    int64_t bucket; /* the size that such a split aims at */
+} finisher;
+
+static const finisher halving = {LWI_SORT_LARGE_LEAF, 2 << 20, 20000, 1 << 17};
+static const finisher spreading = {LWI_SORT_LARGE_LEAF / 2, LWI_SORT_SPREAD_BYTES, 6000, 1 << 14};
 
 typedef struct split {
     const lwi_sort_crew *crew;
     lwi_sort_range range;
     lwi_key_scale scale; /* its words are the bucket numbers */
     int buckets;
-    int refinement; /* keys are counted in this many times the buckets that even ones need */
-    int64_t leaf;   /* the size aimed at, up to which neighbouring buckets are sorted as one */
-    bool finishes;  /* the keys in each bucket are equal */
+    int refinement;   /* keys are counted in this many times the buckets that even ones need */
+    int64_t leaf;     /* the size aimed at, up to which neighbouring buckets are sorted as one */
+    int64_t per_task; /* buckets */
+    bool finishes;    /* the keys in each bucket are equal */
     lwi_sort_side target;
     char *target_keys; /* NULL if the keys are not moved */
     int64_t *table;    /* each piece's counts, and then its places */
     int64_t starts[LWI_SORT_MOST_BUCKETS + 1];
 } split;
 
-/* The mean size at which buckets of evenly spread keys seldom overflow a leaf. */
-static int64_t leaf_fill(int64_t leaf) {
-    return leaf - (leaf <= LWI_SORT_SMALL_LEAF ? leaf / 12 : leaf / 20);
-}
-
 /* Each bucket has a cost of its own, so few keys get few. */
 static int most_buckets(const split *work) {
     return (int)lwi_min(LWI_SORT_MOST_BUCKETS, work->range.count / LWI_SORT_FEW);
 }
 
-static void choose_buckets(split *work, const lwi_key_survey *survey) {
+/* NULL if there is none for such keys. */
+static const finisher *finisher_for(const lwi_sorter *sorter, const lwi_sort_range *range) {
+    if (range->halved || !lwi_keys_alone(sorter, range)) {
+        return NULL;
+    }
+    if (sorter->kernels->integers[sorter->key_size]->partition != NULL) {
+        return &halving;
+    }
+    return sorter->key_size >= sizeof(uint32_t) ? &spreading : NULL;
+}
+
+/* NULL unless the crew can finish this very range with it. */
+static const finisher *finisher_at_hand(const lwi_sort_crew *crew, const lwi_sort_range *range) {
+    if (range->count <= spreading.least || crew->workers > 1) {
+        return NULL;
+    }
+    const finisher *way = finisher_for(crew->sorter, range);
+    return way != NULL && range->count > way->least &&
+                   range->count * (int64_t)crew->sorter->key_size <= way->most_bytes
+               ? way
+               : NULL;
+}
+
+static int64_t buckets_to_finish(split *work, const finisher *way) {
+    const lwi_sorter *sorter = work->crew->sorter;
+    /* A bucket of a quarter more than this is spread within a room, beside its table. */
+    const int64_t fits = (int64_t)(sorter->room_bytes / (sorter->key_size + 1)) * 4 / 5;
+    const int64_t aim = way == &spreading ? lwi_min(way->bucket, fits) : way->bucket;
+    /* These are few, so the threads should each get as many. */
+    const int64_t least = lwi_max(LWI_SORT_LEAST_BUCKETS, work->range.count / aim);
+    const int64_t buckets = lwi_round_up(least + 1, work->crew->workers) - 1;
+    work->leaf = work->range.count / buckets;
+    return buckets;
+}
+
+static int64_t buckets_for_leaves(split *work) {
     const int64_t count = work->range.count;
     const int64_t most = most_buckets(work);
     work->leaf = LWI_SORT_SMALL_LEAF;
     while (work->leaf < LWI_SORT_LARGE_LEAF / 2 &&
-           count > leaf_fill(work->leaf) * lwi_min(most, LWI_SORT_CHEAP_BUCKETS)) {
+           count > lwi_leaf_fill(work->leaf) * lwi_min(most, LWI_SORT_CHEAP_BUCKETS)) {
         work->leaf *= 2;
     }
-    if (count > leaf_fill(work->leaf) * most) {
+    if (count > lwi_leaf_fill(work->leaf) * most) {
         work->leaf = LWI_SORT_LARGE_LEAF;
     }
-    int64_t buckets = lwi_divide_up(count, leaf_fill(work->leaf));
-    if (buckets > most) {
-        buckets = lwi_min(most, lwi_max(LWI_SORT_CHEAP_BUCKETS, count / LWI_SORT_CACHED_BUCKET));
-    }
-    /* For one thread, wide partitions cost less a bit than moving keys to many buckets does. */
-    const lwi_sorter *sorter = work->crew->sorter;
-    lwi_sort_range as_integers = work->range;
-    as_integers.floats = false;
-    const int64_t halved = lwi_halving_limit(sorter, &as_integers, survey);
-    if (lwi_has_wide_vectors(sorter) && sorter->key_size == sizeof(uint32_t) &&
-        work->crew->workers == 1 && halved > 0 && count > LWI_SORT_FEW_BUCKETS_FROM) {
-        buckets = 2 * count / halved;
-    }
-    /* An odd number keeps equal buckets from starting in the same cache sets. */
-    work->buckets = (int)lwi_min(most, lwi_max(LWI_SORT_LEAST_BUCKETS, buckets) | 1);
+    const int64_t buckets = lwi_divide_up(count, lwi_leaf_fill(work->leaf));
+    return buckets <= most ? buckets
+                           : lwi_max(LWI_SORT_CHEAP_BUCKETS, count / LWI_SORT_CACHED_BUCKET);
 }
 
-/* A logarithmic split does not promise to narrow the range, so only the first few may be. */
+static void choose_buckets(split *work) {
+    const finisher *way = finisher_for(work->crew->sorter, &work->range);
+    const int64_t buckets =
+        way != NULL && work->range.count >= LWI_SORT_LEAST_BUCKETS * way->least_bucket
+            ? buckets_to_finish(work, way)
+            : buckets_for_leaves(work);
+    /* An odd number keeps equal buckets from starting in the same cache sets. */
+    work->buckets = (int)lwi_min(most_buckets(work), lwi_max(LWI_SORT_LEAST_BUCKETS, buckets) | 1);
+}
+
 static void choose_scale(split *work, const lwi_key_survey *survey, bool sampled) {
-    enum { LOGARITHMIC_DEPTH = 3 };
     const lwi_sorter *sorter = work->crew->sorter;
     const lwi_sort_range *range = &work->range;
     const int most = most_buckets(work);
-    lwi_key_scale scale = lwi_fit_scale(sorter, range, survey, CELL_BITS);
-    if (lwi_last_cell(&scale) < (uint32_t)most) {
-        work->buckets = (int)lwi_last_cell(&scale) + 1;
+    lwi_key_scale *scale = &work->scale;
+    *scale = lwi_fit_scale(sorter, range, survey, CELL_BITS);
+    work->refinement = 1;
+    if (scale->last_cell < (uint32_t)most) {
+        work->buckets = (int)scale->last_cell + 1;
         work->finishes = !sampled;
-        work->refinement = 1;
-    } else {
-        if (range->depth < LOGARITHMIC_DEPTH) {
-            lwi_allow_for_tail(sorter, range, &scale);
-        }
+    } else if (lwi_choose_scale(sorter, range, survey, CELL_BITS, scale) > 1) {
         const int64_t room = lwi_min(most, range->count / LWI_SORT_LEAST_FILL) / work->buckets;
         work->refinement = (int)lwi_max(1, lwi_min(LWI_SORT_MOST_REFINEMENT, room));
     }
-    scale.clamps |= sampled;
-    const int64_t slope =
-        ((int64_t)work->buckets << LWI_SCALE_FRACTION_BITS) / (lwi_last_cell(&scale) + 1);
-    scale.multiplier = (uint32_t)(slope * work->refinement);
-
+    scale->clamps |= sampled;
+    lwi_aim_scale(scale, work->buckets, work->refinement);
     work->buckets *= work->refinement;
-    work->scale = scale;
 }
 
 /* An argsort has one array of keys. They go by way of the thread's spare keys if they fit, and
@@ -98,8 +129,9 @@ static void choose_target(split *work) {
     const bool output_free =
         sorter->keys[side] != sorter->keys[LWI_IN_OUTPUT] &&
         (sorter->value_size == 0 || sorter->values[side] != sorter->values[LWI_IN_OUTPUT]);
-    work->target =
-        side == LWI_IN_SCRATCH || (work->finishes && output_free) ? LWI_IN_OUTPUT : LWI_IN_SCRATCH;
+    /* Keys without values are finished in place, so they need not pass through scratch. */
+    const bool direct = output_free && (work->finishes || sorter->value_size == 0);
+    work->target = side == LWI_IN_SCRATCH || direct ? LWI_IN_OUTPUT : LWI_IN_SCRATCH;
     work->target_keys = lwi_keys_at(sorter, work->target, work->range.begin);
     if (sorter->argsort && work->finishes) {
         work->target_keys = NULL;
@@ -120,7 +152,7 @@ static void count_piece(void *shared, int64_t task, int worker) {
     for (int64_t done = 0; done < piece.count; done += LWI_SORT_BATCH) {
         const int count = (int)lwi_min(LWI_SORT_BATCH, piece.count - done);
         const char *keys = lwi_keys_at(sorter, piece.side, piece.begin + done);
-        lwi_kernels_for(sorter, &piece)->find_buckets(keys, count, &work->scale, buckets);
+        lwi_find_buckets(sorter, &piece, &work->scale, keys, count, buckets);
         lwi_tally(buckets, count, tallies, pitch, keys, sorter->key_size);
     }
     lwi_sum_tallies(tallies, pitch, work->table + task * LWI_SORT_MOST_BUCKETS);
@@ -196,7 +228,7 @@ static void move_piece(void *shared, int64_t task, int worker) {
             lwi_write_positions(positions, sorter->value_size, piece.begin + done, count);
             values = positions;
         }
-        lwi_kernels_for(sorter, &piece)->find_buckets(keys, count, &work->scale, buckets);
+        lwi_find_buckets(sorter, &piece, &work->scale, keys, count, buckets);
         lwi_split_items(&target, buckets, with_keys ? keys : values, values, count);
     }
 }
@@ -271,13 +303,17 @@ static bool needs_crew(const split *work, int64_t count) {
     return count > LWI_SORT_LONGEST_TASK || (workers > 1 && count > fair);
 }
 
-static void sort_bucket(void *shared, int64_t bucket, int worker) {
+static void sort_some_buckets(void *shared, int64_t task, int worker) {
     const split *work = shared;
-    const lwi_sort_range range = bucket_range(work, bucket);
-    if (!needs_crew(work, range.count)) {
-        const lwi_sort_crew alone = {
-            .sorter = work->crew->sorter, .workers = 1, .rooms = lwi_crew_room(work->crew, worker)};
-        (void)lwi_sort_range_with(alone, range);
+    const lwi_sort_crew alone = {
+        .sorter = work->crew->sorter, .workers = 1, .rooms = lwi_crew_room(work->crew, worker)};
+    const int64_t end = lwi_min(work->buckets, (task + 1) * work->per_task);
+    for (int64_t bucket = task * work->per_task; bucket < end; bucket++) {
+        lwi_sort_range range = bucket_range(work, bucket);
+        range.followed = bucket + 1 < end;
+        if (!needs_crew(work, range.count)) {
+            (void)lwi_sort_range_with(alone, range);
+        }
     }
 }
 
@@ -285,12 +321,15 @@ static lw_status sort_buckets(split *work) {
     const lwi_sort_crew *crew = work->crew;
     join_small_buckets(work);
     if (crew->context == NULL) {
-        for (int bucket = 0; bucket < work->buckets; bucket++) {
-            sort_bucket(work, bucket, 0);
-        }
+        work->per_task = work->buckets;
+        sort_some_buckets(work, 0, 0);
         return LW_OK;
     }
-    LWI_TRY(lwi_parallel(crew->context, crew->workers, work->buckets, sort_bucket, work));
+    const int64_t tasks =
+        lwi_max((int64_t)crew->workers * TASKS_PER_THREAD, work->range.count / KEYS_PER_TASK);
+    work->per_task = lwi_max(1, work->buckets / tasks);
+    LWI_TRY(lwi_parallel(crew->context, crew->workers, lwi_divide_up(work->buckets, work->per_task),
+                         sort_some_buckets, work));
     for (int bucket = 0; bucket < work->buckets; bucket++) {
         const lwi_sort_range range = bucket_range(work, bucket);
         if (needs_crew(work, range.count)) {
@@ -317,33 +356,48 @@ static bool sample_suffices(const split *work, lwi_key_survey *survey) {
     *survey =
         lwi_kernels_for(sorter, &work->range)->survey(keys, LWI_SORT_SAMPLE, work->range.order);
     const lwi_key_scale scale = lwi_fit_scale(sorter, &work->range, survey, CELL_BITS);
-    return lwi_last_cell(&scale) >= (uint32_t)most_buckets(work) &&
+    return scale.last_cell >= (uint32_t)most_buckets(work) &&
            !lwi_worth_counting(sorter, &work->range, survey);
 }
 
-static lw_status sort_by_splitting(split *work) {
+/* Tries the ways for keys whose numbers suffice, and sets `sorted` if one of them served. */
+static lw_status try_shortcuts(const split *work, const lwi_key_survey *survey, const finisher *way,
+                               bool *sorted) {
+    const lwi_sort_crew *crew = work->crew;
+    if (work->range.side == LWI_IN_INPUT && crew->table != NULL) {
+        LWI_TRY(lwi_sort_by_common_keys(crew, &work->range, sorted));
+    }
+    if (!*sorted && way == &halving) {
+        lwi_sort_by_halving(crew, work->range, survey);
+        *sorted = true;
+    } else if (!*sorted && way == &spreading) {
+        *sorted = lwi_sort_by_spreading(crew, &work->range, survey);
+    }
+    return LW_OK;
+}
+
+static lw_status sort_after_survey(split *work, const finisher *way) {
     const lwi_sort_crew *crew = work->crew;
     lwi_key_survey survey;
-    const bool sampled = sample_suffices(work, &survey);
+    const bool sampled = way == NULL && sample_suffices(work, &survey);
     if (!sampled) {
         LWI_TRY(lwi_survey_range(crew, &work->range, &survey));
         if (lwi_worth_counting(crew->sorter, &work->range, &survey)) {
             return lwi_sort_by_counting(crew, &work->range, &survey);
         }
     }
-    if (work->range.side == LWI_IN_INPUT && crew->table != NULL &&
-        lwi_numbers_suffice(crew->sorter, &work->range, &survey)) {
-        bool sorted = false;
-        LWI_TRY(lwi_sort_by_common_keys(crew, &work->range, &sorted));
-        if (sorted) {
-            return LW_OK;
-        }
+    bool sorted = false;
+    if (lwi_numbers_suffice(crew->sorter, &work->range, &survey)) {
+        LWI_TRY(try_shortcuts(work, &survey, way, &sorted));
     }
-    if (!sampled && lwi_worth_halving(crew, &work->range, &survey)) {
-        lwi_sort_by_halving(crew, work->range);
+    if (sorted) {
         return LW_OK;
     }
-    choose_buckets(work, &survey);
+    if (work->range.count <= LWI_SORT_LARGE_LEAF) {
+        lwi_sort_leaf(crew->sorter, work->range, crew->rooms);
+        return LW_OK;
+    }
+    choose_buckets(work);
     choose_scale(work, &survey, sampled);
     choose_target(work);
     LWI_TRY(move_to_buckets(work));
@@ -360,8 +414,9 @@ lw_status lwi_sort_range_with(lwi_sort_crew crew, lwi_sort_range range) {
     if (work.finishes) {
         return lwi_crew_pass(&crew, &range, settle_piece, &work);
     }
-    if (range.count > LWI_SORT_LARGE_LEAF) {
-        return sort_by_splitting(&work);
+    const finisher *way = finisher_at_hand(&crew, &range);
+    if (range.count > LWI_SORT_LARGE_LEAF || way != NULL) {
+        return sort_after_survey(&work, way);
     }
     lwi_sort_leaf(crew.sorter, range, crew.rooms);
     return LW_OK;

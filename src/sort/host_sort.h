@@ -1,11 +1,12 @@
 /* The CPU sort, and what its files share.
  *
  * Stable splits by the leading part of each key's range (host_sort.c) cut the input into leaves
- * that fit in cache, and a network sorts each leaf as 32-bit words (host_leaf.c). Keys with a
- * narrow range and no values are counted instead (host_count.c), and so are very common keys
- * (host_common.c). Other keys without values take vector partitions in place of the last split
- * (host_halve.c). Every step looks afresh at the range of its own keys (host_survey.c), so bits
- * that do not vary cost nothing. */
+ * that fit in cache, and a network sorts each leaf as words (host_leaf.c). Keys with a narrow range
+ * and no values are counted instead (host_count.c), and so are very common keys (host_common.c).
+ * Other keys without values are not split down to leaves. They are finished by vector partitions
+ * where a vector holds 16 or more (host_halve.c), and otherwise spread over fine cells
+ * (host_spread.c). Every step looks afresh at the range of its own keys (host_survey.c,
+ * host_scale.c), so bits that do not vary cost nothing. */
 #ifndef LWI_SORT_HOST_SORT_H
 #define LWI_SORT_HOST_SORT_H
 
@@ -18,18 +19,14 @@ enum {
     LWI_SORT_FEW = 12,              /* up to this, comparing every pair beats the network */
     LWI_SORT_SMALL_LEAF = 1024,     /* splits aim no lower: a leaf has a fixed cost */
     LWI_SORT_LARGE_LEAF = 8192,     /* beyond this, another split beats the network */
+    LWI_SORT_WIDE_LEAF = 1024,      /* beyond this, short words and a gather beat wide words */
     LWI_SORT_LEAST_BUCKETS = 64,    /* so each split settles six bits, which bounds the depth */
     LWI_SORT_CHEAP_BUCKETS = 256,   /* beyond this, doubling the leaves costs less */
     LWI_SORT_MOST_BUCKETS = 2048,   /* beyond this, two splits cost less than one */
     LWI_SORT_CACHED_BUCKET = 40000, /* the aim of a split that another will follow */
     LWI_SORT_LEAST_FILL = 128,      /* extra buckets for skewed keys stop at this mean size */
     LWI_SORT_MOST_REFINEMENT = 4,
-    LWI_SORT_HALVED_BYTES = 192 << 10,      /* up to this, vector partitions beat a split */
-    LWI_SORT_WIDELY_HALVED_BYTES = 2 << 20, /* the same for 64-byte vectors */
-    LWI_SORT_FEW_BUCKETS_FROM = 1 << 20,
-    LWI_SORT_HALVED_LEAF = 4096,
-    LWI_SORT_WIDELY_HALVED_LEAF = 2048,
-    LWI_SORT_KEYS_PER_PIVOT = 128,
+    LWI_SORT_SPREAD_BYTES = 512 << 10, /* beyond this, a split first costs less */
     LWI_SORT_BATCH = 512, /* keys that pass from a vector loop to a scalar one at a time */
     LWI_SORT_PER_THREAD = 1 << 15,
     LWI_SORT_LONGEST_TASK = 1 << 21, /* bounds the wait after lw_cancel */
@@ -57,6 +54,7 @@ typedef struct lwi_sorter {
     size_t key_size;
     size_t value_size;
     bool argsort;
+    bool floats;
     char *keys[LWI_SIDES];
     char *values[LWI_SIDES];
     size_t room_bytes;  /* each thread's memory for a leaf or for tallies */
@@ -70,9 +68,10 @@ typedef struct lwi_sort_range {
     int64_t begin;
     int64_t count;
     lwi_sort_side side;
-    int depth;   /* splits so far */
-    bool halved; /* lwi_sort_by_halving has had its turn */
-    bool floats; /* floats of one sign, with no zero or NaN, go on as integers */
+    int depth;     /* splits so far */
+    bool halved;   /* lwi_sort_by_halving has had its turn */
+    bool followed; /* the same thread takes the next items next, so it may prefetch them */
+    bool floats;   /* floats of one sign, with no zero or NaN, go on as integers */
     lwi_key_order order;
 } lwi_sort_range;
 
@@ -141,12 +140,14 @@ lw_status lwi_sort_by_counting(const lwi_sort_crew *crew, const lwi_sort_range *
 lw_status lwi_sort_by_common_keys(const lwi_sort_crew *crew, const lwi_sort_range *range,
                                   bool *sorted);
 
-/* The most such keys that one thread should sort by halving, or 0. */
-int64_t lwi_halving_limit(const lwi_sorter *sorter, const lwi_sort_range *range,
-                          const lwi_key_survey *survey);
-bool lwi_worth_halving(const lwi_sort_crew *crew, const lwi_sort_range *range,
-                       const lwi_key_survey *survey);
-void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range);
+/* For more than a large leaf of keys whose numbers suffice, and that have a partition loop. */
+void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range,
+                         const lwi_key_survey *survey);
+
+/* For more than a small leaf and up to LWI_SORT_SPREAD_BYTES of keys of 4 or 8 bytes whose numbers
+ * suffice. Returns false, having moved nothing, if they are too uneven or there is no space. */
+bool lwi_sort_by_spreading(const lwi_sort_crew *crew, const lwi_sort_range *range,
+                           const lwi_key_survey *survey);
 
 lw_status lwi_check_order(const lwi_sort_crew *crew, const lwi_sort_range *range, bool *ordered);
 
@@ -166,13 +167,17 @@ lwi_key_scale lwi_fit_scale(const lwi_sorter *sorter, const lwi_sort_range *rang
 void lwi_allow_for_tail(const lwi_sorter *sorter, const lwi_sort_range *range,
                         lwi_key_scale *scale);
 
-static inline uint32_t lwi_last_cell(const lwi_key_scale *scale) {
-    const uint64_t offset = (scale->high - scale->low) >> scale->shift;
-    return scale->logarithmic ? lwi_logarithmic_cell(offset) : (uint32_t)offset;
-}
+/* Chooses the kind of scale on which a sample of the keys lies most evenly. Returns how crowded
+ * that is: the density around the average key over the mean density, which is 1 at best. */
+double lwi_choose_scale(const lwi_sorter *sorter, const lwi_sort_range *range,
+                        const lwi_key_survey *survey, int bits, lwi_key_scale *scale);
 
-static inline bool lwi_has_wide_vectors(const lwi_sorter *sorter) {
-    return sorter->kernels->vector_bytes == 64;
+/* Shares the cells among `buckets`, each of which is then cut into `parts`. */
+void lwi_aim_scale(lwi_key_scale *scale, int buckets, int parts);
+
+/* The mean size at which buckets of evenly spread keys seldom overflow a leaf. */
+static inline int64_t lwi_leaf_fill(int64_t leaf) {
+    return leaf - (leaf <= LWI_SORT_SMALL_LEAF ? leaf / 12 : leaf / 20);
 }
 
 /* The number's low bits that a bit range leaves out. Keys in a cell no wider are equal. */
@@ -184,16 +189,28 @@ static inline int lwi_bit_length(uint64_t number) {
     return number == 0 ? 0 : 64 - __builtin_clzll(number);
 }
 
+/* Whether there are neither values nor a bit range. */
+static inline bool lwi_keys_alone(const lwi_sorter *sorter, const lwi_sort_range *range) {
+    return sorter->value_size == 0 &&
+           range->order.mask == UINT64_MAX >> (64 - 8 * sorter->key_size);
+}
+
 /* Whether the numbers alone give back all that is being sorted. */
 static inline bool lwi_numbers_suffice(const lwi_sorter *sorter, const lwi_sort_range *range,
                                        const lwi_key_survey *survey) {
-    return sorter->value_size == 0 && !survey->nan && !survey->negative_zero &&
-           range->order.mask == UINT64_MAX >> (64 - 8 * sorter->key_size);
+    return lwi_keys_alone(sorter, range) && !survey->nan && !survey->negative_zero;
 }
 
 static inline const lwi_key_kernels *lwi_kernels_for(const lwi_sorter *sorter,
                                                      const lwi_sort_range *range) {
     return (range->floats ? sorter->kernels->floats : sorter->kernels->integers)[sorter->key_size];
+}
+
+static inline void lwi_find_buckets(const lwi_sorter *sorter, const lwi_sort_range *range,
+                                    const lwi_key_scale *scale, const void *keys, int count,
+                                    uint32_t *buckets) {
+    (scale->slope != 0 ? sorter->kernels->floats[sorter->key_size] : lwi_kernels_for(sorter, range))
+        ->find_buckets(keys, count, scale, buckets);
 }
 
 static inline char *lwi_keys_at(const lwi_sorter *sorter, lwi_sort_side side, int64_t position) {

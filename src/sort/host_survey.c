@@ -118,11 +118,9 @@ lw_status lwi_survey_range(const lwi_sort_crew *crew, lwi_sort_range *range,
     return LW_OK;
 }
 
-/* One key from each of `samples` stretches, at places that no period in the data follows. */
+/* One key from each stretch, at places that no period in the data follows. */
 static const char *sampled_key(const lwi_sorter *sorter, const lwi_sort_range *range, int sample,
-                               int samples) {
-
-    const int64_t stretch = range->count / samples;
+                               int64_t stretch) {
     const int64_t fraction =
         (int64_t)((uint64_t)sample * (uint64_t)sample * LWI_GOLDEN_RATIO >> 48);
     return lwi_keys_at(sorter, range->side,
@@ -131,46 +129,9 @@ static const char *sampled_key(const lwi_sorter *sorter, const lwi_sort_range *r
 
 void lwi_take_sample(const lwi_sorter *sorter, const lwi_sort_range *range, int samples,
                      void *keys) {
+    const int64_t stretch = range->count / samples;
     for (int sample = 0; sample < samples; sample++) {
         lwi_copy_item((char *)keys + (size_t)sample * sorter->key_size,
-                      sampled_key(sorter, range, sample, samples), sorter->key_size);
-    }
-}
-
-/* Floats' magnitudes seldom come near zero's, so closing that gap gains several bits. */
-static uint64_t close_gap(uint64_t number, uint64_t gap, size_t size) {
-    const uint64_t zero = (uint64_t)1 << (8 * size - 1);
-    return number < zero ? number + gap : number > zero ? number - gap : zero;
-}
-
-lwi_key_scale lwi_fit_scale(const lwi_sorter *sorter, const lwi_sort_range *range,
-                            const lwi_key_survey *survey, int bits) {
-    lwi_key_scale scale = {.order = range->order,
-                           .gap = survey->gap,
-                           .low = close_gap(survey->low, survey->gap, sorter->key_size),
-                           .clamps = survey->nan};
-    scale.high = close_gap(survey->high, survey->gap, sorter->key_size) + survey->nan;
-    scale.shift =
-        (int)lwi_max(lwi_idle_bits(range->order), lwi_bit_length(scale.high - scale.low) - bits);
-    return scale;
-}
-
-void lwi_allow_for_tail(const lwi_sorter *sorter, const lwi_sort_range *range,
-                        lwi_key_scale *scale) {
-    enum { SAMPLES = 16, BOTTOM_SHARE = 64 };
-    uint64_t keys[SAMPLES];
-    uint32_t cells[SAMPLES];
-    lwi_take_sample(sorter, range, SAMPLES, keys);
-    lwi_kernels_for(sorter, range)->find_cells(keys, SAMPLES, scale, cells);
-    const uint32_t bottom = lwi_last_cell(scale) / BOTTOM_SHARE;
-    int at_bottom = 0;
-    for (int sample = 0; sample < SAMPLES; sample++) {
-        at_bottom += cells[sample] < bottom;
-    }
-    if (at_bottom > SAMPLES / 2) {
-        scale->logarithmic = true;
-        scale->shift =
-            (int)lwi_max(lwi_idle_bits(range->order),
-                         lwi_bit_length(scale->high - scale->low) - LWI_LOGARITHM_INPUT_BITS);
+                      sampled_key(sorter, range, sample, stretch), sorter->key_size);
     }
 }

@@ -1,5 +1,5 @@
-#include "cpu/simd_sort.h"
 #include "sort/host_network.h"
+#include "sort/host_partition.h"
 #include "sort/host_sort.h"
 
 #define KIND u8
@@ -35,6 +35,7 @@
 #define NUMBER uint32_t
 #define RANK int32_t
 #define FLOAT true
+#define REAL float
 #include "sort/host_keys_typed.h"
 
 #define KIND f64
@@ -42,6 +43,7 @@
 #define NUMBER uint64_t
 #define RANK int64_t
 #define FLOAT true
+#define REAL double
 #include "sort/host_keys_typed.h"
 
 const lwi_sort_kernels LWI_CPU(lwi_sort_kernels) = {
@@ -49,6 +51,10 @@ const lwi_sort_kernels LWI_CPU(lwi_sort_kernels) = {
     .floats = {[4] = &kernels_f32, [8] = &kernels_f64},
     .vector_bytes = LWI_VECTOR_BYTES,
     .sort_words = LWI_CPU(lwi_sort_words),
+    .sort_narrow_words = LWI_CPU(lwi_sort_narrow_words),
+    .sort_wide_words = LWI_CPU(lwi_sort_wide_words),
+    .sort_nearby = LWI_CPU(lwi_sort_nearby),
+    .place_cells = LWI_CPU(lwi_place_cells),
 };
 
 lw_status LWI_CPU(lwi_sort)(lw_context *context, const void *job) {

@@ -138,7 +138,7 @@ LWI_INLINE int64_t push_ties(tie_stack *ties, int64_t top, candidates some) {
     lwi_store_kept(ties->slots + top, slots, tied, 8);
     lwi_store_kept(ties->positions + top, (lwi_vector)some.positions, tied, 8);
     lwi_store_kept(ties->cursors + top, (lwi_vector)some.cursors, tied, 8);
-    return top + lwi_count_wide_lanes(tied);
+    return top + lwi_count_lanes(tied);
 }
 
 /* Makes a word of each tie from `first` on: its group, its code and its number in the batch. */

@@ -3,8 +3,8 @@
  * A multikey quicksort (Bentley and Sedgewick, 1997) partitions the words, and gives new keys to
  * any part whose keys are equal. A part that fits a network is sorted, and its ties go on in
  * batches. */
+#include "sort/host_partition.h"
 #include "text/host_batches.h"
-#include "text/host_partition.h"
 
 enum {
     PLAIN_DEPTH = 9, /* until here a part's keys are just its next bytes */
@@ -193,7 +193,7 @@ static void sort_part(sorter *s, part rest) {
             bad_splits = 0;
             continue;
         }
-        const int64_t lows = lwi_partition(s->words + rest.begin, rest.count, bound);
+        const int64_t lows = lwi_partition(LW_F64, s->words + rest.begin, rest.count, 0, bound);
         const part low = {rest.begin, lows, rest.depth, rest.coded};
         const part high = {rest.begin + lows, rest.count - lows, rest.depth, rest.coded};
         const part smaller = low.count < high.count ? low : high;

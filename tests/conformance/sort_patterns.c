@@ -68,6 +68,34 @@ static uint64_t two_rising_halves(key_source *from) {
     return (uint64_t)((__uint128_t)(from->position % half) * highest / (uint64_t)half);
 }
 
+/* Even keys, but for a few lumps that overflow the cells of a fine spread by a little or a lot. */
+static uint64_t even_with_lumps(key_source *from) {
+    const uint64_t even = random_bits(&from->state) & low_bits(from->width - 2);
+    if (random_below(&from->state, from->count) >= 30 << from->seed % 6) {
+        return even;
+    }
+    return (one_of_few(from, 4) & low_bits(from->width - 2)) ^ (even & low_bits(from->width / 4));
+}
+
+/* Floats of both signs that lie evenly by value and not by their bits, with rare ones far out. */
+static uint64_t bell_of_values(key_source *from) {
+    int64_t sum = 0;
+    for (int term = 0; term < 3; term++) {
+        sum += random_below(&from->state, 1 << 24) - (1 << 23);
+    }
+    if (from->seed % 2 == 0 && rarely(from)) {
+        return random_bits(&from->state) | (from->sign - (from->sign >> 7));
+    }
+    const union {
+        float single;
+        double real;
+        uint64_t bits;
+    } as_single = {.single = (float)sum / 1000}, as_real = {.real = (double)sum / 1000};
+    return from->type == LW_F32   ? as_single.bits
+           : from->type == LW_F64 ? as_real.bits
+                                  : (uint64_t)sum;
+}
+
 static void run_case(const session *on, const operation *call, pattern *next, int64_t index,
                      int64_t count) {
     trial *t = trial_draw(on, call, VARIED, index, count);
@@ -131,6 +159,14 @@ static void halves(const session *on) {
     run_pattern(on, two_rising_halves);
 }
 
+static void lumps(const session *on) {
+    run_pattern(on, even_with_lumps);
+}
+
+static void bell(const session *on) {
+    run_pattern(on, bell_of_values);
+}
+
 const test sort_pattern_tests[] = {{"sort.clusters", clusters, CPU},
                                    {"sort.magnitudes", magnitudes, CPU},
                                    {"sort.common_keys", common_keys, CPU},
@@ -138,4 +174,6 @@ const test sort_pattern_tests[] = {{"sort.clusters", clusters, CPU},
                                    {"sort.common_zeros", common_zeros, CPU},
                                    {"sort.outliers", outliers, CPU},
                                    {"sort.halves", halves, CPU},
+                                   {"sort.lumps", lumps, CPU},
+                                   {"sort.bell", bell, CPU},
                                    {0}};
