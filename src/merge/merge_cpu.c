@@ -2,11 +2,13 @@
  *
  * A piece first checks that its shares of the inputs are sorted. So its loops follow the true merge
  * path and need no bounds checks. They have no branches either, and several run interleaved,
- * because each step waits for the one before. */
+ * because each step waits for the one before. A step gives one key, or a vector of keys that have
+ * no values. Floats are merged as stretches of integers. */
 #include "cpu/first_bad.h"
 #include "cpu/items.h"
 #include "cpu/pool.h"
 #include "merge/merge.h"
+#include "sort/network_rows.h"
 
 /* Tuning. Streams of a constant length share their address registers. */
 enum {
@@ -51,16 +53,58 @@ LWI_INLINE uint64_t either(uint64_t takes_a, uint64_t a, uint64_t b) {
 /* Writes output `place`, when *taken of those before it came from a. */
 LWI_INLINE void step(const lwi_merge_job *piece, int64_t place, int64_t *taken, uint8_t *from_a,
                      lwi_key_kind kind) {
-    const uint64_t a = lwi_bits_at(piece->a, kind.size, *taken);
-    const uint64_t b = lwi_bits_at(piece->b, kind.size, place - *taken);
-    const uint64_t a_number = lwi_key_number(a, kind, piece->order);
-    const uint64_t b_number = lwi_key_number(b, kind, piece->order);
-    const uint64_t takes_a = a_number <= b_number;
-    lwi_set_bits(piece->merged, kind.size, place,
-                 kind.floating ? either(takes_a, a, b)
-                               : (a_number < b_number ? a_number : b_number) ^ piece->order.flip);
+    const uint64_t a = lwi_number_at(piece->a, *taken, kind, piece->order);
+    const uint64_t b = lwi_number_at(piece->b, place - *taken, kind, piece->order);
+    const uint64_t takes_a = a <= b;
+    lwi_set_bits(piece->merged, kind.size, place, (a < b ? a : b) ^ piece->order.flip);
     from_a[place] = (uint8_t)takes_a;
     *taken += (int64_t)takes_a;
+}
+
+/* The same for a vector of outputs, when both inputs have a vector left. The lesser lanes of one
+ * vector and the other's mirror image are those outputs, in bitonic order. */
+LWI_INLINE void step_by_vector(const lwi_merge_job *piece, int64_t place, int64_t *taken,
+                               int size) {
+    const lw_type type = size == 8 ? LW_I64 : size == 4 ? LW_I32 : LW_I16;
+    const int lanes = LWI_VECTOR_BYTES / size;
+    const lwi_vector flip = lwi_splat(piece->order.flip ^ (uint64_t)1 << (8 * size - 1), size);
+    const lwi_vector a = lwi_load((const char *)piece->a + *taken * size) ^ flip;
+    const lwi_vector b = (lwi_vector)lwi_mirror_blocks(
+        (lwi_u32s)(lwi_load((const char *)piece->b + (place - *taken) * size) ^ flip),
+        LWI_VECTOR_BYTES / 2, size);
+    *taken += lanes - __builtin_popcountll(lwi_less_bits(b, a, type));
+    const lwi_u32s sorted = lwi_finish_lanes(type, (lwi_u32s)lwi_lesser(a, b, type), lanes);
+    lwi_store((char *)piece->merged + place * size, (lwi_vector)sorted ^ flip);
+}
+
+/* Merges keys without values until an input has less than a vector left. Returns the outputs. */
+LWI_INLINE int64_t merge_vectors(lwi_merge_job piece, int64_t *of_a, lwi_key_kind kind) {
+    const int lanes = LWI_VECTOR_BYTES / kind.size;
+    const int64_t last_a = piece.a_count - lanes;
+    const int64_t last_b = piece.b_count - lanes;
+    const lwi_key_order order = piece.order;
+    const uint64_t a_number = lwi_number_at(piece.a, last_a, kind, order);
+    const uint64_t b_number = lwi_number_at(piece.b, last_b, kind, order);
+    const int64_t safe = a_number <= b_number
+                             ? last_a + lwi_bisect(piece.b, 0, last_b, a_number, false, kind, order)
+                             : last_b + lwi_bisect(piece.a, 0, last_a, b_number, true, kind, order);
+    const int64_t length = safe / STREAMS / lanes * lanes;
+    int64_t taken[STREAMS] = {0};
+    for (int64_t stream = 1; stream < STREAMS; stream++) {
+        taken[stream] = split_at(&piece, kind, stream * length);
+    }
+    for (int64_t place = 0; place < length; place += lanes) {
+#pragma GCC unroll STREAMS
+        for (int64_t stream = 0; stream < STREAMS; stream++) {
+            step_by_vector(&piece, place + stream * length, &taken[stream], kind.size);
+        }
+    }
+    *of_a = taken[STREAMS - 1];
+    int64_t place = STREAMS * length;
+    for (; place <= safe; place += lanes) {
+        step_by_vector(&piece, place, of_a, kind.size);
+    }
+    return place;
 }
 
 /* Neither input runs out before `count` outputs. The last round may overlap the one before. */
@@ -145,21 +189,7 @@ static void copy_run(lwi_merge_job job, int64_t of_a, int64_t of_b) {
     }
 }
 
-/* Floats of one sign, with no zero or NaN, compare as integers. If these are such, it says so and
- * changes their order to suit. */
-LWI_INLINE bool passes_as_integers(lwi_merge_job *piece, uint64_t greatest, lwi_key_kind kind) {
-    const lwi_key_order order = piece->order;
-    const uint64_t zero = order.mask ^ (order.mask >> 1);
-    const bool above_zero = lwi_number_at(piece->a, 0, kind, order) > zero &&
-                            lwi_number_at(piece->b, 0, kind, order) > zero;
-    if (above_zero ? greatest == order.mask : greatest >= zero) {
-        return false;
-    }
-    piece->order.flip ^= above_zero ? zero : order.mask;
-    return true;
-}
-
-/* Merges sorted inputs, neither of them empty, until one runs out. Returns what is left. */
+/* Merges sorted integers, neither input empty, until one runs out. Returns what is left. */
 LWI_INLINE lwi_merge_job merge_overlap(lwi_merge_job piece, lwi_key_kind kind) {
     const lwi_key_order order = piece.order;
     const uint64_t last_a = lwi_number_at(piece.a, piece.a_count - 1, kind, order);
@@ -168,16 +198,74 @@ LWI_INLINE lwi_merge_job merge_overlap(lwi_merge_job piece, lwi_key_kind kind) {
     const int64_t of_b = lwi_bisect(piece.b, 0, piece.b_count, last_a, false, kind, order);
     if (of_a == 0 || of_b == 0) {
         copy_run(piece, of_a, of_b);
-        return skip(piece, of_a, of_b);
-    }
-    uint8_t from_a[PIECE];
-    if (kind.floating && passes_as_integers(&piece, last_a > last_b ? last_a : last_b, kind)) {
-        interleave(piece, of_a + of_b, from_a, (lwi_key_kind){kind.size, false});
     } else {
+        uint8_t from_a[PIECE];
         interleave(piece, of_a + of_b, from_a, kind);
+        move_values(&piece, (size_t)(of_a + of_b), from_a);
     }
-    move_values(&piece, (size_t)(of_a + of_b), from_a);
     return skip(piece, of_a, of_b);
+}
+
+LWI_INLINE void merge_integers_as(lwi_merge_job piece, lwi_key_kind kind) {
+    if (kind.size > 1 && LWI_VECTOR_BYTES > 16 && piece.value_size == 0 &&
+        lwi_min(piece.a_count, piece.b_count) >= LWI_VECTOR_BYTES / kind.size) {
+        int64_t of_a = 0;
+        const int64_t outputs = merge_vectors(piece, &of_a, kind);
+        piece = skip(piece, of_a, outputs - of_a);
+    }
+    if (piece.a_count != 0 && piece.b_count != 0) {
+        piece = merge_overlap(piece, kind);
+    }
+    copy_run(piece, piece.a_count, piece.b_count);
+}
+
+static void merge_integers(const lwi_merge_job *piece) {
+    switch (piece->kind.size) {
+    case 1:
+        merge_integers_as(*piece, (lwi_key_kind){1, false});
+        break;
+    case 2:
+        merge_integers_as(*piece, (lwi_key_kind){2, false});
+        break;
+    case 4:
+        merge_integers_as(*piece, (lwi_key_kind){4, false});
+        break;
+    default:
+        merge_integers_as(*piece, (lwi_key_kind){8, false});
+    }
+}
+
+/* How many of the sorted keys have numbers up to `number`. It is nearly always none or all. */
+static int64_t count_up_to(const lwi_merge_job *piece, const void *keys, int64_t count,
+                           uint64_t number) {
+    if (count == 0 || lwi_number_at(keys, 0, piece->kind, piece->order) > number) {
+        return 0;
+    }
+    if (lwi_number_at(keys, count - 1, piece->kind, piece->order) <= number) {
+        return count;
+    }
+    return lwi_bisect(keys, 0, count, number, true, piece->kind, piece->order);
+}
+
+/* Floats are four stretches: falling integers, zeros, rising integers and NaN. The keys are equal
+ * within the second and the last, so there a's simply go first. */
+static void merge_floats(lwi_merge_job rest) {
+    const uint64_t all = rest.order.mask;
+    const uint64_t zero = all ^ (all >> 1);
+    const uint64_t ends[] = {zero - 1, zero, all - 1, all};
+    for (int stretch = 0; rest.a_count + rest.b_count != 0; stretch++) {
+        lwi_merge_job part = rest;
+        part.a_count = count_up_to(&rest, rest.a, rest.a_count, ends[stretch]);
+        part.b_count = count_up_to(&rest, rest.b, rest.b_count, ends[stretch]);
+        if (stretch % 2 == 0) {
+            part.order.flip = stretch == 0 ? all : 0;
+            merge_integers(&part);
+        } else {
+            copy_run(part, part.a_count, 0);
+            copy_run(skip(part, part.a_count, 0), 0, part.b_count);
+        }
+        rest = skip(rest, part.a_count, part.b_count);
+    }
 }
 
 LWI_INLINE bool merge_as(const lwi_merge_job *job, int64_t begin, lwi_key_kind kind) {
@@ -193,10 +281,11 @@ LWI_INLINE bool merge_as(const lwi_merge_job *job, int64_t begin, lwi_key_kind k
     lwi_merge_job piece = skip(*job, a_begin, begin - a_begin);
     piece.a_count = a_end - a_begin;
     piece.b_count = end - begin - piece.a_count;
-    if (piece.a_count != 0 && piece.b_count != 0) {
-        piece = merge_overlap(piece, kind);
+    if (kind.floating) {
+        merge_floats(piece);
+    } else {
+        merge_integers(&piece);
     }
-    copy_run(piece, piece.a_count, piece.b_count);
     return true;
 }
 
