@@ -1,8 +1,8 @@
 /* Gather and scatter.
  *
- * Threads share out the positions, unless a scatter's indices may repeat. Then they share out the
- * output: each reads all the indices in order and moves the items that land in its own stripes, so
- * the highest position wins without any locking. */
+ * Threads share out the positions, unless a scatter's indices may repeat or its output fits in
+ * their caches. Then they share out the output: each reads all the indices in order and moves the
+ * items that land in its own stripes, so the highest position wins without any locking. */
 #include "cpu/first_bad.h"
 #include "cpu/items.h"
 #include "cpu/pool.h"
@@ -13,6 +13,7 @@ enum {
     TASK_BYTES = 64 << 10,
     BYTES_PER_THREAD = 128 << 10,
     CACHED_BYTES = 512 << 10, /* an indexed array up to this size needs no prefetching */
+    STRIPED_BYTES = 2 << 20,  /* up to this, threads would fight over the lines that they write */
     PREFETCH_ITEMS = 32,
     STRIPE_BYTES = 4 << 10,
     STRIPE_CLASSES = 256,   /* stripes this many apart have the same owner */
@@ -200,18 +201,19 @@ static lw_status scatter_by_stripes(lw_context *context, int workers, move_work 
 
 static lw_status move_all(lw_context *context, const lwi_indexed_job *job, bool scatter) {
     const int64_t cost = (int64_t)(job->item_size + job->index_size);
+    const uint64_t indexed_bytes = job->index_limit * job->item_size;
     move_work work = {.job = job,
                       .scatter = scatter,
-                      .prefetch = job->index_limit * job->item_size > CACHED_BYTES,
+                      .prefetch = indexed_bytes > CACHED_BYTES,
                       .per_task = lwi_divide_up(TASK_BYTES, cost),
                       .first_bad = LWI_NONE_BAD};
     const int64_t tasks = lwi_divide_up(job->count, work.per_task);
     int workers = lwi_workers(context, tasks, BYTES_PER_THREAD / TASK_BYTES);
-    const bool ordered = scatter && !job->unique;
-    if (ordered && !work.prefetch) {
+    const bool striped = scatter && (!job->unique || indexed_bytes <= STRIPED_BYTES);
+    if (striped && !work.prefetch) {
         workers = 1; /* selecting would cost as much as writing to the cache */
     }
-    LWI_TRY(ordered && workers > 1 ? scatter_by_stripes(context, workers, &work)
+    LWI_TRY(striped && workers > 1 ? scatter_by_stripes(context, workers, &work)
                                    : lwi_parallel(context, workers, tasks, move_task, &work));
     return lwi_report_bad(&work.first_bad, LWI_BAD_INDEX);
 }
