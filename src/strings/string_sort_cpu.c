@@ -1,7 +1,10 @@
 /* The string sort, depth first, so that a small group's strings stay in cache until it is done.
  *
  * Groups are ranges of the output, sorted in place by their codes. All the threads sort a large one
- * and then share out its runs. The longest run is taken last, by a loop, which bounds the stack. */
+ * and then share out its runs. The longest run is taken last, by a loop, which bounds the stack.
+ *
+ * Where there is room, an index carries its string's offset above it until the end, which halves
+ * the cache misses. */
 #include "cpu/first_bad.h"
 #include "cpu/simd.h"
 #include "sort/host_sort.h"
@@ -30,6 +33,7 @@ typedef struct group {
 typedef struct string_sorter {
     lwi_string_job job;
     uint64_t *codes;
+    int index_bits;        /* below the offset that an index carries, or 0 if it carries none */
     int64_t fetched_bytes; /* of a string, from its depth */
     lwi_sort_crew crew;
     lwi_first_bad bad;
@@ -41,7 +45,12 @@ LWI_INLINE int64_t string_at(const lwi_string_job *job, int64_t place) {
                                 : ((const int64_t *)job->indices)[place];
 }
 
-LWI_INLINE lwi_string span_at(const lwi_string_job *job, int64_t place, int64_t depth) {
+LWI_INLINE lwi_string span_at(const lwi_string_job *job, int index_bits, int64_t place,
+                              int64_t depth) {
+    if (index_bits != 0) {
+        return (lwi_string){(((const int64_t *)job->indices)[place] >> index_bits) + depth,
+                            job->bytes};
+    }
     lwi_string span;
     (void)lwi_find_string(job, string_at(job, place), depth, &span);
     return span;
@@ -53,9 +62,11 @@ static lwi_code_format format_for(const string_sorter *sorter, group strings) {
 }
 
 /* A loop of nothing else keeps many misses in flight, of offsets and of bytes. */
-LWI_INLINE void prefetch_string(const lwi_string_job *job, int64_t place, int64_t depth,
-                                int64_t bytes) {
-    const int64_t position = lwi_string_offset(job, string_at(job, place)) + depth;
+LWI_INLINE void prefetch_string(const lwi_string_job *job, int index_bits, int64_t place,
+                                int64_t depth, int64_t bytes) {
+    const int64_t string = string_at(job, place);
+    const int64_t position =
+        (index_bits != 0 ? string >> index_bits : lwi_string_offset(job, string)) + depth;
     lwi_prefetch(job->data, (uint64_t)position);
     lwi_prefetch(job->data, (uint64_t)(position + bytes));
 }
@@ -64,15 +75,17 @@ LWI_INLINE void prefetch_string(const lwi_string_job *job, int64_t place, int64_
 static void encode(const string_sorter *sorter, lwi_code_format format, group part,
                    int64_t pivot_place, bool cached) {
     const lwi_string_job job = sorter->job;
-    const lwi_string pivot = span_at(&job, pivot_place, part.depth);
+    const int index_bits = sorter->index_bits;
+    const lwi_string pivot = span_at(&job, index_bits, pivot_place, part.depth);
     uint64_t *codes = sorter->codes;
     for (int64_t first = part.begin; first < part.begin + part.count; first += FETCHED_AT_ONCE) {
         const int64_t end = lwi_min(first + FETCHED_AT_ONCE, part.begin + part.count);
         for (int64_t place = first; place < end && !cached; place++) {
-            prefetch_string(&job, place, part.depth, sorter->fetched_bytes);
+            prefetch_string(&job, index_bits, place, part.depth, sorter->fetched_bytes);
         }
         for (int64_t place = first; place < end; place++) {
-            codes[place] = lwi_string_code(&job, format, span_at(&job, place, part.depth), pivot);
+            codes[place] =
+                lwi_string_code(&job, format, span_at(&job, index_bits, place, part.depth), pivot);
         }
     }
 }
@@ -93,7 +106,8 @@ static int64_t prefetch_runs(const string_sorter *sorter, lwi_code_format format
         ties_earlier = ties_later;
     }
     for (int i = 0; i < count; i++) {
-        prefetch_string(&job, wanted[i], coded.depth + lwi_code_depth(format, codes[wanted[i]]),
+        prefetch_string(&job, sorter->index_bits, wanted[i],
+                        coded.depth + lwi_code_depth(format, codes[wanted[i]]),
                         sorter->fetched_bytes);
     }
     return end;
@@ -222,6 +236,7 @@ static void number_piece(void *shared, int64_t piece, int worker) {
     const shared_group *work = shared;
     const lwi_string_job job = work->sorter->job;
     const group part = even_piece(work, piece);
+    const int index_bits = work->sorter->index_bits;
     lwi_write_positions((char *)job.indices + part.begin * job.index_size, (size_t)job.index_size,
                         part.begin, part.count);
     for (int64_t string = part.begin; string < part.begin + part.count; string++) {
@@ -230,9 +245,23 @@ static void number_piece(void *shared, int64_t piece, int worker) {
             lwi_note_bad(&work->sorter->bad, string);
             return;
         }
+        if (index_bits != 0) {
+            ((int64_t *)job.indices)[string] |= span.begin << index_bits;
+        }
     }
     if (!work->sorter->unsorted && !in_order(&job, part)) {
         work->sorter->unsorted = true;
+    }
+}
+
+static void drop_offsets(void *shared, int64_t piece, int worker) {
+    (void)worker;
+    const shared_group *work = shared;
+    const group part = even_piece(work, piece);
+    const int64_t mask = (int64_t)lwi_low_bits(work->sorter->index_bits);
+    int64_t *indices = (int64_t *)work->sorter->job.indices + part.begin;
+    for (int64_t i = 0; i < part.count; i++) {
+        indices[i] &= mask;
     }
 }
 
@@ -315,6 +344,11 @@ lw_status LWI_CPU(lwi_sort_strings)(lw_context *context, const void *untyped) {
         return LW_OK;
     }
     sorter.fetched_bytes = lwi_min(LWI_CACHE_LINE / 2, job->bytes / job->count);
+    const int index_bits = lwi_bit_length((uint64_t)job->count);
+    if (job->terminator >= 0 && job->index_size == sizeof(int64_t) &&
+        index_bits + lwi_bit_length((uint64_t)job->bytes) < 64) {
+        sorter.index_bits = index_bits;
+    }
     void *codes = NULL;
     LWI_TRY(lwi_host_scratch(context, (size_t)job->count * sizeof *sorter.codes, &codes));
     sorter.codes = codes;
@@ -333,12 +367,10 @@ lw_status LWI_CPU(lwi_sort_strings)(lw_context *context, const void *untyped) {
     all.whole = (group){.count = job->count};
     LWI_TRY(for_even_pieces(context, &all, number_piece));
     LWI_TRY(lwi_report_bad(&sorter.bad, LWI_BAD_OFFSET));
-    if (!sorter.unsorted) {
-        return LW_OK;
-    }
-    if (job->count <= LEAST_PIECE) {
+    if (sorter.unsorted && job->count <= LEAST_PIECE) {
         sort_alone(&sorter, all.whole, 0, true);
-        return LW_OK;
+    } else if (sorter.unsorted) {
+        LWI_TRY(sort_together(context, &sorter, all.whole));
     }
-    return sort_together(context, &sorter, all.whole);
+    return sorter.index_bits != 0 ? for_even_pieces(context, &all, drop_offsets) : LW_OK;
 }
