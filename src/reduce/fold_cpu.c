@@ -163,6 +163,14 @@ LWI_INLINE bool has_leaf_limit(kernel k) {
  * the number of leaves so far. */
 LWI_INLINE lwi_vector fold_tree(kernel k, const char *input, int64_t bytes, const char *end) {
     const lw_type type = lwi_total_type(k.op, result_type(k));
+    lwi_vector total = lwi_neutral(k.op, type);
+    if (k.op == LW_MIN) {
+        /* As in fold_overlapping. */
+        const int64_t skipped = (int64_t)(-(uintptr_t)input % LWI_VECTOR_BYTES);
+        total = to_leaf(k, lwi_load(input));
+        input += skipped;
+        bytes -= skipped;
+    }
     const int64_t steps = bytes / STEP_BYTES;
     const int64_t leaf_steps = has_leaf_limit(k) ? LEAF_STEPS : steps;
     lwi_vector pending[TREE_DEPTH];
@@ -171,7 +179,7 @@ LWI_INLINE lwi_vector fold_tree(kernel k, const char *input, int64_t bytes, cons
         const int64_t first = leaf * leaf_steps;
         const int64_t count = lwi_min(leaf_steps, steps - first);
         lwi_vector tree = leaf_to_total(
-            k, bytes >= STREAMS_BYTES
+            k, k.op == LW_MIN || bytes >= STREAMS_BYTES
                    ? fold_chains(k, input + first * LWI_VECTOR_BYTES, count, LWI_VECTOR_BYTES,
                                  steps * LWI_VECTOR_BYTES)
                    : k.leaf(k.flip, input + first * STEP_BYTES, count * STEP_BYTES, end));
@@ -180,10 +188,10 @@ LWI_INLINE lwi_vector fold_tree(kernel k, const char *input, int64_t bytes, cons
         }
         pending[depth++] = tree;
     }
-    lwi_vector total = lwi_neutral(k.op, type);
     if (bytes % STEP_BYTES != 0) {
-        total =
+        const lwi_vector rest =
             leaf_to_total(k, k.leaf(k.flip, input + steps * STEP_BYTES, bytes % STEP_BYTES, end));
+        total = k.op == LW_MIN ? lwi_combine(k.op, type, total, rest) : rest;
     }
 #pragma GCC unroll 1
     while (depth > 0) {

@@ -1,28 +1,26 @@
 /* Sharing groups out among threads, for every kind of reduction.
  *
- * Groups lie along a line on which each takes its length plus GROUP_COST, and a task is a stretch
- * of that line, one piece long. It reduces the groups that start in it. A group longer than a piece
- * is cut into pieces from its own start, each reduced by the task in which it starts, and their
- * totals are joined at the end. None of this depends on the number of threads.
+ * A task is a stretch of sharing.h's line, one piece long. A group longer than a piece is cut into
+ * pieces from its own start, each reduced by the task in which it starts, and their totals are
+ * joined at the end. None of this depends on the number of threads.
  *
  * A job's reductions take turns on data that is in the cache, so memory is read once. */
-#include "cpu/first_bad.h"
-#include "cpu/groups.h"
 #include "cpu/in_order.h"
 #include "cpu/items.h"
 #include "cpu/pool.h"
+#include "cpu/sharing.h"
 #include "reduce/reduce.h"
 #include "reduce/search.h"
-#include "reduce/segments.h"
 
 enum {
     PIECE_BYTES = 128 << 10,
     BATCH_BYTES = 8 << 10,
     BYTES_PER_THREAD = 512 << 10,
+    CACHED_BYTES = 768 << 10, /* prefetching only slows the reading of an array up to this size */
     GROUP_COST = 4,
+    LEAST_CONTEST_ROWS = 3,
     SHORT_KEY_ROW_BYTES = 12 * LWI_VECTOR_BYTES, /* a longer row is better read only once */
     PIECES_SEARCHED_LATE = 8, /* with so many, only the winning piece is searched, at the end */
-    OFFSETS_PER_TASK = PIECE_BYTES / sizeof(int64_t),
 };
 
 _Static_assert(PIECE_BYTES <= (int)LWI_MOST_LOCATED_BYTES, "a piece is located in one call");
@@ -58,29 +56,6 @@ typedef struct outcome {
     lwi_value total;
     int64_t place; /* of a key's winner */
 } outcome;
-
-static int64_t line_position(const lw_shape *shape, int64_t group) {
-    const int64_t elements =
-        shape->kind == LW_ROWS ? group * shape->length : shape->offsets[group] - shape->offsets[0];
-    return elements + group * GROUP_COST;
-}
-
-static int64_t first_group_from(const lw_shape *shape, int64_t position) {
-    if (shape->kind == LW_ROWS) {
-        return lwi_min(shape->groups, lwi_divide_up(position, shape->length + GROUP_COST));
-    }
-    int64_t low = 0;
-    int64_t high = shape->groups;
-    while (low < high) {
-        const int64_t middle = low + (high - low) / 2;
-        if (line_position(shape, middle) < position) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
-}
 
 static outcome find_winner(const reduction *r, const char *keys, int64_t count, const char *end) {
     const lwi_value best = r->fold.kernels->total(r->fold.flip, keys, count, end);
@@ -156,6 +131,36 @@ static void write_outcome(const reduce_work *work, const reduction *r, int64_t g
     memcpy(r->output + group * size, &result, (size_t)size);
 }
 
+/* Whether a key's winners in so many of these groups are best found together, in one pass. */
+static bool suits_contest(const lw_shape *shape, const reduction *r, int64_t count) {
+    const int64_t bytes = shape->length * r->size;
+    return r->key != NULL && shape->kind == LW_ROWS && r->size > 1 && count >= LEAST_CONTEST_ROWS &&
+           bytes > LWI_VECTOR_BYTES && bytes <= LWI_LONGEST_CONTEST_BYTES;
+}
+
+/* Says whether it found the winners. */
+static bool hold_contest(const reduce_work *work, const reduction *r, int64_t first,
+                         int64_t count) {
+    const lw_shape *shape = &work->shape;
+    if (!suits_contest(shape, r, count)) {
+        return false;
+    }
+    const lwi_batch batch = {r->input + first * shape->pitch * r->size,
+                             r->end,
+                             NULL,
+                             count,
+                             shape->length,
+                             shape->pitch};
+    int64_t unwanted[LWI_BATCH_GROUPS];
+    int64_t *places = r->key->indices != NULL ? r->key->indices + first : unwanted;
+    if (!LWI_CPU(lwi_hold_contest)(r->key->type, r->fold.flip, &batch, r->key->ties == LW_TIES_LAST,
+                                   r->end - r->input <= CACHED_BYTES, places)) {
+        return false;
+    }
+    fetch_all_winners(work, r, first, count, places);
+    return true;
+}
+
 /* Writes every group's results as if long ones were empty, and says whether there are any. */
 static bool reduce_short_groups(const reduce_work *work, const reduction *r, int64_t first,
                                 int64_t count) {
@@ -188,7 +193,8 @@ static void reduce_groups(const reduce_work *work, int64_t first, int64_t end) {
         const int64_t count = lwi_min(work->batch, end - first);
         for (int i = 0; i < work->reduction_count; i++) {
             const reduction *r = &work->reductions[i];
-            if (!reduce_short_groups(work, r, first, count)) {
+            if (hold_contest(work, r, first, count) ||
+                !reduce_short_groups(work, r, first, count)) {
                 continue;
             }
             for (int64_t group = first; group < first + count; group++) {
@@ -217,7 +223,7 @@ static bool searched_late(const reduce_work *work, int64_t length) {
 /* Reduces the group's piece that starts in this task, and says whether there is one. */
 static bool reduce_piece(const reduce_work *work, int64_t group, int64_t task) {
     const int64_t length = lwi_group_length(&work->shape, group);
-    const int64_t starting_task = line_position(&work->shape, group) / work->piece;
+    const int64_t starting_task = lwi_line_position(&work->shape, GROUP_COST, group) / work->piece;
     const int64_t at = (task - starting_task) * work->piece;
     if (length <= work->piece || at >= length) {
         return false;
@@ -241,8 +247,8 @@ static bool reduce_piece(const reduce_work *work, int64_t group, int64_t task) {
 static void reduce_task(void *shared, int64_t task, int worker) {
     (void)worker;
     const reduce_work *work = shared;
-    const int64_t first = first_group_from(&work->shape, task * work->piece);
-    const int64_t end = first_group_from(&work->shape, (task + 1) * work->piece);
+    const int64_t first = lwi_first_group_from(&work->shape, GROUP_COST, task * work->piece);
+    const int64_t end = lwi_first_group_from(&work->shape, GROUP_COST, (task + 1) * work->piece);
     if (first > 0) {
         (void)reduce_piece(work, first - 1, task);
     }
@@ -297,40 +303,6 @@ static lw_status make_room_for_pieces(lw_context *context, reduce_work *work, in
     return LW_OK;
 }
 
-typedef struct offsets_check {
-    lw_shape shape;
-    lwi_first_bad first_bad;
-} offsets_check;
-
-static void check_offsets_task(void *shared, int64_t task, int worker) {
-    (void)worker;
-    offsets_check *check = shared;
-    const lw_shape shape = check->shape;
-    const int64_t first = task * OFFSETS_PER_TASK;
-    const int64_t end = lwi_min(shape.groups, first + OFFSETS_PER_TASK);
-    /* Offsets that never fall are all in range if the outer two are, and this loop vectorises. */
-    int64_t falls = 0;
-    for (int64_t segment = first; segment < end; segment++) {
-        falls += shape.offsets[segment] > shape.offsets[segment + 1];
-    }
-    if (falls == 0 && lwi_is_segment(shape.offsets[first], shape.offsets[end], shape.length)) {
-        return;
-    }
-    int64_t segment = first;
-    while (lwi_is_segment(shape.offsets[segment], shape.offsets[segment + 1], shape.length)) {
-        segment++;
-    }
-    lwi_note_bad(&check->first_bad, segment);
-}
-
-static lw_status check_offsets(lw_context *context, lw_shape shape) {
-    offsets_check check = {shape, LWI_NONE_BAD};
-    const int workers = lwi_workers(context, shape.groups, BYTES_PER_THREAD / sizeof(int64_t));
-    LWI_TRY(lwi_parallel(context, workers, lwi_divide_up(shape.groups, OFFSETS_PER_TASK),
-                         check_offsets_task, &check));
-    return lwi_report_bad(&check.first_bad, LWI_BAD_OFFSET);
-}
-
 static lw_status run_reductions(lw_context *context, lw_shape shape, reduction *reductions,
                                 int reduction_count) {
     if (shape.groups == 0) {
@@ -342,21 +314,24 @@ static lw_status run_reductions(lw_context *context, lw_shape shape, reduction *
     }
     reduce_work work = {shape, reductions, reduction_count, PIECE_BYTES / size, LWI_BATCH_GROUPS,
                         NULL};
+    int64_t longest = shape.length;
     if (shape.kind == LW_SEGMENTS) {
-        LWI_TRY(check_offsets(context, shape));
+        LWI_TRY(LWI_CPU(lwi_measure_groups)(context, &shape, &longest));
     } else if (shape.length == 0) {
         work.shape.pitch = 0; /* there is no array to step through */
     }
-    const int64_t line = line_position(&shape, shape.groups);
+    const int64_t line = lwi_line_position(&shape, GROUP_COST, shape.groups);
     if (line <= work.piece) {
         reduce_groups(&work, 0, shape.groups);
         return LW_OK;
     }
-    while (work.batch > 1 && line / shape.groups * size * work.batch > BATCH_BYTES) {
+    /* A contest reads its rows only once, so they need not stay in the cache. */
+    const bool reread = !suits_contest(&shape, &reductions[0], shape.groups);
+    while (reread && work.batch > 1 && line / shape.groups * size * work.batch > BATCH_BYTES) {
         work.batch /= 2;
     }
     const int64_t tasks = lwi_divide_up(line, work.piece);
-    if (shape.length > work.piece) {
+    if (longest > work.piece) {
         LWI_TRY(make_room_for_pieces(context, &work, tasks));
     }
     const int workers = lwi_workers(context, line * size * reduction_count, BYTES_PER_THREAD);

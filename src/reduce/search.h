@@ -19,4 +19,11 @@ typedef struct lwi_search {
 
 const lwi_search *LWI_CPU(lwi_choose_search)(lw_type type);
 
+/* Locates the winner of each row, for rows of one vector to LWI_LONGEST_CONTEST_BYTES and a type of
+ * 2 bytes or more. Returns false, and writes nothing, for floats whose sum is NaN. It prefetches
+ * unless the array is small enough to be `cached`. */
+enum { LWI_LONGEST_CONTEST_BYTES = 256 * LWI_VECTOR_BYTES };
+bool LWI_CPU(lwi_hold_contest)(lw_type type, uint64_t flip, const lwi_batch *batch, bool last,
+                               bool cached, int64_t *places);
+
 #endif

@@ -1,60 +1,20 @@
 /* A task takes consecutive groups with about equal numbers of keys. It sorts the short ones in
  * batches and the others one by one. Then all the threads together sort each very long one. */
-#include "cpu/first_bad.h"
-#include "cpu/groups.h"
-#include "reduce/segments.h"
+#include "cpu/sharing.h"
 #include "segmented/host_short.h"
 #include "sort/host_sort.h"
 
 /* Tuning. */
-enum { KEYS_PER_TASK = 1 << 14, OFFSETS_PER_TASK = 1 << 16, LONG_GROUPS_PER_THREAD = 4 };
+enum { KEYS_PER_TASK = 1 << 14, GROUP_COST = 1, LONG_GROUPS_PER_THREAD = 4 };
 
 typedef struct segmented_sort {
     const lwi_segmented_job *job;
     size_t key_size;
-    lwi_first_bad bad;
-    _Atomic int64_t longest;
+    int64_t longest;
     int64_t longest_alone;
     lwi_sort_plan plan; /* for one thread */
     char *memory;
 } segmented_sort;
-
-/* The work before a group, in keys. An empty group counts as one. */
-static int64_t work_before(const lw_shape *shape, int64_t group) {
-    return group + (shape->kind == LW_ROWS ? group * shape->length
-                                           : shape->offsets[group] - shape->offsets[0]);
-}
-
-static int64_t first_group_of(const lw_shape *shape, int64_t task) {
-    int64_t low = 0;
-    for (int64_t high = shape->groups; low < high;) {
-        const int64_t middle = (low + high) / 2;
-        if (work_before(shape, middle) < task * KEYS_PER_TASK) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
-}
-
-static void check_offsets(void *shared, int64_t task, int worker) {
-    (void)worker;
-    segmented_sort *work = shared;
-    const lw_shape shape = work->job->shape;
-    const int64_t end = lwi_min((task + 1) * OFFSETS_PER_TASK, shape.groups);
-    int64_t longest = 0;
-    for (int64_t group = task * OFFSETS_PER_TASK; group < end; group++) {
-        if (!lwi_is_segment(shape.offsets[group], shape.offsets[group + 1], shape.length)) {
-            lwi_note_bad(&work->bad, group);
-            return;
-        }
-        longest = lwi_max(longest, lwi_group_length(&shape, group));
-    }
-    int64_t known = work->longest;
-    while (known < longest && !atomic_compare_exchange_weak(&work->longest, &known, longest)) {
-    }
-}
 
 /* `context` is NULL inside a task. */
 static lw_status sort_group(const segmented_sort *work, lw_context *context,
@@ -96,8 +56,9 @@ static void sort_groups(void *shared, int64_t task, int worker) {
     const lw_shape shape = work->job->shape;
     char *memory = work->memory + (size_t)worker * work->plan.bytes;
     lwi_short_batch batches[LWI_SHORT_CLASSES] = {0};
-    const int64_t end = first_group_of(&shape, task + 1);
-    for (int64_t group = first_group_of(&shape, task); group < end; group++) {
+    const int64_t end = lwi_first_group_from(&shape, GROUP_COST, (task + 1) * KEYS_PER_TASK);
+    const int64_t first = lwi_first_group_from(&shape, GROUP_COST, task * KEYS_PER_TASK);
+    for (int64_t group = first; group < end; group++) {
         const int64_t begin = lwi_group_begin(&shape, group);
         const int64_t length = lwi_group_length(&shape, group);
         if (length == 0 || length > work->longest_alone) {
@@ -143,7 +104,7 @@ static lwi_sort_plan plan_for(const lwi_segmented_job *job, int64_t length, int 
 
 static lw_status sort_all(lw_context *context, segmented_sort *work) {
     const lw_shape *shape = &work->job->shape;
-    const int64_t total = work_before(shape, shape->groups);
+    const int64_t total = lwi_line_position(shape, GROUP_COST, shape->groups);
     const int64_t longest = work->longest;
     const int workers = lwi_workers(context, total, KEYS_PER_TASK);
     const int64_t fair =
@@ -170,18 +131,14 @@ static lw_status sort_all(lw_context *context, segmented_sort *work) {
 }
 
 lw_status LWI_CPU(lwi_segmented_sort)(lw_context *context, const void *job) {
-    segmented_sort work = {.job = job, .bad = LWI_NONE_BAD};
+    segmented_sort work = {.job = job};
     const lw_shape *shape = &work.job->shape;
     const int scratch_used = context->host_scratch.used;
     work.key_size = lw_type_size(work.job->sort.type);
     if (shape->kind == LW_ROWS && shape->groups == 1) {
         LWI_TRY(LWI_CPU(lwi_sort)(context, &work.job->sort));
-    } else if (shape->kind == LW_ROWS) {
-        work.longest = lwi_min(shape->length, work.job->sort.count);
     } else {
-        LWI_TRY(lwi_parallel(context, lwi_workers(context, shape->groups, OFFSETS_PER_TASK),
-                             lwi_divide_up(shape->groups, OFFSETS_PER_TASK), check_offsets, &work));
-        LWI_TRY(lwi_report_bad(&work.bad, LWI_BAD_OFFSET));
+        LWI_TRY(LWI_CPU(lwi_measure_groups)(context, shape, &work.longest));
     }
     if (work.longest != 0) {
         LWI_TRY(sort_all(context, &work));
