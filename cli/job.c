@@ -128,6 +128,15 @@ static lw_status arrange_input(cli_job *job, const cli_operation *operation) {
     }
     const int last = input->rank - 1;
     job->axis = axis < 0 ? axis + input->rank : axis;
+    if (operation->takes_columns && job->axis < last && input->strides[last] == 1 &&
+        lwi_array_count(input) > 0) {
+        LWI_TRY(lwi_array_pack(job->host, input));
+        const int64_t rows = input->extents[job->axis];
+        const int64_t columns = input->strides[job->axis];
+        job->shape = lw_columns(lwi_array_count(input) / (rows * columns), rows, columns);
+        lwi_array_move_axis(input, job->axis, last);
+        return LW_OK;
+    }
     lwi_array_move_axis(input, job->axis, last);
     int64_t rows = 1;
     for (int outer = 0; outer < last; outer++) {

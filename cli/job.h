@@ -16,16 +16,17 @@ typedef struct cli_job {
     lwi_input file;
     bool from_table;
     lwi_column column;
-    lwi_ndarray *input; /* packed, with the axis to work along last */
+    lwi_ndarray *input; /* with the axis to work along last, and packed as `shape` says */
     int axis;           /* where that axis was */
-    lw_shape shape;     /* a row for each run along it */
+    lw_shape shape;     /* a group for each run along it */
     lwi_ndarray result;
 } cli_job;
 
 typedef struct cli_operation {
-    const char *stage; /* for the progress bar */
-    bool whole_array;  /* the default axis is all of them, not the last */
-    bool writes_rows;  /* the result is the table's rows, not an array */
+    const char *stage;  /* for the progress bar */
+    bool whole_array;   /* the default axis is all of them, not the last */
+    bool takes_columns; /* as lw_columns, so that an array is not transposed */
+    bool writes_rows;   /* the result is the table's rows, not an array */
     /* A guess at one CPU thread's time, or 0 if that is less than the trip to a GPU takes. */
     double seconds_per_byte;
     /* Checks the input, and sets the result's type and extents. They start as the input's. */

@@ -42,8 +42,9 @@ static lw_status compute(lw_context *context, cli_job *job) {
 static lw_status run_reduce(const char *path) {
     static const char *const names[] = {"sum", "product", "min", "max", "argmin", "argmax", NULL};
     LWI_TRY(cli_choose("--op", op_name, names, &op));
-    return cli_run_job(path, &(cli_operation){"reducing", .whole_array = true, .describe = describe,
-                                              .compute = compute});
+    return cli_run_job(path,
+                       &(cli_operation){"reducing", .whole_array = true, .takes_columns = true,
+                                        .describe = describe, .compute = compute});
 }
 
 const cli_command cli_reduce = {"reduce",

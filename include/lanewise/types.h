@@ -49,14 +49,14 @@ typedef enum lw_type {
  * which for floats are the infinities. */
 typedef enum lw_op { LW_SUM, LW_PRODUCT, LW_MIN, LW_MAX } lw_op;
 
-typedef enum lw_shape_kind { LW_ROWS, LW_SEGMENTS } lw_shape_kind;
+typedef enum lw_shape_kind { LW_ROWS, LW_SEGMENTS, LW_COLUMNS } lw_shape_kind;
 
 /* How an array divides into groups that are processed independently. Make one with lw_whole,
- * lw_rows or lw_segments. */
+ * lw_rows, lw_segments or lw_columns. */
 typedef struct lw_shape {
     lw_shape_kind kind;
     int64_t groups;
-    int64_t length; /* of one row, or of the whole array that holds the segments */
+    int64_t length; /* of one row or column, or of the whole array that holds the segments */
     int64_t pitch;
     const int64_t *offsets;
 } lw_shape;
@@ -71,6 +71,10 @@ LW_API lw_shape lw_rows(int64_t rows, int64_t length, int64_t pitch);
 /* Segment s is the elements from offsets[s] up to offsets[s + 1] of an array of `count`. The
  * segments + 1 offsets lie in 0..count and never decrease; otherwise LW_ERROR_DATA. */
 LW_API lw_shape lw_segments(int64_t count, const int64_t *offsets, int64_t segments);
+
+/* The columns of some dense row-major matrices that lie one after another: NumPy's axis 1 of an
+ * array of this shape. Only lw_reduce, lw_minmax, lw_argmin and lw_argmax take it. */
+LW_API lw_shape lw_columns(int64_t matrices, int64_t rows, int64_t columns);
 
 /* Bytes in one element, or 0 if `type` is not a type. */
 LW_API size_t lw_type_size(lw_type type);

@@ -148,6 +148,7 @@ typedef enum py_contents {
 typedef enum py_layout {
     DENSE,    /* row-major */
     PITCHED,  /* also rows that are evenly spaced */
+    COLUMNS,  /* also the columns of dense matrices, as rows */
     ANY_ORDER /* also a transposed array, for a call that ignores order */
 } py_layout;
 
@@ -190,7 +191,8 @@ typedef struct py_array {
     bool packed;          /* `object` is a copy, with `move` applied */
     py_move move;
     int64_t count;
-    int64_t pitch; /* in elements, between rows along the last axis */
+    int64_t pitch;   /* in elements, between rows along the last axis */
+    int64_t columns; /* 0, or how many of those rows are the columns of one matrix */
     py_number scalar;
     int ndim;
     int64_t lengths[MAX_DIMENSIONS];

@@ -143,6 +143,22 @@ static bool find_pitch(const py_call *call, py_array *array) {
     return true;
 }
 
+/* Whether the last axis lies between the others in memory, and the array is otherwise dense. */
+static bool find_columns(py_array *array) {
+    const int64_t item_size = (int64_t)array->item_size;
+    const int last = array->ndim - 1;
+    for (int first = 0; first < last; first++) {
+        const int64_t columns = product_of((py_dims){array->lengths + first, last - first});
+        const int64_t row_bytes = columns * item_size;
+        if (array->strides[last] == row_bytes && steps_evenly(array, first, last - 1, item_size) &&
+            steps_evenly(array, 0, first - 1, row_bytes * array->lengths[last])) {
+            array->columns = columns;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* NumPy takes any byte but 0 as true, and Pillow's images, for one, use 255. */
 static bool has_stray_booleans(const py_array *array) {
     if (!array->is_numpy || !array->counts_booleans || array->element != ELEMENT_BOOL) {
@@ -162,13 +178,16 @@ static bool is_usable(const py_call *call, py_array *array, py_layout layout) {
     const size_t size = array->item_size;
     const bool word_sized = size == 2 || size == 4 || size == 8;
     array->pitch = product_of(dims_from(array, array->ndim - 1));
+    array->columns = 0;
     if (array->count == 0 || size == 0) {
         return true;
     }
     if (array->swapped || (word_sized && ((uintptr_t)array->data & (size - 1)) != 0)) {
         return false;
     }
-    const bool laid_out = is_dense(array) || (layout == PITCHED && find_pitch(call, array)) ||
+    const bool laid_out = is_dense(array) ||
+                          ((layout == PITCHED || layout == COLUMNS) && find_pitch(call, array)) ||
+                          (layout == COLUMNS && find_columns(array)) ||
                           (layout == ANY_ORDER && is_dense_in_some_order(array));
     return laid_out && !has_stray_booleans(array);
 }

@@ -58,6 +58,9 @@ lw_status lwi_check_shape(lw_shape shape) {
         LWI_TRY(lwi_check_count("shape: count", shape.length));
         return lwi_check_count("shape: segments", shape.groups);
     }
+    if (shape.kind == LW_COLUMNS) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "shape: this call does not take lw_columns");
+    }
     if (shape.kind != LW_ROWS) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "shape: make it with lw_whole, lw_rows or lw_segments");
     }

@@ -66,6 +66,14 @@ lw_shape lw_rows(int64_t rows, int64_t length, int64_t pitch) {
     return (lw_shape){.kind = LW_ROWS, .groups = rows, .length = length, .pitch = pitch};
 }
 
+lw_shape lw_columns(int64_t matrices, int64_t rows, int64_t columns) {
+    lw_shape shape = {.kind = LW_COLUMNS, .length = rows, .pitch = columns};
+    if (matrices < 0 || __builtin_mul_overflow(matrices, columns, &shape.groups)) {
+        shape.groups = -1;
+    }
+    return shape;
+}
+
 lw_shape lw_segments(int64_t count, const int64_t *offsets, int64_t segments) {
     return (lw_shape){.kind = LW_SEGMENTS, .groups = segments, .length = count, .offsets = offsets};
 }

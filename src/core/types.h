@@ -48,8 +48,8 @@ LWI_SCALAR int64_t lwi_extent(lw_shape shape) {
     if (shape.kind == LW_SEGMENTS) {
         return shape.length;
     }
-    if (shape.groups == 0 || shape.length == 0) {
-        return 0;
+    if (shape.kind == LW_COLUMNS || shape.groups == 0 || shape.length == 0) {
+        return shape.groups * shape.length;
     }
     return (shape.groups - 1) * shape.pitch + shape.length;
 }

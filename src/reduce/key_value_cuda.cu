@@ -21,19 +21,6 @@ struct key_task {
     lw_column columns[LW_MAX_COLUMNS];
 };
 
-/* An unsigned number in the order of flipped keys: NaN lowest, and both zeros the same. */
-template <typename T>
-LWI_DEVICE lwi_word<sizeof(T)> score_of(T key) {
-    using word = lwi_word<sizeof(T)>;
-    if constexpr (lwi_floating<T>) {
-        constexpr int top = 8 * sizeof(T) - 1;
-        const word bits = lwi_bit_cast<word>(key + T(0));
-        return isnan(key) ? 0 : bits ^ ((0 - (bits >> top)) | word(1) << top);
-    } else {
-        return key;
-    }
-}
-
 /* Copies an item, or zeros if `source` is NULL. */
 template <typename Word>
 LWI_DEVICE void copy_words(char *target, const char *source, size_t bytes) {

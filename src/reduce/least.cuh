@@ -42,6 +42,19 @@ LWI_DEVICE lwi_promoted<T> lwi_least(lwi_packet<T> packet) {
     }
 }
 
+/* An unsigned number in the order of flipped keys: NaN lowest, and both zeros the same. */
+template <typename T>
+LWI_DEVICE lwi_word<sizeof(T)> score_of(T key) {
+    using word = lwi_word<sizeof(T)>;
+    if constexpr (lwi_floating<T>) {
+        constexpr int top = 8 * sizeof(T) - 1;
+        const word bits = lwi_bit_cast<word>(key + T(0));
+        return isnan(key) ? 0 : bits ^ ((0 - (bits >> top)) | word(1) << top);
+    } else {
+        return key;
+    }
+}
+
 /* lwi_minmax with values that join every group. Either output may be NULL. */
 lw_status lwi_find_extremes(lw_context *context, const lwi_minmax_job *job,
                             lwi_value initial_minimum, lwi_value initial_maximum);

@@ -1,11 +1,33 @@
 #include "reduce/reduce.h"
 
 #include "core/check.h"
+#include "core/portable.h"
+#include "reduce/columns.h"
 
 void lw_reduce_options_init(lw_reduce_options *options) {
     if (options != NULL) {
         *options = (lw_reduce_options){.size = sizeof *options};
     }
+}
+
+static lw_status check_columns(lw_shape shape) {
+    LWI_TRY(lwi_check_count("shape: columns", shape.pitch));
+    LWI_TRY(lwi_check_count("shape: matrices times columns", shape.groups));
+    if (shape.groups % lwi_max(1, shape.pitch) != 0 || (shape.pitch == 0 && shape.groups != 0)) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "shape: make it with lw_columns");
+    }
+    return lwi_check_range("shape: rows", shape.length, 0, LW_MAX_COUNT / lwi_max(1, shape.groups));
+}
+
+static lw_status reduce_columns(lw_context *context, lwi_columns_job job, const char *output) {
+    lwi_reduce_job *reduce = &job.reduce;
+    const lw_shape shape = reduce->shape;
+    LWI_TRY(check_columns(shape));
+    const lwi_array arrays[] = {
+        lwi_elements("input", &reduce->input, LWI_READ, lwi_extent(shape), reduce->type),
+        lwi_elements(output, &reduce->output, LWI_WRITE, shape.groups, reduce->result_type),
+    };
+    return lwi_run(context, LWI_BACKENDS(lwi_reduce_columns), &job, arrays, LWI_COUNT_OF(arrays));
 }
 
 lw_status lw_reduce(lw_context *context, lw_op op, lw_type type, const void *input, lw_shape shape,
@@ -15,7 +37,6 @@ lw_status lw_reduce(lw_context *context, lw_op op, lw_type type, const void *inp
     LWI_TRY(lwi_take_options(&chosen, options));
     LWI_TRY(lwi_check_op(op));
     LWI_TRY(lwi_check_type(type));
-    LWI_TRY(lwi_check_shape(shape));
     const lw_type result_type = chosen.widen ? lw_widened(op, type) : type;
     lwi_reduce_job job = {.op = op,
                           .type = type,
@@ -24,6 +45,10 @@ lw_status lw_reduce(lw_context *context, lw_op op, lw_type type, const void *inp
                           .shape = shape,
                           .initial = lwi_initial(op, result_type, chosen.initial),
                           .output = output};
+    if (shape.kind == LW_COLUMNS) {
+        return reduce_columns(context, (lwi_columns_job){.reduce = job}, "output");
+    }
+    LWI_TRY(lwi_check_shape(shape));
     const lwi_array arrays[] = {
         lwi_elements("input", &job.input, LWI_READ, lwi_extent(shape), type),
         lwi_offsets_array(&job.shape),
@@ -32,10 +57,18 @@ lw_status lw_reduce(lw_context *context, lw_op op, lw_type type, const void *inp
     return lwi_run(context, LWI_BACKENDS(lwi_reduce), &job, arrays, LWI_COUNT_OF(arrays));
 }
 
+/* Two passes, after all three arrays have been checked and staged. */
+static lw_status minmax_of_columns(lw_context *context, const void *untyped) {
+    const lwi_minmax_job *job = untyped;
+    LWI_TRY(lw_reduce(context, LW_MIN, job->type, job->input, job->shape, job->minima, NULL));
+    return lw_reduce(context, LW_MAX, job->type, job->input, job->shape, job->maxima, NULL);
+}
+
 lw_status lw_minmax(lw_context *context, lw_type type, const void *input, lw_shape shape,
                     void *minima, void *maxima) {
     LWI_TRY(lwi_check_type(type));
-    LWI_TRY(lwi_check_shape(shape));
+    const bool columns = shape.kind == LW_COLUMNS;
+    LWI_TRY(columns ? check_columns(shape) : lwi_check_shape(shape));
     lwi_minmax_job job = {type, input, shape, minima, maxima};
     const lwi_array arrays[] = {
         lwi_elements("input", &job.input, LWI_READ, lwi_extent(shape), type),
@@ -43,7 +76,8 @@ lw_status lw_minmax(lw_context *context, lw_type type, const void *input, lw_sha
         lwi_elements("minima", &job.minima, LWI_WRITE, shape.groups, type),
         lwi_elements("maxima", &job.maxima, LWI_WRITE, shape.groups, type),
     };
-    return lwi_run(context, LWI_BACKENDS(lwi_minmax), &job, arrays, LWI_COUNT_OF(arrays));
+    return lwi_run(context, columns ? LWI_PORTABLE(minmax_of_columns) : LWI_BACKENDS(lwi_minmax),
+                   &job, arrays, LWI_COUNT_OF(arrays));
 }
 
 static lw_status check_key(lw_op op, lw_type type, lw_ties ties) {
@@ -57,6 +91,11 @@ static lw_status check_key(lw_op op, lw_type type, lw_ties ties) {
 static lw_status find_winners(lw_context *context, lw_op op, lw_type type, const void *input,
                               lw_shape shape, lw_ties ties, int64_t *indices) {
     LWI_TRY(check_key(op, type, ties));
+    if (shape.kind == LW_COLUMNS) {
+        const lwi_reduce_job reduce = {op, type, LW_I64, input, shape, {.i64 = -1}, indices};
+        return reduce_columns(context, (lwi_columns_job){reduce, true, ties == LW_TIES_LAST},
+                              "indices");
+    }
     LWI_TRY(lwi_check_shape(shape));
     lwi_key_value_job job; /* not cleared: it is large, and only the first key is read */
     job.shape = shape;

@@ -1,4 +1,5 @@
 /* Sums and products on the GPU. */
+#include "cuda/compensated.cuh"
 #include "cuda/operators.cuh"
 #include "cuda/scaled.cuh"
 #include "reduce/least.cuh"
@@ -136,12 +137,9 @@ struct scaled_product {
     }
 };
 
-/* Sums of doubles, which keep what each addition rounds away (Knuth's two-sum). */
+/* Sums of doubles. */
 struct compensated {
-    struct partial {
-        double sum;
-        double lost;
-    };
+    using partial = lwi_compensated;
 
     double initial;
     double *output;
@@ -150,18 +148,13 @@ struct compensated {
         return {-0.0, 0.0};
     }
     LWI_DEVICE partial merge(partial a, partial b) {
-        const double sum = a.sum + b.sum;
-        const double from_b = sum - a.sum;
-        return {sum, (a.lost + b.lost) + ((a.sum - (sum - from_b)) + (b.sum - from_b))};
+        return a + b;
     }
     LWI_DEVICE partial of_packet(lwi_packet<double> packet) {
         return {packet.items[0] + packet.items[1], -0.0};
     }
     LWI_METHOD void store(int64_t group, partial total) const {
-        total = merge({initial, 0.0}, total);
-        /* An infinite sum makes `lost` NaN, and adding a zero could change a zero's sign. */
-        output[group] = fabs(total.lost) > 0 && fabs(total.lost) < INFINITY ? total.sum + total.lost
-                                                                            : total.sum;
+        output[group] = double(partial{initial, 0.0} + total);
     }
 };
 

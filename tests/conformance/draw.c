@@ -106,6 +106,17 @@ drawn_shape draw_shape(trial *t) {
     return one_in(t, 3) ? draw_segments(t) : draw_rows(t);
 }
 
+drawn_shape draw_shape_or_columns(trial *t) {
+    if (!one_in(t, 4)) {
+        return draw_shape(t);
+    }
+    const int64_t columns = draw_size(t, t->count / 2 + 1);
+    const int64_t matrices = one_in(t, 2) ? 1 : draw_size(t, t->count / columns + 1);
+    const int64_t rows = unusually(t, 30) ? 0 : t->count / (matrices * columns);
+    note(t, " columns(%" PRId64 ", %" PRId64 ", %" PRId64 ")", matrices, rows, columns);
+    return (drawn_shape){lw_columns(matrices, rows, columns), NULL, matrices * rows * columns};
+}
+
 lw_shape placed_shape(const drawn_shape *drawn) {
     return drawn->offsets != NULL
                ? lw_segments(drawn->extent, drawn->offsets->memory, drawn->shape.groups)
@@ -117,8 +128,19 @@ range group_range(const drawn_shape *drawn, int64_t group) {
         const int64_t *offsets = drawn->offsets->values;
         return (range){offsets[group], offsets[group + 1]};
     }
-    const int64_t begin = group * drawn->shape.pitch;
-    return (range){begin, begin + drawn->shape.length};
+    const lw_shape shape = drawn->shape;
+    const int64_t begin = group * (shape.kind == LW_COLUMNS ? shape.length : shape.pitch);
+    return (range){begin, begin + shape.length};
+}
+
+int64_t element_place(const drawn_shape *drawn, int64_t i) {
+    const lw_shape shape = drawn->shape;
+    if (shape.kind != LW_COLUMNS) {
+        return i;
+    }
+    const int64_t group = i / shape.length;
+    return (group / shape.pitch * shape.length + i % shape.length) * shape.pitch +
+           group % shape.pitch;
 }
 
 bool excused(trial *t) {

@@ -38,6 +38,7 @@ typedef struct drawn_shape {
 
 drawn_shape draw_rows(trial *t);
 drawn_shape draw_shape(trial *t);
+drawn_shape draw_shape_or_columns(trial *t);
 lw_shape placed_shape(const drawn_shape *drawn);
 
 typedef struct range {
@@ -45,7 +46,9 @@ typedef struct range {
     int64_t end;
 } range;
 
+/* Columns count as if they lay one after another, and element_place says where they do lie. */
 range group_range(const drawn_shape *drawn, int64_t group);
+int64_t element_place(const drawn_shape *drawn, int64_t i);
 
 /* Whether the trial's data is bad, in which case its outputs are marked undefined. */
 bool excused(trial *t);

@@ -11,6 +11,7 @@ typedef struct column {
 typedef struct key {
     lw_op op;
     lw_ties ties;
+    const drawn_shape *shape;
     array *keys;
     array *winners;
     array *indices;
@@ -29,6 +30,7 @@ static key *draw_key(trial *t, const char *name, lw_op op, lw_type type) {
     parameters *p = t->parameters;
     key *next = &p->keys[p->key_count++];
     next->op = op;
+    next->shape = &p->shape;
     next->ties = (lw_ties)draw_below(t, COUNT_OF(ties));
     note(t, " %s ties=%s", op == LW_MIN ? "min" : "max", ties[next->ties]);
     next->keys = add_input(t, name, type, p->shape.extent);
@@ -38,8 +40,8 @@ static key *draw_key(trial *t, const char *name, lw_op op, lw_type type) {
 
 static bool beats(const key *by, int64_t i, int64_t other) {
     const lw_type type = by->keys->type;
-    const number a = load(type, by->keys->values, i);
-    const number b = load(type, by->keys->values, other);
+    const number a = load(type, by->keys->values, element_place(by->shape, i));
+    const number b = load(type, by->keys->values, element_place(by->shape, other));
     if (is_nan(type, a) || is_nan(type, b)) {
         return !is_nan(type, b);
     }
@@ -96,7 +98,7 @@ static void oracle(trial *t) {
 
 static void draw_indices_only(trial *t, lw_op op) {
     parameters *p = t->parameters;
-    p->shape = draw_shape(t);
+    p->shape = draw_shape_or_columns(t);
     key *only = draw_key(t, "input", op, draw_type(t));
     only->indices = add_output(t, "indices", LW_I64, p->shape.shape.groups);
 }

@@ -19,7 +19,8 @@ static void reduce_groups(const parameters *p, lw_op op, number start, array *ou
         const range elements = group_range(&p->shape, group);
         number total = start;
         for (int64_t i = elements.begin; i < elements.end; i++) {
-            total = combine(op, type, total, load(type, p->input->values, i));
+            total =
+                combine(op, type, total, load(type, p->input->values, element_place(&p->shape, i)));
         }
         store(output->type, output->values, group, total);
     }
@@ -30,7 +31,7 @@ static void draw_reduce(trial *t) {
     parameters *p = t->parameters;
     const lw_type type = draw_type(t);
     p->op = draw_op(t);
-    p->shape = draw_shape(t);
+    p->shape = draw_shape_or_columns(t);
     p->widen = draw_flag(t, "widen", 2);
     const lw_type result_type = p->widen ? widened(p->op, type) : type;
     p->has_initial = one_in(t, 3);
@@ -63,7 +64,7 @@ const operation reduce = {"reduce", sizeof(parameters), draw_reduce, call_reduce
 static void draw_minmax(trial *t) {
     parameters *p = t->parameters;
     const lw_type type = draw_type(t);
-    p->shape = draw_shape(t);
+    p->shape = draw_shape_or_columns(t);
     p->input = add_input(t, "input", type, p->shape.extent);
     p->output = add_output(t, "minima", type, p->shape.shape.groups);
     p->maxima = add_output(t, "maxima", type, p->shape.shape.groups);

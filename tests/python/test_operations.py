@@ -37,6 +37,20 @@ def test_large_results(kind, rng):
     same(kind.run(lw.compact, x, x % 2 == 0), x[x % 2 == 0])
 
 
+@pytest.mark.parametrize("shape", [(300_000, 3), (5000, 300), (3, 700, 1100)])
+def test_columns_of_tall_and_transposed_arrays(kind, rng, shape):
+    x = rng.integers(-100, 100, shape, np.int16)
+    same(kind.run(lw.reduce, x, axis=-2), x.sum(-2))
+    same(kind.run(lw.argmin, x, -2), x.argmin(-2))
+    same(kind.run(lw.argmax, x, -2, ties="last"), shape[-2] - 1 - np.flip(x, -2).argmax(-2))
+    same(lw.reduce(x.T, "max", 1), x.T.max(1))
+
+
+def test_a_product_down_a_column_overflows_only_in_order(kind):
+    x = np.arange(3000.0).reshape(-1, 2)
+    same(kind.run(lw.reduce, x, "product", 0), np.array([0, np.inf]))
+
+
 @pytest.mark.parametrize("axis", [0, 1, 2, -1, -3])
 def test_axes(kind, rng, axis):
     x = sample(rng, "int32", (3, 5, 7))

@@ -37,8 +37,12 @@ static grouping group(py_call *call, py_array *x, py_layout loosest) {
         lwi_py_arrange(call, x, (py_move){0}, loosest == ANY_ORDER ? ANY_ORDER : DENSE);
         return (grouping){.shape = lw_whole(x->count)};
     }
-    lwi_py_arrange(call, x, lwi_py_axis(call, x), loosest == DENSE ? DENSE : PITCHED);
-    return (grouping){rows_of(x), dims_before(x, x->ndim - 1)};
+    lwi_py_arrange(call, x, lwi_py_axis(call, x), loosest == DENSE ? DENSE : COLUMNS);
+    const lw_shape rows = rows_of(x);
+    return (grouping){x->columns > 0 && !call->failed
+                          ? lw_columns(rows.groups / x->columns, rows.length, x->columns)
+                          : rows,
+                      dims_before(x, x->ndim - 1)};
 }
 
 static void refuse_empty(py_call *call, const py_array *x, lw_shape shape) {
@@ -151,7 +155,7 @@ void lwi_py_find_range(py_call *call, const py_array *x, double *lowest, double 
 static PyObject *find_places(py_call *call, lw_op op) {
     py_array *x = lwi_py_read(call, ARG_X, NUMBERS);
     const lw_ties ties = lwi_py_ties(call);
-    const grouping groups = group(call, x, PITCHED);
+    const grouping groups = group(call, x, COLUMNS);
     refuse_empty(call, x, groups.shape);
     py_array *places = one_for_each(call, groups, x, LW_I64, ARG_OUT);
     if (lwi_py_begin(call)) {
