@@ -51,6 +51,7 @@ python = $(abspath $(VENV))/bin/python
 with_python = -DLANEWISE_PYTHON=ON -DPython_EXECUTABLE='$(python)'
 in_build = PYTHONPATH='$(abspath $(BUILD))/python' \
            LANEWISE_PROGRAM='$(abspath $(BUILD))/bin/lanewise'
+results = $(BUILD)/bench-results
 # Python can load a sanitized extension only after the sanitizer, and does not free all it takes.
 sanitizer = $(if $(shell grep -isE '^LANEWISE_SANITIZE:BOOL=(on|true|yes|1)' \
                                '$(BUILD)/CMakeCache.txt'), \
@@ -102,28 +103,29 @@ fuzz:
 
 # PyTorch and CuPy, a download of several gigabytes, are peers on a GPU only.
 bench: $(VENV)/ready
-	@$(install) $(python_packages) libhwy-dev libabsl-dev lbzip2 libdivsufsort-dev \
+	@$(install) $(python_packages) libhwy-dev libabsl-dev lbzip2 datamash libdivsufsort-dev \
 	  $(mpi_packages)
 	'$(python)' -m pip install --quiet pandas scipy vesin pykdtree faiss-cpu
 	$(if $(gpus),'$(python)' -m pip install --quiet torch cupy-cuda13x)
 	$(call configure,-DLANEWISE_BENCH=ON $(with_python))
 	$(compile) --target lanewise_bench lanewise_python lanewise_program $(if $(gpus),cudpp_bench)
-	'$(BUILD)/bin/lanewise_bench' --tsv '$(BUILD)/c.tsv' $(BENCH_OPTIONS)
-	$(in_build) '$(python)' bench/python_bench.py --tsv '$(BUILD)/python.tsv' $(BENCH_OPTIONS)
-	$(in_build) '$(python)' bench/neighbor_bench.py --tsv '$(BUILD)/neighbors.tsv'
-	$(in_build) '$(python)' bench/knn_bench.py --tsv '$(BUILD)/knn.tsv'
-	$(in_build) '$(python)' bench/distance_bench.py --tsv '$(BUILD)/distances.tsv'
-	$(in_build) '$(python)' bench/text_bench.py --tsv '$(BUILD)/text.tsv'
-	$(in_build) '$(python)' bench/bzip2_bench.py --tsv '$(BUILD)/bzip2.tsv'
-	$(in_build) '$(python)' bench/vector_bench.py --tsv '$(BUILD)/vectors.tsv'
-	'$(BUILD)/bin/lanewise_bench' --tsv '$(BUILD)/fire.tsv' --cases 'fire-*' --sizes 3e6
-	$(if $(gpus),'$(BUILD)/bin/cudpp_bench' '$(BUILD)/cudpp.tsv')
-	$(in_build) '$(python)' bench/follow_bench.py --tsv '$(BUILD)/follow.tsv'
+	rm -rf '$(results)' && mkdir '$(results)'
+	'$(BUILD)/bin/lanewise_bench' --tsv '$(results)/c.tsv' $(BENCH_OPTIONS)
+	$(in_build) '$(python)' bench/python_bench.py --tsv '$(results)/python.tsv' $(BENCH_OPTIONS)
+	$(in_build) '$(python)' bench/journey_bench.py --tsv '$(results)/journeys.tsv'
+	$(in_build) '$(python)' bench/command_bench.py --tsv '$(results)/commands.tsv'
+	$(in_build) '$(python)' bench/neighbor_bench.py --tsv '$(results)/neighbors.tsv'
+	$(in_build) '$(python)' bench/knn_bench.py --tsv '$(results)/knn.tsv'
+	$(in_build) '$(python)' bench/distance_bench.py --tsv '$(results)/distances.tsv'
+	$(in_build) '$(python)' bench/text_bench.py --tsv '$(results)/text.tsv'
+	$(in_build) '$(python)' bench/bzip2_bench.py --tsv '$(results)/bzip2.tsv'
+	$(in_build) '$(python)' bench/vector_bench.py --tsv '$(results)/vectors.tsv'
+	'$(BUILD)/bin/lanewise_bench' --tsv '$(results)/fire.tsv' --cases 'fire-*' --sizes 3e6
+	$(if $(gpus),'$(BUILD)/bin/cudpp_bench' '$(results)/cudpp.tsv')
+	$(in_build) '$(python)' bench/follow_bench.py --tsv '$(results)/follow.tsv'
 	$(in_build) '$(python)' bench/mpi_bench.py
-	'$(python)' bench/tables.py '$(BUILD)/c.tsv' '$(BUILD)/python.tsv' '$(BUILD)/neighbors.tsv' \
-	  '$(BUILD)/vectors.tsv' '$(BUILD)/fire.tsv' '$(BUILD)/knn.tsv' '$(BUILD)/distances.tsv' \
-	  '$(BUILD)/text.tsv' '$(BUILD)/bzip2.tsv' '$(BUILD)/follow.tsv' \
-	  $(if $(gpus),'$(BUILD)/cudpp.tsv')
+	'$(python)' bench/tables.py '$(results)'/*.tsv
+	'$(python)' bench/chart.py
 
 $(VENV)/ready: Makefile
 	@$(install) $(python_packages)

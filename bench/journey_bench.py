@@ -83,7 +83,8 @@ def main() -> None:
             times = f"{ours * 1e6:10.1f} us, {peer.name} {theirs * 1e6:10.1f} {theirs / ours:6.2f}x"
             print(f"{interface:12} {peer.device:4} {name:9} {count:9} {times}", flush=True)
             place = [interface, peer.device, peer.hardware(), lw.get_threads()]
-            rows.append([*place, name, "uniform", count, ours, peer.name, theirs, *(copy or [""])])
+            figures = [ours, peer.name, theirs, copy[0] if copy else ""]
+            rows.append([*place, name, "uniform", count, *figures])
     if options.tsv:
         write_rows(options.tsv, rows)
 

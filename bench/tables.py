@@ -37,7 +37,11 @@ Elements are floats unless the case names a type. "Copies" is lanewise's time ov
 copy of the input, at the largest size. Nearest-neighbour times include building the index, except
 for one query.
 
-`make bench` rewrites the sections for the machine that it runs on.
+![Every ratio on this page, by kind of work](performance.svg)
+
+Each dot is a cell below, red if lanewise is the slower, and a bar is the median.
+
+`make bench` rewrites the sections for the machine that it runs on, and the chart.
 """
 
 ABOUT_BZIP2 = """\
@@ -71,6 +75,7 @@ TITLES = {
 BY_WORKLOAD = {FIRST_CALLS, NEIGHBORS, NEAREST, COMMAND}
 
 Row = dict[str, str]
+Item = TypeVar("Item")
 Key = TypeVar("Key")
 
 
@@ -94,10 +99,10 @@ def cell(row: Row | None) -> str:
     return f"{text}, {ratio:.{2 if ratio < 2 else 1 if ratio < 20 else 0}f}x"
 
 
-def group(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
+def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
+    for item in items:
+        groups[key(item)].append(item)
     return groups
 
 

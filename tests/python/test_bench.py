@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -63,6 +64,39 @@ def test_nearest_neighbours_have_a_section(tmp_path):
     assert script("tables.py", tsv, "-o", page).returncode == 0
     assert ", nearest neighbours\n" in page.read_text()
     assert "| small-3d-k8 |  | 2,000 | " in page.read_text()
+
+
+def test_commands_and_first_calls_have_sections(tmp_path, monkeypatch):
+    if "LANEWISE_PROGRAM" not in os.environ:
+        monkeypatch.setenv("LANEWISE_PROGRAM", str(BENCH.parent / "build/bin/lanewise"))
+    files, page = [tmp_path / "commands.tsv", tmp_path / "first.tsv"], tmp_path / "page.md"
+    options = ["-csort-numbers,sort-table,scan*,sort-array", "-n100", "--budget=1e-9"]
+    for done in [
+        script("command_bench.py", *options, f"--tsv={files[0]}"),
+        script("journey_bench.py", "--device=cpu", f"--tsv={files[1]}"),
+        script("tables.py", *files, "-o", page),
+    ]:
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert "| sort-table | GNU sort | 100 | " in page.read_text()
+    assert "| argsort | NumPy | 2^20 | " in page.read_text()
+
+
+def test_the_chart_has_a_dot_for_each_ratio_and_losses_are_listed(tmp_path):
+    page = tmp_path / "page.md"
+    tsv = write_tsv(
+        tmp_path / "some.tsv",
+        HEADER + " copy_seconds",
+        "c cpu Chip 2 sum uniform 1024 1e-6 loop 4e-6 2e-6",
+        "c cuda Card 2 sum uniform 1024 5e-3   1e-3",
+        "c cuda Card 2 scan uniform 1024 2e-6 CUB 1e-6 1e-6",
+    )
+    script("tables.py", tsv, "-o", page)
+    assert script("chart.py", page).stdout.splitlines() == [
+        "0.50x scan, 2^10 (GPU: Card, from C)",
+        "1 of 2 cells are under 1x",
+    ]
+    paths = ElementTree.parse(tmp_path / "page.svg").iterfind(".//{*}path")
+    assert sum(path.get("d").count("h0") for path in paths) == 2
 
 
 def test_only_the_measured_sections_are_replaced(tmp_path):
