@@ -1,38 +1,44 @@
 #include "cpu/pool.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 /* Waking a thread costs tens of microseconds, so one that runs dry looks for more work this long
  * before it sleeps. That bridges the phases of one call but not the gap between audio frames. */
 enum { LINGER_NANOSECONDS = 60000 };
 
-/* One call of lwi_parallel. It lives on the caller's stack until its helpers have left. */
+/* A caller that finds every batch in use works alone. */
+enum { BATCHES = 32 };
+
+/* One call of lwi_parallel. Helpers come and go without a lock, which would make them queue: each
+ * takes a seat with one addition, and the caller waits for as many as it finds seated when it
+ * closes. A helper that is late takes no seat, or one in the batch's next use. */
 typedef struct batch {
+    _Alignas(LWI_ALIGNMENT) atomic_uint_fast64_t seats; /* above TAKEN_BITS, how many there are */
     lw_context *context;
     lwi_task *task;
     void *shared;
     int64_t task_count;
-    int workers;
-    int joined;         /* workers so far, the caller included; under the lock */
-    atomic_int helping; /* helpers still inside; changed under the lock */
-    struct batch *next;
     _Alignas(LWI_ALIGNMENT) atomic_int_fast64_t next_task;
+    _Alignas(LWI_ALIGNMENT) atomic_uint left; /* helpers that have finished */
+    atomic_uint asleep;                       /* the caller */
 } batch;
 
+enum { TAKEN_BITS = 48 };
+
 static struct {
+    _Alignas(LWI_ALIGNMENT) atomic_uint open; /* a bit for each batch that takes more helpers */
+    _Alignas(LWI_ALIGNMENT) atomic_uint used; /* and for each that has a caller */
+    atomic_uint asleep;
+    atomic_int threads; /* changed under the lock */
     pthread_mutex_t lock;
-    pthread_cond_t work_posted;
-    pthread_cond_t helper_left;
-    batch *open;         /* batches that take more helpers */
-    atomic_int any_open; /* open != NULL, for reading without the lock */
-    int threads;
-    int sleeping;
-} pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
-          .work_posted = PTHREAD_COND_INITIALIZER,
-          .helper_left = PTHREAD_COND_INITIALIZER};
+    batch batches[BATCHES];
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int64_t nanoseconds(void) {
     struct timespec now;
@@ -40,32 +46,25 @@ static int64_t nanoseconds(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Waits a short while for *word to equal `wanted`, and says whether it does. */
-static bool linger(atomic_int *word, int wanted) {
+/* Waits for a word to change. It may also return early. */
+static void await_change(atomic_uint *word, unsigned seen, atomic_uint *sleepers) {
     const int64_t deadline = nanoseconds() + LINGER_NANOSECONDS;
-    int turns = 0;
-    while (atomic_load_explicit(word, memory_order_acquire) != wanted) {
+    for (int turns = 0; atomic_load_explicit(word, memory_order_relaxed) == seen;
+         lwi_wait_turn(&turns)) {
         if (nanoseconds() > deadline) {
-            return false;
-        }
-        lwi_wait_turn(&turns);
-    }
-    return true;
-}
-
-/* The lock is held only briefly, so trying for it is cheaper than sleeping on it. */
-static void lock_pool(void) {
-    enum { TRIES = 128 };
-    for (int turns = 0; turns < TRIES; lwi_wait_turn(&turns)) {
-        if (pthread_mutex_trylock(&pool.lock) == 0) {
+            atomic_fetch_add(sleepers, 1);
+            (void)syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+            atomic_fetch_sub(sleepers, 1);
             return;
         }
     }
-    pthread_mutex_lock(&pool.lock);
 }
 
-static void unlock_pool(void) {
-    pthread_mutex_unlock(&pool.lock);
+/* Call it after changing the word. */
+static void wake(atomic_uint *word, atomic_uint *sleepers, int most) {
+    if (atomic_load(sleepers) != 0) {
+        (void)syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, most, NULL, NULL, 0);
+    }
 }
 
 static void run_tasks(batch *work, int worker) {
@@ -78,64 +77,73 @@ static void run_tasks(batch *work, int worker) {
     }
 }
 
-static void close_batch(const batch *work) {
-    for (batch **link = &pool.open; *link != NULL; link = &(*link)->next) {
-        if (*link == work) {
-            *link = work->next;
-            break;
-        }
-    }
-    atomic_store_explicit(&pool.any_open, pool.open != NULL, memory_order_relaxed);
+static unsigned bit_of(const batch *work) {
+    return 1U << (work - pool.batches);
 }
 
-/* Returns with the lock held and a batch open. */
-static void await_batch(void) {
-    for (;;) {
-        const bool seen = linger(&pool.any_open, 1);
-        lock_pool();
-        if (pool.open == NULL && !seen) {
-            pool.sleeping++;
-            pthread_cond_wait(&pool.work_posted, &pool.lock);
-            pool.sleeping--;
-        }
-        if (pool.open != NULL) {
-            return;
-        }
-        unlock_pool();
+static void stop_offering(const batch *work) {
+    if ((atomic_load_explicit(&pool.open, memory_order_relaxed) & bit_of(work)) != 0) {
+        atomic_fetch_and(&pool.open, ~bit_of(work));
     }
+}
+
+static int64_t seats_in(uint64_t seats) {
+    return (int64_t)(seats >> TAKEN_BITS);
+}
+
+static int64_t taken_in(uint64_t seats) {
+    return (int64_t)(seats & (((uint64_t)1 << TAKEN_BITS) - 1));
+}
+
+/* Returns whether there was a seat. */
+static bool join(batch *work) {
+    const uint64_t seats = atomic_fetch_add(&work->seats, 1);
+    const int64_t worker = taken_in(seats);
+    if (worker >= seats_in(seats)) {
+        return false;
+    }
+    if (worker + 1 == seats_in(seats)) {
+        stop_offering(work);
+    }
+    run_tasks(work, (int)worker);
+    stop_offering(work);
+    atomic_fetch_add(&work->left, 1);
+    wake(&work->left, &work->asleep, 1);
+    return true;
 }
 
 static void *help(void *unused) {
-    for (;;) {
-        await_batch();
-        batch *work = pool.open;
-        const int worker = work->joined++;
-        if (work->joined == work->workers) {
-            close_batch(work);
+    for (int turns = 0;;) {
+        const unsigned open = atomic_load(&pool.open);
+        if (open == 0) {
+            await_change(&pool.open, 0, &pool.asleep);
+        } else if (join(&pool.batches[__builtin_ctz(open)])) {
+            turns = 0;
+        } else {
+            lwi_wait_turn(&turns);
         }
-        atomic_fetch_add_explicit(&work->helping, 1, memory_order_relaxed);
-        unlock_pool();
-
-        run_tasks(work, worker);
-
-        lock_pool();
-        close_batch(work);
-        if (atomic_fetch_sub_explicit(&work->helping, 1, memory_order_release) == 1) {
-            pthread_cond_broadcast(&pool.helper_left);
-        }
-        unlock_pool();
     }
     return unused;
 }
 
+static void lock_pool(void) {
+    pthread_mutex_lock(&pool.lock);
+}
+
+static void unlock_pool(void) {
+    pthread_mutex_unlock(&pool.lock);
+}
+
 /* Only the forking thread exists in the child, and it holds the lock. */
 static void restart_in_child(void) {
-    pthread_cond_init(&pool.work_posted, NULL);
-    pthread_cond_init(&pool.helper_left, NULL);
-    pool.open = NULL;
-    atomic_store(&pool.any_open, 0);
-    pool.threads = 0;
-    pool.sleeping = 0;
+    for (batch *work = pool.batches; work < pool.batches + BATCHES; work++) {
+        atomic_store(&work->seats, 0);
+        atomic_store(&work->asleep, 0);
+    }
+    atomic_store(&pool.open, 0);
+    atomic_store(&pool.used, 0);
+    atomic_store(&pool.asleep, 0);
+    atomic_store(&pool.threads, 0);
     unlock_pool();
 }
 
@@ -147,6 +155,8 @@ static void watch_forks(void) {
  * program's handlers run on its own threads. A blocked fault would kill it without its handler. */
 static void start_threads(int wanted) {
     static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     sigset_t blocked;
     sigset_t callers;
     sigfillset(&blocked);
@@ -155,67 +165,66 @@ static void start_threads(int wanted) {
     }
     pthread_sigmask(SIG_SETMASK, &blocked, &callers);
     pthread_t thread;
+    lock_pool();
     while (pool.threads < wanted && pthread_create(&thread, NULL, help, NULL) == 0) {
         pthread_detach(thread);
         pool.threads++;
     }
+    unlock_pool();
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
 }
 
-static void post(batch *work) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-    const int helpers = work->workers - 1;
-    lock_pool();
-    if (pool.threads < helpers) {
-        start_threads(helpers);
+/* NULL if all are in use. */
+static batch *take_batch(void) {
+    for (unsigned used = atomic_load(&pool.used); ~used != 0;) {
+        const int first = __builtin_ctz(~used);
+        if (atomic_compare_exchange_weak(&pool.used, &used, used | 1U << first)) {
+            return &pool.batches[first];
+        }
     }
-    work->next = pool.open;
-    pool.open = work;
-    atomic_store_explicit(&pool.any_open, 1, memory_order_relaxed);
-    const int sleeping = pool.sleeping;
-    unlock_pool();
-    if (helpers >= sleeping) {
-        pthread_cond_broadcast(&pool.work_posted);
-        return;
-    }
-    for (int woken = 0; woken < helpers; woken++) {
-        pthread_cond_signal(&pool.work_posted);
-    }
+    return NULL;
+}
+
+static void offer(batch *work, int workers) {
+    atomic_store_explicit(&work->next_task, 0, memory_order_relaxed);
+    atomic_store_explicit(&work->left, 0, memory_order_relaxed);
+    /* The bit comes first, because a helper that is late may fill the last seat and clear it. */
+    atomic_fetch_or(&pool.open, bit_of(work));
+    atomic_store(&work->seats, (uint64_t)workers << TAKEN_BITS | 1);
+    wake(&pool.open, &pool.asleep, workers - 1);
 }
 
 static void await_helpers(batch *work) {
-    lock_pool();
-    close_batch(work);
-    unlock_pool();
-    if (linger(&work->helping, 0)) {
-        return;
+    stop_offering(work);
+    const uint64_t seats = atomic_exchange(&work->seats, 0);
+    const int64_t helpers = lwi_min(taken_in(seats), seats_in(seats)) - 1;
+    for (unsigned left = 0; (left = atomic_load(&work->left)) != helpers;) {
+        await_change(&work->left, left, &work->asleep);
     }
-    lock_pool();
-    while (atomic_load_explicit(&work->helping, memory_order_acquire) != 0) {
-        pthread_cond_wait(&pool.helper_left, &pool.lock);
-    }
-    unlock_pool();
 }
 
 lw_status lwi_parallel(lw_context *context, int workers, int64_t task_count, lwi_task *task,
                        void *shared) {
     workers = (int)lwi_min(workers, task_count);
-    if (workers <= 1) {
+    if (workers - 1 > atomic_load_explicit(&pool.threads, memory_order_relaxed)) {
+        start_threads(workers - 1);
+    }
+    batch *work = workers > 1 ? take_batch() : NULL;
+    if (work == NULL) {
         for (int64_t index = 0; index < task_count; index++) {
             LWI_TRY(lwi_check_cancelled(context));
             task(shared, index, 0);
         }
         return LW_OK;
     }
-    batch work = {.context = context,
-                  .task = task,
-                  .shared = shared,
-                  .task_count = task_count,
-                  .workers = workers,
-                  .joined = 1};
-    post(&work);
-    run_tasks(&work, 0);
-    await_helpers(&work);
-    return atomic_load(&work.next_task) < task_count ? lwi_check_cancelled(context) : LW_OK;
+    work->context = context;
+    work->task = task;
+    work->shared = shared;
+    work->task_count = task_count;
+    offer(work, workers);
+    run_tasks(work, 0);
+    await_helpers(work);
+    const bool unfinished = atomic_load(&work->next_task) < task_count;
+    atomic_fetch_and(&pool.used, ~bit_of(work));
+    return unfinished ? lwi_check_cancelled(context) : LW_OK;
 }
