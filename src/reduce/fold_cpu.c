@@ -114,8 +114,22 @@ LWI_INLINE lwi_vector fold_chains(kernel k, const char *input, int64_t steps, in
     const lw_type type = leaf_type(k);
     const lwi_vector neutral = lwi_neutral(k.op, type);
     lwi_vector chains[CHAINS] = {neutral, neutral, neutral, neutral};
+    const char *stop = input + steps * advance;
+    /* A minimum of 8 bytes is slow enough that the chains would wait, so it joins pairs first. */
+    if (k.op == LW_MIN && lwi_lane_size(type) == 8 && advance == LWI_VECTOR_BYTES) {
 #pragma GCC unroll 1
-    for (const char *stop = input + steps * advance; input != stop; input += advance) {
+        for (; stop - input >= 2 * advance; input += 2 * advance) {
+#pragma GCC unroll 4
+            for (int64_t chain = 0; chain < CHAINS; chain++) {
+                const char *next = input + chain * apart;
+                const lwi_vector pair = lwi_combine(k.op, type, to_leaf(k, lwi_load(next)),
+                                                    to_leaf(k, lwi_load(next + advance)));
+                chains[chain] = lwi_combine(k.op, type, chains[chain], pair);
+            }
+        }
+    }
+#pragma GCC unroll 1
+    for (; input != stop; input += advance) {
 #pragma GCC unroll 4
         for (int64_t chain = 0; chain < CHAINS; chain++) {
             const char *next = input + chain * apart;

@@ -57,6 +57,10 @@ typedef struct outcome {
     int64_t place; /* of a key's winner */
 } outcome;
 
+static bool is_cached(const reduction *r) {
+    return r->end - r->input <= CACHED_BYTES;
+}
+
 static outcome find_winner(const reduction *r, const char *keys, int64_t count, const char *end) {
     const lwi_value best = r->fold.kernels->total(r->fold.flip, keys, count, end);
     return (outcome){best, r->search->run(keys, count, end, best, r->key->ties == LW_TIES_LAST)};
@@ -80,7 +84,8 @@ static outcome reduce_run(const reduction *r, int64_t begin, int64_t count) {
     const char *input = r->input + begin * r->size;
     outcome winner = {{.u64 = 0}, -1};
     if (count * r->size >= LWI_LOCATE_BYTES) {
-        winner.place = r->search->locate(r->fold.flip, input, count, r->key->ties == LW_TIES_LAST);
+        winner.place = r->search->locate(r->fold.flip, input, count, r->key->ties == LW_TIES_LAST,
+                                         is_cached(r));
     }
     return winner.place >= 0 ? winner : find_winner(r, input, count, r->end);
 }
@@ -154,7 +159,7 @@ static bool hold_contest(const reduce_work *work, const reduction *r, int64_t fi
     int64_t unwanted[LWI_BATCH_GROUPS];
     int64_t *places = r->key->indices != NULL ? r->key->indices + first : unwanted;
     if (!LWI_CPU(lwi_hold_contest)(r->key->type, r->fold.flip, &batch, r->key->ties == LW_TIES_LAST,
-                                   r->end - r->input <= CACHED_BYTES, places)) {
+                                   is_cached(r), places)) {
         return false;
     }
     fetch_all_winners(work, r, first, count, places);

@@ -1,5 +1,7 @@
 #include "reduce/search.h"
 
+#include "cpu/simd_order.h"
+
 /* A window's matches are gathered in one word, with no branch that depends on data. A longer run is
  * first narrowed down to a window, a step at a time. */
 enum {
@@ -22,10 +24,6 @@ LWI_INLINE uint64_t matches_in(query q, lwi_vector elements) {
                  : lwi_equal_bits(elements, q.wanted, q.type);
 }
 
-LWI_INLINE int64_t place_in_word(uint64_t matches, bool last) {
-    return last ? WORD - 1 - __builtin_clzll(matches) : __builtin_ctzll(matches);
-}
-
 /* A window is a vector to a WORD long and holds a match. Its last vector may overlap the others. */
 LWI_INLINE int64_t search_window(query q, const char *input, int64_t count) {
     const int size = lwi_lane_size(q.type);
@@ -35,7 +33,7 @@ LWI_INLINE int64_t search_window(query q, const char *input, int64_t count) {
     for (int64_t at = 0; at < last; at += LWI_VECTOR_BYTES / size) {
         matches |= matches_in(q, lwi_load(input + at * size)) << at;
     }
-    return place_in_word(matches, q.last);
+    return lwi_place_in_word(matches, q.last);
 }
 
 LWI_INLINE bool step_matches(query q, const char *input, int64_t bytes) {
@@ -51,7 +49,7 @@ LWI_INLINE int64_t search(query q, const char *input, int64_t count, const char 
     const int size = lwi_lane_size(q.type);
     if (count * size <= LWI_VECTOR_BYTES) {
         const uint64_t matches = matches_in(q, lwi_load_before(input, end)) & lwi_low_bits(count);
-        return count != 0 ? place_in_word(matches, q.last) : -1;
+        return count != 0 ? lwi_place_in_word(matches, q.last) : -1;
     }
     int64_t begin = 0;
     if (count > WORD) {
@@ -105,7 +103,7 @@ LWI_INLINE void search_tiny_rows(lw_type type, lwi_batch batch, const char *want
         if (lwi_is_float(type) && __builtin_expect(matches == 0, 0)) {
             matches = ~lwi_equal_bits(elements, elements, type) & in_row;
         }
-        places[row] = place_in_word(matches, last);
+        places[row] = lwi_place_in_word(matches, last);
     }
 }
 
@@ -129,6 +127,9 @@ LWI_INLINE void search_batch(lw_type type, lwi_batch batch, const char *wanted, 
 
 LWI_INLINE lwi_vector least_in_every_lane(lw_type type, lwi_vector vector) {
     const int size = lwi_lane_size(type);
+    if (size >= 4) {
+        return lwi_splat_least(vector, type);
+    }
 #pragma GCC unroll 6
     for (int level = __builtin_ctz(size); level < __builtin_ctz(LWI_VECTOR_BYTES); level++) {
         vector = lwi_lesser(lwi_scan_partners(vector, vector, 1 << level, size), vector, type);
@@ -187,8 +188,8 @@ LWI_INLINE leaders take_window(lw_type type, uint64_t flip, leaders old, const c
 
 /* Only the winning window is read again. Lanes of one byte cannot number many windows, so 2^shared
  * of them then share a number. */
-LWI_INLINE int64_t locate(lw_type type, uint64_t flip, const char *input, int64_t count,
-                          bool last) {
+LWI_INLINE int64_t locate(lw_type type, uint64_t flip, const char *input, int64_t count, bool last,
+                          bool cached) {
     const int size = lwi_lane_size(type);
     const int number_size = lwi_lane_size(number_type(type));
     const windows w = cover(input, count * size, last);
@@ -198,7 +199,7 @@ LWI_INLINE int64_t locate(lw_type type, uint64_t flip, const char *input, int64_
     lead = take_window(type, flip, lead, input + window_start(w, 0), negated);
     for (int64_t number = 1; number < w.count - 1; number++) {
         const char *window = input + (w.first + number * w.stride);
-        for (int64_t line = 0; line < LWI_LOCATE_BYTES; line += LWI_CACHE_LINE) {
+        for (int64_t line = 0; !cached && line < LWI_LOCATE_BYTES; line += LWI_CACHE_LINE) {
             lwi_prefetch(window + line, (uint64_t)(w.stride * WINDOWS_AHEAD));
         }
         negated = size == 1 ? lwi_splat((uint64_t) - (number >> shared), 1)
@@ -228,8 +229,9 @@ LWI_INLINE int64_t locate(lw_type type, uint64_t flip, const char *input, int64_
                               bool last) {                                                         \
         return search_run(type, input, count, end, wanted, last);                                  \
     }                                                                                              \
-    static int64_t name##_locate(uint64_t flip, const char *input, int64_t count, bool last) {     \
-        return locate(type, flip, input, count, last);                                             \
+    static int64_t name##_locate(uint64_t flip, const char *input, int64_t count, bool last,       \
+                                 bool cached) {                                                    \
+        return locate(type, flip, input, count, last, cached);                                     \
     }                                                                                              \
     static void name##_batch(const lwi_batch *batch, const char *wanted, bool last,                \
                              int64_t *places) {                                                    \

@@ -14,6 +14,7 @@ typedef struct columns {
     int first;
     int size;
     int rows;
+    int shortest; /* of the groups, or 0 if a lane has none */
     lwi_row_coding coding;
     lwi_u32s *words;
 } columns;
@@ -24,6 +25,9 @@ LWI_INLINE int word_size(int key_size) {
 
 /* The bytes that a lane's group has in the square from `row` on. */
 LWI_INLINE int64_t bytes_from(columns in, int lane, int row) {
+    if ((in.shortest - row) * in.size >= LWI_VECTOR_BYTES) {
+        return LWI_VECTOR_BYTES;
+    }
     const int group = in.first + lane;
     const int64_t left = group < in.batch->count ? in.batch->lengths[group] - row : 0;
     return lwi_min(left * in.size, LWI_VECTOR_BYTES);
@@ -109,7 +113,16 @@ LWI_INLINE bool sort_keys_as(const lwi_sort_job *sort, const lwi_short_batch *ba
                              int size) {
     const bool floats = lwi_is_float(sort->type);
     lwi_u32s words[LWI_LONGEST_SHORT];
-    columns in = {batch, 0, size, rows, lwi_choose_coding(size, sort->order, floats), words};
+    columns in = {batch,
+                  0,
+                  size,
+                  rows,
+                  batch->count == LWI_WORD_LANES ? rows : 0,
+                  lwi_choose_coding(size, sort->order, floats),
+                  words};
+    for (int lane = 0; lane < LWI_WORD_LANES; lane++) {
+        in.shortest = batch->lengths[lane] < in.shortest ? batch->lengths[lane] : in.shortest;
+    }
     for (; in.first < batch->count; in.first += LWI_VECTOR_BYTES / word_size(size)) {
         if (!load_columns(in, sort->keys, floats)) {
             return false;

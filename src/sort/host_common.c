@@ -13,6 +13,9 @@ _Static_assert(PITCH <= (int)LWI_SORT_MOST_BUCKETS,
 /* Comparing with each common key beats hashing if they would fill no more vectors than this. */
 enum { COMPARED_VECTORS = 4, MOST_COMPARED = COMPARED_VECTORS * LWI_SORT_MOST_LANES };
 
+/* Beyond this many common keys, vector partitions beat comparing with each. */
+enum { MOST_FEW = 24 };
+
 typedef struct common_run {
     uint64_t key;
     int64_t count;
@@ -23,8 +26,9 @@ typedef struct common_keys {
     const lwi_sort_crew *crew;
     const lwi_sort_range *range;
     uint64_t slots[SLOTS];
-    uint64_t listed[MOST_COMPARED]; /* the first keys to get slots */
+    uint64_t listed[MOST_COMPARED + LWI_COPIES_AT_ONCE]; /* the first keys to get slots */
     int distinct;
+    int64_t *table;         /* the crew's, or inside a task one of our own */
     const common_run *runs; /* in order, and then an empty one after all the rare keys */
     int run_count;
 } common_keys;
@@ -40,7 +44,7 @@ static uint32_t slot_of(uint64_t key) {
 }
 
 /* Says whether enough of the sample repeats. An empty slot holds a key that hashes elsewhere. */
-static bool fill_slots(common_keys *work, int samples) {
+static bool fill_slots(common_keys *work, int samples, bool only_few) {
     const lwi_sorter *sorter = work->crew->sorter;
     void *keys = work->crew->rooms;
     lwi_take_sample(sorter, work->range, samples, keys);
@@ -62,6 +66,11 @@ static bool fill_slots(common_keys *work, int samples) {
             work->distinct++;
         }
     }
+    if (only_few && work->distinct > MOST_FEW) {
+        return false;
+    }
+    memset(work->listed + lwi_min(work->distinct, MOST_COMPARED), 0,
+           LWI_COPIES_AT_ONCE * sizeof *work->listed);
     /* Counting would lose the order among NaNs of different bits. */
     return 100 * repeats >= LWI_SORT_COMMON_PERCENT * samples &&
            !lwi_kernels_for(sorter, work->range)->survey(keys, samples, work->range->order).nan;
@@ -110,7 +119,7 @@ static bool compare_batch(const common_keys *work, const char *keys, size_t coun
 }
 
 static int64_t *counts_of(const common_keys *work, int64_t piece) {
-    return work->crew->table + piece * LWI_SORT_MOST_BUCKETS;
+    return work->table + piece * LWI_SORT_MOST_BUCKETS;
 }
 
 /* Leaves a piece's rare keys at its start in scratch memory. */
@@ -258,11 +267,17 @@ static void write_piece(void *shared, int64_t task, int worker) {
 }
 
 lw_status lwi_sort_by_common_keys(const lwi_sort_crew *crew, const lwi_sort_range *range,
-                                  bool *sorted) {
-    common_keys work = {.crew = crew, .range = range};
+                                  bool only_few, bool *sorted) {
+    int64_t own_table[PITCH];
+    common_keys work; /* not cleared: it is large, and most keys do not come this way */
+    work.crew = crew;
+    work.range = range;
+    work.distinct = 0;
+    work.table = crew->table != NULL ? crew->table : own_table;
     *sorted = false;
     if (crew->sorter->key_size == 1 ||
-        !fill_slots(&work, (int)lwi_min(LWI_SORT_SAMPLE, range->count / LWI_SORT_LEAST_FILL))) {
+        !fill_slots(&work, (int)lwi_min(LWI_SORT_SAMPLE, range->count / LWI_SORT_LEAST_FILL),
+                    only_few)) {
         return LW_OK;
     }
     LWI_TRY(lwi_crew_pass(crew, range, count_piece, &work));

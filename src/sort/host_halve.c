@@ -98,5 +98,6 @@ void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range,
     range.halved = true;
     const int64_t leaf = LEAF_BYTES / (int64_t)sorter->key_size;
     const int budget = 2 * lwi_bit_length((uint64_t)(range.count / leaf)) + SPARE_PARTITIONS;
-    halve(&alone, (part){range, survey->low, survey->high, true, budget}, leaf);
+    const bool even = !sorter->floats || range.depth > 0; /* a whole array's bits seldom are */
+    halve(&alone, (part){range, survey->low, survey->high, even, budget}, leaf);
 }

@@ -364,8 +364,8 @@ static bool sample_suffices(const split *work, lwi_key_survey *survey) {
 static lw_status try_shortcuts(const split *work, const lwi_key_survey *survey, const finisher *way,
                                bool *sorted) {
     const lwi_sort_crew *crew = work->crew;
-    if (work->range.side == LWI_IN_INPUT && crew->table != NULL) {
-        LWI_TRY(lwi_sort_by_common_keys(crew, &work->range, sorted));
+    if (work->range.side == LWI_IN_INPUT && work->range.count > LWI_SORT_LARGE_LEAF) {
+        LWI_TRY(lwi_sort_by_common_keys(crew, &work->range, way == &halving, sorted));
     }
     if (!*sorted && way == &halving) {
         lwi_sort_by_halving(crew, work->range, survey);

@@ -136,9 +136,10 @@ bool lwi_worth_counting(const lwi_sorter *sorter, const lwi_sort_range *range,
 lw_status lwi_sort_by_counting(const lwi_sort_crew *crew, const lwi_sort_range *range,
                                const lwi_key_survey *survey);
 
-/* Sorts the whole input if it is mostly copies of a few keys. Otherwise it changes only scratch. */
+/* Sorts the whole input if it is mostly copies of a few keys. Otherwise it changes only scratch.
+ * With `only_few` it declines where it would have to hash them. */
 lw_status lwi_sort_by_common_keys(const lwi_sort_crew *crew, const lwi_sort_range *range,
-                                  bool *sorted);
+                                  bool only_few, bool *sorted);
 
 /* For more than a large leaf of keys whose numbers suffice, and that have a partition loop. */
 void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range,
