@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SIGNATURE_BYTES = 4, PIPE_BYTES = 1 << 20, COPY_BYTES = 1 << 16 };
+enum { SIGNATURE_BYTES = 4, COPY_BYTES = 1 << 16 };
 
 /* Rough seconds for a byte of input, which decide when a GPU repays its start. */
 static const struct {
@@ -160,10 +160,9 @@ lw_status cli_bzip2_stream(cli_bzip2_transfer *transfer) {
         flow.progress = cli_begin_stage(stages[settings->mode]);
         flow.progress->total = size;
     }
-    /* Wider pipes wake their ends less often. Other files ignore this. */
-    (void)fcntl(transfer->input, F_SETPIPE_SZ, PIPE_BYTES);
+    lwi_widen_pipe(transfer->input);
     if (transfer->output != NULL) {
-        (void)fcntl(transfer->output->descriptor, F_SETPIPE_SZ, PIPE_BYTES);
+        lwi_widen_pipe(transfer->output->descriptor);
     }
     const bool copies = settings->mode == CLI_DECOMPRESS && settings->force && is_other_data(&flow);
     const lw_status status = copies ? copy_unchanged(&flow) : code_on_best_device(&flow, size);

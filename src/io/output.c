@@ -13,7 +13,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { ITEMS_PER_PIECE = 1 << 14 };
+enum { ITEMS_PER_PIECE = 1 << 14, PIPE_BYTES = 1 << 20 };
 
 static int folder_length(const lwi_output *output) {
     const char *slash = strrchr(output->path, '/');
@@ -96,6 +96,10 @@ static int write_all(int descriptor, const char *bytes, size_t size) {
 static lw_status report(const lwi_output *output, int error) {
     errno = error;
     return error == 0 ? LW_OK : lwi_file_error(output->name);
+}
+
+void lwi_widen_pipe(int descriptor) {
+    (void)fcntl(descriptor, F_SETPIPE_SZ, PIPE_BYTES);
 }
 
 lw_status lwi_write(lwi_output *output, const void *bytes, size_t size) {
@@ -203,6 +207,9 @@ lw_status lwi_write_text(lw_context *context, lwi_output *output, const lwi_text
                           .turn_passed = PTHREAD_COND_INITIALIZER,
                           .pieces = lwi_divide_up(source->count, ITEMS_PER_PIECE)};
     const int workers = lwi_workers(context, writer.pieces, 1);
+    if (writer.pieces > 1) {
+        lwi_widen_pipe(output->descriptor);
+    }
     LWI_TRY(lwi_parallel(context, workers, workers, write_pieces, &writer));
     if (writer.error == EPIPE) {
         (void)raise(SIGPIPE); /* which the library's threads block */

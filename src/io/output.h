@@ -28,6 +28,9 @@ lw_status lwi_open_new_output(const char *path, lwi_output *output);
 /* Fails if the output is a file, and its disk has not this much free. */
 lw_status lwi_check_disk(const lwi_output *output, double bytes);
 
+/* A wider pipe wakes its ends less often. Other files ignore this. */
+void lwi_widen_pipe(int descriptor);
+
 /* A failure leaves errno set. */
 lw_status lwi_write(lwi_output *output, const void *bytes, size_t size);
 
