@@ -79,8 +79,7 @@ void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range,
     lwi_settle(sorter, range);
     range.side = LWI_IN_OUTPUT;
     if (range.floats) {
-        /* Floats of one sign are integers, which descend in the first half and rise in the second.
-         */
+        /* Floats of one sign are integers, which fall in the first half and rise in the second. */
         const uint64_t sign = (uint64_t)1 << (8 * sorter->key_size - 1);
         range.floats = false;
         range.order.flip ^= sign;

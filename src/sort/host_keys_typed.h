@@ -134,18 +134,19 @@ static void TYPED(find_cells)(const void *keys, int count, const lwi_key_scale *
 }
 
 #if FLOAT
+typedef REAL TYPED(value) __attribute__((may_alias));
+
 /* A NaN goes to the last cell. */
-LWI_INLINE void TYPED(scale_values)(const REAL *values, int count, lwi_key_scale scale,
+LWI_INLINE void TYPED(scale_values)(const TYPED(value) * values, int count, lwi_key_scale scale,
                                     uint32_t *restrict buckets) {
     const REAL origin = (REAL)scale.origin;
     const REAL slope = (REAL)scale.slope;
     const REAL last = (REAL)scale.last_cell;
-    const REAL first = last - last;
 #pragma GCC unroll 2
     for (int i = 0; i < count; i++) {
         REAL cell = (values[i] - origin) * slope;
         cell = cell < last ? cell : last;
-        cell = cell > first ? cell : first;
+        cell = cell > 0 ? cell : 0;
         buckets[i] = (uint32_t)(int32_t)cell * scale.multiplier >> scale.fraction_bits;
     }
 }
