@@ -6,7 +6,6 @@ one thread, and its transform is of suffixes, not rotations, so ours are checked
 
 import argparse
 import ctypes
-import ctypes.util
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -29,10 +28,22 @@ def fibonacci(size: int) -> bytes:
     return longer[:size]
 
 
+def versions(size: int) -> bytes:
+    """Thirty versions of a text, each with one byte in a thousand changed from the last."""
+    random = np.random.default_rng(3)
+    version = np.frombuffer(text(size // 30 + 1), np.uint8).copy()
+    data = bytearray()
+    while len(data) < size:
+        data += version.tobytes()
+        version[random.integers(0, len(version), len(version) // 1000)] ^= 1
+    return bytes(data[:size])
+
+
 INPUTS = BZIP2_INPUTS | {
     # The period is prime, because whole copies of a root are transformed as fast as one.
     "repetitive": lambda size: repeated(text(8000)[:997], size),
     "fibonacci": fibonacci,
+    "versions": versions,
 }
 
 
@@ -40,10 +51,10 @@ class Peer:
     """libdivsufsort on each row of some bytes."""
 
     def __init__(self, rows: Any) -> None:
-        path = ctypes.util.find_library("divsufsort")
-        if path is None:
-            sys.exit("install the package libdivsufsort-dev")
-        self.library = ctypes.CDLL(path)
+        try:
+            self.library = ctypes.CDLL("libdivsufsort.so.3")
+        except OSError as error:
+            sys.exit(f"{error}; install the package libdivsufsort3")
         self.rows, self.last, self.restored = rows, np.empty_like(rows), np.empty_like(rows)
         self.length = rows.shape[1]
         self.work = np.empty(self.length, np.int32)

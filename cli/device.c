@@ -1,6 +1,8 @@
 /* --device and --threads. */
 #include "command.h"
 
+#include <stdlib.h>
+
 static const char *device_name;
 static const char *threads;
 
@@ -24,8 +26,10 @@ typedef void constructor(void);
 extern constructor *const cli_cuda_constructors[];
 extern constructor *const cli_cuda_constructors_end[];
 
+/* The driver takes a tenth of a second to make its usual eight queues, and a context uses two. */
 static void construct_cuda(void) {
     static constructor *const *next = cli_cuda_constructors;
+    (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", false);
     while (next != cli_cuda_constructors_end) {
         (*next++)();
     }
