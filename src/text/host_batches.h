@@ -156,7 +156,7 @@ static void code_batch(sorter *s, int64_t first, int64_t most) {
         pivots[i] = cursors[pivot];
         groups[i] = (uint8_t)group;
     }
-    lwi_pivot_codes(&s->matcher, (lwi_coding){cursors, pivots, count, most, BATCH_PAYLOAD_BITS},
+    lwi_pivot_codes(&s->matcher, (lwi_coding){cursors, pivots, count, most, BATCH_PAYLOAD_BITS, 0},
                     s->unsorted);
     for (int64_t i = 0; i < count; i += LWI_WIDE_LANES) {
         const lwi_u64s group = (lwi_u64s)lwi_load_extended(groups + i, 1, 8)

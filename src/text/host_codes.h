@@ -15,7 +15,8 @@ enum {
     LWI_CLASS_BITS = 9,
     LWI_MOST_CODES = 256,     /* at once */
     LWI_LONG_CODE_COST = 768, /* in credit, beyond the bytes compared */
-    LWI_REPEAT_BITS = 12      /* of the table of repeats' size */
+    LWI_LEAST_BORDER = 1024,
+    LWI_REPEAT_BITS = 12 /* of the table of repeats' size */
 };
 
 /* The bytes from `begin` to `end` recur `distance` later. */
@@ -40,40 +41,68 @@ static inline int64_t lwi_paid_match(lwi_matcher *matcher, int64_t a, int64_t b,
     return length;
 }
 
-/* Where a match from `begin`, which is known to reach `end`, stops, or some place past `limit`. */
-static inline int64_t lwi_follow_repeat(lwi_matcher *matcher, int64_t distance, int64_t begin,
-                                        int64_t end, int64_t limit) {
+LWI_INLINE lwi_repeat *lwi_repeat_slot(lwi_matcher *matcher, int64_t distance, int64_t border) {
     if (!matcher->remembers) {
         memset(matcher->repeats, 0, sizeof matcher->repeats);
         matcher->remembers = true;
     }
-    lwi_repeat *known =
-        &matcher->repeats[(uint64_t)distance * 0x9e3779b97f4a7c15U >> (64 - LWI_REPEAT_BITS)];
-    if (known->distance == distance && begin <= known->end) {
-        end += lwi_paid_match(matcher, end, end + distance, lwi_min(known->begin, limit) - end);
-        if (end >= known->begin) {
-            begin = lwi_min(begin, known->begin);
-            end = lwi_max(end, known->end);
+    const uint64_t key = (uint64_t)distance + ((uint64_t)border << 16);
+    return &matcher->repeats[key * 0x9e3779b97f4a7c15U >> (64 - LWI_REPEAT_BITS)];
+}
+
+/* Where a match that reaches `end` stops, or some place past `limit`. That is remembered at borders
+ * on the way, each rounder than the last, for when many repeats have one distance. */
+static inline int64_t lwi_cross_borders(lwi_matcher *matcher, int64_t distance, int64_t end,
+                                        int64_t limit) {
+    const int64_t first = lwi_round_up(end + 1, LWI_LEAST_BORDER);
+    int64_t border = first;
+    for (;; border += border & -border) {
+        end += lwi_paid_match(matcher, end, end + distance, lwi_min(border, limit) - end);
+        if (end < border) {
+            break;
+        }
+        const lwi_repeat *known = lwi_repeat_slot(matcher, distance, border);
+        if (known->distance == distance && known->begin == border) {
+            end = known->end +
+                  lwi_paid_match(matcher, known->end, known->end + distance, limit - known->end);
+            break;
         }
     }
-    end += lwi_paid_match(matcher, end, end + distance, limit - end);
-    *known = (lwi_repeat){distance, begin, end};
+    for (int64_t passed = first; passed <= lwi_min(border, end); passed += passed & -passed) {
+        *lwi_repeat_slot(matcher, distance, passed) = (lwi_repeat){distance, passed, end};
+    }
     return end;
 }
 
-/* The code of a long match, which is followed for `most` bytes. */
-static inline uint64_t lwi_long_code(lwi_matcher *matcher, int64_t cursor, int64_t pivot,
-                                     int64_t most, int payload_bits) {
-    const int64_t begin = lwi_min(cursor, pivot);
-    const int64_t distance = lwi_max(cursor, pivot) - begin;
-    const int64_t end =
-        lwi_follow_repeat(matcher, distance, begin, begin + LWI_LONG_MATCH, begin + most);
-    const int64_t length = lwi_min(most, end - begin);
-    matcher->credit -= LWI_LONG_CODE_COST;
-    const uint64_t above = (length < most) & (*lwi_text_at(&matcher->text, cursor + length) >
-                                              *lwi_text_at(&matcher->text, pivot + length));
-    const uint64_t code = (uint64_t)LWI_LONG_MATCH << payload_bits | (uint64_t)length;
-    return code ^ (-above & lwi_low_bits(LWI_CLASS_BITS + payload_bits));
+/* The same for a match from `begin`, which is likely to be part of the last at its distance. */
+static inline int64_t lwi_follow_repeat(lwi_matcher *matcher, int64_t distance, int64_t begin,
+                                        int64_t end, int64_t limit) {
+    lwi_repeat *slot = lwi_repeat_slot(matcher, distance, 0);
+    const lwi_repeat known = *slot;
+    if (known.distance == distance && begin <= known.end) {
+        if (end < known.begin) {
+            end = lwi_cross_borders(matcher, distance, end, lwi_min(known.begin, limit));
+        }
+        if (end >= known.begin) {
+            begin = lwi_min(begin, known.begin);
+            end = lwi_max(end, known.end);
+        }
+    }
+    end = lwi_cross_borders(matcher, distance, end, limit);
+    *slot = (lwi_repeat){distance, begin, end};
+    return end;
+}
+
+/* The period, from 2 to LWI_LONG_MATCH, of a long stretch that starts at `begin`, or 0. */
+static inline int64_t lwi_period_at(const lwi_padded_text *text, int64_t begin) {
+    const uint8_t *bytes = lwi_text_at(text, begin);
+    for (int64_t period = 1; period <= LWI_LONG_MATCH; period++) {
+        if (memcmp(bytes, bytes + period, sizeof(uint64_t)) == 0 &&
+            lwi_text_match(text, begin, begin + period, LWI_LEAST_BORDER) == LWI_LEAST_BORDER) {
+            return period > 1 ? period : 0;
+        }
+    }
+    return 0;
 }
 
 /* Suffixes and their pivots, from where they are not yet known to be equal. The arrays have room
@@ -84,7 +113,26 @@ typedef struct lwi_coding {
     int64_t count;
     int64_t most;
     int payload_bits;
+    /* 0, or that of the one pivot, whose place is then taken by the string that keeps it for ever.
+     * So all the suffixes in a periodic stretch are measured by one repeat. */
+    int64_t period;
 } lwi_coding;
+
+/* The code of a long match, which is followed for `most` bytes. */
+static inline uint64_t lwi_long_code(lwi_matcher *matcher, const lwi_coding *job, int64_t number) {
+    const int64_t cursor = job->cursors[number];
+    const int64_t rival = job->period != 0 ? cursor - job->period : job->pivots[number];
+    const int64_t origin = lwi_min(cursor, rival);
+    const int64_t end =
+        lwi_follow_repeat(matcher, lwi_max(cursor, rival) - origin, origin + job->period,
+                          origin + LWI_LONG_MATCH, origin + job->most);
+    const int64_t length = lwi_min(job->most, end - origin);
+    matcher->credit -= LWI_LONG_CODE_COST;
+    const uint64_t above = (length < job->most) & (*lwi_text_at(&matcher->text, cursor + length) >
+                                                   *lwi_text_at(&matcher->text, rival + length));
+    const uint64_t code = (uint64_t)LWI_LONG_MATCH << job->payload_bits | (uint64_t)length;
+    return code ^ (-above & lwi_low_bits(LWI_CLASS_BITS + job->payload_bits));
+}
 
 LWI_INLINE void lwi_prefetch_look(const uint8_t *text, int64_t cursor) {
     lwi_prefetch_text(text, cursor);
@@ -100,7 +148,7 @@ typedef struct lwi_matches {
     int64_t open_count;
 } lwi_matches;
 
-/* Measures the matches up to LWI_FIRST_LOOK. A pivot's match with itself is not left open. */
+/* Measures the matches up to LWI_FIRST_LOOK. A real pivot's match with itself is not left open. */
 LWI_INLINE void lwi_look_first(const lwi_matcher *matcher, lwi_coding job,
                                lwi_matches *restrict found) {
     memset(found->lengths, 0, sizeof found->lengths);
@@ -120,7 +168,8 @@ LWI_INLINE void lwi_look_first(const lwi_matcher *matcher, lwi_coding job,
                                    lwi_splat(LWI_FIRST_LOOK, 1), LW_U8)
                     << i;
         }
-        for (int i = 0; i < lwi_min(64, job.count - first); i += LWI_WIDE_LANES) {
+        for (int i = 0; job.period == 0 && i < lwi_min(64, job.count - first);
+             i += LWI_WIDE_LANES) {
             bits &= ~(lwi_equal_bits(lwi_load(job.cursors + first + i),
                                      lwi_load(job.pivots + first + i), LW_U64)
                       << i);
@@ -183,9 +232,7 @@ static void lwi_pivot_codes(lwi_matcher *matcher, lwi_coding job, uint64_t *rest
     for (int64_t k = 0; k < found.open_count; k++) {
         const uint8_t i = found.open[k];
         codes[i] =
-            job.most == LWI_FIRST_LOOK
-                ? (uint64_t)pivots_code[0]
-                : lwi_long_code(matcher, job.cursors[i], job.pivots[i], job.most, job.payload_bits);
+            job.most == LWI_FIRST_LOOK ? (uint64_t)pivots_code[0] : lwi_long_code(matcher, &job, i);
     }
 }
 

@@ -21,8 +21,7 @@ enum {
     LEAST_VALLEYS = 3,  /* in a phrase, on average */
     USUAL_BYTES = 128,  /* of the phrase that holds some byte */
     SAMPLED_BLOCKS = 64,
-    MOST_PROBES = 128, /* in the table of phrases, which only forged collisions reach */
-    PHRASES_AHEAD = 8
+    MOST_PROBES = 128 /* in the table of phrases, which only forged collisions reach */
 };
 
 typedef struct hash_range {
@@ -130,10 +129,11 @@ static lw_status guess_distinct_valleys(phrasing *work, int64_t *count) {
 
 /* The range that marks fewest valleys, but enough. A text may have only a few windows. */
 static hash_range choose_marks(const phrasing *work) {
+    enum { ODD_STRIDE = 1000003 };
     int tallies[HASHES] = {0};
     int total = 0;
     for (int64_t sample = 0; sample < SAMPLED_BLOCKS; sample++) {
-        const int64_t block = (sample * blocks_of(work) + sample * sample) / (SAMPLED_BLOCKS + 1);
+        const int64_t block = sample * sample * sample * ODD_STRIDE % blocks_of(work);
         const uint8_t *bytes = lwi_text_at(&work->text, block * BLOCK);
         uint8_t hashes[BLOCK];
         for (int i = 0; i < BLOCK; i += LWI_VECTOR_BYTES) {

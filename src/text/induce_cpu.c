@@ -200,26 +200,43 @@ static int64_t shared_run(const lwi_suffix_sort *sort, span few, int byte) {
     for (int64_t i = few.begin; i < few.end && shortest > 0; i++) {
         const int64_t position = lwi_index_at(sort->suffixes, sort->index_size, i);
         const int64_t most = lwi_min(shortest, position);
-        for (shortest = 0; shortest < most && sort->text[position - 1 - shortest] == byte;) {
+        const uint8_t *end = sort->text + position;
+        shortest = 0;
+        while (shortest + LWI_VECTOR_BYTES <= most &&
+               lwi_equal_bits(lwi_load(end - shortest - LWI_VECTOR_BYTES),
+                              lwi_splat((uint64_t)byte, 1),
+                              LW_U8) == lwi_low_bits(LWI_VECTOR_BYTES)) {
+            shortest += LWI_VECTOR_BYTES;
+        }
+        while (shortest < most && end[-1 - shortest] == byte) {
             shortest++;
         }
     }
     return shortest;
 }
 
+LWI_INLINE void copy_lowered(char *restrict target, const char *restrict source, int64_t count,
+                             int64_t by, int size) {
+    for (int64_t i = 0; i < count; i++) {
+        lwi_set_index(target, size, i, lwi_index_at(source, size, i) - by);
+    }
+}
+
 /* Each step back through a shared run induces the same span again, a byte earlier. Returns the last
  * of those spans. */
 static span skip_run(induction *work, span few, int byte) {
     const lwi_suffix_sort *sort = work->sort;
-    void *suffixes = sort->suffixes;
     const int size = sort->index_size;
     const int64_t steps = shared_run(sort, few, byte);
     const int64_t count = few.end - few.begin;
     const int64_t stride = few.backward ? -count : count;
-    for (int64_t i = few.begin; i < few.end; i++) {
-        const int64_t position = lwi_index_at(suffixes, size, i);
-        for (int64_t step = 1; step <= steps; step++) {
-            lwi_set_index(suffixes, size, i + step * stride, position - step);
+    for (int64_t done = 1; done <= steps; done *= 2) {
+        const int64_t copied = lwi_min(done, steps + 1 - done) * count;
+        char *source = address_of(sort, few.backward ? few.end - copied : few.begin);
+        if (size == 4) {
+            copy_lowered(source + done * stride * size, source, copied, done, 4);
+        } else {
+            copy_lowered(source + done * stride * size, source, copied, done, 8);
         }
     }
     memset(sort->before + (few.backward ? few.end - steps * count : few.begin), byte,

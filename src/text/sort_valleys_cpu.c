@@ -16,7 +16,8 @@ enum {
     WORD_CREDIT = 2560, /* about what step 3 would take for a word */
     STEP_3_COST = 192,  /* for each valley, tied or not */
     MOST_CREDITED_WORKERS = 32,
-    ADVANCE_ONE_IN = 8 /* the share of all credit that is given at the start */
+    PERIODIC_ONE_IN = 6, /* of all valleys; step 3 is faster for a larger periodic part */
+    ADVANCE_ONE_IN = 8   /* the share of all credit that is given at the start */
 };
 
 /* The bytes that each of a part's words shares with others of the same key. */
@@ -81,8 +82,8 @@ static void give_plain_keys(sorter *s, part within) {
     }
 }
 
-/* In a periodic stretch every comparison is long and none can be remembered, which may cost more
- * than starting step 3 would. */
+/* In a stretch with a long period every comparison is long and none can be remembered, which may
+ * cost more than starting step 3 would. */
 static bool is_ruinous(const sorter *s, int64_t spent, int64_t count) {
     const int64_t to_start = s->any_tied ? 0 : s->shared->all_valleys * STEP_3_COST;
     return spent > count * WORD_CREDIT && spent > to_start;
@@ -95,10 +96,15 @@ static bool give_codes(sorter *s, part within, int64_t pivot) {
     const int payload_bits = LWI_WIDE_WORD_BITS - position_bits - LWI_CLASS_BITS;
     const int64_t credit = s->matcher.credit;
     const bool may_stop = can_stay_tied(s, pivot, within.depth);
-    if (may_stop && credit <= within.count * PART_COST) {
+    const int64_t period = lwi_period_at(&s->matcher.text, pivot + within.depth);
+    const bool affordable =
+        period != 0 ? credit > 0 && within.count < s->shared->all_valleys / PERIODIC_ONE_IN
+                    : credit > within.count * PART_COST;
+    if (may_stop && !affordable) {
         return false;
     }
-    const int64_t most = look_limit(may_stop ? credit / within.count : within.depth, payload_bits);
+    const int64_t reach = period != 0 ? INT64_MAX : may_stop ? credit / within.count : within.depth;
+    const int64_t most = look_limit(reach, payload_bits);
     int64_t pivots[BATCH];
     for (int64_t i = 0; i < BATCH; i++) {
         pivots[i] = pivot + within.depth;
@@ -113,7 +119,8 @@ static bool give_codes(sorter *s, part within, int64_t pivot) {
             cursors[i] = lwi_word_position(words[first + i], position_bits) + within.depth;
             lwi_prefetch_look(s->matcher.text.bytes, cursors[i]);
         }
-        lwi_pivot_codes(&s->matcher, (lwi_coding){cursors, pivots, count, most, payload_bits},
+        lwi_pivot_codes(&s->matcher,
+                        (lwi_coding){cursors, pivots, count, most, payload_bits, period},
                         s->unsorted);
         for (int64_t i = 0; i < count; i++) {
             words[first + i] = with_key(words[first + i], s->unsorted[i], position_bits);

@@ -197,15 +197,20 @@ static void TYPED(unpack_words)(const lwi_suffix_sort *sort, uint64_t *members, 
     INDEX *order = sort->suffixes;
     const int64_t valleys = lwi_valley_count(sort);
     memset(members, 0, lwi_bitmap_bytes(sort->count));
-    memset(tied, 0, lwi_bitmap_bytes(valleys));
-    for (int64_t i = 0; i < valleys; i++) {
-        const uint64_t word = sort->words[i];
-        const int64_t position = lwi_word_position(word, sort->position_bits);
-        if (((word | sort->words[lwi_min(i + 1, valleys - 1)]) & LWI_TIED) != 0) {
-            members[position / 64] |= (uint64_t)1 << position % 64;
-            tied[i / 64] |= (uint64_t)(word >= LWI_TIED) << i % 64;
+    const lwi_valley_word *words = sort->words;
+    const int position_bits = sort->position_bits;
+    for (int64_t first = 0; first < valleys; first += 64) {
+        uint64_t bits = 0;
+        for (int64_t i = first; i < lwi_min(valleys, first + 64); i++) {
+            const uint64_t word = words[i];
+            const uint64_t position = (uint64_t)lwi_word_position(word, position_bits);
+            if (((word | words[lwi_min(i + 1, valleys - 1)]) & LWI_TIED) != 0) {
+                members[position / 64] |= (uint64_t)1 << position % 64;
+            }
+            bits |= (uint64_t)(word >= LWI_TIED) << (i - first);
+            order[i] = (INDEX)position;
         }
-        order[i] = (INDEX)position;
+        tied[first / 64] = bits;
     }
 }
 
@@ -216,18 +221,23 @@ static int64_t TYPED(name_members)(const lwi_suffix_sort *sort, const uint64_t *
     INDEX *order = sort->suffixes;
     const int64_t valleys = lwi_valley_count(sort);
     INDEX *shorter = order + valleys;
+    const uint64_t *counts = sort->valley_bits;
     int64_t names = 0;
-    for (int64_t i = 0, others = 0; i < valleys; i++) {
-        const int64_t position = order[i];
-        if (!bit_at(members, position)) {
-            order[others++] = (INDEX)position;
-            continue;
+    for (int64_t first = 0, others = 0; first < valleys; first += 64) {
+        uint64_t bits = marks[first / 64];
+        for (int64_t i = first; i < lwi_min(valleys, first + 64); i++) {
+            const uint64_t position = (uint64_t)order[i];
+            const uint64_t through = members[position / 64] << (63 - position % 64);
+            if (through >> 63 == 0) {
+                order[others++] = (INDEX)position;
+                continue;
+            }
+            names += (int64_t)(~bits >> (i - first) & 1);
+            bits |= (uint64_t)1 << (i - first);
+            shorter[counts[position / 64] + (uint64_t)__builtin_popcountll(through) - 1] =
+                (INDEX)(names - 1);
         }
-        names += !bit_at(marks, i);
-        marks[i / 64] |= (uint64_t)1 << i % 64;
-        const uint64_t earlier = members[position / 64] & (((uint64_t)1 << position % 64) - 1);
-        shorter[sort->valley_bits[position / 64] + (uint64_t)__builtin_popcountll(earlier)] =
-            (INDEX)(names - 1);
+        marks[first / 64] = bits;
     }
     return names;
 }

@@ -278,27 +278,42 @@ static void known_inverses(const session *on) {
     }
 }
 
+static void check_kind(const session *on, const text_kind *kind, uint64_t *state, int64_t count,
+                       lw_type type) {
+    uint8_t *text = allocate((size_t)count);
+    uint8_t *last = allocate((size_t)count);
+    void *suffixes = allocate(lw_type_size(type) * (size_t)count);
+    set_current_case(kind->name);
+    kind->write(state, text, count);
+    REQUIRE_OK(lw_suffix_array(on->context, text, count, type, suffixes));
+    check_suffixes(text, count, type, suffixes);
+    int64_t index = 0;
+    REQUIRE_OK(lw_bwt(on->context, text, lw_whole(count), last, &index));
+    check_transform(text, count, last, index);
+    free(suffixes);
+    free(last);
+    free(text);
+}
+
 /* Quadratic time on any of these would look like a hang. */
 static void every_kind(const session *on) {
     const int64_t counts[] = {
         [SMALL] = 20000, [NORMAL] = 300000, [LARGE] = 3000000, [HUGE_ARRAYS] = 100000000};
-    const int64_t count = counts[on->tier];
-    uint8_t *text = allocate((size_t)count);
-    uint8_t *last = allocate((size_t)count);
-    uint32_t *suffixes = allocate(4 * (size_t)count);
     uint64_t state = on->seed;
     for (int kind = 0; kind < TEXT_KINDS; kind++) {
-        set_current_case(text_kinds[kind].name);
-        text_kinds[kind].write(&state, text, count);
-        REQUIRE_OK(lw_suffix_array(on->context, text, count, LW_U32, suffixes));
-        check_suffixes(text, count, LW_U32, suffixes);
-        int64_t index = 0;
-        REQUIRE_OK(lw_bwt(on->context, text, lw_whole(count), last, &index));
-        check_transform(text, count, last, index);
+        check_kind(on, &text_kinds[kind], &state, counts[on->tier], LW_U32);
     }
-    free(suffixes);
-    free(last);
-    free(text);
+}
+
+/* Long enough for the CPU to cut them into phrases, and to meet long periodic stretches. */
+static void repeats(const session *on) {
+    const int64_t least_count = on->tier == SMALL ? 70000 : 330000;
+    uint64_t state = on->seed;
+    for (int64_t round = 0; round < 6 * (int64_t)on->rounds; round++) {
+        const text_kind *kind = &text_kinds[round % 3 == 0 ? TABLES : VERSIONS];
+        check_kind(on, kind, &state, least_count + random_below(&state, 1000),
+                   round % 2 == 0 ? LW_U32 : LW_I64);
+    }
 }
 
 static uint8_t *write_stretch(uint64_t *state, uint8_t *text, int period, int count) {
@@ -398,6 +413,7 @@ static void long_inverse(const session *on) {
 
 const test text_tests[] = {{"suffix_array.known_answers", known_suffixes, EACH_BACK_END},
                            {"suffix_array.every_kind", every_kind, EACH_BACK_END},
+                           {"suffix_array.repeats", repeats, THREADED},
                            {"suffix_array.scratch_limit", scratch_limit, SERIAL},
                            {"suffix_array.gpu_scratch_limit", gpu_scratch_limit, DEVICE_ARRAYS},
                            {"bwt.mixed_batch", mixed_batch, EACH_BACK_END},

@@ -92,6 +92,19 @@ static void versions(uint64_t *state, uint8_t *text, int64_t count) {
     }
 }
 
+/* Stretches with a few short periods among other bytes, like the tables in a program. */
+static void tables(uint64_t *state, uint8_t *text, int64_t count) {
+    const uint64_t patterns = random_bits(state);
+    letters(state, text, count);
+    for (int64_t i = 0; i < count; i += random_below(state, count / 4 + 1)) {
+        uint64_t pattern = patterns + (uint64_t)random_below(state, 3);
+        const int64_t length = least(count - i, any_scale(state, count / 8));
+        const int64_t period = any_scale(&pattern, 200);
+        repeat(&pattern, text + i, length, period);
+        i += length;
+    }
+}
+
 /* A few words are common and many are rare, as in prose. */
 static void words(uint64_t *state, uint8_t *text, int64_t count) {
     for (int64_t i = 0; i < count;) {
@@ -119,8 +132,15 @@ static void slopes(uint64_t *state, uint8_t *text, int64_t count) {
     }
 }
 
-const text_kind text_kinds[TEXT_KINDS] = {
-    {"letters", letters},     {"power", power},           {"nearly_periodic", nearly_periodic},
-    {"fibonacci", fibonacci}, {"thue_morse", thue_morse}, {"runs", runs},
-    {"copies", copies},       {"words", words},           {"zigzag", zigzag},
-    {"slopes", slopes},       {"versions", versions}};
+const text_kind text_kinds[TEXT_KINDS] = {{"letters", letters},
+                                          {"power", power},
+                                          {"nearly_periodic", nearly_periodic},
+                                          {"fibonacci", fibonacci},
+                                          {"thue_morse", thue_morse},
+                                          {"runs", runs},
+                                          {"copies", copies},
+                                          {"words", words},
+                                          {"zigzag", zigzag},
+                                          {"slopes", slopes},
+                                          [VERSIONS] = {"versions", versions},
+                                          [TABLES] = {"tables", tables}};

@@ -9,7 +9,7 @@ typedef struct text_kind {
     void (*write)(uint64_t *state, uint8_t *text, int64_t count);
 } text_kind;
 
-enum { TEXT_KINDS = 11 };
+enum { VERSIONS = 10, TABLES, TEXT_KINDS };
 
 extern const text_kind text_kinds[TEXT_KINDS];
 
