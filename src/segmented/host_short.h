@@ -20,8 +20,11 @@ typedef struct lwi_short_batch {
 unsigned LWI_CPU(lwi_sort_short)(const lwi_segmented_job *job, const lwi_short_batch *batch,
                                  int rows);
 
-/* A faster way for keys without values. Returns false, and leaves the batch to lwi_sort_short, if
- * there are values, a bit range, or floats that are NaN or -0.0. */
-bool LWI_CPU(lwi_sort_short_keys)(const lwi_sort_job *sort, const lwi_short_batch *batch, int rows);
+/* A faster way for keys without values, and for those of 1 or 2 bytes. It writes no values, but
+ * leaves the cell that each came from in the low LWI_SHORT_CELL_BITS of `words`, which has
+ * LWI_LONGEST_SHORT rows. Returns false for other keys, a bit range, NaN or -0.0. */
+enum { LWI_SHORT_CELL_BITS = 16 };
+bool LWI_CPU(lwi_sort_short_keys)(const lwi_sort_job *sort, const lwi_short_batch *batch, int rows,
+                                  lwi_u32s *words);
 
 #endif

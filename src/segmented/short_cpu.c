@@ -175,10 +175,14 @@ LWI_INLINE unsigned sort_short_as(const lwi_segmented_job *job, const lwi_short_
 
 unsigned LWI_CPU(lwi_sort_short)(const lwi_segmented_job *job, const lwi_short_batch *batch,
                                  int rows) {
-    if (LWI_CPU(lwi_sort_short_keys)(&job->sort, batch, rows)) {
+    matrix cells;
+    if (LWI_CPU(lwi_sort_short_keys)(&job->sort, batch, rows, (lwi_u32s *)cells.words)) {
+        for (int lane = 0; job->sort.value_size != 0 && lane < batch->count; lane++) {
+            write_values(job, batch->begins[lane], (size_t)batch->lengths[lane], cells.words + lane,
+                         (1U << LWI_SHORT_CELL_BITS) - 1);
+        }
         return 0;
     }
-    matrix cells;
     cells.rows = rows;
     switch (lwi_lane_size(job->sort.type)) {
     case 1:

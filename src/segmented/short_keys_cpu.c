@@ -1,4 +1,5 @@
-/* Short groups of keys without values, which are sorted as they are, a group in each column.
+/* Short groups whose keys are sorted as they are, a group in each column. Keys of 1 or 2 bytes
+ * leave room in their words for the cells that they came from, so they may have values.
  *
  * Squares of keys are transposed as words of 4 or 8 bytes. A row of narrower keys is then taken
  * apart into several rows, because their order on the way in does not matter. */
@@ -16,6 +17,7 @@ typedef struct columns {
     int rows;
     int shortest; /* of the groups, or 0 if a lane has none */
     lwi_row_coding coding;
+    int cell_bits; /* below the key in a word: LWI_SHORT_CELL_BITS or 0 */
     lwi_u32s *words;
 } columns;
 
@@ -90,9 +92,10 @@ LWI_INLINE void store_columns(columns in, char *keys) {
     for (int row = 0; row < in.rows; row += lanes * packed) {
         lwi_u32s square[LWI_WORD_LANES];
         LWI_UNROLLED for (int i = 0; i < lanes; i++) {
-            square[i] = in.words[row + i * packed];
+            square[i] = in.words[row + i * packed] >> in.cell_bits;
             LWI_UNROLLED for (int part = 1; part < packed; part++) {
-                square[i] |= in.words[row + i * packed + part] << 8 * in.size * part;
+                square[i] |= in.words[row + i * packed + part] >> in.cell_bits
+                                                                      << 8 * in.size * part;
             }
         }
         lwi_transpose_lanes(square, word_size(in.size));
@@ -110,16 +113,15 @@ LWI_INLINE void store_columns(columns in, char *keys) {
 
 /* Groups that were sorted before a refusal stay sorted, which does a stable sort no harm. */
 LWI_INLINE bool sort_keys_as(const lwi_sort_job *sort, const lwi_short_batch *batch, int rows,
-                             int size) {
+                             lwi_u32s *words, int size) {
     const bool floats = lwi_is_float(sort->type);
-    lwi_u32s words[LWI_LONGEST_SHORT];
-    columns in = {batch,
-                  0,
-                  size,
-                  rows,
-                  batch->count == LWI_WORD_LANES ? rows : 0,
-                  lwi_choose_coding(size, sort->order, floats),
-                  words};
+    columns in = {.batch = batch,
+                  .size = size,
+                  .rows = rows,
+                  .shortest = batch->count == LWI_WORD_LANES ? rows : 0,
+                  .coding = lwi_choose_coding(size, sort->order, floats),
+                  .cell_bits = size <= 2 && sort->value_size != 0 ? LWI_SHORT_CELL_BITS : 0,
+                  .words = words};
     for (int lane = 0; lane < LWI_WORD_LANES; lane++) {
         in.shortest = batch->lengths[lane] < in.shortest ? batch->lengths[lane] : in.shortest;
     }
@@ -127,30 +129,36 @@ LWI_INLINE bool sort_keys_as(const lwi_sort_job *sort, const lwi_short_batch *ba
         if (!load_columns(in, sort->keys, floats)) {
             return false;
         }
+        for (int row = 0; in.cell_bits != 0 && row < rows; row++) {
+            words[row] = words[row] << LWI_SHORT_CELL_BITS |
+                         ((lwi_u32s)lwi_lane_numbers(4) + (uint32_t)row * LWI_WORD_LANES);
+        }
         if (size == 8) {
             LWI_CPU(lwi_sort_wide_columns)((int64_t *)words, rows);
         } else {
             LWI_CPU(lwi_sort_columns)((uint32_t *)words, rows);
         }
-        store_columns(in, sort->sorted_keys);
+        if (sort->sorted_keys != NULL) {
+            store_columns(in, sort->sorted_keys);
+        }
     }
     return true;
 }
 
-bool LWI_CPU(lwi_sort_short_keys)(const lwi_sort_job *sort, const lwi_short_batch *batch,
-                                  int rows) {
+bool LWI_CPU(lwi_sort_short_keys)(const lwi_sort_job *sort, const lwi_short_batch *batch, int rows,
+                                  lwi_u32s *words) {
     const int size = lwi_lane_size(sort->type);
-    if (sort->value_size != 0 || sort->order.mask != lwi_low_bits(8L * size)) {
+    if ((sort->value_size != 0 && size > 2) || sort->order.mask != lwi_low_bits(8L * size)) {
         return false;
     }
     switch (size) {
     case 1:
-        return sort_keys_as(sort, batch, rows, 1);
+        return sort_keys_as(sort, batch, rows, words, 1);
     case 2:
-        return sort_keys_as(sort, batch, rows, 2);
+        return sort_keys_as(sort, batch, rows, words, 2);
     case 4:
-        return sort_keys_as(sort, batch, rows, 4);
+        return sort_keys_as(sort, batch, rows, words, 4);
     default:
-        return sort_keys_as(sort, batch, rows, 8);
+        return sort_keys_as(sort, batch, rows, words, 8);
     }
 }
