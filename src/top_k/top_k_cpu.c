@@ -7,6 +7,7 @@
 
 /* Tuning. */
 enum { BATCH = 1 << LWI_MOST_GROUP_BITS, KEYS_PER_TASK = 1 << 15, KEYS_PER_THREAD = 1 << 16 };
+enum { SHORT_ROW = 128, FEW_KEYS = 4096, KEYS_PER_SHARE = 1 << 16 /* for each thread */ };
 
 /* Does the cells of one row from `begin` to `end`. */
 typedef void row_step(const lwi_top_k_step *step, int64_t row, int64_t begin, int64_t end);
@@ -163,10 +164,30 @@ static lw_status write_picks(lw_context *context, const lwi_top_k_step *step) {
     return run_matrix(context, step, write_row, step->job.k, LWI_LEAST_GROUP_BITS);
 }
 
-lw_status LWI_CPU(lwi_top_k)(lw_context *context, const void *job) {
-    static const lwi_top_k_device device = {.sort = LWI_CPU(lwi_segmented_sort),
-                                            .find_minima = find_minima,
-                                            .gather_groups = gather_groups,
-                                            .write_picks = write_picks};
-    return lwi_select_top_k(context, job, &device);
+/* Short rows go a share at a time, so that what one step writes is in the cache for the next. */
+lw_status LWI_CPU(lwi_top_k)(lw_context *context, const void *untyped) {
+    const lwi_top_k_job *job = untyped;
+    const lw_shape shape = job->rows.shape;
+    const lwi_top_k_device device = {.sort = LWI_CPU(lwi_segmented_sort),
+                                     .find_minima = find_minima,
+                                     .gather_groups = gather_groups,
+                                     .write_picks = write_picks,
+                                     .few_keys = shape.length <= SHORT_ROW ? FEW_KEYS : 0};
+    if (shape.length > SHORT_ROW || shape.groups == 0 || job->k == 0) {
+        return lwi_select_top_k(context, job, &device);
+    }
+    const int64_t size = lwi_lane_size(job->rows.type);
+    const int64_t share = (int64_t)context->threads * KEYS_PER_SHARE / shape.length;
+    const int scratch_used = context->host_scratch.used;
+    for (int64_t first = 0; first < shape.groups; first += share) {
+        lwi_top_k_job part = *job;
+        part.rows.keys = (const char *)job->rows.keys + first * shape.pitch * size;
+        part.rows.shape.groups = lwi_min(share, shape.groups - first);
+        part.top_keys =
+            job->top_keys != NULL ? (char *)job->top_keys + first * job->k * size : NULL;
+        part.indices = job->indices != NULL ? job->indices + first * job->k : NULL;
+        LWI_TRY(lwi_select_top_k(context, &part, &device));
+        context->host_scratch.used = scratch_used;
+    }
+    return LW_OK;
 }
