@@ -4,6 +4,7 @@
  * with the greatest key. Each thread finds where its own stretch starts, and merges that into
  * registers. The inputs are sorted exactly if the stretches join up and the output is, so checking
  * them costs almost no extra reads. */
+#include "cuda/ptx.cuh"
 #include "merge/keys.cuh"
 #include "merge/merge.h"
 
@@ -27,6 +28,7 @@ struct merge_arguments {
     int team;
     int64_t *splits; /* NULL, or a's share of the output before each tile, and of all of it */
     uint64_t *problem;
+    int resident_tiles;
 };
 
 template <typename Key, bool Pairs>
@@ -38,15 +40,16 @@ struct merge_shared {
     int64_t splits[2];
 };
 
-/* How many of the first `outputs` come from a. Each lane of a team probes, and the whole warp
- * calls. */
+/* How many of the first `outputs` come from a, which is known to be from `low` to `high`. Each lane
+ * of a team probes, and the whole warp calls. */
 template <typename Key>
-LWI_DEVICE int64_t split_by_team(const lwi_merge_job &job, int64_t outputs, int team) {
+LWI_DEVICE int64_t split_by_team(const lwi_merge_job &job, int64_t outputs, int team,
+                                 int64_t low = 0, int64_t high = INT64_MAX) {
     const int member = lwi_lane() & (team - 1);
     const unsigned members = LWI_ALL_LANES >> (LWI_WARP - team) << (lwi_lane() - member);
     const int shift = __ffs(team) - 1 + (team == 1 ? 1 : 0);
-    int64_t low = lwi_max(0, outputs - job.b_count);
-    int64_t high = lwi_min(outputs, job.a_count);
+    low = lwi_max(low, outputs - job.b_count);
+    high = lwi_max(low, lwi_min(high, lwi_min(outputs, job.a_count)));
     while (__any_sync(LWI_ALL_LANES, low < high)) {
         const int64_t stride = ((high - low) >> shift) + 1;
         const int64_t probe = low + (member + 1) * stride - 1;
@@ -74,12 +77,21 @@ LWI_DEVICE void check_split(const merge_arguments &merge, int64_t of_a, int64_t 
     }
 }
 
+/* A warp first finds the splits on either side of all of its own, which then search few pages. */
 template <typename Key>
 LWI_DEVICE void find_splits(const merge_arguments &merge, lwi_no_shared &) {
+    constexpr int half = LWI_WARP / 2;
     const int64_t count = merge.job.a_count + merge.job.b_count;
     const int64_t tile = (int64_t(blockIdx.x) * blockDim.x + threadIdx.x) / merge.team;
-    const int64_t split =
-        split_by_team<Key>(merge.job, lwi_min(tile * merge.tile, count), merge.team);
+    const int64_t outputs = lwi_min(tile * merge.tile, count);
+    const int64_t first = __shfl_sync(LWI_ALL_LANES, outputs, 0);
+    const int64_t last = __shfl_sync(LWI_ALL_LANES, outputs, LWI_WARP - 1);
+    const int64_t outer = split_by_team<Key>(merge.job, lwi_lane() < half ? first : last, half);
+    const int64_t before = __shfl_sync(LWI_ALL_LANES, outer, 0);
+    const int64_t after = __shfl_sync(LWI_ALL_LANES, outer, half);
+    const int64_t split = split_by_team<Key>(merge.job, outputs, merge.team,
+                                             lwi_max(before, after - (last - outputs)),
+                                             lwi_min(after, before + (outputs - first)));
     if (tile * merge.tile < count + merge.tile) {
         merge.splits[tile] = split;
         check_split<Key>(merge, split, tile * merge.tile - split);
@@ -262,6 +274,24 @@ LWI_DEVICE bool merge_shared_keys(merge_tile tile, lwi_key_order order,
     return a != (last ? tile.a_count : shared.starts[threadIdx.x + 1]);
 }
 
+/* Asks for the keys of the tile that will take this one's place, so that memory works while the
+ * multiprocessors merge. */
+template <typename Key>
+LWI_DEVICE void prefetch_later_tile(const merge_arguments &merge) {
+    constexpr auto size = int64_t(sizeof(Key));
+    const int64_t later = int64_t(blockIdx.x) + merge.resident_tiles;
+    if (later + 1 >= gridDim.x) {
+        return;
+    }
+    const int64_t a_begin = merge.splits[later];
+    const int64_t a_count = merge.splits[later + 1] - a_begin;
+    const int64_t b_begin = later * merge.tile - a_begin;
+    if (a_count >= 0 && a_count <= merge.tile) {
+        lwi_prefetch_range(merge.job.a, a_begin * size, (a_begin + a_count) * size);
+        lwi_prefetch_range(merge.job.b, b_begin * size, (b_begin + merge.tile - a_count) * size);
+    }
+}
+
 template <typename Key, bool Pairs>
 LWI_DEVICE void merge_tiles(const merge_arguments &merge, merge_shared<Key, Pairs> &shared) {
     using tuning = merge_tuning<Key, Pairs>;
@@ -284,6 +314,9 @@ LWI_DEVICE void merge_tiles(const merge_arguments &merge, merge_shared<Key, Pair
     const merge_tile tile = {a_begin, begin - a_begin, int(a_end - a_begin), count};
     load_keys<Key, tuning>(job, tile, shared.keys);
     __syncthreads();
+    if (merge.splits != nullptr && threadIdx.x == 0) {
+        prefetch_later_tile<Key>(merge);
+    }
     const bool unsorted = merge_shared_keys(tile, job.order, shared);
     if (__syncthreads_or(unsorted) != 0) {
         lwi_report(merge.problem, LWI_NOT_SORTED, 0);
@@ -304,9 +337,13 @@ static lw_status launch_merge(lw_context *context, const lwi_merge_job &job) {
     const uintptr_t addresses = uintptr_t(job.a_values) | uintptr_t(job.b_values) |
                                 uintptr_t(job.merged_values) | job.value_size;
     merge_arguments merge = {
-        job,          {int(job.value_size), int(lwi_common_alignment(addresses, LWI_PACKET_BYTES))},
-        tuning::tile, 1,
-        nullptr,      context->gpu->problem};
+        job,
+        {int(job.value_size), int(lwi_common_alignment(addresses, LWI_PACKET_BYTES))},
+        tuning::tile,
+        1,
+        nullptr,
+        context->gpu->problem,
+        context->gpu->multiprocessors * tuning::resident};
     const int64_t tiles = lwi_divide_up(job.a_count + job.b_count, tuning::tile);
     if (tiles > tuning::most_unaided_tiles) {
         constexpr int threads = 64;
