@@ -44,7 +44,7 @@ CASES: dict[str, Callable[[Input], Race | None]] = {
     **{f"argsort-rows-{n}": functools.partial(race_row_argsort, n) for n in (8, 64, 1024)},
     **{
         f"top-{k}-of-{count_label(n)}": functools.partial(race_top_k, k, n)
-        for k, n in ((4, 64), (10, 1024), (50, 50000), (100, 1 << 20))
+        for k, n in ((4, 64), (10, 1024), (1000, 10000), (50, 50000), (100, 1 << 20))
     },
     "multisplit-32": race_multisplit,
 }

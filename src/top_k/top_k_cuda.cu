@@ -1,6 +1,8 @@
-/* The steps of top_k.c. Each kernel's work is a matrix with a row for each row of keys. */
+/* Top-k on a GPU. A block selects from each row of a middling length. Other rows take the steps of
+ * top_k.c, where each kernel's work is a matrix with a row for each row of keys. */
 #include "sort/any_key.cuh"
 #include "sort/values.cuh"
+#include "top_k/select.cuh"
 #include "top_k/top_k.h"
 
 struct top_k_tuning {
@@ -9,6 +11,11 @@ struct top_k_tuning {
     static constexpr int in_flight_bits = 3; /* a thread loads 2^this keys at a time */
     static constexpr int in_flight = 1 << in_flight_bits;
     static constexpr int64_t few_keys = 1 << 21;
+    /* The rows that a block selects from. They may be longer as more of them fill the GPU. */
+    static constexpr int64_t least_row = 384;
+    static constexpr int64_t lone_row = 1 << 17;
+    static constexpr int64_t keys_per_row = 1 << 10;
+    static constexpr int64_t enough_rows = 1 << 10;
 };
 
 struct step_arguments {
@@ -113,6 +120,59 @@ LWI_DEVICE void write_picks(const step_arguments &work, lwi_no_shared & /*shared
     }
 }
 
+template <typename Number>
+struct key_row {
+    const Number *bits;
+    key_format format;
+
+    __device__ Number last() const {
+        return last_key<Number>(format);
+    }
+
+    template <int Count>
+    __device__ void to_words(Number (&held)[Count]) const {
+        to_numbers(format, held);
+    }
+};
+
+struct row_arguments {
+    lwi_top_k_job job;
+    key_format keys;
+};
+
+template <typename Number, int Threads>
+LWI_DEVICE void select_row(const row_arguments &work, lwi_selection<Number, Threads> &shared) {
+    const lwi_top_k_job &job = work.job;
+    const int64_t row = blockIdx.x;
+    const Number *keys = static_cast<const Number *>(job.rows.keys) + row * job.rows.shape.pitch;
+    lwi_select_least(key_row<Number>{keys, work.keys}, uint32_t(job.rows.shape.length), int(job.k),
+                     shared);
+    for (int rank = int(threadIdx.x); rank < job.k; rank += Threads) {
+        const uint32_t place = shared.picks[rank].place;
+        if (job.indices != nullptr) {
+            job.indices[row * job.k + rank] = place;
+        }
+        if (job.top_keys != nullptr) {
+            static_cast<Number *>(job.top_keys)[row * job.k + rank] = keys[place];
+        }
+    }
+}
+
+template <typename Number, int Threads>
+static lw_status launch_rows(lw_context *context, const lwi_top_k_job &job) {
+    return lwi_launch<select_row<Number, Threads>, Threads,
+                      lwi_resident_selections<Number, Threads>>(
+        context, job.rows.shape.groups, {job, key_format_of(job.rows.type, job.rows.order)});
+}
+
+template <typename Number>
+static lw_status select_rows(lw_context *context, const lwi_top_k_job &job) {
+    const lw_shape &shape = job.rows.shape;
+    return lwi_selection_threads(context, shape.groups, shape.length, job.k) == LWI_NARROW_SELECTION
+               ? launch_rows<Number, LWI_NARROW_SELECTION>(context, job)
+               : launch_rows<Number, LWI_WIDE_SELECTION>(context, job);
+}
+
 template <auto Narrow, auto Wide>
 static lw_status launch_step(lw_context *context, const lwi_top_k_step *step, int64_t columns,
                              int team_bits) {
@@ -144,8 +204,24 @@ static lw_status launch_writing(lw_context *context, const lwi_top_k_step *step)
     return launch_step<write_picks, write_picks>(context, step, step->job.k, 0);
 }
 
-lw_status lwi_top_k_cuda(lw_context *context, const void *job) {
+static bool suits_blocks(const lwi_top_k_job &job) {
+    using tuning = top_k_tuning;
+    const lw_shape &shape = job.rows.shape;
+    const int64_t longest = lwi_max(tuning::lone_row, lwi_min(shape.groups, tuning::enough_rows) *
+                                                          tuning::keys_per_row);
+    return lw_type_size(job.rows.type) >= sizeof(uint32_t) && job.k > 0 &&
+           job.k <= lwi_most_selected(LWI_WIDE_SELECTION) && shape.length >= tuning::least_row &&
+           shape.length <= longest && !lwi_is_better_sorted(shape.length, job.k);
+}
+
+lw_status lwi_top_k_cuda(lw_context *context, const void *untyped) {
+    const auto &job = *static_cast<const lwi_top_k_job *>(untyped);
+    if (suits_blocks(job)) {
+        return lw_type_size(job.rows.type) == sizeof(uint32_t)
+                   ? select_rows<uint32_t>(context, job)
+                   : select_rows<uint64_t>(context, job);
+    }
     const lwi_top_k_device device = {lwi_segmented_sort_cuda, launch_minima, launch_gathering,
                                      launch_writing, top_k_tuning::few_keys};
-    return lwi_select_top_k(context, static_cast<const lwi_top_k_job *>(job), &device);
+    return lwi_select_top_k(context, &job, &device);
 }
