@@ -33,6 +33,7 @@ CASES = {
     "matrix-16d": Case(16),
     "matrix-128d": Case(128),
     "matrix-128d-exact": Case(128, exact=True),
+    "matrix-512d": Case(512),
     "matrix-16d-manhattan": Case(16, "manhattan"),
     "argmin-8d": Case(8, least=True),
     "argmin-128d": Case(128, least=True),

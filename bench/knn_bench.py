@@ -51,14 +51,14 @@ def cupy_tree(points: Any) -> Search:
     return lambda queries, k: tree.query(cupy.asarray(queries), k)
 
 
+def least_in_rows(matrix: Any, k: int) -> Any:
+    return matrix.min(1) if k == 1 else matrix.topk(k, largest=False)
+
+
 def torch_cdist(points: Any) -> Search:
     import torch
 
-    def search(queries: Any, k: int) -> Any:
-        distances = torch.cdist(queries, points)
-        return distances.min(1) if k == 1 else distances.topk(k, largest=False)
-
-    return search
+    return lambda queries, k: least_in_rows(torch.cdist(queries, points), k)
 
 
 def torch_addmm(points: Any) -> Search:
@@ -67,7 +67,7 @@ def torch_addmm(points: Any) -> Search:
     norms = (points * points).sum(1)
     rows = max(1, (1 << 30) // len(points))
     return lambda queries, k: [
-        torch.addmm(norms, part, points.T, alpha=-2).topk(k, largest=False)
+        least_in_rows(torch.addmm(norms, part, points.T, alpha=-2), k)
         for part in queries.split(rows)
     ]
 
@@ -96,6 +96,14 @@ def duplicates(_: Path) -> Any:
     return [sites[random.integers(0, len(sites), 300_000)] for _ in range(2)]
 
 
+def clusters(data: Path) -> Any:
+    """20 clusters in 128 dimensions, a hundredth as wide as they are far apart."""
+    random = np.random.default_rng(3)
+    centres = random.random((20, 128), np.float32)
+    offsets = uniform(10**4, 1000, 128)(data)
+    return [centres[random.integers(0, len(centres), len(rows))] + rows / 100 for rows in offsets]
+
+
 def files(points: str, queries: str, color: bool = False) -> Callable[[Path], Any]:
     return lambda data: [
         read_points(data / name, color).astype(np.float32) for name in (points, queries)
@@ -115,6 +123,7 @@ SAMPLES = "clouds/kinect_frame0_16384x8.fvecs", "clouds/kinect_frame1_16384x8.fv
 FRAMES = "clouds/kinect_frame0.pcd", "clouds/kinect_frame1.pcd"
 LIDAR = "clouds/lidar_target.ply", "clouds/lidar_source.ply"
 SIFT = "vectors/sift9k_base.bvecs", "vectors/sift9k_query.bvecs"
+FLAT = "FAISS flat", "PyTorch addmm + topk"
 
 CASES = {
     "rgbd-8d-k1": Case(files(*SAMPLES), 1, cuda="PyTorch cdist"),
@@ -122,7 +131,12 @@ CASES = {
     "uniform-3d-k8": Case(uniform(10**6, 10**6, 3), 8),
     "uniform-3d-k30": Case(uniform(10**6, 10**6, 3), 30),
     "uniform-128d-k10": Case(uniform(10**6, 10**4, 128), 10, None, "PyTorch addmm + topk"),
-    "sift-128d-k10": Case(files(*SIFT), 10, "FAISS flat", "PyTorch addmm + topk"),
+    "sift-128d-k10": Case(files(*SIFT), 10, *FLAT),
+    "uniform-16d-k500": Case(uniform(10**4, 1000, 16), 500, *FLAT),
+    "uniform-1000d-k10": Case(uniform(10**4, 1000, 1000), 10, *FLAT),
+    "clusters-128d-k10": Case(clusters, 10, *FLAT),
+    "centres-128d-k1": Case(uniform(100, 10**5, 128), 1, *FLAT),
+    "10-queries-64d-k100": Case(uniform(10**5, 10, 64), 100, *FLAT),
     "lidar-3d-k1": Case(files(*LIDAR), 1),
     "lidar-3d-k20": Case(files(*LIDAR), 20),
     "frames-3d-k1": Case(files(*FRAMES), 1),
@@ -242,19 +256,19 @@ def main() -> None:
     wrong = []
     for peer in find_peers(options.device):
         print(f"{peer.hardware()}, {lw.get_threads()} threads")
-        print(f"{'case':18} {'points':>7} {'once ms':>9} {'index ms':>9} {'peer ms':>9}   ratio")
+        print(f"{'case':19} {'points':>7} {'once ms':>9} {'index ms':>9} {'peer ms':>9}   ratio")
         for name in select(names, options.cases):
             if (result := race(peer, name, options)) is None:
                 continue
             count, rival, times = result
             if not times:
-                print(f"{name:18} WRONG", flush=True)
+                print(f"{name:19} WRONG", flush=True)
                 wrong.append(name)
                 continue
             once, indexed, copy, *theirs = times
             ours = indexed if name in CASES and CASES[name].built else once
             versus = f"{theirs[0] * 1e3:9.3f} {theirs[0] / ours:6.2f}x {rival}" if theirs else ""
-            print(f"{name:18} {count:7} {once * 1e3:9.3f} {indexed * 1e3:9.3f}", versus, flush=True)
+            print(f"{name:19} {count:7} {once * 1e3:9.3f} {indexed * 1e3:9.3f}", versus, flush=True)
             place = [NEAREST, peer.device, peer.hardware(), lw.get_threads(), name, "uniform"]
             beside = [rival, f"{theirs[0]:.4e}"] if theirs else ["", ""]
             rows.append([*place, count, f"{ours:.4e}", *beside, f"{copy:.4e}"])

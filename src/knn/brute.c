@@ -3,11 +3,8 @@
 
 #include "core/portable.h"
 #include "knn/distances.h"
-#include "knn/filter.h"
 #include "knn/steps.h"
 #include "lanewise/top_k.h"
-
-enum { MOST_MATRIX_ENTRIES = 1 << 24 };
 
 static const lwi_brute_device *device_of(const lw_context *context) {
 #ifdef LWI_WITH_CUDA
@@ -17,13 +14,6 @@ static const lwi_brute_device *device_of(const lw_context *context) {
 #endif
     (void)context;
     return &lwi_brute_host;
-}
-
-static bool can_filter(const lwi_brute_device *device, const lwi_brute_job *job) {
-    const lwi_metric *metric = &job->metric;
-    return metric->kind != LW_MANHATTAN && job->count >= device->least_points &&
-           metric->dimensions >= device->least_dimensions &&
-           metric->dimensions <= LWI_FILTER_MOST_DIMENSIONS;
 }
 
 static lw_status run(lw_context *context, lwi_backend *backend, const lwi_brute_job *job) {
@@ -36,7 +26,7 @@ static lw_status search_by_rows(lw_context *context, const lwi_brute_job *job) {
     const size_t size = lw_type_size(job->metric.type);
     const int64_t count = job->count;
     const int64_t keep = lwi_min(search->k, count);
-    const int64_t batch = lwi_min(search->query_count, lwi_divide_up(MOST_MATRIX_ENTRIES, count));
+    const int64_t batch = lwi_min(search->query_count, lwi_divide_up(LWI_MOST_ROW_ENTRIES, count));
     lwi_distances_job rows = {lwi_without_root(job->metric), .points = job->points, .count = count};
     lwi_knn_step_job store = {LWI_STORE_ROWS, 0, job->metric, *search, .count = keep};
     LWI_TRY(lwi_device_scratch(context, (size_t)(batch * count) * size, &rows.distances));
@@ -46,15 +36,14 @@ static lw_status search_by_rows(lw_context *context, const lwi_brute_job *job) {
     store.numbers = memory;
     store.reals = store.numbers + batch * keep;
     for (int64_t first = 0; first < search->query_count; first += batch) {
-        rows.queries = lwi_row(&job->metric, search->queries, first);
-        rows.query_count = lwi_min(batch, search->query_count - first);
+        store.search = lwi_some_queries(&job->metric, *search, first, batch);
+        rows.queries = store.search.queries;
+        rows.query_count = store.search.query_count;
         LWI_TRY(lwi_run(context, LWI_SCALAR_BACKENDS(lwi_distances), &rows, NULL, 0));
         LWI_TRY(lw_top_k(context, job->metric.type, rows.distances,
                          lw_rows(rows.query_count, count, count), keep, store.reals, store.numbers,
                          NULL));
         store.items = rows.query_count * search->k;
-        store.search.distances = (char *)search->distances + first * search->k * size;
-        store.search.indices = search->indices + first * search->k;
         LWI_TRY(lwi_knn_run_step(context, &store));
     }
     return LW_OK;
@@ -62,15 +51,13 @@ static lw_status search_by_rows(lw_context *context, const lwi_brute_job *job) {
 
 static lw_status search_points(lw_context *context, const void *untyped) {
     lwi_brute_job job = *(const lwi_brute_job *)untyped;
-    if (lwi_is_long(&job.search, job.count)) {
+    const lwi_brute_device *device = device_of(context);
+    if (device->takes_rows(context, &job)) {
         return search_by_rows(context, &job);
     }
-    const lwi_brute_device *device = device_of(context);
-    const int dimensions = job.metric.dimensions;
-    const int64_t queries = job.search.query_count;
-    if (job.codes == NULL && can_filter(device, &job) && queries >= device->least_queries &&
-        queries >= device->least_terms / (job.count * dimensions)) {
-        LWI_TRY(lwi_device_scratch(context, device->code_bytes(job.count, dimensions), &job.codes));
+    if (job.codes == NULL && lwi_can_filter(device, &job) && device->repays_codes(context, &job)) {
+        const size_t bytes = device->code_bytes(job.count, job.metric.dimensions);
+        LWI_TRY(lwi_device_scratch(context, bytes, &job.codes));
         LWI_TRY(device->encode(context, &job));
     }
     return device->search(context, &job);
@@ -87,7 +74,7 @@ static lw_status build(lw_context *context, lw_knn_index *index, const lw_knn_op
     (void)options;
     const lwi_brute_device *device = device_of(context);
     lwi_brute_job job = {.metric = index->metric, .points = index->points, .count = index->count};
-    if (index->owner == NULL || !can_filter(device, &job)) {
+    if (index->owner == NULL || !lwi_can_filter(device, &job)) {
         return LW_OK;
     }
     const size_t bytes = device->code_bytes(job.count, job.metric.dimensions);

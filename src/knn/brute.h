@@ -2,9 +2,12 @@
 #ifndef LWI_KNN_BRUTE_H
 #define LWI_KNN_BRUTE_H
 
+#include "knn/filter.h"
 #include "knn/index.h"
 
 LWI_BEGIN_C
+
+enum { LWI_MOST_ROW_ENTRIES = 1 << 24 /* that top-k is given at once */ };
 
 typedef struct lwi_brute_job {
     lwi_metric metric;
@@ -18,14 +21,23 @@ typedef struct lwi_brute_device {
     lwi_backend *encode; /* writes the job's codes */
     lwi_backend *search;
     size_t (*code_bytes)(int64_t count, int dimensions);
-    /* Below any of these the filter does not pay. */
+    /* Whether top-k of rows of the matrix should take the search's place. */
+    bool (*takes_rows)(const lw_context *context, const lwi_brute_job *job);
+    /* Whether codes that serve this search alone are worth making. */
+    bool (*repays_codes)(const lw_context *context, const lwi_brute_job *job);
+    /* Below either of these no codes are. */
     int least_dimensions;
     int64_t least_points;
-    int64_t least_queries; /* for codes that serve one search */
-    int64_t least_terms;   /* the same */
 } lwi_brute_device;
 
 extern const lwi_brute_device lwi_brute_host, lwi_brute_cuda;
+
+static inline bool lwi_can_filter(const lwi_brute_device *device, const lwi_brute_job *job) {
+    const lwi_metric *metric = &job->metric;
+    return metric->kind != LW_MANHATTAN && job->count >= device->least_points &&
+           metric->dimensions >= device->least_dimensions &&
+           metric->dimensions <= LWI_FILTER_MOST_DIMENSIONS;
+}
 
 /* Whether k is too large for sorted lists, which take time in its square. */
 static inline bool lwi_is_long(const lwi_knn_search *search, int64_t count) {

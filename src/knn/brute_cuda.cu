@@ -1,234 +1,121 @@
-/* Brute force on a GPU, with the filter.
+/* Chooses among the GPU's ways of brute force. All give the same bits, so only time is at stake.
  *
- * The points' codes are in scattered order, so any first ones are a fair sample. A query's best
- * among a few of them give it a threshold. Each stage then sieves several times as many codes as
- * all earlier ones, compares the few that pass exactly, and so tightens the threshold. A query that
- * passes more than it has room for is listed, and searched by exact tiles at the end. */
-#include "knn/sieve.cuh"
+ * Sums are found exactly, or only for the pairs that pass the filter. Either way, the nearest are
+ * selected from a stored matrix, or kept in lists as the points stream by. Costs are microseconds
+ * that were fitted to an H200, and leave out what the ways being compared share. */
+#include "knn/codes.cuh"
+#include "top_k/select.cuh"
 
-/* Tuning. */
-enum {
-    LEAST_DIMENSIONS = 2,
-    LEAST_POINTS = 2048,
-    LEAST_QUERIES = 4,
-    LEAST_QUERIES_TO_ENCODE = 16,
-    LEAST_TERMS_TO_ENCODE = 1 << 28,
-    FIRST_STAGE = 256,
-    FAST_GROWTH = 8,
-    SLOW_GROWTH = 3, /* more stages with fewer candidates, from LARGE_K on */
-    LARGE_K = 32,
-    ROOM_PER_KEPT = 2 * FAST_GROWTH,
-    SPARE_ROOM = 512,
-    RADIUS_ROOM = 2048,
-    MOST_ROOM = 8192,         /* one warp takes all of a query's candidates */
-    PAIRS_PER_CANDIDATE = 32, /* exact tiles do this many in the time of one candidate, or more */
-    BATCH_CANDIDATES = 1 << 25,
-    MOST_ACROSS = 2,
-    STEPS_PER_WARP = 256,
-    LEAST_WAVES = 4
+/* The waits are the same on any GPU. The rest is work, which a smaller one takes longer over. */
+static constexpr struct {
+    double tile_dimension = 0.1; /* of a lone tile */
+    double filter_launches = 22;
+    double top_k_launches = 70;
+    double selected_point = 0.26e-3; /* of a lone row */
+} waits;
+
+static constexpr struct {
+    double multiprocessors = 132;
+    double term = 0.1e-6; /* in exact tiles, beyond the tensor cores' */
+    double filtered_query = 2e-3;
+    double encoded_term = 2.6e-6;
+    double compared_term = 1.2e-6; /* of a pair that passes */
+    double stored_score = 2.7e-6;
+    double stored_sum = 1.1e-6;
+    double sieved_queries = 2500; /* that the sieve's stages take at once */
+    double tiled_queries = 1e5;
+} work;
+
+enum { LEAST_DIMENSIONS = 2, LEAST_POINTS = 64, LEAST_SIEVED_POINTS = 2048 };
+
+struct sizes {
+    double points;
+    double queries;
+    double dimensions;
+    double k; /* 0 for a radius */
+    double slowness;
 };
 
-struct coded_points {
-    lwi_frame frame;
-    lwi_half_codes codes;
-};
-
-static coded_points take_coded_points(lwi_parts &parts, int64_t count, int dimensions) {
-    const lwi_half_codes codes = lwi_take_codes(parts, count, dimensions);
-    char *frame = lwi_take_part<char>(parts, lwi_frame_bytes(dimensions));
-    return {frame != nullptr ? lwi_frame_at(frame, dimensions) : lwi_frame{}, codes};
+static sizes sizes_of(const lw_context *context, const lwi_brute_job &job) {
+    const bool nearest = job.search.task == LWI_NEAREST;
+    return {double(job.count), double(job.search.query_count), double(job.metric.dimensions),
+            nearest ? double(lwi_min(job.search.k, job.count)) : 0,
+            work.multiprocessors / context->gpu->multiprocessors};
 }
 
-static coded_points coded_points_of(const lwi_brute_job &job) {
-    lwi_parts parts = {static_cast<char *>(job.codes), 0};
-    return take_coded_points(parts, job.count, job.metric.dimensions);
-}
-
-static size_t code_bytes(int64_t count, int dimensions) {
-    lwi_parts parts = {};
-    take_coded_points(parts, count, dimensions);
-    return parts.bytes;
-}
-
-static lw_status encode_rows(lw_context *context, const lwi_encoding &encoding) {
-    return lwi_launch<lwi_encode_tile, LWI_ENCODING_THREADS>(
-        context, lwi_divide_up(encoding.count, LWI_CODE_TILE), encoding);
-}
-
-static lw_status encode(lw_context *context, const void *untyped) {
-    const auto &job = *static_cast<const lwi_brute_job *>(untyped);
-    const coded_points coded = coded_points_of(job);
-    const lwi_encoding encoding = {
-        job.metric, coded.frame, job.points, job.count, lwi_scattering_step(job.count),
-        false,      coded.codes};
-    LWI_TRY((lwi_launch<lwi_find_frame, LWI_FRAME_THREADS>(context, 1, encoding)));
-    return encode_rows(context, encoding);
-}
-
-struct stage {
-    lwi_warp_collection of;
-    const void *points;
-    int64_t count;
-    int64_t step;
-    coded_points coded;
-
-    int64_t first_query; /* of the batch */
-    int64_t queries;
-    lwi_half_codes query_codes;
-    lwi_candidates candidates;
-    void *lists;
-    lwi_query_list overflowed;
-
-    bool first; /* its candidates are all the codes before `end` */
-    int64_t end;
-};
-
-/* A warp for each query compares its candidates, and sets its next threshold. */
-template <typename T>
-LWI_DEVICE void refine(const stage &job, lwi_warp_benches<T> &shared) {
-    const lwi_warp_collection &of = job.of;
-    const lwi_candidates &candidates = job.candidates;
-    const int64_t number = lwi_bench_number();
-    const int64_t query = job.first_query + number;
-    const int lane = lwi_lane();
-    const uint32_t count = job.first ? uint32_t(job.end) : candidates.counts[number];
-    if (number >= job.queries || count > candidates.capacity) {
-        if (lane == 0) {
-            candidates.thresholds[number] = NAN;
-            if (number < job.queries && job.end == job.count) {
-                job.overflowed.numbers[atomicAdd(job.overflowed.count, 1)] = int32_t(query);
-            }
-        }
-        return;
+/* If the job has codes already, whether to use them. Reading one costs a quarter of making it. */
+static bool repays_codes(const lw_context *context, const lwi_brute_job *job) {
+    const auto [points, queries, dimensions, k, slowness] = sizes_of(context, *job);
+    if (queries <= LWI_FEW_QUERIES || (k == 0 && points < LEAST_SIEVED_POINTS)) {
+        return false;
     }
-    lwi_warp_bench<T> &bench = shared.of_warp[lwi_warp()];
-    entry<T> *list = static_cast<entry<T> *>(job.lists) + number * of.keep;
-    lwi_warp_collector<T> collector = lwi_start_warp(of, query, list, bench, !job.first);
-    const uint32_t *places = candidates.places + number * candidates.capacity;
-    for (uint32_t done = 0; done < count; done += LWI_WARP) {
-        const uint32_t own = min(done + lane, count - 1);
-        const int64_t point =
-            int64_t((job.first ? own : places[own]) * uint64_t(job.step) % job.count);
-        lwi_collect_rows(of, collector, job.points, point, point,
-                         int(min(uint32_t(LWI_WARP), count - done)), bench);
-    }
-    if (job.end == job.count) {
-        if (of.keep > 0) {
-            lwi_store_best(of.metric, of.search, query, collector.list, of.keep);
-        }
-        return;
-    }
-    lwi_copy_best(list, collector.list, of.keep);
-    __syncwarp();
-    if (lane == 0) {
-        candidates.counts[number] = 0;
-        candidates.thresholds[number] = lwi_threshold(
-            &of.metric, lwi_half_precision(of.metric.dimensions), *job.coded.frame.scale,
-            job.query_codes.half_squares[number], real_of(collector.worst.sum));
-    }
+    const double encoded = queries + (job->codes == nullptr ? points : points / 4);
+    const double passes = queries * (1.5 * k + 3);
+    const double saved =
+        queries * points * work.term - encoded * work.encoded_term - passes * work.compared_term;
+    return dimensions * (saved * slowness + waits.tile_dimension) >
+           waits.filter_launches + queries * work.filtered_query * slowness;
 }
 
-static lw_status run_refine(lw_context *context, const stage &job) {
-    const int64_t blocks = lwi_round_up(job.queries, LWI_CODE_TILE) / LWI_BENCH_WARPS;
-    return job.of.metric.type == LW_F32
-               ? lwi_launch<refine<float>, LWI_BENCH_THREADS, lwi_resident_benches<float>>(
-                     context, blocks, job)
-               : lwi_launch<refine<double>, LWI_BENCH_THREADS>(context, blocks, job);
-}
-
-/* Blocks that run together differ in their queries, so they share the points' codes in the L2. */
-static lw_status run_sieve(lw_context *context, const stage &job, int64_t begin) {
-    lwi_sieve sieve = {};
-    sieve.queries = job.query_codes.words;
-    sieve.points = job.coded.codes;
-    sieve.candidates = job.candidates;
-    sieve.steps = lwi_code_steps(job.of.metric.dimensions);
-    sieve.query_tiles = int(lwi_divide_up(job.queries, LWI_CODE_TILE));
-    sieve.across = int(lwi_min(sieve.query_tiles, MOST_ACROSS));
-    sieve.begin_tile = int(begin / LWI_CODE_TILE);
-    sieve.end_tile = int(lwi_divide_up(job.end, LWI_CODE_TILE));
-    const int64_t groups = lwi_divide_up(sieve.query_tiles, sieve.across);
-    const int64_t turns =
-        lwi_divide_up(sieve.end_tile - sieve.begin_tile, LWI_SIEVE_WARPS / sieve.across);
-    const int64_t to_fill =
-        lwi_divide_up(turns * groups, LEAST_WAVES * context->gpu->multiprocessors);
-    sieve.tiles_per_warp = int(lwi_min(to_fill, lwi_divide_up(STEPS_PER_WARP, sieve.steps)));
-    return lwi_launch<lwi_sieve_tiles, LWI_SIEVE_THREADS>(
-        context, groups * lwi_divide_up(turns, sieve.tiles_per_warp), sieve);
-}
-
-static lw_status search_batch(lw_context *context, stage job) {
-    const lwi_metric &metric = job.of.metric;
-    const void *queries = lwi_row(&metric, job.of.search.queries, job.first_query);
-    LWI_TRY(encode_rows(context,
-                        {metric, job.coded.frame, queries, job.queries, 1, true, job.query_codes}));
-    const int64_t sample = lwi_round_up(lwi_max(FIRST_STAGE, 2 * job.of.keep), LWI_CODE_TILE);
-    job.first = true;
-    job.end = job.of.keep > 0 ? lwi_min(sample, job.count) : 0;
-    LWI_TRY(run_refine(context, job));
-    job.first = false;
-    const int growth = job.of.keep < LARGE_K ? FAST_GROWTH : SLOW_GROWTH;
-    while (job.end < job.count) {
-        const int64_t begin = job.end;
-        job.end = begin > 0 ? lwi_min(job.count, begin * growth) : job.count;
-        LWI_TRY(run_sieve(context, job, begin));
-        LWI_TRY(run_refine(context, job));
+/* Lists are slow to fill, and the sieve compares a sample and then several times k in each stage.
+ */
+static double cost_of_lists(const sizes &of, bool filtered) {
+    const auto [points, queries, dimensions, k, slowness] = of;
+    if (filtered) {
+        const double stages = k * (2 + k / 250) + dimensions * (0.45 + 0.012 * k);
+        return 15 + stages * fmax(1, queries * slowness / work.sieved_queries);
     }
-    return LW_OK;
+    return queries <= LWI_FEW_QUERIES
+               ? k * (0.6 + k / 200) * (1 + dimensions / 128)
+               : 25 + 40 * (k - 1) * fmax(1, queries * slowness / work.tiled_queries);
 }
 
-static void take_stage_memory(lwi_parts &parts, int64_t batch, stage &job) {
-    job.query_codes = lwi_take_codes(parts, batch, job.of.metric.dimensions);
-    job.candidates.thresholds = lwi_take_part<float>(parts, batch);
-    job.candidates.counts = lwi_take_part<uint32_t>(parts, batch);
-    job.candidates.places = lwi_take_part<uint32_t>(parts, batch * job.candidates.capacity);
-    job.lists = lwi_take_part<entry<double>>(parts, batch * job.of.keep);
-    job.overflowed = {lwi_take_part<int32_t>(parts, job.of.search.query_count),
-                      lwi_take_part<uint32_t>(parts, 1)};
-}
+enum way { BY_LISTS, BY_MATRIX, BY_TOP_K };
 
-static lw_status search_filtered(lw_context *context, const lwi_brute_job &brute,
-                                 const lwi_warp_collection &of) {
-    stage job = {};
-    job.of = of;
-    job.points = brute.points;
-    job.count = brute.count;
-    job.step = lwi_scattering_step(brute.count);
-    job.coded = coded_points_of(brute);
-    const int64_t queries = of.search.query_count;
-    const int64_t needed = of.keep > 0 ? of.keep * ROOM_PER_KEPT + SPARE_ROOM : int(RADIUS_ROOM);
-    const int64_t affordable = lwi_min(BATCH_CANDIDATES / lwi_round_up(queries, LWI_CODE_TILE),
-                                       brute.count / PAIRS_PER_CANDIDATE);
-    job.candidates.capacity = uint32_t(lwi_max(needed, lwi_min(affordable, MOST_ROOM)));
-    const int64_t batches = lwi_divide_up(queries * job.candidates.capacity, BATCH_CANDIDATES);
-    const int64_t batch = lwi_round_up(lwi_divide_up(queries, batches), LWI_CODE_TILE);
-    lwi_parts parts = {};
-    take_stage_memory(parts, batch, job);
-    void *memory = nullptr;
-    LWI_TRY(lwi_gpu_scratch(context, parts.bytes, &memory));
-    parts = {static_cast<char *>(memory), 0};
-    take_stage_memory(parts, batch, job);
-    LWI_TRY_CUDA(cudaMemsetAsync(job.overflowed.count, 0, sizeof(uint32_t), context->gpu->stream));
-    for (; job.first_query < queries; job.first_query += batch) {
-        job.queries = lwi_min(batch, queries - job.first_query);
-        LWI_TRY(search_batch(context, job));
+static way choose_way(const lw_context *context, const lwi_brute_job &job, bool filtered) {
+    const sizes of = sizes_of(context, job);
+    if (of.k == 0) {
+        return BY_LISTS;
     }
-    return lwi_search_exactly(context, brute, of, job.overflowed);
+    if (of.k > lwi_most_selected(LWI_WIDE_SELECTION) ||
+        (!filtered && of.k > lwi_most_selected(LWI_NARROW_SELECTION) &&
+         lwi_is_better_sorted(job.count, int64_t(of.k)))) {
+        return BY_TOP_K;
+    }
+    /* A block selects from a whole row, whereas top-k spreads long ones over the GPU. */
+    const double pairs = of.points * of.queries;
+    const double batches =
+        ceil(pairs * double(lw_type_size(job.metric.type)) / LWI_MOST_MATRIX_BYTES);
+    const double rows = batches * of.points * waits.selected_point;
+    const bool spreads = !filtered && of.points * waits.selected_point > waits.top_k_launches;
+    const double stored =
+        pairs * of.slowness * (filtered ? work.stored_score : work.stored_sum) +
+        (spreads ? ceil(pairs / LWI_MOST_ROW_ENTRIES) * waits.top_k_launches : rows);
+    if (!lwi_is_long(&job.search, job.count) && cost_of_lists(of, filtered) < stored) {
+        return BY_LISTS;
+    }
+    return spreads ? BY_TOP_K : BY_MATRIX;
+}
+
+static bool takes_rows(const lw_context *context, const lwi_brute_job *job) {
+    return choose_way(context, *job,
+                      lwi_can_filter(&lwi_brute_cuda, job) && repays_codes(context, job)) ==
+           BY_TOP_K;
 }
 
 static lw_status search(lw_context *context, const void *untyped) {
-    const auto &job = *static_cast<const lwi_brute_job *>(untyped);
+    lwi_brute_job job = *static_cast<const lwi_brute_job *>(untyped);
+    const bool filtered = job.codes != nullptr && repays_codes(context, &job);
+    job.codes = filtered ? job.codes : nullptr;
+    if (choose_way(context, job, filtered) == BY_MATRIX) {
+        return lwi_search_by_matrix(context, job);
+    }
     lwi_warp_collection of = {};
     LWI_TRY(lwi_start_warp_collection(context, job.metric, job.search, job.count, &of));
-    return job.codes != nullptr && job.search.query_count >= LEAST_QUERIES
-               ? search_filtered(context, job, of)
-               : lwi_search_exactly(context, job, of, {});
+    return filtered ? lwi_search_by_sieve(context, job, of)
+                    : lwi_search_exactly(context, job, of, {});
 }
 
-const lwi_brute_device lwi_brute_cuda = {encode,
-                                         search,
-                                         code_bytes,
-                                         LEAST_DIMENSIONS,
-                                         LEAST_POINTS,
-                                         LEAST_QUERIES_TO_ENCODE,
-                                         LEAST_TERMS_TO_ENCODE};
+const lwi_brute_device lwi_brute_cuda = {
+    lwi_encode_points_cuda, search,           lwi_code_bytes_cuda, takes_rows,
+    repays_codes,           LEAST_DIMENSIONS, LEAST_POINTS};

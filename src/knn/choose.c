@@ -11,11 +11,13 @@ enum {
     TRIAL_QUERIES = 32,
     TRIAL_K = 8, /* if the real one is not known */
     MOST_TRIAL_K = 32,
-    BRUTE_OVERHEAD = 8192 /* for each query, in points */
+    BRUTE_OVERHEAD = 8192,   /* for each query, in points */
+    SELECTION_OVERHEAD = 512 /* the same in a small search */
 };
 
 typedef struct costs {
     int64_t least_queries; /* that repay building a tree */
+    double least_pairs;    /* the same */
     int64_t least_trial_queries;
     int64_t least_trial_points;
     /* A point in a leaf costs as much as this many in brute force. Its filter, which needs squares,
@@ -30,8 +32,8 @@ typedef struct costs {
 } costs;
 
 static const costs *costs_of(const lw_context *context) {
-    static const costs on_cpu = {128, 1 << 11, 1 << 10, 0.5, 2, 1 << 11, 1, 16};
-    static const costs on_gpu = {64, 1 << 14, 1 << 15, 2.5, 8, 1 << 9, 1 << 11, 64};
+    static const costs on_cpu = {128, 0, 1 << 9, 1 << 10, 0.5, 2, 1 << 7, 1, 16};
+    static const costs on_gpu = {64, 12e6, 1 << 14, 1 << 15, 2.5, 8, 1 << 6, 1 << 11, 16};
     return context->gpu != NULL ? &on_gpu : &on_cpu;
 }
 
@@ -114,7 +116,8 @@ static bool tree_may_win(const lw_context *context, const lw_knn_index *index,
     }
     const int64_t queries = only != NULL ? only->query_count : INT64_MAX;
     if (index->metric.dimensions <= SURE_DIMENSIONS) {
-        return queries >= cost->least_queries;
+        return queries >= cost->least_queries &&
+               (double)queries * (double)(index->count + SELECTION_OVERHEAD) >= cost->least_pairs;
     }
     return index->metric.dimensions <= LW_KNN_MAX_TREE_DIMENSIONS &&
            queries >= cost->least_trial_queries && index->count >= cost->least_trial_points &&

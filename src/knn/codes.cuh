@@ -1,5 +1,5 @@
 /* The GPU's codes for filter.h: halves, stored as the tensor cores' registers hold them, so that a
- * warp loads them straight from memory. */
+ * warp loads them straight from memory and multiplies a tile of queries by a tile of points. */
 #ifndef LWI_KNN_CODES_CUH
 #define LWI_KNN_CODES_CUH
 
@@ -18,6 +18,20 @@ struct lwi_half_codes {
     float *half_squares;
 };
 
+/* Code i is of point i * step, modulo the count. */
+struct lwi_coded_points {
+    lwi_frame frame;
+    lwi_half_codes codes;
+    int64_t count;
+    int64_t step;
+};
+
+lwi_backend lwi_encode_points_cuda;
+size_t lwi_code_bytes_cuda(int64_t count, int dimensions);
+lwi_coded_points lwi_coded_points_of(const lwi_brute_job &job);
+lw_status lwi_encode_queries(lw_context *context, const lwi_metric &metric, lwi_frame frame,
+                             const void *queries, int64_t count, lwi_half_codes codes);
+
 LWI_SCALAR int lwi_code_steps(int dimensions) {
     return int(lwi_divide_up(dimensions, LWI_CODE_STEP));
 }
@@ -29,6 +43,10 @@ static inline lwi_half_codes lwi_take_codes(lwi_parts &parts, int64_t count, int
             lwi_take_part<float>(parts, (tiles + 1) * LWI_CODE_TILE)};
 }
 
+LWI_DEVICE int64_t lwi_coded_point(const lwi_coded_points &coded, uint32_t place) {
+    return int64_t(place * uint64_t(coded.step) % coded.count);
+}
+
 /* Rounding to a half is off by 2^-11, or by 2^-25 among the subnormals. Products of halves are
  * exact. Tensor cores add them with at least a float's precision, but may truncate. So each of a
  * step's 17 addends, and its result, is allowed a whole unit in the last place of the greatest
@@ -38,109 +56,73 @@ LWI_SCALAR lwi_precision lwi_half_precision(int dimensions) {
             double(FLT_EPSILON) * ((LWI_CODE_STEP + 2) * lwi_code_steps(dimensions) + 2)};
 }
 
-struct lwi_encoding {
-    lwi_metric metric;
-    lwi_frame frame;
-    const void *rows;
-    int64_t count;
-    int64_t step; /* code i is of row i * step, modulo the count */
-    bool queries; /* which are the product's rows, and negated */
-    lwi_half_codes codes;
-};
-
-enum { LWI_FRAME_THREADS = LWI_FRAME_SAMPLES * 8, LWI_ENCODING_THREADS = 4 * LWI_WARP };
-
-struct lwi_frame_shared {
-    double extents[LWI_FRAME_SAMPLES];
-};
-
-/* One block. */
-LWI_DEVICE void lwi_find_frame(const lwi_encoding &job, lwi_frame_shared &shared) {
-    enum { TEAM = LWI_FRAME_THREADS / LWI_FRAME_SAMPLES };
-    const int dimensions = job.metric.dimensions;
-    for (int dimension = int(threadIdx.x); dimension < dimensions; dimension += LWI_FRAME_THREADS) {
-        lwi_frame_dimension(&job.metric, job.rows, job.count, dimension, job.frame);
-    }
-    __syncthreads();
-    const int sample = int(threadIdx.x / TEAM);
-    double extent = 0;
-    for (int dimension = int(threadIdx.x % TEAM); dimension < dimensions; dimension += TEAM) {
-        const double coordinate = lwi_sample(&job.metric, job.rows, job.count, sample, dimension);
-        extent = fmax(extent, fabs(lwi_centred(job.frame, coordinate, dimension)));
-    }
-    for (int apart = 1; apart < TEAM; apart *= 2) {
-        extent = fmax(extent, __shfl_xor_sync(LWI_ALL_LANES, extent, apart));
-    }
-    if (threadIdx.x % TEAM == 0) {
-        shared.extents[sample] = extent;
-    }
-    __syncthreads();
-    if (threadIdx.x == 0) {
-        *job.frame.scale = lwi_choose_scale(shared.extents);
-    }
-}
-
-struct lwi_row_coder {
-    int64_t place;
-    const void *row;
-    double square;
-    bool hole;
-    bool wild;
-};
-
-/* The halves of four dimensions. */
-LWI_DEVICE uint2 lwi_encode_four(const lwi_encoding &job, double scale, int first,
-                                 lwi_row_coder &coder) {
-    uint32_t halves[4];
-    float square = 0;
+template <typename Word>
+LWI_DEVICE void lwi_load_four(Word (&target)[4], const Word *source, int spacing) {
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-        const int dimension = min(first + i, job.metric.dimensions - 1);
-        const double coordinate = lwi_read_real(job.metric.type, coder.row, dimension);
-        const auto moved = float(lwi_centred(job.frame, coordinate, dimension) * scale);
-        const bool in_range = fabsf(moved) <= LWI_GREATEST_HALF;
-        coder.hole |= !isfinite(coordinate);
-        coder.wild |= !in_range;
-        halves[i] = lwi_to_half(in_range && dimension == first + i ? moved : 0);
-        square += lwi_from_half(halves[i]) * lwi_from_half(halves[i]);
+        target[i] = __ldg(source + i * spacing);
     }
-    coder.square += square;
-    return {halves[1] << 16 | halves[0], halves[3] << 16 | halves[2]};
 }
 
-/* A block for each tile. Points are placed so that each lane's 16 columns of a product are
- * neighbours. */
-LWI_DEVICE void lwi_encode_tile(const lwi_encoding &job, lwi_no_shared &) {
-    const int group = lwi_lane() / 4;
-    lwi_row_coder coders[2];
+struct lwi_operands {
+    uint4 rows[4];
+    uint4 columns[4];
+};
+
+/* A lane's place in its queries' codes, which it goes round, and in the points' codes. */
+struct lwi_operand_stream {
+    const uint4 *queries;
+    const uint4 *points;
+    int steps;
+};
+
+LWI_DEVICE lwi_operand_stream lwi_stream_from(const uint4 *queries, int query_tile,
+                                              const uint4 *points, int tile, int steps) {
+    return {queries + int64_t(query_tile) * steps * LWI_STEP_WORDS + lwi_lane(),
+            points + int64_t(tile) * steps * LWI_STEP_WORDS + lwi_lane(), steps};
+}
+
+/* The half squares of this lane's 16 points in a tile, which its scores start from. */
+LWI_DEVICE void lwi_load_starts(const lwi_half_codes &points, int tile, float4 (&starts)[4]) {
+    const float *own = points.half_squares + int64_t(tile) * LWI_CODE_TILE + lwi_lane() % 4 * 16;
+    lwi_load_four(starts, reinterpret_cast<const float4 *>(own), 1);
+}
+
+LWI_DEVICE void lwi_load_operands(lwi_operand_stream &stream, int step, lwi_operands &operands) {
+    lwi_load_four(operands.columns, stream.points, LWI_WARP);
+    lwi_load_four(operands.rows, stream.queries + (step < stream.steps ? step : 0) * LWI_STEP_WORDS,
+                  LWI_WARP);
+    stream.points += LWI_STEP_WORDS;
+}
+
+/* Two sets of operands take turns, one loading while the other is multiplied. `even` comes with
+ * this tile's first step, and leaves with the next tile's. */
+LWI_DEVICE void lwi_score_tile(lwi_operand_stream &stream, lwi_operands &even,
+                               const float4 (&starts)[4], float (&scores)[8][16]) {
 #pragma unroll
-    for (int i = 0; i < 2; i++) {
-        const int eighth = 2 * lwi_warp() + i;
-        const int64_t place =
-            int64_t(blockIdx.x) * LWI_CODE_TILE +
-            (job.queries ? 8 * eighth + group : group / 2 * 16 + 2 * eighth + group % 2);
-        coders[i] = {place, lwi_row(&job.metric, job.rows, place * job.step % job.count), 0,
-                     place >= job.count, false};
+    for (int i = 0; i < 8 * 4; i++) {
+        float *four = &scores[i / 4][i % 4 * 4];
+        four[0] = starts[i % 4].x;
+        four[1] = starts[i % 4].y;
+        four[2] = starts[i % 4].z;
+        four[3] = starts[i % 4].w;
     }
-    const double scale = job.queries ? -*job.frame.scale : *job.frame.scale;
-    const int steps = lwi_code_steps(job.metric.dimensions);
-    uint4 *words = job.codes.words + int64_t(blockIdx.x) * steps * LWI_STEP_WORDS + threadIdx.x;
-    for (int step = 0; step < steps; step++) {
-        const int first = step * LWI_CODE_STEP + lwi_lane() % 4 * 4;
-        const uint2 low = lwi_encode_four(job, scale, first, coders[0]);
-        const uint2 high = lwi_encode_four(job, scale, first, coders[1]);
-        words[step * LWI_STEP_WORDS] = job.queries ? make_uint4(low.x, high.x, low.y, high.y)
-                                                   : make_uint4(low.x, low.y, high.x, high.y);
+    lwi_operands odd;
+    lwi_load_operands(stream, 1, odd);
+    lwi_add_matrix_product(even.rows, even.columns, scores);
+    int step = 1;
+#pragma unroll 1
+    for (; step + 1 < stream.steps; step += 2) {
+        lwi_load_operands(stream, step + 1, even);
+        lwi_add_matrix_product(odd.rows, odd.columns, scores);
+        lwi_load_operands(stream, step + 2, odd);
+        lwi_add_matrix_product(even.rows, even.columns, scores);
     }
-#pragma unroll
-    for (const lwi_row_coder &coder : coders) {
-        /* NaN outweighs minus infinity, which outweighs a number. */
-        double square = coder.hole ? NAN : coder.wild ? -INFINITY : coder.square;
-        square += __shfl_xor_sync(LWI_ALL_LANES, square, 1);
-        square += __shfl_xor_sync(LWI_ALL_LANES, square, 2);
-        if (lwi_lane() % 4 == 0) {
-            job.codes.half_squares[coder.place] = float(square / 2);
-        }
+    if (step < stream.steps) {
+        lwi_load_operands(stream, 0, even);
+        lwi_add_matrix_product(odd.rows, odd.columns, scores);
+    } else {
+        even = odd;
     }
 }
 

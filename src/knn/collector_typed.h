@@ -46,7 +46,9 @@ static void TYPED(keep_nearest)(lwi_collector *collector, const REAL *sums, int6
     const int64_t few = lwi_few_hits(of);
     int32_t hits[LWI_LONGEST_RUN];
     const double bound = TYPED(bound_from)(collector, numbers, first);
-    int64_t found = TYPED(list_hits)(sums, count, bound, few, hits);
+    int64_t found = collector->size == 0 && count > few
+                        ? count
+                        : TYPED(list_hits)(sums, count, bound, few, hits);
     if (found > few) {
         lwi_tighten(collector, TYPED(find_cut)(sums, count, of->keep));
         found = TYPED(list_hits)(sums, count, collector->bound, count, hits);

@@ -1,44 +1,96 @@
 /* The matrix of distances on a GPU: a block for each tile. */
-#include "knn/distances.h"
-
+#include "knn/brute.cuh"
 #include "knn/tile.cuh"
 
-template <typename T>
-LWI_DEVICE void fill_tile(const lwi_distances_job &job, lwi_tile_stage<T> &stage) {
-    const auto across = unsigned(lwi_divide_up(job.count, LWI_BLOCK_POINTS));
-    const int64_t first_query = int64_t(blockIdx.x / across) * LWI_BLOCK_QUERIES;
-    const int64_t first = int64_t(blockIdx.x % across) * LWI_BLOCK_POINTS;
-    const lwi_tile_rows queries = {job.queries, nullptr, first_query,
-                                   int(lwi_min(LWI_BLOCK_QUERIES, job.query_count - first_query))};
-    const lwi_tile_rows points = {job.points, nullptr, first,
-                                  int(lwi_min(LWI_BLOCK_POINTS, job.count - first))};
-    T sums[LWI_WARP_QUERIES][LWI_LANE_POINTS] = {};
-    lwi_measure_tile(job.metric, queries, points, false, stage, sums);
+struct matrix_job : lwi_distances_job {
+    lwi_query_list listed;
+    int tile_queries;
+    int64_t query_pitch; /* in the matrix */
+    int64_t point_pitch;
+};
+
+template <bool Whole, typename T>
+LWI_DEVICE void store_tile(const matrix_job &job, const lwi_tile_rows &queries,
+                           const lwi_tile_rows &points,
+                           const T (&sums)[LWI_WARP_QUERIES][LWI_LANE_POINTS]) {
     const int first_row = lwi_warp() * LWI_WARP_QUERIES;
-    T *distances = static_cast<T *>(job.distances) + (first_query + first_row) * job.count + first;
+    const int64_t point_pitch = Whole ? 1 : job.point_pitch;
+    T *distances = static_cast<T *>(job.distances) + (queries.first + first_row) * job.query_pitch +
+                   (points.first + lwi_lane()) * point_pitch;
 #pragma unroll
-    for (int row = 0; row < LWI_WARP_QUERIES; row++) {
+    for (int row = 0; row < LWI_WARP_QUERIES; row++, distances += job.query_pitch) {
 #pragma unroll
         for (int i = 0; i < LWI_LANE_POINTS; i++) {
-            const int column = i * LWI_WARP + lwi_lane();
-            if (first_row + row < queries.count && column < points.count) {
-                const T sum = sums[row][i];
-                distances[row * job.count + column] =
-                    job.metric.kind == LW_EUCLIDEAN ? sqrt(sum) : sum;
+            if (Whole ||
+                (first_row + row < queries.count && i * LWI_WARP + lwi_lane() < points.count)) {
+                distances[i * LWI_WARP * point_pitch] = sums[row][i];
             }
         }
     }
 }
 
 template <typename T>
-static lw_status fill_matrix(lw_context *context, const lwi_distances_job &job) {
-    const int64_t tiles = lwi_divide_up(job.query_count, LWI_BLOCK_QUERIES) *
-                          lwi_divide_up(job.count, LWI_BLOCK_POINTS);
-    return lwi_launch<fill_tile<T>, LWI_TILE_THREADS, lwi_resident_tiles<T>>(context, tiles, job);
+LWI_DEVICE void fill_tile(const matrix_job &job, lwi_tile_stage<T> &stage) {
+    const auto across = unsigned(lwi_divide_up(job.count, LWI_BLOCK_POINTS));
+    const int64_t first_query = int64_t(blockIdx.x / across) * job.tile_queries;
+    const int64_t first = int64_t(blockIdx.x % across) * LWI_BLOCK_POINTS;
+    const int64_t query_count = job.listed.count != nullptr ? *job.listed.count : job.query_count;
+    if (first_query >= query_count) {
+        return;
+    }
+    const lwi_tile_rows queries = {job.queries, job.listed.numbers, first_query,
+                                   int(lwi_min(job.tile_queries, query_count - first_query))};
+    const lwi_tile_rows points = {job.points, nullptr, first,
+                                  int(lwi_min(LWI_BLOCK_POINTS, job.count - first))};
+    T sums[LWI_WARP_QUERIES][LWI_LANE_POINTS] = {};
+    lwi_measure_tile(job.metric, queries, points, stage, sums);
+    if (lwi_warp() * LWI_WARP_QUERIES >= queries.count) {
+        return;
+    }
+    if (job.metric.kind == LW_EUCLIDEAN) {
+#pragma unroll
+        for (int i = 0; i < LWI_WARP_QUERIES * LWI_LANE_POINTS; i++) {
+            T &sum = sums[i / LWI_LANE_POINTS][i % LWI_LANE_POINTS];
+            sum = sqrt(sum);
+        }
+    }
+    if (queries.count + points.count == LWI_STAGED_ROWS && job.point_pitch == 1) {
+        store_tile<true>(job, queries, points, sums);
+    } else {
+        store_tile<false>(job, queries, points, sums);
+    }
 }
 
-lw_status lwi_distances_cuda(lw_context *context, const void *untyped) {
-    const auto &job = *static_cast<const lwi_distances_job *>(untyped);
-    return job.metric.type == LW_F32 ? fill_matrix<float>(context, job)
-                                     : fill_matrix<double>(context, job);
+static int64_t tiles_of(const matrix_job &job) {
+    return lwi_divide_up(job.query_count, job.tile_queries) *
+           lwi_divide_up(job.count, LWI_BLOCK_POINTS);
+}
+
+/* A tile's lanes are idle for want of points, but only whole warps are for want of queries. So a
+ * few points take the queries' part, which gives the same sums. A small matrix takes half tiles. */
+lw_status lwi_fill_matrix(lw_context *context, const lwi_distances_job &given,
+                          lwi_query_list listed) {
+    matrix_job job = {given, listed, LWI_BLOCK_QUERIES, given.count, 1};
+    if (given.count <= LWI_BLOCK_QUERIES && given.query_count > given.count &&
+        listed.count == nullptr) {
+        job = {{given.metric, given.points, given.count, given.queries, given.query_count,
+                given.distances},
+               listed,
+               LWI_BLOCK_QUERIES,
+               1,
+               given.count};
+    }
+    if (2 * tiles_of(job) <= context->gpu->multiprocessors) {
+        job.tile_queries /= 2;
+    }
+    const int64_t tiles = tiles_of(job);
+    return job.metric.type == LW_F32
+               ? lwi_launch<fill_tile<float>, LWI_TILE_THREADS, lwi_resident_tiles<float>>(
+                     context, tiles, job)
+               : lwi_launch<fill_tile<double>, LWI_TILE_THREADS, lwi_resident_tiles<double>>(
+                     context, tiles, job);
+}
+
+lw_status lwi_distances_cuda(lw_context *context, const void *job) {
+    return lwi_fill_matrix(context, *static_cast<const lwi_distances_job *>(job), {});
 }

@@ -6,13 +6,13 @@
 
 /* Tuning. */
 enum {
-    FEW_QUERIES = 4, /* up to this, a warp for each query and slice beats tiles */
     WARPS_PER_MULTIPROCESSOR = 32,
     WAVES = 3,
     POINTS_PER_KEPT_FOR_WAVES =
         8192, /* with fewer, filling more lists costs more than balance gains */
     LEAST_SLICE = 256,
     LEAST_POINTS_PER_KEPT = 32,
+    FEW_POINTS_PER_KEPT = 4, /* the same for few queries */
     MERGED_AT_ONCE = 64
 };
 
@@ -149,7 +149,7 @@ LWI_DEVICE void search_slice(const exact_job &job, const tile_item &item, tile_s
         const lwi_tile_rows points = {job.points, nullptr, first,
                                       int(lwi_min(LWI_BLOCK_POINTS, job.count - first))};
         T sums[LWI_WARP_QUERIES][LWI_LANE_POINTS] = {};
-        lwi_measure_tile(job.of.metric, item.queries, points, turn > begin, shared.stage, sums);
+        lwi_measure_tile(job.of.metric, item.queries, points, shared.stage, sums);
         collect_tile(job, item, points, sums, shared);
         tile += int(job.tile_step);
         tile -= tile >= tiles ? int(tiles) : 0;
@@ -230,14 +230,15 @@ template <typename T>
 static lw_status search_exactly(lw_context *context, exact_job &job) {
     const int64_t queries = job.of.search.query_count;
     const bool listed = job.listed.count != nullptr;
-    const bool few = queries <= FEW_QUERIES && !listed;
+    const bool few = queries <= LWI_FEW_QUERIES && !listed;
     const int64_t multiprocessors = context->gpu->multiprocessors;
     job.group = few ? 1 : LWI_BLOCK_QUERIES;
     const int waves = job.count >= job.of.keep * POINTS_PER_KEPT_FOR_WAVES ? WAVES : 1;
     job.wanted_items =
         multiprocessors * (few ? WARPS_PER_MULTIPROCESSOR : waves * lwi_resident_tiles<T>);
-    job.most_slices =
-        lwi_max(1, job.count / lwi_max(LEAST_SLICE, job.of.keep * LEAST_POINTS_PER_KEPT));
+    const int64_t least_slice = few ? lwi_max(LWI_WARP, job.of.keep * FEW_POINTS_PER_KEPT)
+                                    : lwi_max(LEAST_SLICE, job.of.keep * LEAST_POINTS_PER_KEPT);
+    job.most_slices = lwi_max(1, job.count / least_slice);
     job.most_slices = slices_for(job, listed ? 1 : queries);
     const int64_t groups = lwi_divide_up(queries, job.group);
     const int64_t items = lwi_min(groups * job.most_slices, lwi_max(groups, job.wanted_items));

@@ -19,6 +19,11 @@
  *     (reach^2 - N^2) / 2 + 1.5 arithmetic (N + reach)^2.
  * The threshold has 1.6 for that 1.5, which covers the error in N and its own rounding.
  *
+ * Conversely, let a pair's computed score be at most s, and let D = |c - q|. Then:
+ *  5. |c| <= N + D, so (D^2 - N^2) / 2 <= s + arithmetic (2.5 N^2 + 1.5 D^2), which bounds D. The
+ *     code has 2.6 for that 2.5, for the same reasons.
+ *  6. (1 - relative) |y - y'| <= D + 2.1 relative N + 3 absolute, as in 2 and 3.
+ *
  * A point too far out for the codes is wild: its score is minus infinity, so it always passes, and
  * as a query it lets everything pass. A hole's score is NaN, and never passes. */
 #ifndef LWI_KNN_FILTER_H
@@ -62,30 +67,10 @@ LWI_SCALAR double lwi_sample(const lwi_metric *metric, const void *points, int64
     return value + value * 0;
 }
 
-/* The median of the samples that are not NaN, or 0 if there are none. */
-LWI_SCALAR double lwi_median(const double *samples) {
-    int64_t valid = 0;
-    int64_t ranks[LWI_FRAME_SAMPLES] = {0};
-    for (int other = 0; other < LWI_FRAME_SAMPLES; other++) {
-        valid += samples[other] == samples[other];
-        for (int i = 0; i < LWI_FRAME_SAMPLES; i++) {
-            ranks[i] += samples[other] < samples[i];
-        }
-    }
-    double median = -DBL_MAX;
-    for (int i = 0; i < LWI_FRAME_SAMPLES; i++) {
-        median = 2 * ranks[i] < valid && samples[i] > median ? samples[i] : median;
-    }
-    return valid > 0 ? median : 0;
-}
-
-LWI_SCALAR void lwi_frame_dimension(const lwi_metric *metric, const void *points, int64_t count,
-                                    int dimension, lwi_frame frame) {
-    double samples[LWI_FRAME_SAMPLES];
-    for (int sample = 0; sample < LWI_FRAME_SAMPLES; sample++) {
-        samples[sample] = lwi_sample(metric, points, count, sample, dimension);
-    }
-    frame.centre[dimension] = lwi_median(samples);
+/* A good centre is the median of a dimension's samples. */
+LWI_SCALAR void lwi_set_centre(const lwi_metric *metric, lwi_frame frame, int dimension,
+                               double centre) {
+    frame.centre[dimension] = centre;
     frame.roots[dimension] =
         metric->weights != NULL ? sqrt(lwi_read_real(metric->type, metric->weights, dimension)) : 1;
 }
@@ -95,15 +80,15 @@ LWI_SCALAR double lwi_centred(lwi_frame frame, double coordinate, int dimension)
     return (coordinate - frame.centre[dimension]) * frame.roots[dimension];
 }
 
-/* Takes each sample's greatest centred coordinate, and brings a typical one to about 8. That leaves
- * halves a factor of 4,000 above it and 100,000 below. */
-LWI_SCALAR double lwi_choose_scale(double *extents) {
+/* A sample's extent is its greatest centred coordinate. NaN for one that says nothing of scale. */
+LWI_SCALAR double lwi_usable_extent(double extent) {
+    return extent > 0 && extent <= DBL_MAX ? extent : (double)NAN;
+}
+
+/* Brings the median of the usable extents to about 8. That leaves halves a factor of 4,000 above it
+ * and 100,000 below. */
+LWI_SCALAR double lwi_choose_scale(double typical) {
     enum { TYPICAL_EXPONENT = 3, MOST_EXPONENT = 500 };
-    for (int sample = 0; sample < LWI_FRAME_SAMPLES; sample++) {
-        const double extent = extents[sample];
-        extents[sample] = extent > 0 && extent <= DBL_MAX ? extent : (double)NAN;
-    }
-    const double typical = lwi_median(extents);
     const int exponent = typical > 0 ? TYPICAL_EXPONENT - ilogb(typical) : 0;
     return ldexp(1.0, (int)lwi_max(-MOST_EXPONENT, lwi_min(exponent, MOST_EXPONENT)));
 }
@@ -121,6 +106,20 @@ LWI_SCALAR float lwi_threshold(const lwi_metric *metric, lwi_precision precision
                          3 * precision.absolute;
     return (float)(reach * reach / 2 - half_square +
                    1.6 * precision.arithmetic * (norm + reach) * (norm + reach));
+}
+
+/* No pair that scores up to `score` has a greater sum, unless its point is wild or its sum
+ * overflows. */
+LWI_SCALAR double lwi_scored_sum(const lwi_metric *metric, lwi_precision precision, double scale,
+                                 float half_square, float score) {
+    if (!(half_square >= 0 && score < INFINITY)) {
+        return INFINITY;
+    }
+    const double half = (double)score + half_square + 5.2 * precision.arithmetic * half_square;
+    const double apart = sqrt(2 * fmax(half, 0.0) / (1 - 3 * precision.arithmetic));
+    const double reach =
+        apart + 2.1 * precision.relative * sqrt(2.0 * half_square) + 3 * precision.absolute;
+    return lwi_most_sum(metric, reach / (1 - precision.relative) / scale);
 }
 
 LWI_END_C

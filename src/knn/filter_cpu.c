@@ -7,84 +7,121 @@ enum {
     LANES = LWI_VECTOR_BYTES / 4,
     TILE_QUERIES = LWI_VECTOR_BYTES == 64 ? 8 : 4,
     TILE_VECTORS = 2,
-    PADDING = 4 * LWI_VECTOR_BYTES / 8
+    MOST_NORM = 1 << LWI_CODE_EXPONENTS,
+    CODED_TOGETHER = LWI_PANEL_BYTES / 8 /* a panel of doubles */
 };
+
+/* The median of the samples that are not NaN, or 0 if there are none. */
+static double median_of(const double *samples) {
+    int64_t valid = 0;
+    int64_t ranks[LWI_FRAME_SAMPLES] = {0};
+    for (int other = 0; other < LWI_FRAME_SAMPLES; other++) {
+        valid += samples[other] == samples[other];
+        for (int i = 0; i < LWI_FRAME_SAMPLES; i++) {
+            ranks[i] += samples[other] < samples[i];
+        }
+    }
+    double median = -DBL_MAX;
+    for (int i = 0; i < LWI_FRAME_SAMPLES; i++) {
+        median = 2 * ranks[i] < valid && samples[i] > median ? samples[i] : median;
+    }
+    return valid > 0 ? median : 0;
+}
 
 static void find_frame(const lwi_metric *metric, const void *points, int64_t count,
                        lwi_frame frame) {
     double extents[LWI_FRAME_SAMPLES] = {0};
     for (int dimension = 0; dimension < metric->dimensions; dimension++) {
-        lwi_frame_dimension(metric, points, count, dimension, frame);
-        for (int sample = 0; sample < LWI_FRAME_SAMPLES; sample++) {
-            const double coordinate = lwi_sample(metric, points, count, sample, dimension);
-            const double extent = fabs(lwi_centred(frame, coordinate, dimension));
-            extents[sample] = extent > extents[sample] ? extent : extents[sample];
+        double samples[LWI_FRAME_SAMPLES];
+        for (int i = 0; i < LWI_FRAME_SAMPLES; i++) {
+            samples[i] = lwi_sample(metric, points, count, i, dimension);
+        }
+        lwi_set_centre(metric, frame, dimension, median_of(samples));
+        for (int i = 0; i < LWI_FRAME_SAMPLES; i++) {
+            const double extent = fabs(lwi_centred(frame, samples[i], dimension));
+            extents[i] = extent > extents[i] ? extent : extents[i];
         }
     }
-    *frame.scale = lwi_choose_scale(extents);
+    for (int i = 0; i < LWI_FRAME_SAMPLES; i++) {
+        extents[i] = lwi_usable_extent(extents[i]);
+    }
+    *frame.scale = lwi_choose_scale(median_of(extents));
 }
 
-/* Writes y and PADDING zeros, and returns its norm. */
-static double move_row(const lwi_metric *metric, lwi_frame frame, const void *row,
-                       double *restrict moved) {
-    const int dimensions = metric->dimensions;
-    const lw_type type = metric->type;
+/* Replaces some lanes of a panel by the floats of their y, and finds their norms. */
+LWI_INLINE void move_lanes(lw_type type, int dimensions, lwi_frame frame, char *lanes,
+                           float *restrict norms) {
     const double scale = *frame.scale;
-    memset(moved + dimensions, 0, PADDING * sizeof *moved);
-    for (int i = 0; i < dimensions; i++) {
-        moved[i] = lwi_centred(frame, lwi_read_real(type, row, i), i) * scale;
+    float squares[CODED_TOGETHER] = {0};
+    for (int dimension = 0; dimension < dimensions; dimension++, lanes += LWI_PANEL_BYTES) {
+        float moved[CODED_TOGETHER];
+#pragma GCC unroll 1
+        for (int lane = 0; lane < CODED_TOGETHER; lane++) {
+            moved[lane] =
+                (float)(lwi_centred(frame, lwi_read_real(type, lanes, lane), dimension) * scale);
+            squares[lane] += moved[lane] * moved[lane];
+        }
+        memcpy(lanes, moved, sizeof moved);
     }
-    lwi_f64s squares[4] = {0};
-    for (int first = 0; first < dimensions; first += PADDING) {
-        for (int part = 0; part < 4; part++) {
-            const lwi_f64s some = (lwi_f64s)lwi_load(moved + first + part * PADDING / 4);
-            squares[part] += some * some;
+    for (int lane = 0; lane < CODED_TOGETHER; lane++) {
+        norms[lane] = sqrtf(squares[lane]);
+    }
+}
+
+/* Integers in the low halves. A lane whose inverse is 0 gives 0, even if it is not finite. */
+LWI_INLINE lwi_u32s round_lanes(const char *moved, lwi_f32s inverses) {
+    const lwi_f32s products = (lwi_f32s)lwi_load(moved) * inverses;
+    return (lwi_u32s)(products + 0x1.8p23F) & (lwi_u32s)(inverses != 0) & UINT16_MAX;
+}
+
+/* Codes a vector of moved lanes. One whose norm is out of range is coded as zero. */
+static void encode_lanes(int dimensions, const char *moved, lwi_f32s norms, lwi_code_panel *panel,
+                         int first) {
+    const lwi_i32s in_range = (norms >= 1.0F / MOST_NORM) & (norms <= (float)MOST_NORM);
+    const lwi_f32s steps = (lwi_f32s)((lwi_i32s)(norms / (float)LWI_CODE_NORM) & in_range);
+    const lwi_f32s inverses = (lwi_f32s)((lwi_i32s)(1 / steps) & in_range);
+    lwi_i32s squares = {0};
+    for (int dimension = 0; dimension < dimensions; dimension += 2, moved += 2 * LWI_PANEL_BYTES) {
+        lwi_u32s pairs = round_lanes(moved, inverses);
+        if (dimension + 1 < dimensions) {
+            pairs |= round_lanes(moved + LWI_PANEL_BYTES, inverses) << 16;
+        }
+        lwi_store(&panel->pairs[dimension / 2][first], (lwi_vector)pairs);
+        squares = lwi_add_products(squares, (lwi_i32s)pairs, (lwi_i32s)pairs);
+    }
+    lwi_store(panel->steps + first, (lwi_vector)steps);
+    for (int lane = 0; lane < LANES; lane++) {
+        panel->half_squares[first + lane] =
+            (float)(0.5 * steps[lane] * steps[lane] * squares[lane]);
+    }
+}
+
+static void encode(const lwi_metric *metric, lwi_frame frame, const void *rows, void *packed,
+                   int64_t count, lwi_code_panel *panel) {
+    const int dimensions = metric->dimensions;
+    if (count < LWI_CODE_LANES) {
+        memset(panel, 0, lwi_code_panel_bytes(1, dimensions));
+    }
+    float norms[LWI_CODE_LANES];
+    for (int first = 0; first < count; first += CODED_TOGETHER) {
+        char *lanes =
+            (char *)packed +
+            (metric->type == LW_F32 ? first * sizeof(float) : first * sizeof(double) * dimensions);
+        if (metric->type == LW_F32) {
+            move_lanes(LW_F32, dimensions, frame, lanes, norms + first);
+        } else {
+            move_lanes(LW_F64, dimensions, frame, lanes, norms + first);
+        }
+        for (int lane = 0; lane < CODED_TOGETHER; lane += LANES) {
+            encode_lanes(dimensions, lanes + lane * sizeof(float),
+                         (lwi_f32s)lwi_load(norms + first + lane), panel, first + lane);
         }
     }
-    const lwi_f64s totals = (squares[0] + squares[1]) + (squares[2] + squares[3]);
-    double total = 0;
-    for (int lane = 0; lane < PADDING / 4; lane++) {
-        total += totals[lane];
-    }
-    return sqrt(total);
-}
-
-static void encode_row(const lwi_metric *metric, lwi_frame frame, const void *row, int lane,
-                       lwi_code_panel *panel) {
-    double moved[LWI_FILTER_MOST_DIMENSIONS + PADDING];
-    const double norm = move_row(metric, frame, row, moved);
-    const double most_norm = 1 << LWI_CODE_EXPONENTS;
-    if (!(norm >= 1 / most_norm && norm <= most_norm)) {
-        panel->half_squares[lane] = norm < 1                              ? 0
-                                    : lwi_is_within(metric, row, DBL_MAX) ? -INFINITY
-                                                                          : NAN;
-        return;
-    }
-    const float step = (float)(norm / LWI_CODE_NORM);
-    const double inverse = 1.0 / step;
-    const double rounder = 0x1.8p52;
-    const int pairs = (metric->dimensions + 1) / 2;
-    int16_t integers[LWI_FILTER_MOST_DIMENSIONS];
-    int32_t square = 0;
-    for (int i = 0; i < 2 * pairs; i++) {
-        integers[i] = (int16_t)(int32_t)(moved[i] * inverse + rounder - rounder);
-        square += integers[i] * integers[i];
-    }
-    for (int pair = 0; pair < pairs; pair++) {
-        memcpy(&panel->pairs[pair][lane], integers + 2 * pair, sizeof(int32_t));
-    }
-    panel->steps[lane] = step;
-    panel->half_squares[lane] = (float)(0.5 * step * step * square);
-}
-
-static void encode(const lwi_metric *metric, lwi_frame frame, const void *rows, int64_t count,
-                   lwi_code_panel *panel) {
-    memset(panel, 0, lwi_code_panel_bytes(1, metric->dimensions));
     for (int lane = 0; lane < LWI_CODE_LANES; lane++) {
-        if (lane < count) {
-            encode_row(metric, frame, lwi_row(metric, rows, lane), lane, panel);
-        } else {
-            panel->half_squares[lane] = NAN;
+        if (lane >= count || !(norms[lane] <= MOST_NORM)) {
+            const bool wild =
+                lane < count && lwi_is_within(metric, lwi_row(metric, rows, lane), DBL_MAX);
+            panel->half_squares[lane] = wild ? -INFINITY : NAN;
         }
     }
 }

@@ -1,6 +1,7 @@
 /* Brute force on the CPU. A task takes a block of queries through a slice of the points, one run
- * at a time, and a run in batches of queries. A batch is filtered if the points have codes, and
- * compared exactly if they have none or the filter keeps too much. */
+ * at a time, and a run in batches of queries. A batch is filtered if the points have codes. A few
+ * queries are filtered by estimates of their sums, which need no panels. Any others are compared
+ * exactly, as is a batch whose filter keeps too much. */
 #include "knn/brute.h"
 
 #include "cpu/pool.h"
@@ -21,7 +22,7 @@ static const struct {
     int64_t tasks_per_thread;
     int64_t terms_per_thread;
     int64_t queries_per_reading; /* what bringing in a point is worth */
-    int unpacked_dimensions;     /* from here, one query is faster without panels */
+    int64_t most_estimated_queries;
     int64_t encoded_terms_per_task;
 } tuning = {.block_queries = 256,
             .block_entries = 1 << 16,
@@ -30,7 +31,7 @@ static const struct {
             .tasks_per_thread = 4,
             .terms_per_thread = 1 << 20,
             .queries_per_reading = 8,
-            .unpacked_dimensions = 16,
+            .most_estimated_queries = 3,
             .encoded_terms_per_task = 1 << 14};
 
 /* The fixed part of a worker's memory. Panels and the queries' codes follow it. */
@@ -89,51 +90,51 @@ static int64_t encoded_per_task(const lwi_brute_job *job) {
     return lwi_round_up(tuning.encoded_terms_per_task / job->metric.dimensions, LWI_CODE_LANES);
 }
 
-static void encode_rows(const brute_work *work, const void *rows, int64_t count, char *panels) {
+/* `packed` has room for the panels of LWI_CODE_LANES rows. */
+static void encode_rows(const brute_work *work, const void *rows, int64_t count, void *packed,
+                        char *panels) {
     const lwi_metric *metric = &work->job->metric;
     for (int64_t first = 0; first < count; first += LWI_CODE_LANES) {
+        const int64_t lanes = lwi_min(LWI_CODE_LANES, count - first);
         void *panel = panels + lwi_code_panel_bytes(first, metric->dimensions);
-        work->filter.encode(metric, work->frame, lwi_row(metric, rows, first), count - first,
-                            panel);
+        const void *some = lwi_row(metric, rows, first);
+        work->collection.kernels->pack(metric, some, NULL, lanes, packed);
+        work->filter.encode(metric, work->frame, some, packed, lanes, panel);
     }
 }
 
 static void encode_some(void *shared, int64_t task, int worker) {
-    (void)worker;
     const brute_work *work = shared;
     const lwi_brute_job *job = work->job;
     const int64_t first = task * encoded_per_task(job);
     encode_rows(work, lwi_row(&job->metric, job->points, first),
-                lwi_min(encoded_per_task(job), job->count - first), point_codes(job, first));
+                lwi_min(encoded_per_task(job), job->count - first),
+                work->workshops + worker * work->workshop_bytes, point_codes(job, first));
 }
 
 static lw_status encode(lw_context *context, const void *untyped) {
     const lwi_brute_job *job = untyped;
     brute_work work = {.job = job,
+                       .collection.kernels = lwi_tile_kernels_for(context, job->metric.type),
                        .filter = lwi_filter_kernels_for(context),
-                       .frame = lwi_frame_at(job->codes, job->metric.dimensions)};
-    work.filter.find_frame(&job->metric, job->points, job->count, work.frame);
+                       .frame = lwi_frame_at(job->codes, job->metric.dimensions),
+                       .workshop_bytes = lwi_panel_bytes(&job->metric, LWI_CODE_LANES)};
     const int64_t tasks = lwi_divide_up(job->count, encoded_per_task(job));
-    return lwi_parallel(context, lwi_workers(context, tasks, 2), tasks, encode_some, &work);
+    const int workers = lwi_workers(context, tasks, 4);
+    void *memory = NULL;
+    LWI_TRY(lwi_host_scratch(context, workers * work.workshop_bytes, &memory));
+    work.workshops = memory;
+    work.filter.find_frame(&job->metric, job->points, job->count, work.frame);
+    return lwi_parallel(context, workers, tasks, encode_some, &work);
 }
 
-/* Adds the pairs of a query with the points at these places in the run, or with its first ones. */
+/* Adds the pairs of a query with the points at these places in the run. */
 static void add_pairs(batch *b, int query, const int32_t *places, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         b->shop->pair_queries[b->pairs + i] = b->collectors[query].query;
-        b->shop->pair_points[b->pairs + i] = b->first + (places != NULL ? places[i] : i);
+        b->shop->pair_points[b->pairs + i] = b->first + places[i];
     }
     b->pairs += count;
-}
-
-/* Takes the pairs from `first` on off the list, and finds their sums. */
-static void measure_pairs(batch *b, int64_t first) {
-    const lwi_brute_job *job = b->work->job;
-    workshop *shop = b->shop;
-    b->work->collection.kernels->measure_pairs(
-        &job->metric, job->search.queries, shop->pair_queries + first, job->points,
-        shop->pair_points + first, b->pairs - first, shop->pair_sums);
-    b->pairs = first;
 }
 
 static void compare_exactly(batch *b) {
@@ -141,12 +142,6 @@ static void compare_exactly(batch *b) {
     const lwi_metric *metric = &job->metric;
     const lwi_tile_kernels *kernels = b->work->collection.kernels;
     workshop *shop = b->shop;
-    if (!b->packed && b->queries == 1 && metric->dimensions >= tuning.unpacked_dimensions) {
-        add_pairs(b, 0, NULL, b->count);
-        measure_pairs(b, 0);
-        kernels->collect(b->collectors, shop->pair_sums, b->count, b->first, NULL);
-        return;
-    }
     void *panels = shop + 1;
     if (!b->packed) {
         kernels->pack(metric, lwi_row(metric, job->points, b->first), NULL, b->count, panels);
@@ -164,33 +159,55 @@ static void compare_exactly(batch *b) {
     }
 }
 
+static void find_scores(const batch *b) {
+    const lwi_brute_job *job = b->work->job;
+    const lwi_metric *metric = &job->metric;
+    if (b->codes != NULL) {
+        b->work->filter.score(metric->dimensions, b->codes, b->queries, point_codes(job, b->first),
+                              b->count, b->shop->scores);
+        return;
+    }
+    for (int query = 0; query < b->queries; query++) {
+        b->work->collection.kernels->estimate(
+            metric, lwi_row(metric, job->search.queries, b->collectors[query].query),
+            lwi_row(metric, job->points, b->first), b->count,
+            b->shop->scores + query * LWI_TILE_PITCH);
+    }
+}
+
+/* The bounds of rounding.h hold for sums in any order. So of a sum and its estimate, neither is
+ * more than this, given the other. */
+static double widened(const lwi_metric *metric, double sum) {
+    return lwi_most_sum(metric, lwi_most_distance(metric, sum));
+}
+
 static int64_t list_passes(const batch *b, int query, int64_t enough, int32_t *places) {
     const brute_work *work = b->work;
-    const float threshold =
-        lwi_threshold(&work->job->metric, work->precision, *work->frame.scale,
-                      b->codes->half_squares[query], b->collectors[query].bound);
+    const lwi_metric *metric = &work->job->metric;
+    const double bound = b->collectors[query].bound;
+    const float threshold = b->codes != NULL
+                                ? lwi_threshold(metric, work->precision, *work->frame.scale,
+                                                b->codes->half_squares[query], bound)
+                                : (float)widened(metric, bound);
     return work->score_kernels->list_hits(b->shop->scores + query * LWI_TILE_PITCH, b->count,
                                           threshold, enough, places);
 }
 
-/* The greatest sum of any k points bounds the kth least, and low scores suggest good ones. */
-static void guess_bound(batch *b, int query, int32_t *places) {
-    const lwi_tile_kernels *kernels = b->work->score_kernels;
+/* A score that k points do not exceed bounds the kth least sum, unless some may be wild. */
+static void bound_by_scores(const batch *b, int query) {
+    const brute_work *work = b->work;
+    const lwi_metric *metric = &work->job->metric;
     const float *scores = b->shop->scores + query * LWI_TILE_PITCH;
-    const int64_t k = b->work->collection.keep;
-    const double cut = kernels->find_cut(scores, b->count, k);
-    if (cut == INFINITY) {
+    const int64_t k = work->collection.keep;
+    const double least = work->score_kernels->find_cut(scores, b->count, 1);
+    if (least == -INFINITY) {
         return;
     }
-    kernels->list_hits(scores, b->count, cut, b->count, places);
-    add_pairs(b, query, places, k);
-    measure_pairs(b, b->pairs - k);
-    double greatest = 0;
-    for (int64_t i = 0; i < k; i++) {
-        const double sum = lwi_read_real(b->work->job->metric.type, b->shop->pair_sums, i);
-        greatest = isnan(sum) ? INFINITY : sum > greatest ? sum : greatest;
-    }
-    lwi_tighten(&b->collectors[query], greatest);
+    const double cut = k > 1 ? work->score_kernels->find_cut(scores, b->count, k) : least;
+    lwi_tighten(&b->collectors[query],
+                b->codes != NULL ? lwi_scored_sum(metric, work->precision, *work->frame.scale,
+                                                  b->codes->half_squares[query], (float)cut)
+                                 : widened(metric, cut * (1 + (double)FLT_EPSILON) + FLT_MIN));
 }
 
 static void prefetch_points(const batch *b, const int32_t *places, int64_t count) {
@@ -209,18 +226,17 @@ static bool compare_filtered(batch *b) {
     const brute_work *work = b->work;
     const lwi_brute_job *job = work->job;
     const int64_t few = lwi_few_hits(&work->collection);
-    work->filter.score(job->metric.dimensions, b->codes, b->queries, point_codes(job, b->first),
-                       b->count, b->shop->scores);
+    find_scores(b);
     int64_t offsets[BATCH + 1] = {0};
     for (int query = 0; query < b->queries; query++) {
         int32_t places[LWI_LONGEST_RUN];
-        int64_t passes = list_passes(b, query, few, places);
+        const bool unbounded = b->collectors[query].size == 0 && b->count > few;
+        int64_t passes = unbounded ? b->count : list_passes(b, query, few, places);
         if (passes > few) {
-            guess_bound(b, query, places);
+            bound_by_scores(b, query);
             passes = list_passes(b, query, b->count, places);
         }
         add_pairs(b, query, places, passes);
-
         prefetch_points(b, places, lwi_min(passes, few));
         offsets[query + 1] = b->pairs;
         if (b->pairs > b->queries * b->count / KEPT_SHARE) {
@@ -228,7 +244,10 @@ static bool compare_filtered(batch *b) {
             return false;
         }
     }
-    measure_pairs(b, 0);
+    work->collection.kernels->measure_pairs(&job->metric, job->search.queries,
+                                            b->shop->pair_queries, job->points,
+                                            b->shop->pair_points, b->pairs, b->shop->pair_sums);
+    b->pairs = 0;
     const size_t size = lw_type_size(job->metric.type);
     for (int query = 0; query < b->queries; query++) {
         work->collection.kernels->collect(
@@ -253,8 +272,11 @@ static void search_block(void *shared, int64_t task, int worker) {
     void *shop = work->workshops + worker * work->workshop_bytes;
     char *codes = (char *)shop + sizeof(workshop) + lwi_panel_bytes(metric, work->run);
     if (job->codes != NULL) {
-        encode_rows(work, lwi_row(metric, job->search.queries, first_query), queries, codes);
+        encode_rows(work, lwi_row(metric, job->search.queries, first_query), queries,
+                    (workshop *)shop + 1, codes);
     }
+    const bool filters = job->codes != NULL || (queries <= tuning.most_estimated_queries &&
+                                                metric->dimensions >= LWI_ESTIMATED_DIMENSIONS);
     const int64_t begin = task / work->blocks * work->slice;
     const int64_t end = lwi_min(job->count, begin + work->slice);
     for (int64_t first = begin; first < end && !lwi_cancel_pending(work->context);
@@ -266,7 +288,7 @@ static void search_block(void *shared, int64_t task, int worker) {
             b.codes = job->codes != NULL
                           ? (void *)(codes + lwi_code_panel_bytes(done, metric->dimensions))
                           : NULL;
-            if (b.codes == NULL || !compare_filtered(&b)) {
+            if (!filters || !compare_filtered(&b)) {
                 compare_exactly(&b);
             }
         }
@@ -345,5 +367,31 @@ static lw_status search(lw_context *context, const void *untyped) {
     return LW_OK;
 }
 
-const lwi_brute_device lwi_brute_host = {
-    encode, search, code_bytes, .least_dimensions = 12, .least_points = 512, .least_queries = 16};
+/* Both weigh times that were fitted to measurements. Each query's list takes about k^2 steps, and
+ * its candidates' terms some more. A row takes a few steps a point, and more for its terms. */
+static bool takes_rows(const lw_context *context, const lwi_brute_job *job) {
+    (void)context;
+    enum { SHORT_LIST = 64, TERMS_PER_STEP = 3, POINT_STEPS = 4, ROW_TERMS_PER_STEP = 30 };
+    const int64_t k = lwi_min(job->search.k, job->count);
+    const int dimensions = job->metric.dimensions;
+    return job->search.task == LWI_NEAREST && k > SHORT_LIST &&
+           k * (k + dimensions / TERMS_PER_STEP) >
+               job->count * (POINT_STEPS + dimensions / ROW_TERMS_PER_STEP);
+}
+
+static bool repays_codes(const lw_context *context, const lwi_brute_job *job) {
+    (void)context;
+    enum { PAIRS_PER_CODE = 24, POINTS_PER_KEPT = 16, TERMS_PER_QUERY = 6000 };
+    const int64_t queries = job->search.query_count;
+    return queries * job->count >= PAIRS_PER_CODE * (queries + job->count) &&
+           job->count >= POINTS_PER_KEPT * job->search.k &&
+           job->count * job->metric.dimensions >= TERMS_PER_QUERY;
+}
+
+const lwi_brute_device lwi_brute_host = {encode,
+                                         search,
+                                         code_bytes,
+                                         takes_rows,
+                                         repays_codes,
+                                         .least_dimensions = 12,
+                                         .least_points = 64};

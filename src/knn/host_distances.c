@@ -7,8 +7,9 @@
 static const struct {
     int64_t queries_per_task;
     int64_t terms_per_thread;
-    int64_t terms_per_store; /* what writing a distance is worth */
-} tuning = {256, 1 << 19, 8};
+    int64_t terms_per_store;       /* what writing a distance is worth */
+    int64_t coordinates_used_once; /* in a run, which then stays in the nearest cache */
+} tuning = {256, 1 << 19, 8, 1 << 11};
 
 typedef struct matrix_work {
     const lwi_distances_job *job;
@@ -48,6 +49,10 @@ lw_status lwi_distances_host(lw_context *context, const void *untyped) {
     const lwi_metric *metric = &job->metric;
     matrix_work work = {job, lwi_tile_kernels_for(context, metric->type),
                         .run = lwi_run_length(metric)};
+    if (job->query_count <= LWI_TILE_QUERIES) {
+        const int64_t near = lwi_divide_up(tuning.coordinates_used_once, metric->dimensions);
+        work.run = lwi_min(work.run, lwi_round_up(near, lwi_panel_points(metric)));
+    }
     work.runs = lwi_divide_up(job->count, work.run);
     work.worker_bytes = lwi_panel_bytes(metric, work.run) + LWI_TILE_BYTES;
     const int64_t tasks = work.runs * lwi_divide_up(job->query_count, tuning.queries_per_task);

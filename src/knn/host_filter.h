@@ -20,8 +20,9 @@ static inline size_t lwi_code_panel_bytes(int64_t count, int dimensions) {
            (sizeof(lwi_code_panel) + sizeof(int32_t[LWI_CODE_LANES]) * ((dimensions + 1) / 2));
 }
 
-/* Each integer is off by at most a half, and a norm below 2^-LWI_CODE_EXPONENTS is coded as zero.
- * The dot product is exact, and five roundings of floats follow. */
+/* Each integer is off by a half, and by three roundings of floats, which the further hundredth
+ * covers. A norm below 2^-LWI_CODE_EXPONENTS is coded as zero. The dot product is exact, and five
+ * roundings of floats follow. */
 static inline lwi_precision lwi_host_precision(int dimensions) {
     return (lwi_precision){0.51 * sqrt(dimensions) / LWI_CODE_NORM, 2.0 / (1 << LWI_CODE_EXPONENTS),
                            8 * FLT_EPSILON};
@@ -30,9 +31,10 @@ static inline lwi_precision lwi_host_precision(int dimensions) {
 typedef struct lwi_filter_kernels {
     void (*find_frame)(const lwi_metric *metric, const void *points, int64_t count,
                        lwi_frame frame);
-    /* Fills a panel from up to LWI_CODE_LANES rows, and with holes after them. */
-    void (*encode)(const lwi_metric *metric, lwi_frame frame, const void *rows, int64_t count,
-                   lwi_code_panel *panel);
+    /* Fills a panel from up to LWI_CODE_LANES rows, and with holes after them. It overwrites their
+     * `packed` copy. */
+    void (*encode)(const lwi_metric *metric, lwi_frame frame, const void *rows, void *packed,
+                   int64_t count, lwi_code_panel *panel);
     /* Writes LWI_CODE_LANES rows of scores, LWI_TILE_PITCH apart, or at least those wanted. */
     void (*score)(int dimensions, const lwi_code_panel *queries, int query_count,
                   const void *panels, int64_t count, float *scores);

@@ -9,8 +9,9 @@
 
 enum {
     LWI_PANEL_BYTES = 128,
-    LWI_LONGEST_RUN = 1024, /* of points that are compared at once */
-    LWI_HIT_SLACK = 64,     /* how far list_hits and collect may read beyond their values */
+    LWI_LONGEST_RUN = 1024,        /* of points that are compared at once */
+    LWI_HIT_SLACK = 64,            /* how far beyond their values the kernels may read */
+    LWI_ESTIMATED_DIMENSIONS = 16, /* the widest vector */
     LWI_TILE_QUERIES = 4,
     LWI_TILE_PITCH = LWI_LONGEST_RUN + LWI_HIT_SLACK + 16, /* rows fall in different cache sets */
     LWI_TILE_BYTES = LWI_TILE_QUERIES * LWI_TILE_PITCH * 8
@@ -23,13 +24,17 @@ typedef struct lwi_tile_kernels {
     /* Makes panels of the points with these numbers, or of the first ones if there are none. */
     void (*pack)(const lwi_metric *metric, const void *points, const int64_t *numbers,
                  int64_t count, void *panels);
-    /* A row of sums for each of 1 to LWI_TILE_QUERIES queries, to the end of the last panel. */
+    /* A row of sums for each of 1 to LWI_TILE_QUERIES queries, to the end of the last vector. */
     void (*measure)(const lwi_metric *metric, const void *queries, int query_count,
                     const void *panels, int64_t count, void *sums);
     /* Sum i is between the rows query_numbers[i] and numbers[i]. */
     void (*measure_pairs)(const lwi_metric *metric, const void *queries,
                           const int64_t *query_numbers, const void *points, const int64_t *numbers,
                           int64_t count, void *sums);
+    /* A query's sums with rows of points, added in any order and rounded to floats. It needs
+     * LWI_ESTIMATED_DIMENSIONS, and may write a vector past `count`. */
+    void (*estimate)(const lwi_metric *metric, const void *query, const void *points, int64_t count,
+                     float *estimates);
     void (*find_distances)(lw_metric kind, const void *sums, int64_t count, void *distances);
     /* Lists and counts the places of the values up to `bound`, which the type holds exactly. It
      * lists only some if there are more than `enough`, and then stops counting. */

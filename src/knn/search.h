@@ -30,6 +30,17 @@ typedef struct lwi_knn_search {
     int32_t *members;
 } lwi_knn_search;
 
+/* The part of LWI_NEAREST for up to `most` queries from `first`. */
+static inline lwi_knn_search lwi_some_queries(const lwi_metric *metric, lwi_knn_search search,
+                                              int64_t first, int64_t most) {
+    search.queries = lwi_row(metric, search.queries, first);
+    search.query_count = lwi_min(most, search.query_count - first);
+    search.distances =
+        (char *)search.distances + (size_t)(first * search.k) * lw_type_size(metric->type);
+    search.indices += first * search.k;
+    return search;
+}
+
 /* Writes one place of the results of LWI_NEAREST. It is empty if the sum is NaN or over the limit,
  * or if the point is negative. */
 LWI_SCALAR void lwi_store_neighbor(const lwi_metric *metric, const lwi_knn_search *search,

@@ -95,56 +95,6 @@ LWI_DEVICE int lwi_queue_passes(const float (&scores)[8][16], const float (&thre
     return queued;
 }
 
-template <typename Word>
-LWI_DEVICE void lwi_load_four(Word (&target)[4], const Word *source, int spacing) {
-#pragma unroll
-    for (int i = 0; i < 4; i++) {
-        target[i] = __ldg(source + i * spacing);
-    }
-}
-
-struct lwi_operands {
-    uint4 rows[4];
-    uint4 columns[4];
-};
-
-/* A lane's place in its queries' codes, which it goes round, and in the points' codes. */
-struct lwi_operand_stream {
-    const uint4 *queries;
-    const uint4 *points;
-    int steps;
-};
-
-LWI_DEVICE void lwi_load_operands(lwi_operand_stream &stream, int step, lwi_operands &operands) {
-    lwi_load_four(operands.columns, stream.points, LWI_WARP);
-    lwi_load_four(operands.rows, stream.queries + (step < stream.steps ? step : 0) * LWI_STEP_WORDS,
-                  LWI_WARP);
-    stream.points += LWI_STEP_WORDS;
-}
-
-/* Two sets of operands take turns, one loading while the other is multiplied. `even` comes with
- * this tile's first step, and leaves with the next tile's. */
-LWI_DEVICE void lwi_score_tile(lwi_operand_stream &stream, lwi_operands &even,
-                               float (&scores)[8][16]) {
-    lwi_operands odd;
-    lwi_load_operands(stream, 1, odd);
-    lwi_add_matrix_product(even.rows, even.columns, scores);
-    int step = 1;
-#pragma unroll 1
-    for (; step + 1 < stream.steps; step += 2) {
-        lwi_load_operands(stream, step + 1, even);
-        lwi_add_matrix_product(odd.rows, odd.columns, scores);
-        lwi_load_operands(stream, step + 2, odd);
-        lwi_add_matrix_product(even.rows, even.columns, scores);
-    }
-    if (step < stream.steps) {
-        lwi_load_operands(stream, 0, even);
-        lwi_add_matrix_product(odd.rows, odd.columns, scores);
-    } else {
-        even = odd;
-    }
-}
-
 LWI_DEVICE void lwi_sieve_tiles(const lwi_sieve &job, lwi_sieve_shared &shared) {
     const int groups = int(lwi_divide_up(job.query_tiles, job.across));
     const int query_tile = int(blockIdx.x) % groups * job.across + lwi_warp() % job.across;
@@ -168,29 +118,18 @@ LWI_DEVICE void lwi_sieve_tiles(const lwi_sieve &job, lwi_sieve_shared &shared) 
     if (!__any_sync(LWI_ALL_LANES, searching)) {
         return;
     }
-    lwi_operand_stream stream = {
-        job.queries + int64_t(query_tile) * job.steps * LWI_STEP_WORDS + lane,
-        job.points.words + int64_t(begin) * job.steps * LWI_STEP_WORDS + lane, job.steps};
-    const auto *half_squares =
-        reinterpret_cast<const float4 *>(job.points.half_squares) + lane % 4 * 4;
+    lwi_operand_stream stream =
+        lwi_stream_from(job.queries, query_tile, job.points.words, begin, job.steps);
     lwi_passes *queue = shared.queues[lwi_warp()];
     int queued = 0;
     lwi_operands operands;
     lwi_load_operands(stream, 0, operands);
     float4 starts[4];
-    lwi_load_four(starts, half_squares + int64_t(begin) * (LWI_CODE_TILE / 4), 1);
+    lwi_load_starts(job.points, begin, starts);
     for (int tile = begin; tile < end; tile++) {
         float scores[8][16];
-#pragma unroll
-        for (int i = 0; i < 8 * 4; i++) {
-            float *four = &scores[i / 4][i % 4 * 4];
-            four[0] = starts[i % 4].x;
-            four[1] = starts[i % 4].y;
-            four[2] = starts[i % 4].z;
-            four[3] = starts[i % 4].w;
-        }
-        lwi_score_tile(stream, operands, scores);
-        lwi_load_four(starts, half_squares + int64_t(tile + 1) * (LWI_CODE_TILE / 4), 1);
+        lwi_score_tile(stream, operands, starts, scores);
+        lwi_load_starts(job.points, tile + 1, starts);
         queued = lwi_queue_passes(scores, thresholds,
                                   uint32_t(tile) * LWI_CODE_TILE + lane % 4 * 16, queue, queued);
         if (queued >= LWI_WARP || tile + 1 == end) {

@@ -1,9 +1,14 @@
 /* A block finds the exact sums of 64 queries and 128 points. Warp w has queries 8w to 8w + 7, and
- * lane l has points l, l + 32, l + 64 and l + 96. */
+ * lane l has points l, l + 32, l + 64 and l + 96.
+ *
+ * A term is three instructions, which leaves little room for others. So rows go to shared memory as
+ * they lie, a few packets at a time, and the next ones arrive while those are used. Zeros pad a
+ * row's last packet, and their terms change no sum. */
 #ifndef LWI_KNN_TILE_CUH
 #define LWI_KNN_TILE_CUH
 
-#include "cuda/launch.cuh"
+#include "cuda/packet.cuh"
+#include "cuda/ptx.cuh"
 #include "knn/metric.h"
 
 enum {
@@ -12,23 +17,23 @@ enum {
     LWI_LANE_POINTS = 4,
     LWI_BLOCK_QUERIES = LWI_WARP_QUERIES * LWI_TILE_THREADS / LWI_WARP,
     LWI_BLOCK_POINTS = LWI_LANE_POINTS * LWI_WARP,
-    LWI_STAGED_DIMENSIONS = 16
+    LWI_STAGED_PACKETS = LWI_TILE_THREADS / LWI_BLOCK_QUERIES, /* of each row */
+    LWI_STAGED_ROWS = LWI_BLOCK_QUERIES + LWI_BLOCK_POINTS
 };
 
 template <typename T>
 constexpr int lwi_resident_tiles = sizeof(T) == 4 ? 3 : 2;
 
-template <typename T, int Count>
-struct alignas(16) lwi_coordinates {
-    T of[Count];
-};
+template <typename T>
+constexpr int lwi_packet_items = LWI_PACKET_BYTES / sizeof(T);
 
-/* Each dimension's coordinates are side by side, and padded to spread the banks. */
+/* The queries, the points and the weights. A spare packet spreads the rows over the banks. */
+template <typename T>
+using lwi_staged_rows = lwi_packet<T>[LWI_STAGED_ROWS + 1][LWI_STAGED_PACKETS + 1];
+
 template <typename T>
 struct lwi_tile_stage {
-    lwi_coordinates<T, LWI_LANE_POINTS> points[LWI_STAGED_DIMENSIONS][LWI_WARP + 1];
-    lwi_coordinates<T, LWI_WARP_QUERIES> queries[LWI_STAGED_DIMENSIONS][LWI_WARP_QUERIES + 1];
-    T weights[LWI_STAGED_DIMENSIONS];
+    lwi_staged_rows<T> sides[2];
 };
 
 /* A tile's rows are the first `count` from `first`, or those with the numbers there. */
@@ -40,90 +45,126 @@ struct lwi_tile_rows {
 };
 
 LWI_DEVICE int64_t lwi_tile_row(const lwi_tile_rows &rows, int place) {
-    const int64_t row = rows.first + min(place, rows.count - 1);
+    const int64_t row = rows.first + place;
     return rows.numbers != nullptr ? rows.numbers[row] : row;
 }
 
-/* Neighbouring threads read neighbouring dimensions, of which there are at most 2^width_bits. */
-template <int Slots, bool Points, typename T>
-LWI_DEVICE void lwi_stage_rows(const lwi_tile_rows &rows, int dimensions, int first, int width_bits,
-                               T *staged, int pitch) {
-    enum { MOST_TURNS = Slots * LWI_STAGED_DIMENSIONS / LWI_TILE_THREADS };
-    const int dimension = int(threadIdx.x) & ((1 << width_bits) - 1);
-    if (first + dimension >= dimensions) {
+/* At least one item is `left` in the row. */
+template <typename T>
+LWI_DEVICE lwi_packet<T> lwi_padded_packet(const T *items, int left) {
+    lwi_packet<T> packet;
+#pragma unroll
+    for (int i = 0; i < lwi_packet_items<T>; i++) {
+        packet.items[i] = i == 0 || i < left ? __ldg(items + i) : T(0);
+    }
+    return packet;
+}
+
+/* A thread stages packets of the query at its place, and of every 64th point from there. */
+template <typename T>
+struct lwi_tile_sources {
+    const T *query;
+    const T *point;
+    int queries;
+    int points;
+    bool aligned;
+};
+
+template <typename T>
+LWI_DEVICE void lwi_stage_rows(const lwi_metric &metric, const lwi_tile_sources<T> &sources,
+                               int first, lwi_staged_rows<T> &staged) {
+    const int place = int(threadIdx.x / LWI_STAGED_PACKETS);
+    const int column = int(threadIdx.x % LWI_STAGED_PACKETS);
+    const int dimension = first + column * lwi_packet_items<T>;
+    const int left = metric.dimensions - dimension;
+    if (left <= 0) {
         return;
     }
-    const T *column = static_cast<const T *>(rows.rows) + first + dimension;
-    T coordinates[MOST_TURNS];
-#pragma unroll
-    for (int turn = 0; turn < MOST_TURNS; turn++) {
-        const int slot = (turn * LWI_TILE_THREADS + int(threadIdx.x)) >> width_bits;
-        const int place =
-            Points ? slot % LWI_LANE_POINTS * LWI_WARP + slot / LWI_LANE_POINTS : slot;
-        if (slot < Slots) {
-            coordinates[turn] = __ldg(column + lwi_tile_row(rows, place) * dimensions);
+    const auto stage = [&](int row, const T *source) {
+        if (sources.aligned) {
+            lwi_copy_to_shared(&staged[row][column], source);
+        } else {
+            lwi_store_packet(staged[row][column].items, lwi_padded_packet(source, left));
         }
+    };
+    if (place < sources.queries) {
+        stage(place, sources.query + dimension);
     }
 #pragma unroll
-    for (int turn = 0; turn < MOST_TURNS; turn++) {
-        const int slot = (turn * LWI_TILE_THREADS + int(threadIdx.x)) >> width_bits;
-        if (slot < Slots) {
-            staged[dimension * pitch + slot] = coordinates[turn];
+    for (int later = 0; later < LWI_BLOCK_POINTS; later += LWI_BLOCK_QUERIES) {
+        if (place + later < sources.points) {
+            stage(LWI_BLOCK_QUERIES + place + later,
+                  sources.point + (later * metric.dimensions + dimension));
         }
+    }
+    if (metric.weights != nullptr && place == 0) {
+        staged[LWI_STAGED_ROWS][column] =
+            lwi_padded_packet(static_cast<const T *>(metric.weights) + dimension, left);
     }
 }
 
 template <bool Weighted, bool Manhattan, typename T>
-LWI_DEVICE void lwi_add_terms(const lwi_tile_stage<T> &stage, int width,
+LWI_DEVICE void lwi_add_terms(const lwi_staged_rows<T> &staged, int packets,
                               T (&sums)[LWI_WARP_QUERIES][LWI_LANE_POINTS]) {
-#pragma unroll 2
-    for (int dimension = 0; dimension < width; dimension++) {
-        const auto points = stage.points[dimension][lwi_lane()];
-        const auto queries = stage.queries[dimension][lwi_warp()];
-        const T weight = Weighted ? stage.weights[dimension] : T(1);
+    constexpr int items = lwi_packet_items<T>;
+#pragma unroll 1
+    for (int column = 0; column < packets; column++) {
+        const auto row = [&](int place) {
+            return lwi_load_packet<items>(staged[place][column].items);
+        };
+        const lwi_packet<T> weights = Weighted ? row(LWI_STAGED_ROWS) : lwi_packet<T>{};
+        lwi_packet<T> points[LWI_LANE_POINTS];
+#pragma unroll
+        for (int i = 0; i < LWI_LANE_POINTS; i++) {
+            points[i] = row(LWI_BLOCK_QUERIES + i * LWI_WARP + lwi_lane());
+        }
 #pragma unroll
         for (int query = 0; query < LWI_WARP_QUERIES; query++) {
+            const lwi_packet<T> own = row(lwi_warp() * LWI_WARP_QUERIES + query);
 #pragma unroll
-            for (int i = 0; i < LWI_LANE_POINTS; i++) {
-                sums[query][i] += lwi_term(queries.of[query] - points.of[i], weight, Manhattan);
+            for (int turn = 0; turn < items * LWI_LANE_POINTS; turn++) {
+                const int item = turn / LWI_LANE_POINTS;
+                const int i = turn % LWI_LANE_POINTS;
+                sums[query][i] += lwi_term(own.items[item] - points[i].items[item],
+                                           Weighted ? weights.items[item] : T(1), Manhattan);
             }
         }
     }
 }
 
-/* Places past a count repeat the last row. `same_queries` promises those of the previous call. */
+/* The points have no `numbers`. The sums of places past a count may be anything. */
 template <typename T>
 LWI_DEVICE void lwi_measure_tile(const lwi_metric &metric, const lwi_tile_rows &queries,
-                                 const lwi_tile_rows &points, bool same_queries,
-                                 lwi_tile_stage<T> &stage,
+                                 const lwi_tile_rows &points, lwi_tile_stage<T> &stage,
                                  T (&sums)[LWI_WARP_QUERIES][LWI_LANE_POINTS]) {
+    constexpr int items = lwi_packet_items<T>;
+    constexpr int width = LWI_STAGED_PACKETS * items;
     const int dimensions = metric.dimensions;
-    const T *weights = static_cast<const T *>(metric.weights);
-    for (int first = 0; first < dimensions; first += LWI_STAGED_DIMENSIONS) {
-        const int width = min(int(LWI_STAGED_DIMENSIONS), dimensions - first);
-        const int width_bits = 32 - __clz(width - 1);
+    const auto source = [&](const lwi_tile_rows &rows) {
+        const int place = min(int(threadIdx.x / LWI_STAGED_PACKETS), rows.count - 1);
+        return static_cast<const T *>(rows.rows) + lwi_tile_row(rows, place) * dimensions;
+    };
+    const lwi_tile_sources<T> sources = {
+        source(queries), source(points), queries.count, points.count,
+        dimensions % items == 0 && lwi_is_aligned(queries.rows, LWI_PACKET_BYTES) &&
+            lwi_is_aligned(points.rows, LWI_PACKET_BYTES)};
+    __syncthreads();
+    lwi_stage_rows(metric, sources, 0, stage.sides[0]);
+    for (int first = 0, side = 0; first < dimensions; first += width, side ^= 1) {
+        lwi_await_copies();
         __syncthreads();
-        lwi_stage_rows<LWI_BLOCK_POINTS, true>(points, dimensions, first, width_bits,
-                                               reinterpret_cast<T *>(stage.points),
-                                               (LWI_WARP + 1) * LWI_LANE_POINTS);
-        if (!same_queries || dimensions > LWI_STAGED_DIMENSIONS) {
-            lwi_stage_rows<LWI_BLOCK_QUERIES, false>(queries, dimensions, first, width_bits,
-                                                     reinterpret_cast<T *>(stage.queries),
-                                                     LWI_BLOCK_QUERIES + LWI_WARP_QUERIES);
-            if (int(threadIdx.x) < width) {
-                stage.weights[threadIdx.x] = weights != nullptr ? weights[first + threadIdx.x] : 1;
-            }
-        }
-        __syncthreads();
+        lwi_stage_rows(metric, sources, first + width, stage.sides[side ^ 1]);
         if (lwi_warp() * LWI_WARP_QUERIES >= queries.count) {
             continue;
         }
+        const int packets = int(unsigned(min(width, dimensions - first) + items - 1) / items);
+        const lwi_staged_rows<T> &staged = stage.sides[side];
         if (metric.kind == LW_MANHATTAN) {
-            lwi_add_terms<true, true>(stage, width, sums);
-        } else if (weights != nullptr) {
-            lwi_add_terms<true, false>(stage, width, sums);
+            metric.weights != nullptr ? lwi_add_terms<true, true>(staged, packets, sums)
+                                      : lwi_add_terms<false, true>(staged, packets, sums);
         } else {
-            lwi_add_terms<false, false>(stage, width, sums);
+            metric.weights != nullptr ? lwi_add_terms<true, false>(staged, packets, sums)
+                                      : lwi_add_terms<false, false>(staged, packets, sums);
         }
     }
 }

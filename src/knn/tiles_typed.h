@@ -30,8 +30,16 @@ static void TYPED(pack)(const lwi_metric *metric, const void *points, const int6
         const REAL *rows[LANES];
         TYPED(find_rows)(points, numbers, first, count, dimensions, rows);
         REAL *lanes = (REAL *)panels + first / WIDTH * WIDTH * dimensions + first % WIDTH;
-        int dimension = 0;
-        for (; dimension + LANES <= dimensions; dimension += LANES) {
+        if (dimensions < LANES) {
+            for (int dimension = 0; dimension < dimensions; dimension++) {
+                for (int lane = 0; lane < LANES; lane++) {
+                    lanes[dimension * WIDTH + lane] = rows[lane][dimension];
+                }
+            }
+            continue;
+        }
+        for (int done = 0; done < dimensions; done += LANES) {
+            const int64_t dimension = lwi_min(done, dimensions - LANES);
             lwi_vector square[LANES];
 #pragma GCC unroll 16
             for (int lane = 0; lane < LANES; lane++) {
@@ -43,37 +51,45 @@ static void TYPED(pack)(const lwi_metric *metric, const void *points, const int6
                 lwi_store(lanes + (dimension + i) * WIDTH, square[i]);
             }
         }
-        for (; dimension < dimensions; dimension++) {
-            for (int lane = 0; lane < LANES; lane++) {
-                lanes[dimension * WIDTH + lane] = rows[lane][dimension];
-            }
+    }
+}
+
+/* The sums of `rows` queries with `vectors` vectors of a panel's lanes. */
+LWI_INLINE void TYPED(measure_lanes)(const lwi_metric *metric, const REAL *queries, int rows,
+                                     const REAL *lanes, int vectors, REAL *sums, bool weighted,
+                                     bool manhattan) {
+    const int64_t dimensions = metric->dimensions;
+    const REAL *weights = metric->weights;
+    REALS totals[LWI_TILE_QUERIES][TILE_VECTORS] = {0};
+    for (int64_t dimension = 0; dimension < dimensions; dimension++) {
+        const REALS weight = (weighted ? weights[dimension] : 1) - (REALS){0};
+#pragma GCC unroll 8
+        for (int i = 0; i < rows * vectors; i++) {
+            const int row = i / vectors;
+            const int part = i % vectors;
+            const REALS differences = queries[row * dimensions + dimension] -
+                                      (REALS)lwi_load(lanes + dimension * WIDTH + part * LANES);
+            totals[row][part] += TYPED(terms)(differences, weight, weighted, manhattan);
         }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < rows * vectors; i++) {
+        lwi_store(sums + i / vectors * LWI_TILE_PITCH + i % vectors * LANES,
+                  (lwi_vector)totals[i / vectors][i % vectors]);
     }
 }
 
 LWI_INLINE void TYPED(measure_rows)(const lwi_metric *metric, const REAL *queries, int rows,
                                     const REAL *panels, int64_t count, REAL *sums, bool weighted,
                                     bool manhattan) {
-    const int64_t dimensions = metric->dimensions;
-    const REAL *weights = metric->weights;
+    const lwi_metric own = *metric;
     for (uint64_t first = 0; first < (uint64_t)count; first += TILE_VECTORS * LANES) {
-        const REAL *lanes = panels + first / WIDTH * WIDTH * dimensions + first % WIDTH;
-        REALS totals[LWI_TILE_QUERIES][TILE_VECTORS] = {0};
-        for (int64_t dimension = 0; dimension < dimensions; dimension++) {
-            const REALS weight = (weighted ? weights[dimension] : 1) - (REALS){0};
-#pragma GCC unroll 8
-            for (int i = 0; i < rows * TILE_VECTORS; i++) {
-                const int row = i / TILE_VECTORS;
-                const int part = i % TILE_VECTORS;
-                const REALS differences = queries[row * dimensions + dimension] -
-                                          (REALS)lwi_load(lanes + dimension * WIDTH + part * LANES);
-                totals[row][part] += TYPED(terms)(differences, weight, weighted, manhattan);
-            }
-        }
-#pragma GCC unroll 8
-        for (int i = 0; i < rows * TILE_VECTORS; i++) {
-            lwi_store(sums + i / TILE_VECTORS * LWI_TILE_PITCH + first + i % TILE_VECTORS * LANES,
-                      (lwi_vector)totals[i / TILE_VECTORS][i % TILE_VECTORS]);
+        const REAL *lanes = panels + first / WIDTH * WIDTH * own.dimensions + first % WIDTH;
+        if (rows > 1 && count - first <= LANES) {
+            TYPED(measure_lanes)(&own, queries, rows, lanes, 1, sums + first, weighted, manhattan);
+        } else {
+            TYPED(measure_lanes)
+            (&own, queries, rows, lanes, TILE_VECTORS, sums + first, weighted, manhattan);
         }
     }
 }
@@ -153,6 +169,57 @@ static void TYPED(measure_pairs)(const lwi_metric *metric, const void *queries,
     }
 }
 
+LWI_INLINE REALS TYPED(terms_at)(const REAL *query, const REAL *row, const REAL *weights,
+                                 int64_t first, bool weighted, bool manhattan) {
+    lwi_prefetch(row + first, ROWS_AHEAD_BYTES);
+    const REALS differences = (REALS)lwi_load(query + first) - (REALS)lwi_load(row + first);
+    return TYPED(terms)(differences, weighted ? (REALS)lwi_load(weights + first) : (REALS){0},
+                        weighted, manhattan);
+}
+
+/* Each lane adds its own terms of a row, and the lanes of LANES rows are then added in pairs. */
+LWI_INLINE REALS TYPED(estimate_rows)(const lwi_metric *metric, const REAL *query, const REAL *rows,
+                                      int64_t count, bool weighted, bool manhattan) {
+    const int64_t dimensions = metric->dimensions;
+    const REAL *weights = metric->weights;
+    const int64_t last = dimensions - LANES;
+    const lwi_vector fresh = ~lwi_first_bytes((-dimensions & (LANES - 1)) * SIZE);
+    lwi_vector totals[LANES];
+    for (int lane = 0; lane < LANES; lane++) {
+        const REAL *row = rows + lwi_min(lane, count - 1) * dimensions;
+        REALS total = {0};
+        for (int64_t first = 0; first < last; first += LANES) {
+            total += TYPED(terms_at)(query, row, weights, first, weighted, manhattan);
+        }
+        const REALS rest = TYPED(terms_at)(query, row, weights, last, weighted, manhattan);
+        totals[lane] = (lwi_vector)(total + (REALS)(fresh & (lwi_vector)rest));
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < LANES - 1; i++) {
+        const lwi_vector low = totals[2 * i % LANES];
+        const lwi_vector high = totals[2 * i % LANES + 1];
+        totals[i] = lwi_unzipped((lwi_vector)((REALS)lwi_unzip(low, high, false, SIZE) +
+                                              (REALS)lwi_unzip(low, high, true, SIZE)));
+    }
+    return (REALS)totals[LANES - 2];
+}
+
+static void TYPED(estimate)(const lwi_metric *metric, const void *query, const void *points,
+                            int64_t count, float *estimates) {
+    const bool manhattan = metric->kind == LW_MANHATTAN;
+    for (int64_t first = 0; first < count; first += LANES) {
+        const REAL *rows = (const REAL *)points + first * metric->dimensions;
+        const REALS sums =
+            metric->weights != NULL
+                ? TYPED(estimate_rows)(metric, query, rows, count - first, true, manhattan)
+            : manhattan ? TYPED(estimate_rows)(metric, query, rows, count - first, false, true)
+                        : TYPED(estimate_rows)(metric, query, rows, count - first, false, false);
+        for (int lane = 0; lane < LANES; lane++) {
+            estimates[first + lane] = (float)sums[lane];
+        }
+    }
+}
+
 static void TYPED(find_distances)(lw_metric kind, const void *restrict sums, int64_t count,
                                   void *restrict distances) {
     for (int64_t i = 0; i < count; i++) {
@@ -182,10 +249,23 @@ static int64_t TYPED(list_hits)(const void *values, int64_t count, double bound,
     return found;
 }
 
+LWI_INLINE REAL TYPED(find_least)(const REAL *values, int64_t count) {
+    lwi_vector least = (lwi_vector)((REALS){0} + INFINITY);
+    int64_t place = 0;
+    for (; place + LANES <= count; place += LANES) {
+        least = lwi_lesser(lwi_load(values + place), least, TYPE);
+    }
+    const lwi_vector last = lwi_load(values + place) | ~lwi_first_bytes((count - place) * SIZE);
+    return ((REALS)lwi_splat_least(lwi_lesser(last, least, TYPE), TYPE))[0];
+}
+
 /* Deals the values to about 2k groups, and takes the kth least of their minima. */
 static double TYPED(find_cut)(const void *untyped, int64_t count, int64_t k) {
     const REAL *values = untyped;
     const int64_t groups = lwi_min(lwi_round_up(2 * k - 1, LANES), MOST_GROUPS);
+    if (k == 1) {
+        return TYPED(find_least)(values, count);
+    }
     if (k > groups || count < groups) {
         return INFINITY;
     }
@@ -194,9 +274,6 @@ static double TYPED(find_cut)(const void *untyped, int64_t count, int64_t k) {
         lwi_vector least = (lwi_vector)((REALS){0} + INFINITY);
         for (int64_t place = group; place + LANES <= count; place += groups) {
             least = lwi_lesser(lwi_load(values + place), least, TYPE);
-        }
-        if (k == 1) {
-            return ((REALS)lwi_splat_least(least, TYPE))[0];
         }
         lwi_store(minima + group, least);
     }

@@ -62,9 +62,9 @@ static lw_status order_and_search(lw_context *context, const void *untyped) {
         LWI_TRY(
             lwi_device_scratch(context, (size_t)(queries << ordered) * sizeof(int32_t), &memory));
         job.homes = memory;
-        LWI_TRY(lwi_run(context, LWI_BACKENDS(lwi_tree_locate), &job, NULL, 0));
     }
     if (ordered) {
+        LWI_TRY(lwi_run(context, LWI_BACKENDS(lwi_tree_locate), &job, NULL, 0));
         job.order = job.homes + queries;
         LWI_TRY(lw_argsort(context, LW_I32, job.homes, queries, LW_I32, job.order, NULL));
     }

@@ -53,7 +53,9 @@ typedef struct lwi_tree_build_job {
 typedef struct lwi_tree_search_job {
     lwi_tree tree;
     lwi_knn_search search;
-    int32_t *homes; /* the leaf that each query falls in, from lwi_tree_locate; a GPU needs none */
+    /* The leaf that each query falls in, from lwi_tree_locate if there is an order. Otherwise the
+     * CPU's search finds them as it goes, and a GPU needs none. */
+    int32_t *homes;
     int32_t *order; /* NULL, or the queries' numbers in the order to take them */
     /* For a trial: NULL, or the leaves that each query visited. It gives up at the most. */
     int32_t *visits;

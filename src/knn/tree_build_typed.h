@@ -14,6 +14,14 @@ LWI_INLINE bool TYPED(is_hole)(const REAL *point, int dimensions) {
     return !finite;
 }
 
+LWI_INLINE bool TYPED(is_left_out)(const builder *build, int64_t number) {
+    if (build->count == build->given) {
+        return false;
+    }
+    const int dimensions = build->tree->metric.dimensions;
+    return TYPED(is_hole)((const REAL *)build->points + number * dimensions, dimensions);
+}
+
 static void TYPED(count_chunk)(void *shared, int64_t chunk, int worker) {
     (void)worker;
     const builder *build = shared;
@@ -42,8 +50,26 @@ static void TYPED(key_chunk)(void *shared, int64_t chunk, int worker) {
     const int64_t end = lwi_min((chunk + 1) * tuning.points_per_chunk, build->given);
     for (int64_t number = chunk * tuning.points_per_chunk; number < end; number++) {
         const REAL *point = (const REAL *)build->points + number * dimensions;
-        const bool hole = build->count < build->given && TYPED(is_hole)(point, dimensions);
-        keys[number] = hole ? NAN : point[build->sorted_dimension];
+        keys[number] = TYPED(is_left_out)(build, number) ? NAN : point[build->sorted_dimension];
+    }
+}
+
+LWI_INLINE void TYPED(load_point)(const builder *build, int dimensions, int64_t number,
+                                  int64_t slot) {
+    const REAL *point = (const REAL *)build->points + number * dimensions;
+    for (int i = 0; i < dimensions; i++) {
+        TYPED(column)(build, i)[slot] = point[i];
+    }
+    TYPED(set_word)(TYPED(column)(build, dimensions) + slot, (WORD)number);
+}
+
+static void TYPED(pad_columns)(const builder *build) {
+    const int dimensions = build->tree->metric.dimensions;
+    for (int64_t slot = build->count; slot < build->count + LWI_LEAF; slot++) {
+        for (int i = 0; i < dimensions; i++) {
+            TYPED(column)(build, i)[slot] = NAN;
+        }
+        TYPED(set_word)(TYPED(column)(build, dimensions) + slot, LWI_NO_POINT);
     }
 }
 
@@ -56,20 +82,9 @@ static void TYPED(load_chunk)(void *shared, int64_t chunk, int worker) {
     int64_t slot = build.order != NULL ? first : build.chunk_starts[chunk];
     for (int64_t place = first; place < end; place++) {
         const int64_t number = build.order != NULL ? build.order[place] : place;
-        const REAL *point = (const REAL *)build.points + number * dimensions;
-        if (build.count < build.given && TYPED(is_hole)(point, dimensions)) {
-            continue;
+        if (!TYPED(is_left_out)(&build, number)) {
+            TYPED(load_point)(&build, dimensions, number, slot++);
         }
-        for (int i = 0; i < dimensions; i++) {
-            TYPED(column)(&build, i)[slot] = point[i];
-        }
-        TYPED(set_word)(TYPED(column)(&build, dimensions) + slot++, (WORD)number);
-    }
-    for (slot = build.count; chunk == 0 && slot < build.count + LWI_LEAF; slot++) {
-        for (int i = 0; i < dimensions; i++) {
-            TYPED(column)(&build, i)[slot] = NAN;
-        }
-        TYPED(set_word)(TYPED(column)(&build, dimensions) + slot, LWI_NO_POINT);
     }
 }
 
@@ -103,12 +118,67 @@ static int TYPED(widest_dimension)(const builder *build, int64_t begin, int64_t 
     return widest;
 }
 
-LWI_INLINE REAL TYPED(draw_pivot)(const REAL *values, int64_t count, uint64_t *seed) {
-    REAL drawn[3];
-    for (int i = 0; i < 3; i++) {
+/* Among `count` points: the first, or those whose `numbers` are given. */
+static int TYPED(widest_in_sample)(const builder *build, const void *numbers, int64_t count) {
+    const int dimensions = build->tree->metric.dimensions;
+    REAL lows[LW_KNN_MAX_TREE_DIMENSIONS];
+    REAL highs[LW_KNN_MAX_TREE_DIMENSIONS];
+    for (int i = 0; i < dimensions; i++) {
+        lows[i] = INFINITY;
+        highs[i] = -INFINITY;
+    }
+    for (uint32_t drawn = 0; drawn < tuning.sampled_points; drawn++) {
+        const int64_t place = lwi_scattered(drawn, (uint32_t)count);
+        const int64_t number =
+            numbers != NULL ? TYPED(word_at)((const REAL *)numbers + place) : place;
+        const REAL *point = (const REAL *)build->points + number * dimensions;
+        for (int i = 0; i < dimensions; i++) {
+            const REAL value = point[i] + point[i] * 0; /* NaN unless it is finite */
+            lows[i] = value < lows[i] ? value : lows[i];
+            highs[i] = value > highs[i] ? value : highs[i];
+        }
+    }
+    int widest = 0;
+    double greatest = 0;
+    for (int i = 0; i < dimensions; i++) {
+        const double spread = ((double)highs[i] - lows[i]) * build->scales[i];
+        widest = spread > greatest ? i : widest;
+        greatest = spread > greatest ? spread : greatest;
+    }
+    return widest;
+}
+
+LWI_INLINE void TYPED(draw_values)(const REAL *values, int64_t count, uint64_t *seed, int wanted,
+                                   REAL *drawn) {
+    for (int i = 0; i < wanted; i++) {
         *seed = *seed * 6364136223846793005U + 1442695040888963407U;
         drawn[i] = values[(*seed >> 32) * (uint64_t)count >> 32];
     }
+}
+
+/* A value a little past a rank, on the side of the middle, so that the rank's side is short. */
+static REAL TYPED(aim_pivot)(const REAL *values, int64_t count, int64_t rank, uint64_t *seed) {
+    enum { DRAWN = 64, MARGIN = 3 };
+    REAL drawn[DRAWN];
+    TYPED(draw_values)(values, count, seed, DRAWN, drawn);
+    const int64_t place = rank * DRAWN / count;
+    const WORD aim = (WORD)(place + lwi_max(-MARGIN, lwi_min(MARGIN, DRAWN / 2 - place)));
+    lwi_vector pivot = TYPED(splat)(INFINITY);
+    for (int first = 0; first < DRAWN; first += LANES) {
+        const REALS some = (REALS)lwi_load(drawn + first);
+        WORDS within = {0};
+        for (int other = 0; other < DRAWN; other++) {
+            within -= drawn[other] <= some;
+        }
+        pivot = lwi_lesser(lwi_select((lwi_vector)(within > aim), (lwi_vector)some, pivot), pivot,
+                           TYPE);
+    }
+    return ((REALS)lwi_splat_least(pivot, TYPE))[0];
+}
+
+LWI_INLINE REAL TYPED(draw_pivot)(const REAL *values, int64_t count, uint64_t *seed) {
+    REAL drawn[3];
+    TYPED(draw_values)(values, count, seed, 3, drawn);
     const lwi_vector a = TYPED(splat)(drawn[0]);
     const lwi_vector b = TYPED(splat)(drawn[1]);
     const lwi_vector high = lwi_lesser(lwi_greater(a, b, TYPE), TYPED(splat)(drawn[2]), TYPE);
@@ -121,7 +191,9 @@ static REAL TYPED(select)(const REAL *values, int64_t count, int64_t *rank, REAL
                           REAL *greater) {
     uint64_t seed = (uint64_t)count;
     while (true) {
-        const REAL value = TYPED(draw_pivot)(values, count, &seed);
+        const REAL value = count >= tuning.least_aimed_values
+                               ? TYPED(aim_pivot)(values, count, *rank, &seed)
+                               : TYPED(draw_pivot)(values, count, &seed);
         const lwi_vector pivot = TYPED(splat)(value);
         int64_t below = 0;
         int64_t above = 0;
@@ -242,6 +314,69 @@ static void TYPED(split_task)(void *shared, int64_t task, int worker) {
         }
         TYPED(make_leaf)(build, begin);
     }
+}
+
+/* Splits a list of points' numbers as `split` does columns. The worker's lists follow `keys`. */
+static lwi_plane TYPED(split_numbers)(const builder *build, REAL *numbers, int64_t count,
+                                      int64_t half, REAL *keys) {
+    const int dimensions = build->tree->metric.dimensions;
+    const int64_t size = lwi_round_up(count, LWI_LEAF);
+    const int dimension = TYPED(widest_in_sample)(build, numbers, count);
+    const REAL *coordinates = (const REAL *)build->points + dimension;
+    for (int64_t i = 0; i < count; i++) {
+        keys[i] = coordinates[(int64_t)TYPED(word_at)(numbers + i) * dimensions];
+    }
+    for (int64_t i = count; i < size; i++) {
+        keys[i] = NAN;
+    }
+    REAL *marks = keys + build->pitch;
+    REAL *rights = marks + build->pitch;
+    int64_t copies = half;
+    const REAL value = TYPED(select)(keys, count, &copies, marks, rights);
+    TYPED(mark_left)(keys, size, value, copies, marks);
+    TYPED(part_column)(numbers, size, marks, rights);
+    return (lwi_plane){value, dimension};
+}
+
+LWI_INLINE void TYPED(list_points)(const builder *build, REAL *numbers) {
+    if (build->count == build->given) {
+        for (int64_t first = 0; first < build->count; first += LANES) {
+            lwi_store(numbers + first, (lwi_vector)((WORDS)lwi_lane_numbers(SIZE) + (WORD)first));
+        }
+        return;
+    }
+    for (int64_t number = 0; number < build->given; number++) {
+        TYPED(set_word)(numbers, (WORD)number);
+        numbers += !TYPED(is_left_out)(build, number);
+    }
+}
+
+/* Builds a part from the given points alone. Every task repeats the splits above its part, on
+ * numbers only, which is quicker than waiting for another core and fetching what it has written. */
+static void TYPED(build_part)(void *shared, int64_t task, int worker) {
+    const builder build = *(const builder *)shared;
+    const int64_t first = task * build.task_size;
+    REAL *numbers = (REAL *)build.lists + worker * LISTS_PER_WORKER * build.pitch;
+    REAL *keys = numbers + build.pitch;
+    int64_t count = build.count;
+    TYPED(list_points)(&build, numbers);
+    for (int64_t half = (int64_t)LWI_LEAF << build.tree->splits >> 1; half >= build.task_size;
+         half /= 2) {
+        if (count <= half) {
+            continue;
+        }
+        const lwi_plane plane = TYPED(split_numbers)(&build, numbers, count, half, keys);
+        if ((first & -first) == half) {
+            *lwi_plane_before(build.tree, first / LWI_LEAF) = plane;
+        }
+        numbers += first & half;
+        count = (first & half) != 0 ? count - half : half;
+    }
+    const int dimensions = build.tree->metric.dimensions;
+    for (int64_t i = 0; i < count; i++) {
+        TYPED(load_point)(&build, dimensions, TYPED(word_at)(numbers + i), first + i);
+    }
+    TYPED(split_task)(shared, task, worker);
 }
 
 static void TYPED(box_nodes)(const lwi_tree *tree) {

@@ -7,6 +7,7 @@
 
 enum {
     FAN = 1 << LWI_CPU_FAN_BITS,
+    LISTS_PER_WORKER = 4, /* numbers, keys and two spare */
     LOCATED_TOGETHER = 8,
     HELD_VECTORS = 4,                     /* of a list, in registers */
     LISTS_APART = 4096 / LWI_VECTOR_BYTES /* so that no core prefetches another's list */
@@ -17,15 +18,16 @@ static const struct {
     int64_t points_per_thread;
     int64_t subtrees_per_thread;
     int64_t sampled_vectors; /* that choose a split's dimension */
-    uint32_t sampled_points; /* that choose the sort's */
-    int64_t least_sorted_points;
+    uint32_t sampled_points; /* that do, before there are columns */
+    int64_t least_aimed_values;
+    int64_t many_points;
     int least_sorting_threads;
     int64_t queries_per_thread;
     int64_t tasks_per_thread;
     int64_t most_queries_per_task;
     int64_t prefetched_queries;
     int64_t prefetched_bytes; /* of a row */
-} tuning = {1 << 13, 1 << 11, 4, 8, 256, 1 << 17, 4, 64, 16, 512, 4, 512};
+} tuning = {1 << 13, 1 << 10, 4, 8, 128, 1 << 11, 1 << 17, 4, 64, 16, 512, 4, 512};
 
 typedef struct builder {
     lwi_tree *tree;
@@ -40,6 +42,7 @@ typedef struct builder {
     int sorted_dimension;
     void *keys;        /* in a spare column, as is `order` */
     int32_t *order;    /* NULL unless the points are sorted */
+    void *lists;       /* for building parts */
     int64_t task_size; /* in points, a power of two */
     bool to_leaves;    /* a task splits all the way, not just once */
 } builder;
@@ -74,9 +77,12 @@ LWI_INLINE void prefetch_query(const lwi_tree_search_job *job, int64_t size, int
 
 typedef struct typed_tasks {
     lwi_task *count_chunk;
+    int (*widest_in_sample)(const builder *build, const void *numbers, int64_t count);
     lwi_task *key_chunk;
     lwi_task *load_chunk;
+    void (*pad_columns)(const builder *build);
     lwi_task *split;
+    lwi_task *build_part;
     void (*box_nodes)(const lwi_tree *tree);
     lwi_task *locate;
     lwi_task *search_plain;
@@ -133,33 +139,12 @@ static lw_status count_points(lw_context *context, int workers, builder *build) 
     return LW_OK;
 }
 
-static int widest_in_sample(const builder *build) {
-    const lwi_metric *metric = &build->tree->metric;
-    int widest = 0;
-    double greatest = 0;
-    for (int i = 0; i < metric->dimensions; i++) {
-        double low = INFINITY;
-        double high = -INFINITY;
-        for (uint32_t drawn = 0; drawn < tuning.sampled_points; drawn++) {
-            const int64_t point = lwi_scattered(drawn, (uint32_t)build->given);
-            const double value =
-                lwi_read_real(metric->type, build->points, point * metric->dimensions + i);
-            low = isfinite(value) && value < low ? value : low;
-            high = isfinite(value) && value > high ? value : high;
-        }
-        const double spread = (high - low) * build->scales[i];
-        widest = spread > greatest ? i : widest;
-        greatest = spread > greatest ? spread : greatest;
-    }
-    return widest;
-}
-
 /* A split takes one thread, so the first few would leave the others idle. One sort on all threads
  * makes those together, and leaves parts of `task_size`. */
 static lw_status load_sorted(lw_context *context, int workers, builder *build) {
     const lwi_tree *tree = build->tree;
     const lwi_metric *metric = &tree->metric;
-    build->sorted_dimension = widest_in_sample(build);
+    build->sorted_dimension = tasks_for(tree)->widest_in_sample(build, NULL, build->given);
     build->keys = column_of(build, metric->dimensions + 1);
     build->order = column_of(build, metric->dimensions + 2);
     LWI_TRY(lwi_parallel(context, workers, chunks_of(build), tasks_for(tree)->key_chunk, build));
@@ -171,6 +156,36 @@ static lw_status load_sorted(lw_context *context, int workers, builder *build) {
     for (int64_t cut = build->task_size; cut < build->count; cut += build->task_size) {
         *lwi_plane_before(tree, cut / LWI_LEAF) =
             (lwi_plane){lwi_read_real(metric->type, sorted, cut), build->sorted_dimension};
+    }
+    return LW_OK;
+}
+
+/* For a few points and several threads: one part each, in one parallel step. */
+static lw_status build_parts(lw_context *context, int workers, builder *build) {
+    const int64_t slots = build->tree->leaf_count * LWI_LEAF;
+    while (build->task_size > LWI_LEAF && lwi_divide_up(slots, build->task_size / 2) <= workers) {
+        build->task_size /= 2;
+    }
+    const int64_t parts = lwi_divide_up(slots, build->task_size);
+    const size_t list_bytes = (size_t)build->pitch * lw_type_size(build->tree->metric.type);
+    LWI_TRY(
+        lwi_host_scratch(context, (size_t)parts * LISTS_PER_WORKER * list_bytes, &build->lists));
+    build->to_leaves = true;
+    return lwi_parallel(context, workers, parts, tasks_for(build->tree)->build_part, build);
+}
+
+/* Splits a level at a time, until there are enough subtrees to share out. */
+static lw_status build_levels(lw_context *context, int workers, builder *build) {
+    const typed_tasks *typed = tasks_for(build->tree);
+    const bool sorts =
+        build->count >= tuning.many_points && workers >= tuning.least_sorting_threads;
+    LWI_TRY(sorts ? load_sorted(context, workers, build)
+                  : lwi_parallel(context, workers, chunks_of(build), typed->load_chunk, build));
+    for (; !build->to_leaves; build->task_size /= 2) {
+        const int64_t tasks = lwi_divide_up(build->tree->leaf_count * LWI_LEAF, build->task_size);
+        build->to_leaves = workers == 1 || build->task_size <= tuning.points_per_thread ||
+                           tasks >= workers * tuning.subtrees_per_thread;
+        LWI_TRY(lwi_parallel(context, workers, tasks, typed->split, build));
     }
     return LW_OK;
 }
@@ -189,17 +204,10 @@ lw_status LWI_CPU(lwi_tree_build)(lw_context *context, const void *untyped) {
     LWI_TRY(count_points(context, workers, &build));
     lwi_shape_tree(tree, lwi_max(1, build.count), LWI_CPU_FAN_BITS);
     build.task_size = (int64_t)LWI_LEAF << tree->splits;
-    const bool sorts =
-        build.count >= tuning.least_sorted_points && workers >= tuning.least_sorting_threads;
-    LWI_TRY(sorts ? load_sorted(context, workers, &build)
-                  : lwi_parallel(context, workers, chunks_of(&build), tasks_for(tree)->load_chunk,
-                                 &build));
-    for (; !build.to_leaves; build.task_size /= 2) {
-        const int64_t tasks = lwi_divide_up(tree->leaf_count * LWI_LEAF, build.task_size);
-        build.to_leaves = build.task_size <= tuning.points_per_thread ||
-                          tasks >= workers * tuning.subtrees_per_thread;
-        LWI_TRY(lwi_parallel(context, workers, tasks, tasks_for(tree)->split, &build));
-    }
+    tasks_for(tree)->pad_columns(&build);
+    LWI_TRY(workers > 1 && build.given < tuning.many_points
+                ? build_parts(context, workers, &build)
+                : build_levels(context, workers, &build));
     tasks_for(tree)->box_nodes(tree);
     lwi_close_planes(tree);
     return LW_OK;

@@ -165,37 +165,6 @@ LWI_INLINE void TYPED(search_one)(TYPED(walk) * walk, const lwi_tree_search_job 
     }
 }
 
-LWI_INLINE void TYPED(search_queries)(const searcher *shared, int64_t task, int worker,
-                                      bool plain) {
-    const lwi_tree_search_job *job = shared->job;
-    const lwi_metric *metric = &job->tree.metric;
-    const int dimensions = plain ? 3 : metric->dimensions;
-    TYPED(walk) walk = {&job->tree, .manhattan = metric->kind == LW_MANHATTAN};
-    walk.found.search = &job->search;
-    walk.found.k = shared->k;
-    walk.found.list = (TYPED(lwi_entries) *)shared->lists + worker * shared->list_pitch;
-    for (int i = 0; i < dimensions; i++) {
-        walk.weights[i] = metric->weights != NULL ? ((const REAL *)metric->weights)[i] : 1;
-    }
-    const int64_t end = lwi_min(job->search.query_count, (task + 1) * shared->queries_per_task);
-    for (int64_t place = task * shared->queries_per_task;
-         place < end && !lwi_cancel_pending(shared->context); place++) {
-        if (job->order != NULL && place + tuning.prefetched_queries < end) {
-            prefetch_query(job, SIZE, job->order[place + tuning.prefetched_queries]);
-        }
-        const int64_t query = job->order != NULL ? job->order[place] : place;
-        TYPED(search_one)(&walk, job, dimensions, plain, query);
-    }
-}
-
-static void TYPED(search_plain)(void *shared, int64_t task, int worker) {
-    TYPED(search_queries)(shared, task, worker, true);
-}
-
-static void TYPED(search_any)(void *shared, int64_t task, int worker) {
-    TYPED(search_queries)(shared, task, worker, false);
-}
-
 /* Several queries descend together, so that their loads overlap. */
 static void TYPED(locate)(void *untyped, int64_t task, int worker) {
     (void)worker;
@@ -221,4 +190,37 @@ static void TYPED(locate)(void *untyped, int64_t task, int worker) {
             job->homes[first + i] = (int32_t)(paths[i] - (1U << tree.splits));
         }
     }
+}
+
+LWI_INLINE void TYPED(search_queries)(searcher *shared, int64_t task, int worker, bool plain) {
+    const lwi_tree_search_job *job = shared->job;
+    const lwi_metric *metric = &job->tree.metric;
+    const int dimensions = plain ? 3 : metric->dimensions;
+    TYPED(walk) walk = {&job->tree, .manhattan = metric->kind == LW_MANHATTAN};
+    walk.found.search = &job->search;
+    walk.found.k = shared->k;
+    walk.found.list = (TYPED(lwi_entries) *)shared->lists + worker * shared->list_pitch;
+    for (int i = 0; i < dimensions; i++) {
+        walk.weights[i] = metric->weights != NULL ? ((const REAL *)metric->weights)[i] : 1;
+    }
+    if (job->order == NULL) {
+        TYPED(locate)(shared, task, worker);
+    }
+    const int64_t end = lwi_min(job->search.query_count, (task + 1) * shared->queries_per_task);
+    for (int64_t place = task * shared->queries_per_task;
+         place < end && !lwi_cancel_pending(shared->context); place++) {
+        if (job->order != NULL && place + tuning.prefetched_queries < end) {
+            prefetch_query(job, SIZE, job->order[place + tuning.prefetched_queries]);
+        }
+        const int64_t query = job->order != NULL ? job->order[place] : place;
+        TYPED(search_one)(&walk, job, dimensions, plain, query);
+    }
+}
+
+static void TYPED(search_plain)(void *shared, int64_t task, int worker) {
+    TYPED(search_queries)(shared, task, worker, true);
+}
+
+static void TYPED(search_any)(void *shared, int64_t task, int worker) {
+    TYPED(search_queries)(shared, task, worker, false);
 }

@@ -30,9 +30,10 @@ LWI_INLINE void TYPED(set_word)(REAL *place, WORD word) {
 #include "knn/tree_results_typed.h"
 #include "knn/tree_search_typed.h"
 
-static const typed_tasks TYPED(tasks) = {TYPED(count_chunk),  TYPED(key_chunk), TYPED(load_chunk),
-                                         TYPED(split_task),   TYPED(box_nodes), TYPED(locate),
-                                         TYPED(search_plain), TYPED(search_any)};
+static const typed_tasks TYPED(tasks) = {
+    TYPED(count_chunk), TYPED(widest_in_sample), TYPED(key_chunk),  TYPED(load_chunk),
+    TYPED(pad_columns), TYPED(split_task),       TYPED(build_part), TYPED(box_nodes),
+    TYPED(locate),      TYPED(search_plain),     TYPED(search_any)};
 
 #undef SIZE
 #undef LANES

@@ -25,6 +25,19 @@ LWI_DEVICE double real_of(uint64_t bits) {
 template <typename Real>
 using word_of = decltype(bits_of(Real()));
 
+/* Words that compare as the numbers do. */
+template <typename Word>
+LWI_DEVICE Word ordered(Word bits) {
+    const Word sign = Word(1) << (8 * sizeof bits - 1);
+    return bits & sign ? ~bits : bits | sign;
+}
+
+template <typename Word>
+LWI_DEVICE auto unordered(Word word) {
+    const Word sign = Word(1) << (8 * sizeof word - 1);
+    return real_of(Word(word & sign ? word ^ sign : ~word));
+}
+
 /* The least of a warp's words. */
 LWI_DEVICE uint32_t least_word(uint32_t word) {
     return __reduce_min_sync(LWI_ALL_LANES, word);

@@ -1,12 +1,18 @@
-/* Brute force on points that strain its filter: enough of them that every device has codes, and
- * gaps between distances that are as small as the codes' errors, or smaller. */
+/* Brute force on points that strain its filter: gaps between distances that are as small as the
+ * codes' errors, or smaller. Each scenery comes in shapes that lead to the different ways. */
 #include "lanewise/knn.h"
 #include "points.h"
 #include "scene.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-enum { CLUSTERS = 12, QUERIES = 2 * CLUSTERS + 2, MOST_FILTERED_DIMENSIONS = 40 };
+enum {
+    CLUSTERS = 12,
+    QUERIES = 2 * CLUSTERS + 2,
+    MORE_DIMENSIONS = 300,
+    MOST_FILTERED_DIMENSIONS = 40 + MORE_DIMENSIONS
+};
 
 /* Cluster c has the width 2^(-3 - c) times the distance between clusters. */
 typedef struct scenery {
@@ -19,20 +25,30 @@ typedef struct scenery {
     double outlier; /* the factor of one point in a hundred, and of the last query */
     bool copies;    /* most points are the same */
     bool weighted;
+    lw_metric metric;
 } scenery;
 
 static const scenery sceneries[] = {
-    {"plain", LW_F32, 16, 5, 1, 0, 1, false, false},
-    {"weighted", LW_F64, 21, 40, 1, 0, 1, false, true},
-    {"offset", LW_F32, 13, 1, 4096, 1e7, 1, false, false},
-    {"outliers", LW_F32, 17, 30, 1, 0, 1e12, false, true},
-    {"holes", LW_F64, 12, 3, 1, 0, NAN, false, false},
-    {"copies", LW_F32, 16, 3, 1, 0, 1, true, false},
-    {"underflow", LW_F32, 12, 4, 0x1p-66, 0, 1, false, false},
-    {"tiny", LW_F64, 12, 4, 0x1p-490, 0, 1, false, false},
-    {"overflow", LW_F32, 16, 7, 0x1p72, 0, 1e15, false, false},
-    {"vast", LW_F64, 40, 2, 0x1p515, 0, 1, false, true},
+    {"plain", LW_F32, 16, 5, 1, 0, 1, false, false, LW_EUCLIDEAN},
+    {"weighted", LW_F64, 21, 40, 1, 0, 1, false, true, LW_EUCLIDEAN},
+    {"offset", LW_F32, 13, 1, 4096, 1e7, 1, false, false, LW_EUCLIDEAN},
+    {"outliers", LW_F32, 17, 30, 1, 0, 1e12, false, true, LW_EUCLIDEAN},
+    {"holes", LW_F64, 12, 3, 1, 0, NAN, false, false, LW_EUCLIDEAN},
+    {"copies", LW_F32, 16, 3, 1, 0, 1, true, false, LW_EUCLIDEAN},
+    {"underflow", LW_F32, 12, 4, 0x1p-66, 0, 1, false, false, LW_EUCLIDEAN},
+    {"tiny", LW_F64, 12, 4, 0x1p-490, 0, 1, false, false, LW_EUCLIDEAN},
+    {"overflow", LW_F32, 16, 7, 0x1p72, 0, 1e15, false, false, LW_EUCLIDEAN},
+    {"vast", LW_F64, 40, 2, 0x1p515, 0, 1, false, true, LW_EUCLIDEAN},
+    {"long", LW_F32, 32, 130, 1, 0, NAN, false, false, LW_SQEUCLIDEAN},
+    {"manhattan", LW_F32, 19, 1, 1, 0, 1e12, false, false, LW_MANHATTAN},
+    {"tied", LW_F32, 16, 70, 1, 0, 1, true, true, LW_MANHATTAN},
 };
+
+typedef struct extent {
+    int64_t points;
+    int64_t queries; /* which repeat after the first QUERIES */
+    int64_t radius_queries;
+} extent;
 
 static void *make_rows(const scenery *of, int64_t count, bool queries, uint64_t *state) {
     void *rows = allocate(array_bytes(of->type, count * of->dimensions));
@@ -51,9 +67,19 @@ static void *make_rows(const scenery *of, int64_t count, bool queries, uint64_t 
     return rows;
 }
 
+static void *make_queries(const scenery *of, int64_t count, uint64_t *state) {
+    const size_t bytes = array_bytes(of->type, of->dimensions);
+    char *distinct = make_rows(of, QUERIES, true, state);
+    char *queries = allocate((size_t)count * bytes);
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(queries + i * bytes, distinct + i % QUERIES * bytes, bytes);
+    }
+    free(distinct);
+    return queries;
+}
+
 static lw_status provide(void *user, int64_t pairs, lw_knn_arrays *arrays) {
     lw_knn_arrays *kept = user;
-    kept->offsets = allocate((QUERIES + 1) * sizeof(int64_t));
     kept->indices = allocate((size_t)pairs * sizeof(int64_t));
     *arrays = *kept;
     return LW_OK;
@@ -72,40 +98,54 @@ static int64_t list_nearest(const lw_space *space, const void *points, int64_t c
     return keep_nearest(found, within, k);
 }
 
-static void check_scenery(const session *on, const scenery *of, int64_t count, uint64_t state) {
+static bool lists_them(const int64_t *indices, int64_t places, const neighbor *found,
+                       int64_t kept) {
+    bool same = true;
+    for (int64_t rank = 0; rank < places; rank++) {
+        same &= indices[rank] == (rank < kept ? found[rank].index : -1);
+    }
+    return same;
+}
+
+static void check_scenery(const session *on, const scenery *of, extent size, uint64_t state) {
+    const int64_t count = size.points;
     double weights[MOST_FILTERED_DIMENSIONS];
     for (int axis = 0; axis < of->dimensions; axis++) {
         weights[axis] = axis % 5 == 1 ? 0 : exp2(8 * random_fraction(&state) - 4);
     }
-    const lw_space space = {of->type, of->dimensions, LW_EUCLIDEAN, of->weighted ? weights : NULL};
+    const lw_space space = {of->type, of->dimensions, of->metric, of->weighted ? weights : NULL};
     void *points = make_rows(of, count, false, &state);
-    void *queries = make_rows(of, QUERIES, true, &state);
+    void *queries = make_queries(of, size.queries, &state);
     lw_knn_options options;
     lw_knn_options_init(&options);
     options.method = LW_KNN_BRUTE;
     lw_knn_index *index = NULL;
     REQUIRE_OK(lw_knn_create(on->context, space, points, count, &options, &index));
-    void *distances = allocate(array_bytes(of->type, QUERIES * of->k));
-    int64_t *indices = allocate(array_bytes(LW_I64, QUERIES * of->k));
-    REQUIRE_OK(lw_knn_query(on->context, index, queries, QUERIES, of->k, distances, indices, NULL));
+    void *distances = allocate(array_bytes(of->type, size.queries * of->k));
+    int64_t *indices = allocate(array_bytes(LW_I64, size.queries * of->k));
+    REQUIRE_OK(
+        lw_knn_query(on->context, index, queries, size.queries, of->k, distances, indices, NULL));
     /* This radius cuts through a cluster that the codes barely resolve. */
-    const double radius = load(of->type, distances, (CLUSTERS - 3) * of->k - 1).f;
-    lw_knn_arrays lists = {0};
-    REQUIRE_OK(lw_knn_radius(on->context, index, queries, QUERIES, radius, provide, &lists, NULL));
+    const double radius =
+        load(of->type, distances, least(size.queries, CLUSTERS - 3) * of->k - 1).f;
+    lw_knn_arrays lists = {.offsets = allocate(array_bytes(LW_I64, size.queries + 1))};
+    REQUIRE_OK(lw_knn_radius(on->context, index, queries, size.radius_queries, radius, provide,
+                             &lists, NULL));
     neighbor *found = allocate((size_t)count * sizeof *found);
-    for (int64_t query = 0; query < QUERIES; query++) {
-        int64_t kept = list_nearest(&space, points, count, queries, query, INFINITY, of->k, found);
-        for (int64_t rank = 0; rank < of->k; rank++) {
-            REQUIRE(indices[query * of->k + rank] == (rank < kept ? found[rank].index : -1),
-                    "%s: neighbour %" PRId64 " of query %" PRId64, of->name, rank, query);
+    for (int64_t distinct = 0; distinct < least(size.queries, QUERIES); distinct++) {
+        int64_t kept =
+            list_nearest(&space, points, count, queries, distinct, INFINITY, of->k, found);
+        for (int64_t query = distinct; query < size.queries; query += QUERIES) {
+            REQUIRE(lists_them(indices + query * of->k, of->k, found, kept),
+                    "%s: the nearest of query %" PRId64, of->name, query);
         }
-        kept = list_nearest(&space, points, count, queries, query, radius, count, found);
-        const int64_t first = lists.offsets[query];
-        bool same = lists.offsets[query + 1] - first == kept;
-        for (int64_t rank = 0; rank < kept && same; rank++) {
-            same = lists.indices[first + rank] == found[rank].index;
+        kept = list_nearest(&space, points, count, queries, distinct, radius, count, found);
+        for (int64_t query = distinct; query < size.radius_queries; query += QUERIES) {
+            const int64_t first = lists.offsets[query];
+            REQUIRE(lists.offsets[query + 1] - first == kept &&
+                        lists_them(lists.indices + first, kept, found, kept),
+                    "%s: the points within the radius of query %" PRId64, of->name, query);
         }
-        REQUIRE(same, "%s: the points within the radius of query %" PRId64, of->name, query);
     }
     lw_knn_destroy(index);
     void *const blocks[] = {points,        queries,       distances, indices,
@@ -115,10 +155,23 @@ static void check_scenery(const session *on, const scenery *of, int64_t count, u
     }
 }
 
+/* A GPU sieves many pairs, unless k is large, and stores the scores of a few in many dimensions. */
 static void strained_filter(const session *on) {
+    const bool slow = (on->kind & CUDA) != 0 && gpu_is_stand_in;
+    const bool real_gpu = (on->kind & CUDA) != 0 && !slow;
     for (int i = 0; i < COUNT_OF(sceneries) * on->rounds; i += (int)on->every) {
-        const int64_t count = (on->tier > NORMAL ? 40000 : 2100) + 37 * i;
-        check_scenery(on, &sceneries[i % COUNT_OF(sceneries)], count, on->seed + i);
+        scenery of = sceneries[i % COUNT_OF(sceneries)];
+        const int64_t points = (real_gpu || on->tier > NORMAL ? 40000
+                                : slow                        ? 4200
+                                                              : 2100) +
+                               37 * i;
+        const int64_t queries = real_gpu ? 700 : slow ? 190 : QUERIES;
+        check_scenery(on, &of, (extent){points, queries, slow && i % 4 != 1 ? 1 : queries},
+                      on->seed + i);
+        of.dimensions += MORE_DIMENSIONS;
+        check_scenery(on, &of, (extent){400 + i, QUERIES, slow ? 1 : QUERIES}, on->seed + i);
+        /* Too few points for codes, so the CPU estimates their sums. */
+        check_scenery(on, &of, (extent){50 + i, 1 + i % 3, 1}, on->seed + i);
     }
 }
 
