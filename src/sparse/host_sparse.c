@@ -10,7 +10,10 @@ enum {
     STRETCH = 1 << 14,
     STEPS_PER_THREAD = 1 << 15,
     GROUP = 8, /* entries of a long row that are summed apart */
-    PREFETCH_ENTRIES = 256,
+    PREFETCH_ENTRIES = 512,
+    HELD_ROWS = 128,
+    COLLISION_PERIOD = 1 << 16, /* in bytes, like the next */
+    COLLISION_REACH = 256,
 };
 
 typedef struct stretch {
@@ -34,6 +37,19 @@ LWI_INLINE uint64_t column_at(const lwi_spmv_job *job, bool wide, int64_t entry)
 LWI_INLINE void prefetch_entries(const lwi_spmv_job *job, bool wide, size_t size, int64_t entry) {
     lwi_prefetch(job->matrix.indices, (uint64_t)(entry + PREFETCH_ENTRIES) * (wide ? 8 : 4));
     lwi_prefetch(job->matrix.values, (uint64_t)(entry + PREFETCH_ENTRIES) * size);
+}
+
+/* A row often reads the element of x beside the one of y that was just stored. If their addresses
+ * end alike, some processors make the load wait for the store, so sums are then held back from y.
+ */
+static bool may_collide(const lwi_spmv_job *job) {
+    return ((uintptr_t)job->x - (uintptr_t)job->y + COLLISION_REACH) % COLLISION_PERIOD <
+           2 * COLLISION_REACH;
+}
+
+/* Out of line, this gets the C library's vectors rather than a slow string instruction. */
+__attribute__((noinline)) static void copy_sums(void *target, const void *source, size_t bytes) {
+    memcpy(target, source, bytes);
 }
 
 #define NUMBER float

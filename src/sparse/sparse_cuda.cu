@@ -1,5 +1,6 @@
-/* One kernel cuts the merge path into tiles, the next sums the rows in each tile, and the last adds
- * to each row what it had in earlier tiles. Every sum has a fixed order. */
+/* One launch. Each warp finds its own span of the merge path and sums it chunk by chunk, with no
+ * barrier. The pieces of a row that spans share meet pairwise, and nobody waits for a warp that has
+ * not arrived. Every sum has a fixed order. */
 #include "cuda/warp_scan.cuh"
 #include "sparse/sparse.h"
 
@@ -8,294 +9,362 @@ namespace {
 enum {
     THREADS = 128,
     WARPS = THREADS / LWI_WARP,
-    TEAM = LWI_WARP / 2,
-    FEW_TILES = 8, /* for each multiprocessor */
-    HELPER_THREADS = 64,
-    FEW_CARRIES = 4,
+    RESIDENT = 8,
+    TEAM = LWI_WARP / 2, /* the lanes that search for one end of a span */
+    WAY_BITS = 5,
+    WAYS = 1 << WAY_BITS,
+    LONGEST_SPAN = 5000,
 };
 
-/* A thread's items are odd, so that its run of them has no bank conflicts. */
-template <typename T>
-constexpr int ITEMS = sizeof(T) == 4 ? 15 : 9;
-template <typename T>
-constexpr int TILE = THREADS *ITEMS<T>;
-template <typename Index>
-constexpr int RESIDENT = sizeof(Index) == 4 ? 10 : 8;
+/* A lane's items are odd, so that its run of them has no bank conflicts. */
+template <typename T, typename Index>
+constexpr int ITEMS = sizeof(T) + sizeof(Index) == 8 ? 15 : 9;
+
+using meeting_word = unsigned long long;
 
 struct spmv_arguments {
     lwi_spmv_job job;
-    int64_t tiles;
-    int tile_steps;
-    bool searching;       /* a few tiles find their own rows, which saves a launch */
-    int64_t *rows_before; /* for each tile, and the end */
-    void *carries;        /* each tile's sum after its last row's end */
+    uint32_t spans;
+    int span_steps;
+    double rows_per_step;
+    meeting_word *meetings; /* for each span's start, a word for each 32 bits of a sum */
     uint64_t *problem;
 };
 
-LWI_DEVICE int64_t steps_before(const spmv_arguments &arguments, int64_t tile) {
-    return lwi_min(tile * arguments.tile_steps,
-                   arguments.job.matrix.rows + arguments.job.matrix.entries);
-}
-
-LWI_DEVICE void cut_path(const spmv_arguments &arguments, lwi_no_shared &) {
-    const int64_t tile = int64_t(blockIdx.x) * HELPER_THREADS + threadIdx.x;
-    if (tile <= arguments.tiles) {
-        arguments.rows_before[tile] = lwi_rows_ended(&arguments.job, steps_before(arguments, tile));
-    }
-}
-
-template <typename T>
-struct tile_shared {
-    int64_t bounds[2];
-    T sums[TILE<T>];
-    T warp_sums[WARPS];
-    uint32_t starts[THREADS]; /* a bit for each of a thread's items: whether a row starts there */
-    uint16_t places[TILE<T> + 2]; /* the offsets within the tile, between 0 and its entries */
-    bool warp_starts[WARPS];
+template <typename T, int Items>
+struct warp_shared {
+    T sums[Items * LWI_WARP];  /* products, and then each row's sum where the next row starts */
+    uint32_t starts[LWI_WARP]; /* a bit for each of a lane's items: whether a row starts there */
+    T pieces[2];               /* of the span's first row, and of the one that it leaves open */
 };
 
-struct tile_span {
+template <typename T, int Items>
+struct block_shared {
+    warp_shared<T, Items> warps[WARPS];
+};
+
+/* Rows count from first_row and entries from `base`, which is aligned for whole cache lines. */
+struct span {
     int64_t first_row;
-    int64_t begin;
-    int rows; /* that end in it */
-    int entries;
-    bool sound; /* if not, it is empty */
+    int64_t base;
+    int begin;
+    int end;
+    int rows;   /* that end in it; the next one is left open */
+    bool sound; /* if the offsets are not, it may be empty */
 };
 
-/* lwi_rows_ended by half a warp, for both halves at once. */
-LWI_DEVICE int64_t rows_ended_by_team(const lwi_spmv_job &job, int64_t steps) {
-    enum { PROBES = 4, WAYS = TEAM * PROBES };
-    const int member = lwi_lane() % TEAM;
-    int64_t low = lwi_max(0, steps - job.matrix.entries);
-    int64_t high = lwi_min(steps, job.matrix.rows);
-    while (__any_sync(LWI_ALL_LANES, low < high)) {
-        const int64_t gap = (high - low) / WAYS + 1;
-        unsigned ended = 0;
+/* How far a warp has got with its rows. */
+struct cursor {
+    int row;
+    int row_begin;
+};
+
+/* For each team: how many of the row counts low + gap, low + 2 gap... end within its steps. */
+LWI_DEVICE int ways_ended(const lwi_spmv_job &job, int64_t steps, int64_t low, int64_t gap) {
+    unsigned ended = 0;
 #pragma unroll
-        for (int probe = 0; probe < PROBES; probe++) {
-            const int64_t rows = low + (probe * TEAM + member + 1) * gap;
-            const uint64_t offset = lwi_row_offset(&job, lwi_min(rows, high));
-            ended += (rows <= high) & (offset <= uint64_t(steps - rows));
-        }
-        const int shift = lwi_lane() / TEAM * 8;
-        low += (__reduce_add_sync(LWI_ALL_LANES, ended << shift) >> shift & 0xff) * gap;
-        high = lwi_min(high, low + gap - 1);
+    for (int first = 1; first <= WAYS; first += TEAM) {
+        const int64_t rows = low + (first + lwi_lane() % TEAM) * gap;
+        const uint64_t offset = lwi_row_offset(&job, lwi_min(rows, job.matrix.rows));
+        ended += (rows <= job.matrix.rows) & (offset + rows <= uint64_t(steps));
     }
-    return low;
+    const int shift = lwi_lane() / TEAM * 8;
+    return int(__reduce_add_sync(LWI_ALL_LANES, ended << shift) >> shift & 0xff);
 }
 
-/* Includes a barrier. */
-LWI_DEVICE tile_span find_tile(const spmv_arguments &arguments, int64_t (&bounds)[2]) {
-    const int64_t tile = blockIdx.x;
-    if (lwi_warp() == 0) {
-        const int side = lwi_lane() / TEAM;
-        const int64_t cut = tile + side;
-        const bool searching = arguments.searching;
-        const int64_t bound = searching
-                                  ? rows_ended_by_team(arguments.job, steps_before(arguments, cut))
-                                  : arguments.rows_before[cut];
-        if (lwi_lane() % TEAM == 0) {
-            bounds[side] = bound;
-            if (searching && (side == 0 || cut == arguments.tiles)) {
-                arguments.rows_before[cut] = bound;
-            }
-        }
-    }
-    __syncthreads();
-    const int64_t first_row = bounds[0];
-    const int64_t end_row = bounds[1];
-    const int64_t first_step = tile * arguments.tile_steps;
-    const int steps = int(steps_before(arguments, tile + 1) - first_step);
-    const bool sound = uint64_t(end_row - first_row) <= uint64_t(steps);
-    const int rows = sound ? int(end_row - first_row) : 0;
-    return {first_row, first_step - first_row, rows, sound ? steps - rows : 0, sound};
-}
-
-/* Products past the tile's entries are of column 0, and no row's sum includes them. */
-template <typename T, typename Index>
-LWI_DEVICE void multiply_entries(const spmv_arguments &arguments, tile_span span, T *products) {
+/* lwi_rows_ended for both teams at once. It first looks where equal rows would put the answer.
+ * Failing that, every warp starts with the same probes, which are therefore cached. */
+LWI_DEVICE int64_t rows_ended_by_team(const spmv_arguments &arguments, int64_t steps) {
     const lwi_spmv_job &job = arguments.job;
-    const int64_t first = span.begin + threadIdx.x;
-    const Index *indices = static_cast<const Index *>(job.matrix.indices) + first;
-    const T *values = static_cast<const T *>(job.matrix.values) + first;
-    const int mine = span.entries - int(threadIdx.x);
-    Index columns[ITEMS<T>];
-    T factors[ITEMS<T>];
+    const int64_t near = lwi_max(0, int64_t(double(steps) * arguments.rows_per_step) - WAYS / 2);
+    const int nearby = ways_ended(job, steps, near, 1);
+    const bool found = (nearby > 0 || near == 0) && nearby < WAYS;
+    int64_t low = 0;
+    if (__any_sync(LWI_ALL_LANES, !found)) {
+        const int top_bit = 63 - __clzll(job.matrix.rows);
+        for (int shift = top_bit / WAY_BITS * WAY_BITS; shift >= 0; shift -= WAY_BITS) {
+            low += int64_t(ways_ended(job, steps, low, int64_t(1) << shift)) << shift;
+        }
+    }
+    return lwi_min(lwi_max(found ? near + nearby : low, steps - job.matrix.entries), steps);
+}
+
+LWI_DEVICE span find_span(const spmv_arguments &arguments, uint32_t number) {
+    const lw_csr &matrix = arguments.job.matrix;
+    const int64_t first_step = int64_t(number) * arguments.span_steps;
+    const int steps = int(lwi_min(arguments.span_steps, matrix.rows + matrix.entries - first_step));
+    const int64_t bound = rows_ended_by_team(arguments, first_step + lwi_lane() / TEAM * steps);
+    const int64_t first_row = __shfl_sync(LWI_ALL_LANES, bound, 0);
+    const uint64_t ended = __shfl_sync(LWI_ALL_LANES, bound, TEAM) - first_row;
+    const bool sound = ended <= uint64_t(steps);
+    const int rows = sound ? int(ended) : 0;
+    const int begin = int((first_step - first_row) % LWI_WARP);
+    return {first_row, first_step - first_row - begin,
+            begin,     begin + (sound ? steps - rows : 0),
+            rows,      sound};
+}
+
+/* -1 for an offset outside the span, and INT32_MAX for rows after the open one. */
+LWI_DEVICE int row_end(const lwi_spmv_job &job, const span &own, int row) {
+    if (row >= own.rows) {
+        return row == own.rows ? own.end : INT32_MAX;
+    }
+    const uint64_t end = lwi_row_offset(&job, own.first_row + row + 1) - own.base;
+    return end <= uint64_t(own.end) ? int(end) : -1;
+}
+
+template <typename T, typename Index>
+struct entries {
+    Index columns[ITEMS<T, Index>];
+    T factors[ITEMS<T, Index>];
+};
+
+/* Those after the span are of column 0. */
+template <typename T, typename Index>
+LWI_DEVICE entries<T, Index> read_entries(const lwi_spmv_job &job, const span &own, int chunk) {
+    const int first = chunk + lwi_lane();
+    const Index *indices = static_cast<const Index *>(job.matrix.indices) + own.base + first;
+    const T *values = static_cast<const T *>(job.matrix.values) + own.base + first;
+    const int left = own.end - first;
+    entries<T, Index> read;
+#pragma unroll
+    for (int i = 0; i < ITEMS<T, Index>; i++) {
+        read.columns[i] = i * LWI_WARP < left ? __ldcs(indices + i * LWI_WARP) : 0;
+        read.factors[i] = i * LWI_WARP < left ? __ldcs(values + i * LWI_WARP) : 0;
+    }
+    return read;
+}
+
+/* Entries just before the span are multiplied too. A row that nobody reads takes them. */
+template <typename T, typename Index>
+LWI_DEVICE void multiply_entries(const spmv_arguments &arguments, const span &own, int chunk,
+                                 const entries<T, Index> &read, T *products) {
+    const lwi_spmv_job &job = arguments.job;
     Index highest = 0;
 #pragma unroll
-    for (int i = 0; i < ITEMS<T>; i++) {
-        columns[i] = i * THREADS < mine ? __ldcs(indices + i * THREADS) : 0;
-        factors[i] = i * THREADS < mine ? __ldcs(values + i * THREADS) : 0;
-    }
-#pragma unroll
-    for (const Index column : columns) {
+    for (const Index column : read.columns) {
         highest = max(highest, column);
     }
     if (highest >= job.column_limit) {
+        const int end = min(own.end, chunk + ITEMS<T, Index> * LWI_WARP);
 #pragma unroll 1
-        for (int at = 0; at < mine; at += THREADS) {
-            if (indices[at] >= job.column_limit) {
-                lwi_report(arguments.problem, LWI_BAD_INDEX, first + at);
+        for (int64_t at = own.base + chunk + lwi_lane(); at < own.base + end; at += LWI_WARP) {
+            if (static_cast<const Index *>(job.matrix.indices)[at] >= job.column_limit) {
+                lwi_report(arguments.problem, LWI_BAD_INDEX, at);
             }
         }
         return;
     }
 #pragma unroll
-    for (int i = 0; i < ITEMS<T>; i++) {
-        products[i * THREADS + threadIdx.x] =
-            factors[i] * __ldg(static_cast<const T *>(job.x) + columns[i]);
+    for (int i = 0; i < ITEMS<T, Index>; i++) {
+        products[i * LWI_WARP + lwi_lane()] =
+            read.factors[i] * __ldg(static_cast<const T *>(job.x) + read.columns[i]);
     }
 }
 
-/* Fills in the places and the starts. Returns false if an offset is outside the tile. */
-template <typename T>
-LWI_DEVICE bool mark_rows(const lwi_spmv_job &job, tile_span span, tile_shared<T> &shared) {
-    bool sound = span.sound;
-#pragma unroll 2
-    for (int row = int(threadIdx.x) + 1; row <= span.rows; row += THREADS) {
-        const uint64_t offset = lwi_row_offset(&job, span.first_row + row) - span.begin;
-        sound &= offset <= uint64_t(span.entries);
-        const unsigned place = min(unsigned(offset), unsigned(span.entries));
-        shared.places[row] = uint16_t(place);
-        atomicOr(&shared.starts[place / ITEMS<T>], 1U << place % ITEMS<T>);
+/* Marks where rows end in a chunk, and returns the first row that does not. `end` is that of this
+ * lane's first row. */
+template <int Items>
+LWI_DEVICE int mark_rows(const lwi_spmv_job &job, const span &own, int chunk, int row, int end,
+                         uint32_t *starts) {
+    for (;; row += LWI_WARP, end = row_end(job, own, row + lwi_lane())) {
+        const auto place = unsigned(end - chunk);
+        if (place < Items * LWI_WARP) {
+            atomicOr(&starts[place / Items], 1U << place % Items);
+        }
+        const unsigned beyond = __ballot_sync(LWI_ALL_LANES, end - chunk >= Items * LWI_WARP);
+        if (beyond != 0) {
+            return row + __ffs(beyond) - 1;
+        }
     }
-    if (threadIdx.x == 0) {
-        shared.places[0] = 0;
-        shared.places[span.rows + 1] = uint16_t(span.entries);
+}
+
+/* Leaves each row's sum at its mark, and clears the marks. Lane 0's `carry` is the sum so far of
+ * the row that is open, and it gets the next chunk's. */
+template <typename T, int Items>
+LWI_DEVICE T sum_rows(warp_shared<T, Items> &shared, T carry) {
+    const int lane = lwi_lane();
+    T *run = shared.sums + lane * Items;
+    const uint32_t starts = shared.starts[lane];
+    shared.starts[lane] = 0;
+    T sum = lane == 0 ? carry : 0;
+#pragma unroll
+    for (int i = 0; i < Items; i++) {
+        const T product = run[i];
+        if ((starts >> i & 1) != 0) {
+            run[i] = sum;
+            sum = 0;
+        }
+        sum += product;
+    }
+    const unsigned starting = __ballot_sync(LWI_ALL_LANES, starts != 0);
+    const int nearest_start = 31 - __clz((starting & (lwi_lanes_below() * 2 + 1)) | 1);
+    sum = lwi_warp_scan<LW_SUM>(sum, lane - nearest_start);
+    carry = __shfl_sync(LWI_ALL_LANES, sum, (lane + LWI_WARP - 1) % LWI_WARP);
+    if (lane != 0 && starts != 0) {
+        run[__ffs(starts) - 1] += carry;
+    }
+    return carry;
+}
+
+template <typename T>
+LWI_DEVICE void write_row(const lwi_spmv_job &job, int64_t row, T sum) {
+    T *y = static_cast<T *>(job.y) + row;
+    *y = job.accumulate ? *y + sum : sum;
+}
+
+/* Writes the rows up to end_row. Returns false if this lane saw offsets go backwards. */
+template <typename T, int Items>
+LWI_DEVICE bool write_rows(const lwi_spmv_job &job, const span &own, int chunk, cursor &at,
+                           int end_row, int end, warp_shared<T, Items> &shared) {
+    bool sound = true;
+    while (at.row < end_row) {
+        const int count = min(end_row - at.row, int(LWI_WARP));
+        const int row = at.row + lwi_lane();
+        const int before = __shfl_up_sync(LWI_ALL_LANES, end, 1);
+        const int begin = lwi_lane() == 0 ? at.row_begin : before;
+        if (lwi_lane() < count) {
+            sound &= begin <= end;
+            const T sum = begin < end && end >= chunk ? shared.sums[end - chunk] : 0;
+            if (row == 0 || row == own.rows) {
+                shared.pieces[row != 0] = sum;
+            } else {
+                write_row(job, own.first_row + row, sum);
+            }
+        }
+        at = {at.row + count, __shfl_sync(LWI_ALL_LANES, end, count - 1)};
+        end = at.row < end_row ? row_end(job, own, at.row + lwi_lane()) : end;
     }
     return sound;
 }
 
-/* Turns the products into running sums that restart with each row. */
+/* The first of two threads to come leaves its sum and its `cut`, and gets false. The second adds
+ * that sum to its own, takes that cut and clears the words. */
 template <typename T>
-LWI_DEVICE void scan_rows(tile_shared<T> &shared) {
-    T *own = shared.sums + threadIdx.x * ITEMS<T>;
-    const uint32_t starts = shared.starts[threadIdx.x];
-    T items[ITEMS<T>];
-    T sum = 0;
-#pragma unroll
-    for (int i = 0; i < ITEMS<T>; i++) {
-        items[i] = own[i];
-        sum = (starts >> i & 1) != 0 ? items[i] : sum + items[i];
+LWI_DEVICE bool meet(meeting_word *words, T &sum, uint32_t &cut) {
+    auto halves = lwi_bit_cast<lwi_packet<uint32_t, sizeof(T) / sizeof(uint32_t)>>(sum);
+    const meeting_word tag = meeting_word(cut + 1) << 32;
+    const meeting_word met = atomicExch(words, tag | halves.items[0]);
+    if constexpr (sizeof(T) == 8) {
+        meeting_word rest = 0;
+        if (met == 0) {
+            lwi_store_relaxed(words + 1, tag | halves.items[1]);
+        } else {
+            while ((rest = lwi_load_relaxed(words + 1)) == 0) {
+                lwi_spin();
+            }
+            lwi_store_relaxed(words + 1, meeting_word(0));
+        }
+        halves.items[1] = uint32_t(rest);
     }
-    const unsigned starting = __ballot_sync(LWI_ALL_LANES, starts != 0);
-    const int nearest_start = 31 - __clz((starting & (lwi_lanes_below() * 2 + 1)) | 1);
-    sum = lwi_warp_scan<LW_SUM>(sum, lwi_lane() - nearest_start);
-    if (lwi_lane() == LWI_WARP - 1) {
-        shared.warp_sums[lwi_warp()] = sum;
-        shared.warp_starts[lwi_warp()] = starting != 0;
+    if (met == 0) {
+        return false;
     }
-    sum = __shfl_up_sync(LWI_ALL_LANES, sum, 1);
-    sum = lwi_lane() > 0 ? sum : 0;
-    __syncthreads();
-    bool open = (starting & lwi_lanes_below()) == 0;
-#pragma unroll 1
-    for (int warp = lwi_warp() - 1; open && warp >= 0; warp--) {
-        sum += shared.warp_sums[warp];
-        open = !shared.warp_starts[warp];
+    lwi_store_relaxed(words, meeting_word(0));
+    halves.items[0] = uint32_t(met);
+    sum += lwi_bit_cast<T>(halves);
+    cut = uint32_t(met >> 32) - 1;
+    return true;
+}
+
+/* `sum` is a row's piece between two cuts, each a span's number, or 0 where the row ends. A piece
+ * joins its neighbour at the cut with fewer trailing zeros, so the pieces form the same tree in
+ * whatever order they come. Two come to each cut even if the offsets are bad. */
+template <typename T>
+LWI_DEVICE void finish_row(const spmv_arguments &arguments, int64_t row, uint32_t left,
+                           uint32_t right, T sum) {
+    while ((left | right) != 0) {
+        const bool leftwards = (left ^ (left - 1)) < (right ^ (right - 1));
+        const size_t place = size_t(leftwards ? left : right) * (sizeof(T) / sizeof(uint32_t));
+        uint32_t cut = leftwards ? right : left;
+        if (!meet(arguments.meetings + place, sum, cut)) {
+            return;
+        }
+        left = leftwards ? cut : left;
+        right = leftwards ? right : cut;
     }
-#pragma unroll
-    for (int i = 0; i < ITEMS<T>; i++) {
-        sum = (starts >> i & 1) != 0 ? items[i] : sum + items[i];
-        own[i] = sum;
+    if (row < arguments.job.matrix.rows) {
+        write_row(arguments.job, row, sum);
     }
 }
 
-/* A tile writes the rows that end in it. Every row ends in some tile, which checks its offset. */
+/* Every row ends in some span, which checks its offset. */
 template <typename T, typename Index>
-LWI_DEVICE void sum_tile(const spmv_arguments &arguments, tile_shared<T> &shared) {
+LWI_DEVICE void sum_span(const spmv_arguments &arguments, block_shared<T, ITEMS<T, Index>> &block) {
+    constexpr int items = ITEMS<T, Index>;
     const lwi_spmv_job &job = arguments.job;
-    const int64_t tile = blockIdx.x;
-    shared.starts[threadIdx.x] = 0;
-    const tile_span span = find_tile(arguments, shared.bounds);
-    if (threadIdx.x == 0) {
+    const int lane = lwi_lane();
+    const uint32_t number = blockIdx.x * WARPS + lwi_warp();
+    if (number >= arguments.spans) {
+        return;
+    }
+    warp_shared<T, items> &shared = block.warps[lwi_warp()];
+    const span own = find_span(arguments, number);
+    if (lane == 0) {
         const int64_t size = job.wide_offsets ? 8 : 4;
-        lwi_prefetch_range(job.matrix.offsets, span.first_row * size,
-                           (span.first_row + span.rows) * size);
+        lwi_prefetch_range(job.matrix.offsets, own.first_row * size,
+                           (own.first_row + own.rows) * size);
     }
-    multiply_entries<T, Index>(arguments, span, shared.sums);
-    bool sound = mark_rows(job, span, shared);
-    __syncthreads();
-    scan_rows(shared);
-    __syncthreads();
-    T *y = static_cast<T *>(job.y) + span.first_row;
-#pragma unroll 1
-    for (int row = int(threadIdx.x); row <= span.rows; row += THREADS) {
-        const int from = shared.places[row];
-        const int to = shared.places[row + 1];
-        const T sum = from < to ? shared.sums[to - 1] : 0;
-        sound &= from <= to;
-        if (row < span.rows) {
-            y[row] = job.accumulate ? y[row] + sum : sum;
-        } else {
-            static_cast<T *>(arguments.carries)[tile] = sum;
-        }
+    shared.starts[lane] = lane == own.begin / items ? 1U << own.begin % items : 0;
+    bool sound = own.sound && (number != 0 || lwi_offsets_span_entries(&job));
+    cursor at = {0, own.begin};
+    T carry = 0;
+    for (int chunk = 0; chunk <= own.end; chunk += items * LWI_WARP) {
+        __syncwarp();
+        const entries<T, Index> read = read_entries<T, Index>(job, own, chunk);
+        const int end = row_end(job, own, at.row + lane);
+        multiply_entries(arguments, own, chunk, read, shared.sums);
+        const int end_row = mark_rows<items>(job, own, chunk, at.row, end, shared.starts);
+        __syncwarp();
+        carry = sum_rows(shared, carry);
+        __syncwarp();
+        sound &= write_rows(job, own, chunk, at, end_row, end, shared);
     }
-    if (!sound || (tile == 0 && threadIdx.x == 0 && !lwi_offsets_span_entries(&job))) {
+    if (!sound) {
         lwi_report(arguments.problem, LWI_BAD_ROWS, job.matrix.entries);
     }
-}
-
-/* A thread finishes the first row that ends in its tile. A warp helps with a very long one. */
-template <typename T>
-LWI_DEVICE void add_carries(const spmv_arguments &arguments, lwi_no_shared &) {
-    const T *carries = static_cast<const T *>(arguments.carries);
-    const int64_t tile = int64_t(blockIdx.x) * HELPER_THREADS + threadIdx.x;
-    const int64_t row = tile < arguments.tiles ? arguments.rows_before[tile] : 0;
-    int64_t first = tile;
-    if (tile < arguments.tiles && row < arguments.rows_before[tile + 1]) {
-        first = int64_t(min((lwi_row_offset(&arguments.job, row) + row) / TILE<T>, uint64_t(tile)));
-    }
-    const bool many = tile - first > FEW_CARRIES;
-    T sum = 0;
-    for (int64_t earlier = first; !many && earlier < tile; earlier++) {
-        sum += carries[earlier];
-    }
-    for (unsigned waiting = __ballot_sync(LWI_ALL_LANES, many); waiting != 0;
-         waiting &= waiting - 1) {
-        const int owner = __ffs(waiting) - 1;
-        const int64_t end = tile - lwi_lane() + owner;
-        T share = 0;
-#pragma unroll 8
-        for (int64_t earlier = __shfl_sync(LWI_ALL_LANES, first, owner) + lwi_lane(); earlier < end;
-             earlier += LWI_WARP) {
-            share += carries[earlier];
-        }
-        share = __shfl_sync(LWI_ALL_LANES, lwi_warp_scan<LW_SUM>(share), LWI_WARP - 1);
-        sum = lwi_lane() == owner ? share : sum;
-    }
-    if (first < tile) {
-        static_cast<T *>(arguments.job.y)[row] += sum;
+    __syncwarp();
+    const bool first = lane == 0;
+    if (first || (lane == 1 && own.rows != 0)) {
+        const bool open = (!first || own.rows == 0) && number + 1 < arguments.spans;
+        finish_row(arguments, own.first_row + (first ? 0 : own.rows), first ? number : 0,
+                   open ? number + 1 : 0, shared.pieces[lane]);
     }
 }
 
+/* Spans fill the GPU a whole number of times, unless that would make them shorter than a chunk. */
 template <typename T, typename Index>
-lw_status launch_tiles(lw_context *context, const spmv_arguments &arguments) {
-    return lwi_launch<sum_tile<T, Index>, THREADS, RESIDENT<Index>>(context, arguments.tiles,
-                                                                    arguments);
+lw_status multiply(lw_context *context, const lwi_spmv_job &job) {
+    constexpr int shortest = (ITEMS<T, Index> - 1) * LWI_WARP;
+    const int64_t steps = job.matrix.rows + job.matrix.entries;
+    const int64_t resident = lwi_resident_blocks(context, INT64_MAX, RESIDENT) * WARPS;
+    const int64_t wanted = lwi_round_up(lwi_divide_up(steps, LONGEST_SPAN), resident);
+    const int64_t span_steps = lwi_max(lwi_divide_up(steps, wanted), shortest);
+    const int64_t spans = lwi_divide_up(steps, span_steps);
+    void *meetings = nullptr;
+    LWI_TRY(lwi_gpu_persistent(context, LWI_COUNTERS, size_t(spans) * 2 * sizeof(T), &meetings));
+    const spmv_arguments arguments = {job,
+                                      uint32_t(spans),
+                                      int(span_steps),
+                                      double(job.matrix.rows) / double(steps),
+                                      static_cast<meeting_word *>(meetings),
+                                      context->gpu->problem};
+    return lwi_launch<sum_span<T, Index>, THREADS, RESIDENT>(context, lwi_divide_up(spans, WARPS),
+                                                             arguments);
 }
 
 template <typename T>
 lw_status multiply(lw_context *context, const lwi_spmv_job &job) {
-    const int64_t tiles = lwi_divide_up(job.matrix.rows + job.matrix.entries, TILE<T>);
-    const int64_t helpers = lwi_divide_up(tiles + 1, HELPER_THREADS);
-    void *memory = nullptr;
-    LWI_TRY(lwi_gpu_scratch(context, (tiles + 1) * (sizeof(int64_t) + sizeof(T)), &memory));
-    auto *cuts = static_cast<int64_t *>(memory);
-    const bool searching = lwi_resident_blocks(context, tiles, FEW_TILES) == tiles;
-    const spmv_arguments arguments = {
-        job, tiles, TILE<T>, searching, cuts, cuts + tiles + 1, context->gpu->problem};
-    LWI_TRY((lwi_launch<cut_path, HELPER_THREADS>(context, searching ? 0 : helpers, arguments)));
-    LWI_TRY((job.wide_indices ? launch_tiles<T, uint64_t>(context, arguments)
-                              : launch_tiles<T, uint32_t>(context, arguments)));
-    return lwi_launch<add_carries<T>, HELPER_THREADS>(context, tiles > 1 ? helpers : 0, arguments);
+    return job.wide_indices ? multiply<T, uint64_t>(context, job)
+                            : multiply<T, uint32_t>(context, job);
 }
 
 } // namespace
 
 lw_status lwi_spmv_cuda(lw_context *context, const void *untyped) {
     const auto &job = *static_cast<const lwi_spmv_job *>(untyped);
-    return job.matrix.type == LW_F32   ? multiply<float>(context, job)
+    return job.matrix.rows == 0        ? LW_OK
+           : job.matrix.type == LW_F32 ? multiply<float>(context, job)
            : job.matrix.type == LW_F64 ? multiply<double>(context, job)
                                        : multiply<uint32_t>(context, job);
 }

@@ -1,54 +1,72 @@
 /* The sums of one element type. The including file defines NUMBER and TYPED(name). */
 
-/* Adds entries begin..end to *sum. Returns false at a column out of range. */
-LWI_INLINE bool TYPED(add_entries)(const lwi_spmv_job *job, bool wide, int64_t begin, int64_t end,
+/* Returns false at a column out of range. */
+LWI_INLINE bool TYPED(add_entry)(const lwi_spmv_job *job, bool wide, int64_t entry, NUMBER *sum) {
+    const uint64_t column = column_at(job, wide, entry);
+    if (__builtin_expect(column >= job->column_limit, 0)) {
+        return false;
+    }
+    *sum += ((const NUMBER *)job->matrix.values)[entry] * ((const NUMBER *)job->x)[column];
+    return true;
+}
+
+/* Adds the `count` entries from `begin`, which are at most a group. */
+LWI_INLINE bool TYPED(add_entries)(const lwi_spmv_job *job, bool wide, int64_t begin, int64_t count,
                                    NUMBER *sum) {
-    const NUMBER *values = job->matrix.values;
-    const NUMBER *x = job->x;
-    for (int64_t at = begin; at < end; at++) {
-        const uint64_t column = column_at(job, wide, at);
-        if (__builtin_expect(column >= job->column_limit, 0)) {
+    prefetch_entries(job, wide, sizeof *sum, begin);
+#pragma GCC unroll GROUP
+    for (int i = 0; i < GROUP; i++) {
+        if (i == count) {
+            break;
+        }
+        if (!TYPED(add_entry)(job, wide, begin + i, sum)) {
             return false;
         }
-        *sum += values[at] * x[column];
     }
     return true;
 }
 
-/* Groups have sums of their own, which overlap in time. */
+/* Groups have sums of their own, which overlap in time. Returns false on bad data. */
 LWI_INLINE bool TYPED(add_row)(const lwi_spmv_job *job, bool wide, int64_t begin, int64_t end,
                                NUMBER *sum) {
-    for (; __builtin_expect(end - begin > GROUP, 0); begin += GROUP) {
+    for (; __builtin_expect((uint64_t)(end - begin) > GROUP, 0); begin += GROUP) {
         NUMBER group = 0;
-        prefetch_entries(job, wide, sizeof group, begin);
-        if (!TYPED(add_entries)(job, wide, begin, begin + GROUP, &group)) {
+        if (end < begin || !TYPED(add_entries)(job, wide, begin, GROUP, &group)) {
             return false;
         }
         *sum += group;
     }
-    return TYPED(add_entries)(job, wide, begin, end, sum);
+    return TYPED(add_entries)(job, wide, begin, end - begin, sum);
 }
 
 LWI_INLINE bool TYPED(sum_stretch_of)(const lwi_spmv_job *given, bool wide, bool wide_offsets,
                                       stretch part, NUMBER *carry) {
     lwi_spmv_job job = *given; /* a copy, which stores to y cannot change */
     job.wide_offsets = wide_offsets;
-    NUMBER *y = job.y;
-    static const NUMBER zero;
-    const NUMBER *start = job.accumulate ? y + part.first_row : &zero;
-    int64_t begin = part.begin;
-    for (int64_t row = part.first_row; row < part.end_row; row++, start += job.accumulate) {
-        const uint64_t end = lwi_row_offset(&job, row + 1);
-        NUMBER sum = *start;
-        if (__builtin_expect(end - begin > (uint64_t)(part.end - begin), 0) ||
-            !TYPED(add_row)(&job, wide, begin, (int64_t)end, &sum)) {
-            return false;
+    static const NUMBER zeros[HELD_ROWS];
+    const bool holding = may_collide(&job);
+    for (int64_t first = part.first_row; first < part.end_row; first += HELD_ROWS) {
+        const int64_t rows = lwi_min(HELD_ROWS, part.end_row - first);
+        NUMBER *y = (NUMBER *)job.y + first;
+        const NUMBER *starts = job.accumulate ? y : zeros;
+        NUMBER held[HELD_ROWS];
+        NUMBER *sums = holding ? held : y;
+        for (int64_t row = 0; row < rows; row++) {
+            const uint64_t end = lwi_row_offset(&job, first + row + 1);
+            NUMBER sum = starts[row];
+            if (__builtin_expect(end > (uint64_t)part.end, 0) ||
+                !TYPED(add_row)(&job, wide, part.begin, (int64_t)end, &sum)) {
+                return false;
+            }
+            sums[row] = sum;
+            part.begin = (int64_t)end;
         }
-        y[row] = sum;
-        begin = (int64_t)end;
+        if (holding) {
+            copy_sums(y, held, (size_t)rows * sizeof *y);
+        }
     }
     *carry = 0;
-    return TYPED(add_row)(&job, wide, begin, part.end, carry);
+    return TYPED(add_row)(&job, wide, part.begin, part.end, carry);
 }
 
 /* Writes the rows that end in a stretch, and sets *carry to the sum of the entries after them.

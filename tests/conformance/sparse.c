@@ -26,7 +26,7 @@ static void draw_numbers(trial *t, array *input) {
     }
 }
 
-/* Rows have about equal lengths, or most are empty, or a few hold nearly everything. */
+/* Rows have equal or similar lengths, or most are empty, or a few hold nearly everything. */
 static void draw_offsets(trial *t) {
     const parameters *p = t->parameters;
     const int64_t rows = p->matrix.rows;
@@ -34,15 +34,16 @@ static void draw_offsets(trial *t) {
     const int64_t giants = one_in(t, 3) ? 1 + draw_below(t, 4) : 0;
     const int64_t filled_one_in = one_in(t, 3) ? draw_size(t, 10000) : 1;
     const int64_t usual = entries * filled_one_in / (rows + 1) / (giants != 0 ? 8 : 1) + 1;
+    const bool equal = one_in(t, 4);
     int64_t offset = 0;
     for (int64_t row = 0; row < length_of(p->offsets); row++) {
         store_bits(p->offsets->type, p->offsets->values, row, row < rows ? offset : entries);
         const int64_t longest = random_below(&t->data, rows) < giants        ? entries / giants
                                 : random_below(&t->data, filled_one_in) == 0 ? 2 * usual
                                                                              : 0;
-        offset = least(entries, offset + random_below(&t->data, longest + 1));
+        offset = least(entries, offset + (equal ? usual : random_below(&t->data, longest + 1)));
     }
-    note(t, " giants=%" PRId64 " filled=1/%" PRId64, giants, filled_one_in);
+    note(t, " giants=%" PRId64 " filled=1/%" PRId64 " equal=%d", giants, filled_one_in, equal);
 }
 
 static void spoil(trial *t) {
@@ -146,4 +147,27 @@ static void bad_arguments(const session *on) {
     REQUIRE_FAILURE(LW_ERROR_ARGUMENT, "matrix", lw_spmv(on->context, NULL, in, y, NULL));
 }
 
-const test sparse_tests[] = {{"spmv.bad_arguments", bad_arguments, EACH_BACK_END}, {0}};
+/* The CPU holds sums back when x and y have the same place in their pages. */
+static void aligned_vectors(const session *on) {
+    enum { ROWS = 1000, APART = 1 << 14 };
+    int32_t *x = allocate((APART + ROWS) * sizeof *x);
+    int32_t *y = x + APART;
+    int32_t offsets[ROWS + 1];
+    for (int32_t i = 0; i <= ROWS; i++) {
+        offsets[i] = x[i] = i;
+    }
+    const lw_csr diagonal = {ROWS, ROWS, ROWS, LW_I32, LW_I32, LW_I32, x, x, offsets};
+    lw_spmv_options options;
+    lw_spmv_options_init(&options);
+    for (int times = 1; times <= 2; times++, options.accumulate = true) {
+        REQUIRE_OK(lw_spmv(on->context, &diagonal, x, y, &options));
+        for (int32_t i = 0; i < ROWS; i++) {
+            assert_int_equal(y[i], times * i * i);
+        }
+    }
+    free(x);
+}
+
+const test sparse_tests[] = {{"spmv.aligned_vectors", aligned_vectors, THREADED},
+                             {"spmv.bad_arguments", bad_arguments, EACH_BACK_END},
+                             {0}};
