@@ -6,6 +6,12 @@ if(LANEWISE_HAS_CUDA AND LANEWISE_CUB)
   target_sources(lanewise_bench PRIVATE peer_cub.cu peer_cub_grouping.cu peer_cub_ordering.cu
                  peer_cub_runs.cu)
   target_compile_definitions(lanewise_bench PRIVATE BENCH_WITH_CUB)
+  target_sources(lanewise_bench PRIVATE peer_cusparse.c)
+  if(TARGET CUDA::cusparse)
+    set_source_files_properties(peer_cusparse.c PROPERTIES COMPILE_DEFINITIONS BENCH_WITH_CUSPARSE)
+    target_link_libraries(lanewise_bench PRIVATE CUDA::toolkit)
+    set_property(TARGET lanewise_bench APPEND PROPERTY BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
+  endif()
   # The peer is built as its users build it.
   set_source_files_properties(peer_cub.cu peer_cub_grouping.cu peer_cub_ordering.cu
                               peer_cub_runs.cu PROPERTIES

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import importlib.util
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -60,6 +61,7 @@ def sparse_pattern(pattern: str, data: Input) -> tuple[Any, Any]:
     """Return the indices and offsets of a square matrix with an entry for each draw."""
     count = len(data.draws)
     width = {"stencil": 7, "random": 16, "uneven": 16, "banded": 200}[pattern]
+    width = min(width, math.isqrt(count))  # cuSPARSE refuses more entries than places
     rows = -(-count // width)
     entries = data.peer.positions(count)
     offsets = (data.peer.positions(rows + 1) * width).clip(0, count)

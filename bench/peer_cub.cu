@@ -3,6 +3,7 @@
 #include "harness/coding.h"
 #include "harness/grouping.h"
 #include "harness/hashing.h"
+#include "harness/sparse.h"
 #include "lanewise/move.h"
 #include "peers.h"
 
@@ -231,6 +232,9 @@ const bench_peer *peer_for(const bench_case *what) {
     }
     if (bench_is_hashing(what) || bench_is_runs(what)) {
         return bench_is_runs(what) ? &bench_cub_runs : nullptr;
+    }
+    if (bench_is_spmv(what)) {
+        return bench_cusparse_peer();
     }
     if (what->operation == BENCH_EXTENDED) {
         const bool codes = what->extension == &bench_mtf || what->extension == &bench_unmtf;

@@ -3,6 +3,7 @@
 #include "harness/coding.h"
 #include "harness/hashing.h"
 #include "harness/ordering.h"
+#include "harness/sparse.h"
 #include "peers.h"
 
 #include <string.h>
@@ -179,6 +180,33 @@ static lw_status run_loop(const bench_work *work) {
     return LW_OK;
 }
 
+#define DEFINE_PRODUCT(name, Number)                                                               \
+    static void name(const lw_csr *matrix, const Number *x, Number y[]) {                          \
+        const Number *values = matrix->values;                                                     \
+        const int32_t *indices = matrix->indices;                                                  \
+        const int32_t *offsets = matrix->offsets;                                                  \
+        for (int64_t row = 0; row < matrix->rows; row++) {                                         \
+            Number total = 0;                                                                      \
+            for (int32_t at = offsets[row]; at < offsets[row + 1]; at++) {                         \
+                total += values[at] * x[indices[at]];                                              \
+            }                                                                                      \
+            y[row] = total;                                                                        \
+        }                                                                                          \
+    }
+
+DEFINE_PRODUCT(multiply_floats, float)
+DEFINE_PRODUCT(multiply_doubles, double)
+
+static lw_status multiply(const bench_work *work) {
+    const bench_product product = bench_product_of(work);
+    if (product.matrix.type == LW_F32) {
+        multiply_floats(&product.matrix, product.x, work->output);
+    } else {
+        multiply_doubles(&product.matrix, product.x, work->output);
+    }
+    return LW_OK;
+}
+
 static const bench_peer *peer_for(const bench_case *what) {
     static const bench_peer loop = {"loop", .run = run_loop};
     static const bench_peer merging_loop = {"loop", .run = merge};
@@ -186,6 +214,10 @@ static const bench_peer *peer_for(const bench_case *what) {
     static const bench_peer list_loop = {"loop", .run = move_to_front};
     if (what->extension == &bench_mtf || what->extension == &bench_unmtf) {
         return &list_loop;
+    }
+    static const bench_peer product_loop = {"loop", .run = multiply};
+    if (bench_is_spmv(what)) {
+        return &product_loop;
     }
     if (bench_is_runs(what)) {
         return &runs_loop;

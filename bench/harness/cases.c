@@ -5,6 +5,7 @@
 #include "harness/hashing.h"
 #include "harness/linear.h"
 #include "harness/ordering.h"
+#include "harness/sparse.h"
 #include "harness/vectors.h"
 #include "lanewise/compact.h"
 #include "lanewise/histogram.h"
@@ -99,7 +100,12 @@ const bench_case bench_cases[] = {
     {"gtsv-512-f32", BENCH_EXTENDED, LW_F32, .row_length = 512, .extension = &bench_tridiagonal},
     {"gtsv-512-f64", BENCH_EXTENDED, LW_F64, .row_length = 512, .extension = &bench_tridiagonal},
     {"gtsv-one-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_tridiagonal},
-    {"spmv-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_spmv},
+    {"spmv-stencil-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_spmv[BENCH_STENCIL]},
+    {"spmv-stencil-f64", BENCH_EXTENDED, LW_F64, .extension = &bench_spmv[BENCH_STENCIL]},
+    {"spmv-banded-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_spmv[BENCH_BANDED]},
+    {"spmv-random-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_spmv[BENCH_RANDOM_COLUMNS]},
+    {"spmv-random-f64", BENCH_EXTENDED, LW_F64, .extension = &bench_spmv[BENCH_RANDOM_COLUMNS]},
+    {"spmv-uneven-f32", BENCH_EXTENDED, LW_F32, .extension = &bench_spmv[BENCH_UNEVEN_ROWS]},
     {"list-rank", BENCH_EXTENDED, LW_U32, .extension = &bench_list_rank},
     {"mergesort-u32", BENCH_EXTENDED, LW_U32, .extension = &bench_one_column},
     {"columns-2xu32", BENCH_EXTENDED, LW_U32, BENCH_INDICES, .data_dependent = true,

@@ -3,21 +3,9 @@
 #include "core/context.h"
 #include "lanewise/listrank.h"
 #include "lanewise/move.h"
-#include "lanewise/sparse.h"
 #include "lanewise/tridiagonal.h"
 
-enum { ROW_ENTRIES = 16, BAND = 64, MOST_ELEMENTS = 1 << 26 };
-
-/* Writes `words` 32-bit words of the second input on the host. */
-static lw_status make_words(const bench_work *work, void *side, int64_t words,
-                            void (*write)(int64_t count, uint32_t *words)) {
-    void *memory = NULL;
-    LWI_TRY(lwi_host_allocate(work->context, (size_t)words * sizeof(uint32_t), &memory));
-    write(work->count, memory);
-    const lw_status status = lw_copy(work->context, memory, (size_t)words * sizeof(uint32_t), side);
-    lwi_host_free(work->context, memory);
-    return status;
-}
+enum { MOST_ELEMENTS = 1 << 26 };
 
 /* The diagonals a, b and c, one after another. The input is d. */
 static lw_status make_diagonals(const bench_work *work, void *side) {
@@ -46,41 +34,6 @@ const bench_extension bench_tridiagonal = {.run = solve,
                                            .most_elements = MOST_ELEMENTS,
                                            .alone = true};
 
-/* The indices, near the diagonal, and then the offsets. The input is both the values and x. */
-static void write_matrix(int64_t count, uint32_t *words) {
-    for (int64_t entry = 0; entry < count; entry++) {
-        words[entry] =
-            (uint32_t)lwi_min(entry / ROW_ENTRIES + (int64_t)(bench_hash(entry) % BAND), count - 1);
-    }
-    for (int64_t row = 0; row <= lwi_divide_up(count, ROW_ENTRIES); row++) {
-        words[count + row] = (uint32_t)lwi_min(row * ROW_ENTRIES, count);
-    }
-}
-
-static lw_status make_matrix(const bench_work *work, void *side) {
-    const int64_t words = work->count + lwi_divide_up(work->count, ROW_ENTRIES) + 1;
-    return make_words(work, side, words, write_matrix);
-}
-
-static lw_status multiply(const bench_work *work) {
-    const lw_csr matrix = {.rows = lwi_divide_up(work->count, ROW_ENTRIES),
-                           .columns = work->count,
-                           .entries = work->count,
-                           .type = work->what->type,
-                           .index_type = LW_U32,
-                           .offset_type = LW_U32,
-                           .values = work->input,
-                           .indices = work->side,
-                           .offsets = (const uint32_t *)work->side + work->count};
-    return lw_spmv(work->context, &matrix, work->input, work->output, NULL);
-}
-
-const bench_extension bench_spmv = {.run = multiply,
-                                    .make_side = make_matrix,
-                                    .side_size = 2 * sizeof(uint32_t),
-                                    .most_elements = MOST_ELEMENTS,
-                                    .alone = true};
-
 static void write_list(int64_t count, uint32_t *next) {
     uint64_t node = bench_shuffled(0, count);
     for (int64_t rank = 1; rank < count; rank++) {
@@ -90,7 +43,13 @@ static void write_list(int64_t count, uint32_t *next) {
 }
 
 static lw_status make_list(const bench_work *work, void *side) {
-    return make_words(work, side, work->count, write_list);
+    const size_t bytes = (size_t)work->count * sizeof(uint32_t);
+    void *memory = NULL;
+    LWI_TRY(lwi_host_allocate(work->context, bytes, &memory));
+    write_list(work->count, memory);
+    const lw_status status = lw_copy(work->context, memory, bytes, side);
+    lwi_host_free(work->context, memory);
+    return status;
 }
 
 static lw_status rank_list(const bench_work *work) {

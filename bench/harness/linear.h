@@ -1,10 +1,9 @@
-/* The cases of tridiagonal systems, sparse products and list ranking. Their peers are timed from
- * Python. */
+/* The cases of tridiagonal systems and list ranking. Their peers are timed from Python. */
 #ifndef BENCH_LINEAR_H
 #define BENCH_LINEAR_H
 
 #include "harness/harness.h"
 
-extern const bench_extension bench_tridiagonal, bench_spmv, bench_list_rank;
+extern const bench_extension bench_tridiagonal, bench_list_rank;
 
 #endif
