@@ -6,12 +6,15 @@
 #include "cpu/pool.h"
 #include "segmented/host_numbers.h"
 #include "sort/host_split.h"
+#include "split/host_places.h"
 
 /* Tuning. */
 enum {
     BATCH = 512,
     MOST_BUCKETS = 1 << 13, /* beyond this, sorting wins */
-    KEYS_PER_THREAD = 1 << 15,
+    KEYS_PER_THREAD = 1 << 14,
+    KEYS_PER_BUCKET = 256,
+    PIECES_PER_THREAD = 8,
     LONGEST_PIECE = 1 << 21
 };
 
@@ -138,19 +141,6 @@ static void count_piece(void *shared, int64_t piece, int worker) {
     lwi_sum_tallies(tallies, work->pitch, work->table + (size_t)piece * work->pitch);
 }
 
-static void find_places(const split *work, int64_t pieces) {
-    int64_t start = 0;
-    for (size_t bucket = 0; bucket < work->job.mapper.buckets; bucket++) {
-        work->job.offsets[bucket] = start;
-        for (size_t piece = 0; piece < (size_t)pieces; piece++) {
-            int64_t *place = &work->table[piece * work->pitch + bucket];
-            start += *place;
-            *place = start - *place;
-        }
-    }
-    work->job.offsets[work->job.mapper.buckets] = start;
-}
-
 static void move_piece(void *shared, int64_t piece, int worker) {
     (void)worker;
     const split *work = shared;
@@ -183,6 +173,15 @@ static lw_status number_splitters(lw_context *context, split *work) {
     return LW_OK;
 }
 
+/* Several pieces for each thread let the faster ones do more, while a piece fills its buckets well.
+ */
+static int64_t count_pieces(int64_t count, int64_t buckets, int workers) {
+    const int64_t shortest = lwi_max(KEYS_PER_THREAD, buckets * KEYS_PER_BUCKET);
+    const int64_t wanted =
+        workers > 1 ? lwi_min(count / shortest, (int64_t)workers * PIECES_PER_THREAD) : 1;
+    return lwi_max(lwi_round_up(count / LONGEST_PIECE + 1, workers), wanted);
+}
+
 lw_status LWI_CPU(lwi_split)(lw_context *context, const void *untyped) {
     split work = {.job = *(const lwi_split_job *)untyped, .bad = LWI_NONE_BAD};
     lwi_mapper *mapper = &work.job.mapper;
@@ -192,7 +191,7 @@ lw_status LWI_CPU(lwi_split)(lw_context *context, const void *untyped) {
     }
     const int64_t count = work.job.count;
     const int workers = lwi_workers(context, count, KEYS_PER_THREAD);
-    const int64_t pieces = lwi_round_up(count / LONGEST_PIECE + 1, workers);
+    const int64_t pieces = count_pieces(count, mapper->buckets, workers);
     work.piece_length = lwi_divide_up(count, pieces);
     void *memory = NULL;
     if (mapper->buckets > MOST_BUCKETS) {
@@ -202,8 +201,7 @@ lw_status LWI_CPU(lwi_split)(lw_context *context, const void *untyped) {
         LWI_TRY(lwi_report_bad(&work.bad, LWI_BAD_ID));
         return lwi_split_by_sorting(context, &work.job, work.ids);
     }
-    /* Threads share no cache line, nor the neighbouring one that a prefetcher would take. */
-    work.pitch = (size_t)lwi_round_up(mapper->buckets + LWI_CACHE_LINE / 2, LWI_CACHE_LINE / 4);
+    work.pitch = lwi_places_pitch(mapper->buckets);
     const size_t table_bytes = (size_t)pieces * work.pitch * sizeof(int64_t);
     const size_t tally_bytes = (size_t)workers * LWI_TALLIES * work.pitch * sizeof(uint32_t);
     LWI_TRY(lwi_host_scratch(context, table_bytes + tally_bytes, &memory));
@@ -211,6 +209,6 @@ lw_status LWI_CPU(lwi_split)(lw_context *context, const void *untyped) {
     work.tallies = (uint32_t *)((char *)memory + table_bytes);
     LWI_TRY(lwi_parallel(context, workers, pieces, count_piece, &work));
     LWI_TRY(lwi_report_bad(&work.bad, LWI_BAD_ID));
-    find_places(&work, pieces);
+    lwi_find_places(work.table, pieces, work.pitch, mapper->buckets, work.job.offsets);
     return lwi_parallel(context, workers, pieces, move_piece, &work);
 }
