@@ -49,19 +49,6 @@ LWI_DEVICE void *value_of(const lwi_table &table, Code *codes, int slot) {
     return reinterpret_cast<char *>(codes) + LWI_CODE_BYTES + slot * table.value_size;
 }
 
-LWI_DEVICE uint64_t load_value(const void *values, int64_t index, int size) {
-    return size == 4 ? static_cast<const uint32_t *>(values)[index]
-                     : static_cast<const uint64_t *>(values)[index];
-}
-
-LWI_DEVICE void store_value(void *values, int64_t index, int size, uint64_t value) {
-    if (size == 4) {
-        static_cast<uint32_t *>(values)[index] = uint32_t(value);
-    } else {
-        static_cast<uint64_t *>(values)[index] = value;
-    }
-}
-
 LWI_DEVICE uint64_t empty_value(int size) {
     return size == 4 ? UINT32_MAX : UINT64_MAX;
 }
@@ -86,10 +73,11 @@ LWI_DEVICE bucket_view view_bucket(const Code *codes, Code code) {
     return view;
 }
 
-/* Leaves `codes` at the bucket where the search ended. */
+/* Leaves `codes` at the bucket where the search ended. `at` is the nth of its `probes`. */
 template <typename Code>
-LWI_DEVICE bucket_view search(const lwi_table_job &job, probe<Code> at, Code *&codes) {
-    for (uint32_t probes = 1;; probes++) {
+LWI_DEVICE bucket_view search(const lwi_table_job &job, probe<Code> at, Code *&codes,
+                              uint32_t probes = 1) {
+    for (;; probes++) {
         codes = codes_of<Code>(job.table, at.bucket);
         const bucket_view view = view_bucket(codes, at.code);
         if (view.slot >= 0 || view.empty != 0 || probes == job.probes) {

@@ -9,6 +9,10 @@
 
 #include "hash/table.h"
 
+#ifndef __cplusplus
+#include "cpu/simd_match.h"
+#endif
+
 enum { LWI_MOST_EVICTIONS = 200, LWI_LOCK_BITS = 1 << 20 };
 
 typedef struct lwi_pair_in_hand {
@@ -26,20 +30,25 @@ LWI_SCALAR size_t lwi_lock_bytes(const lwi_table *table) {
     return (size_t)lwi_round_up(lwi_min(table->buckets, LWI_LOCK_BITS), 64) / 8;
 }
 
-LWI_SCALAR void lwi_lock_bucket(uint32_t *locks, uint32_t bucket) {
+LWI_SCALAR bool lwi_try_lock_bucket(uint32_t *locks, uint32_t bucket) {
+    if (locks == NULL) {
+        return true;
+    }
     uint32_t *word = locks + bucket % LWI_LOCK_BITS / 32;
     const uint32_t bit = 1U << bucket % 32;
 #ifdef __CUDA_ARCH__
-    while ((atomicOr(word, bit) & bit) != 0) {
-    }
+    const bool taken = (atomicOr(word, bit) & bit) == 0;
     __threadfence();
+    return taken;
 #else
-    while ((__atomic_fetch_or(word, bit, __ATOMIC_ACQUIRE) & bit) != 0) {
-    }
+    return (__atomic_fetch_or(word, bit, __ATOMIC_ACQUIRE) & bit) == 0;
 #endif
 }
 
 LWI_SCALAR void lwi_unlock_bucket(uint32_t *locks, uint32_t bucket) {
+    if (locks == NULL) {
+        return;
+    }
     uint32_t *word = locks + bucket % LWI_LOCK_BITS / 32;
     const uint32_t bit = 1U << bucket % 32;
 #ifdef __CUDA_ARCH__
@@ -58,6 +67,23 @@ LWI_SCALAR uint64_t lwi_peek(const char *words, int slot, int size) {
 #else
     return size == 4 ? __atomic_load_n((const uint32_t *)words + slot, __ATOMIC_RELAXED)
                      : __atomic_load_n((const uint64_t *)words + slot, __ATOMIC_RELAXED);
+#endif
+}
+
+LWI_SCALAR void lwi_peek_codes(const char *codes, int key_size, uint64_t *words) {
+#ifdef __CUDA_ARCH__
+    (void)key_size;
+    for (int half = 0; half < 2; half++) {
+        asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
+                     : "=l"(words[2 * half]), "=l"(words[2 * half + 1])
+                     : "l"(codes + half * LWI_CODE_BYTES / 2)
+                     : "memory");
+    }
+#else
+    for (int i = 0; i < LWI_CODE_BYTES / (int)sizeof *words; i++) {
+        words[i] = key_size == 4 ? lwi_peek(codes, 2 * i, 4) | lwi_peek(codes, 2 * i + 1, 4) << 32
+                                 : lwi_peek(codes, i, 8);
+    }
 #endif
 }
 
@@ -82,8 +108,12 @@ LWI_SCALAR uint64_t lwi_swap_word(char *words, int slot, int size, uint64_t word
 /* One thread's view of the table, and what it has done to it. */
 typedef struct lwi_evictor {
     lwi_table table;
-    uint32_t *locks;
+    uint32_t *locks; /* NULL if the thread is alone */
     lwi_pair_in_hand hand;
+    uint64_t stray;
+    int moves;       /* of the pair in hand, or -1 until the stray has been taken */
+    uint32_t bucket; /* that was entered last */
+    uint32_t random;
     int buried; /* slots marked as erased, less those reused */
     bool overflowed;
 } lwi_evictor;
@@ -92,16 +122,26 @@ LWI_SCALAR char *lwi_bucket_at(const lwi_table *table, uint32_t bucket) {
     return table->memory + bucket * lwi_bucket_bytes(table->key_size, table->value_size);
 }
 
-/* A bit for each erased slot, and above those one for each empty slot. */
+/* A bit for each erased slot, and above those one for each empty slot. Other threads may be
+ * changing the bucket. A wide load reads each aligned word whole, which ThreadSanitizer cannot
+ * know. */
 LWI_SCALAR uint32_t lwi_free_slots(const lwi_table *table, uint32_t bucket, int key_size) {
+    const char *codes = lwi_bucket_at(table, bucket);
+#if !defined(__cplusplus) && !defined(__SANITIZE_THREAD__)
+    return lwi_match_words(codes, table->erased, key_size);
+#else
     const int slots = LWI_CODE_BYTES / key_size;
     const uint64_t empty = key_size == 4 ? UINT32_MAX : UINT64_MAX;
+    uint64_t words[LWI_CODE_BYTES / sizeof(uint64_t)];
+    lwi_peek_codes(codes, key_size, words);
     uint32_t bits = 0;
     for (int slot = 0; slot < slots; slot++) {
-        const uint64_t code = lwi_peek(lwi_bucket_at(table, bucket), slot, key_size);
+        const uint64_t code =
+            key_size == 4 ? (uint32_t)(words[slot / 2] >> slot % 2 * 32) : words[slot];
         bits |= ((uint32_t)(code == table->erased) | (uint32_t)(code == empty) << slots) << slot;
     }
     return bits;
+#endif
 }
 
 LWI_SCALAR void lwi_swap_pair(lwi_evictor *own, uint32_t bucket, int slot, int key_size) {
@@ -109,37 +149,6 @@ LWI_SCALAR void lwi_swap_pair(lwi_evictor *own, uint32_t bucket, int slot, int k
     own->hand.code = lwi_swap_word(codes, slot, key_size, own->hand.code);
     own->hand.value =
         lwi_swap_word(codes + LWI_CODE_BYTES, slot, own->table.value_size, own->hand.value);
-}
-
-/* Puts the pair in hand in a free slot and returns true, or else swaps it for that of the slot
- * `victim`, unless that is -1. */
-LWI_SCALAR bool lwi_enter_bucket(lwi_evictor *own, uint32_t bucket, int victim, int key_size) {
-    const int slots = LWI_CODE_BYTES / key_size;
-    lwi_lock_bucket(own->locks, bucket);
-    const uint32_t bits = lwi_free_slots(&own->table, bucket, key_size);
-    int first = 0;
-    while (bits != 0 && (bits >> first & 1) == 0) {
-        first++;
-    }
-    if (bits != 0 || victim >= 0) {
-        lwi_swap_pair(own, bucket, bits != 0 ? first % slots : victim, key_size);
-    }
-    lwi_unlock_bucket(own->locks, bucket);
-    own->buried -= bits != 0 && first < slots;
-    return bits != 0;
-}
-
-/* An eviction may have given the listed slot to another pair, which does no harm. */
-LWI_SCALAR void lwi_take_stray(lwi_evictor *own, uint64_t number, int key_size) {
-    const int slots = LWI_CODE_BYTES / key_size;
-    const uint32_t bucket = (uint32_t)(number / slots);
-    lwi_lock_bucket(own->locks, bucket);
-    const bool full = lwi_free_slots(&own->table, bucket, key_size) >> slots == 0;
-    own->hand.code = full ? own->table.erased : UINT64_MAX;
-    own->hand.value = UINT64_MAX;
-    lwi_swap_pair(own, bucket, (int)(number % slots), key_size);
-    lwi_unlock_bucket(own->locks, bucket);
-    own->buried += full;
 }
 
 LWI_SCALAR void lwi_find_nests(const lwi_table *table, uint64_t code, int key_size,
@@ -150,40 +159,89 @@ LWI_SCALAR void lwi_find_nests(const lwi_table *table, uint64_t code, int key_si
     }
 }
 
-/* For a pair whose evictions ran out. Some bucket has room, because every thread with a pair in
+/* A bucket to enter, and the slot whose pair to take if none is free, or else -1. */
+typedef struct lwi_move {
+    uint32_t bucket;
+    int victim;
+} lwi_move;
+
+/* All the nests are read at once, so that their cache misses overlap. A pair whose evictions have
+ * run out goes along its sequence. Some bucket there has room, because every thread with a pair in
  * hand has freed a slot. */
-LWI_SCALAR void lwi_overflow(lwi_evictor *own, int key_size) {
+LWI_SCALAR lwi_move lwi_choose_move(lwi_evictor *own, int key_size) {
+    const int slots = LWI_CODE_BYTES / key_size;
+    const uint32_t code = (uint32_t)own->hand.code;
     uint32_t nests[LWI_NESTS];
     lwi_find_nests(&own->table, own->hand.code, key_size, nests);
-    uint32_t bucket = nests[0];
-    for (uint32_t probes = 1; !lwi_enter_bucket(own, bucket, -1, key_size);
-         probes += probes <= LWI_STRIDED_PROBES) {
-        bucket = lwi_next_bucket(&own->table, bucket, (uint32_t)own->hand.code, probes);
+    lwi_move move = {nests[0], -1};
+    if (own->moves > LWI_MOST_EVICTIONS) {
+        const uint32_t probes = (uint32_t)(own->moves - LWI_MOST_EVICTIONS);
+        move.bucket = lwi_next_bucket(&own->table, own->bucket, code, probes);
     }
-    own->overflowed = true;
+    if (own->moves >= LWI_MOST_EVICTIONS) {
+        return move;
+    }
+    own->random = lwi_hash_32(own->random + code, own->table.multiplier);
+    move.victim = (int)(own->random >> 16) % slots;
+    for (int nest = LWI_NESTS - 1; nest >= 0; nest--) {
+        const bool room = lwi_free_slots(&own->table, nests[nest], key_size) != 0;
+        const bool drawn = move.victim >= 0 && nest == (int)(own->random % LWI_NESTS);
+        move.bucket = room || drawn ? nests[nest] : move.bucket;
+        move.victim = room ? -1 : move.victim;
+    }
+    return move;
 }
 
-/* All the nests are read at once, so that their cache misses overlap. */
-LWI_SCALAR void lwi_bring_home(lwi_evictor *own, uint64_t number, int key_size) {
-    lwi_take_stray(own, number, key_size);
-    uint32_t random = (uint32_t)number;
-    for (int evictions = 0; evictions < LWI_MOST_EVICTIONS; evictions++) {
-        uint32_t nests[LWI_NESTS];
-        lwi_find_nests(&own->table, own->hand.code, key_size, nests);
-        random = lwi_hash_32(random + (uint32_t)own->hand.code, own->table.multiplier);
-        uint32_t chosen = 0;
-        int victim = (int)(random >> 16) % (LWI_CODE_BYTES / key_size);
-        for (int nest = LWI_NESTS - 1; nest >= 0; nest--) {
-            const bool room = lwi_free_slots(&own->table, nests[nest], key_size) != 0;
-            const bool drawn = victim >= 0 && nest == (int)(random % LWI_NESTS);
-            chosen = room || drawn ? nests[nest] : chosen;
-            victim = room ? -1 : victim;
-        }
-        if (lwi_enter_bucket(own, chosen, victim, key_size)) {
-            return;
-        }
+/* An eviction may have given the listed slot to another pair, which does no harm. */
+LWI_SCALAR void lwi_take_stray(lwi_evictor *own, lwi_move move, uint32_t free_slots, int key_size) {
+    const bool full = free_slots >> (LWI_CODE_BYTES / key_size) == 0;
+    own->hand.code = full ? own->table.erased : UINT64_MAX;
+    own->hand.value = UINT64_MAX;
+    lwi_swap_pair(own, move.bucket, move.victim, key_size);
+    own->buried += full;
+}
+
+LWI_SCALAR void lwi_enter_bucket(lwi_evictor *own, lwi_move move, uint32_t free_slots,
+                                 int key_size) {
+    const int slots = LWI_CODE_BYTES / key_size;
+#ifdef __CUDA_ARCH__
+    const int first = __ffs((int)free_slots) - 1;
+#else
+    const int first = __builtin_ffs((int)free_slots) - 1;
+#endif
+    if (first >= 0 || move.victim >= 0) {
+        lwi_swap_pair(own, move.bucket, first >= 0 ? first % slots : move.victim, key_size);
     }
-    lwi_overflow(own, key_size);
+    own->buried -= first >= 0 && first < slots;
+    own->overflowed |= own->moves >= LWI_MOST_EVICTIONS;
+}
+
+LWI_SCALAR void lwi_start_stray(lwi_evictor *own, uint64_t number) {
+    own->stray = number;
+    own->moves = -1;
+    own->random = (uint32_t)number;
+}
+
+/* Tries one move, and says whether every pair is in the table again. It never waits, so a lane that
+ * holds a lock is not kept from releasing it by a neighbour that wants one. */
+LWI_SCALAR bool lwi_move_stray(lwi_evictor *own, int key_size) {
+    const int slots = LWI_CODE_BYTES / key_size;
+    const bool taking = own->moves < 0;
+    const lwi_move listed = {(uint32_t)(own->stray / slots), (int)(own->stray % slots)};
+    const lwi_move move = taking ? listed : lwi_choose_move(own, key_size);
+    if (!lwi_try_lock_bucket(own->locks, move.bucket)) {
+        return false;
+    }
+    const uint32_t free_slots = lwi_free_slots(&own->table, move.bucket, key_size);
+    if (taking) {
+        lwi_take_stray(own, move, free_slots, key_size);
+    } else {
+        lwi_enter_bucket(own, move, free_slots, key_size);
+    }
+    lwi_unlock_bucket(own->locks, move.bucket);
+    own->bucket = move.bucket;
+    own->moves += own->moves <= LWI_MOST_EVICTIONS + LWI_STRIDED_PROBES;
+    return !taking && free_slots != 0;
 }
 
 #endif

@@ -37,22 +37,19 @@ static int64_t room_of(const lw_map *map) {
     return slots_at(map, map->load);
 }
 
-static uint32_t enough_probes(const lw_map *map) {
-    return LWI_STRIDED_PROBES + map->table.buckets;
-}
-
 static lw_status take_step(lw_context *context, const lw_map *map, lwi_table_job job,
-                           lwi_tally *tally) {
+                           lwi_table_tally *tally) {
     job.table = map->table;
     job.vacant = map->size + map->buried == 0;
     if (job.probes == 0) {
-        job.probes = map->overflowed ? enough_probes(map) : LWI_NESTS;
+        job.probes = map->overflowed ? lwi_enough_probes(&map->table) : LWI_NESTS;
     }
     job.tally = tally;
     return lwi_run(context, LWI_BACKENDS(lwi_probe), &job, NULL, 0);
 }
 
-static lw_status add_keys(lw_context *context, lw_map *map, lwi_table_job job, lwi_tally *tally) {
+static lw_status add_keys(lw_context *context, lw_map *map, lwi_table_job job,
+                          lwi_table_tally *tally) {
     const lw_status status = take_step(context, map, job, tally);
     map->size += tally->changed;
     map->buried += tally->buried;
@@ -83,8 +80,9 @@ lw_status lwi_map_rebuild(lw_context *context, lw_map *map, int64_t count) {
     LWI_TRY(allocate_table(&rebuilt, count));
     lw_status status = lwi_map_empty(context, &rebuilt);
     if (status == LW_OK && map->size != 0) {
-        lwi_tally tally = {0};
-        const lwi_table_job job = {LWI_ADOPT, .count = map->size, .probes = enough_probes(&rebuilt),
+        lwi_table_tally tally = {0};
+        const lwi_table_job job = {LWI_ADOPT, .count = map->size,
+                                   .probes = lwi_enough_probes(&rebuilt.table),
                                    .source = map->table};
         status = add_keys(context, &rebuilt, job, &tally);
     }
@@ -123,15 +121,15 @@ static lw_status grow(lw_context *context, lw_map *map, int64_t count) {
 
 /* Linear counting (Whang, Vander-Zanden and Taylor, 1990) on a sample that is chosen by code, so
  * that a key's copies are all in it or all out. */
-static lw_status estimate_new_keys(lw_context *context, const lw_map *map, lwi_table_job job,
-                                   int64_t *estimate) {
+lw_status lwi_map_estimate(lw_context *context, const lw_map *map, const void *keys, int64_t count,
+                           int64_t *estimate) {
+    lwi_table_job job = {LWI_SKETCH, .keys = keys, .count = lwi_min(count, LWI_LARGEST_BATCH)};
     int shift = 0;
     while (job.count >> shift > LWI_SKETCH_BITS) {
         shift++;
     }
-    job.step = LWI_SKETCH;
     job.sample_mask = ((uint64_t)1 << shift) - 1;
-    lwi_tally tally = {0};
+    lwi_table_tally tally = {0};
     LWI_TRY(take_step(context, map, job, &tally));
     const double clear = 1 - (double)tally.changed / (LWI_SKETCH_BITS + 1);
     const double sampled = -LWI_SKETCH_BITS * log(clear);
@@ -150,7 +148,7 @@ static lw_status make_room(lw_context *context, lw_map *map, const lwi_table_job
     int64_t new_keys = job->count;
     if (!has_room(map, map->size + new_keys) &&
         (map->size != 0 || job->count >= tuning.estimated_from)) {
-        LWI_TRY(estimate_new_keys(context, map, *job, &new_keys));
+        LWI_TRY(lwi_map_estimate(context, map, job->keys, job->count, &new_keys));
     }
     return has_room(map, map->size + new_keys) ? LW_OK : grow(context, map, map->size + new_keys);
 }
@@ -160,8 +158,8 @@ static lw_status insert(lw_context *context, lw_map *map, lwi_table_job job) {
     const int64_t most = map->size + job.count;
     LWI_TRY(make_room(context, map, &job));
     for (;;) {
-        lwi_tally tally = {0};
-        job.probes = has_room(map, most) ? enough_probes(map) : tuning.patience;
+        lwi_table_tally tally = {0};
+        job.probes = has_room(map, most) ? lwi_enough_probes(&map->table) : tuning.patience;
         LWI_TRY(add_keys(context, map, job, &tally));
         if (!tally.crowded) {
             break;
@@ -179,7 +177,7 @@ static lw_status insert(lw_context *context, lw_map *map, lwi_table_job job) {
 }
 
 static lw_status erase(lw_context *context, lw_map *map, lwi_table_job job) {
-    lwi_tally tally = {0};
+    lwi_table_tally tally = {0};
     const lw_status status = map->size != 0 ? take_step(context, map, job, &tally) : LW_OK;
     map->size -= tally.changed;
     map->buried += tally.buried;

@@ -1,12 +1,13 @@
-/* Dense ids. A batch's new keys are admitted, which flags where each first appears; compacting by
- * those flags lists them in order, and each is then assigned its place in the list. */
+/* Dense ids. A batch's new keys are admitted with the places where they first appear, which
+ * renumber.h then turns into ids. */
 #include "core/check.h"
 #include "core/portable.h"
 #include "core/refusals.h"
 #include "hash/map.h"
-#include "lanewise/compact.h"
+#include "hash/renumber.h"
 #include "lanewise/move.h"
 #include "lanewise/reduce.h"
+#include "lanewise/scan.h"
 
 #include <string.h>
 
@@ -14,8 +15,13 @@ static const struct {
     int64_t prefix_from;
     int64_t gpu_prefix_from;
     int64_t prefix_divisor;
+    int64_t shortest_prefix;
     int64_t repeats_in_prefix; /* of each new key, on average */
-} tuning = {1 << 14, 1 << 24, 32, 12};
+    int64_t
+        swept_slots; /* for each new key; in a table with more, new keys are looked up instead */
+    int64_t gpu_swept_slots;
+    int64_t gpu_always_swept;
+} tuning = {1 << 12, 1 << 24, 32, 512, 12, 3, 16, 1 << 22};
 
 struct lw_id_table {
     lw_map map; /* from key to id */
@@ -91,31 +97,55 @@ static lw_status number(lw_context *context, lw_id_table *table, int64_t begin, 
     return lwi_map_apply(context, &table->map, job);
 }
 
-static lw_status admit(lw_context *context, lw_id_table *table, const void *keys, int64_t count) {
-    const int64_t flag_words = lwi_divide_up(count, sizeof(int64_t));
-    const int64_t zero = 0;
-    void *flags = NULL;
-    LWI_TRY(lwi_device_scratch(context, (size_t)(flag_words + 1) * sizeof zero, &flags));
-    LWI_TRY(lw_fill(context, LW_I64, &zero, flag_words, flags));
+/* Replaces the values that a batch was admitted with by ids, and lists its new keys. */
+static lw_status renumber(lw_context *context, lw_id_table *table, lwi_renumber_job job) {
+    const int64_t stretches = lwi_divide_up(job.count, LWI_MARKS_PER_STRETCH);
+    const size_t mark_bytes =
+        (size_t)stretches * (LWI_MARKS_PER_STRETCH / LWI_MARKS_PER_WORD) * sizeof *job.marks;
+    void *memory = NULL;
+    LWI_TRY(lwi_device_scratch(context, mark_bytes + (size_t)stretches * sizeof(int64_t), &memory));
+    job.marks = memory;
+    job.stretches = (int64_t *)((char *)memory + mark_bytes);
+    job.step = LWI_MARK;
+    LWI_TRY(lwi_run(context, LWI_BACKENDS(lwi_renumber), &job, NULL, 0));
+    lw_scan_options options;
+    lw_scan_options_init(&options);
+    options.exclusive = true;
+    LWI_TRY(lw_scan(context, LW_SUM, LW_I64, job.stretches, lw_whole(stretches), job.stretches,
+                    &options));
+    job.step = LWI_NUMBER_BATCH;
+    LWI_TRY(lwi_run(context, LWI_BACKENDS(lwi_renumber), &job, NULL, 0));
+    const int64_t added = table->map.size - table->count;
+    const int64_t swept = context->gpu != NULL
+                              ? lwi_max(tuning.gpu_swept_slots * added, tuning.gpu_always_swept)
+                              : tuning.swept_slots * added;
+    if (lwi_slot_count(&job.table) > swept) {
+        return number(context, table, table->count, table->map.size);
+    }
+    job.step = LWI_NUMBER_TABLE;
+    return lwi_run(context, LWI_BACKENDS(lwi_renumber), &job, NULL, 0);
+}
+
+/* `ids` is not NULL. */
+static lw_status admit(lw_context *context, lw_id_table *table, const void *keys, int64_t count,
+                       void *ids) {
+    const uint64_t first = (uint64_t)table->count;
     table->stale = true;
-    const lwi_table_job job = {LWI_ADMIT, .keys = keys, .count = count,
-                               .first_value = (uint64_t)table->count, .flags = flags};
+    const lwi_table_job job = {LWI_ADMIT, .keys = keys, .count = count, .first_value = first,
+                               .results = ids};
     LWI_TRY(lwi_map_apply(context, &table->map, job));
-    const int64_t total = table->map.size;
-    if (total != table->count) {
-        LWI_TRY(lengthen_list(context, table, total));
-        lw_compact_options options;
-        lw_compact_options_init(&options);
-        options.capacity = total - table->count;
-        LWI_TRY(lw_compact(context, table->map.key_type, keys, flags, count,
-                           table->keys + key_bytes(table, table->count),
-                           (int64_t *)flags + flag_words, &options));
+    const int64_t added = table->map.size - table->count;
+    LWI_TRY(lengthen_list(context, table, table->map.size));
+    char *new_keys = table->keys + key_bytes(table, table->count);
+    if (added == count) { /* so each key's place has given it its id */
+        LWI_TRY(lw_copy(context, keys, key_bytes(table, count), new_keys));
+    } else if (added != 0) {
+        LWI_TRY(renumber(
+            context, table,
+            (lwi_renumber_job){
+                .table = table->map.table, keys, ids, count, first, .new_keys = new_keys}));
     }
-    /* If every key was new, the positions that they were admitted with are their ids. */
-    if (total != table->count && total != table->count + count) {
-        LWI_TRY(number(context, table, table->count, total));
-    }
-    table->count = total;
+    table->count = table->map.size;
     table->stale = false;
     return lw_synchronize(context);
 }
@@ -138,12 +168,13 @@ static lw_status find(lw_context *context, const void *untyped) {
 /* If a prefix brings few new keys, the rest may bring none, and then one search does everything. */
 static lw_status try_prefix(lw_context *context, const id_job *job, bool *done) {
     lw_id_table *table = job->changed;
-    const int64_t prefix = job->count / tuning.prefix_divisor;
-    const int64_t before = table->count;
-    LWI_TRY(admit(context, table, job->keys, prefix));
-    if ((table->count - before) * tuning.repeats_in_prefix > prefix) {
+    const int64_t prefix = lwi_max(job->count / tuning.prefix_divisor, tuning.shortest_prefix);
+    int64_t new_keys = 0;
+    LWI_TRY(lwi_map_estimate(context, &table->map, job->keys, prefix, &new_keys));
+    if (new_keys * tuning.repeats_in_prefix > prefix) {
         return LW_OK;
     }
+    LWI_TRY(admit(context, table, job->keys, prefix, job->ids));
     LWI_TRY(find(context, job));
     lwi_value least = {0};
     LWI_TRY(
@@ -166,8 +197,12 @@ static lw_status insert(lw_context *context, const void *untyped) {
     if (job->ids != NULL && job->count >= tried_from) {
         LWI_TRY(try_prefix(context, job, &done));
     }
-    LWI_TRY(done ? LW_OK : admit(context, table, job->keys, job->count));
-    return done ? LW_OK : find(context, job);
+    void *ids = job->ids;
+    if (!done && ids == NULL) {
+        LWI_TRY(
+            lwi_device_scratch(context, (size_t)job->count * lw_type_size(table->id_type), &ids));
+    }
+    return done ? LW_OK : admit(context, table, job->keys, job->count, ids);
 }
 
 static lw_status run(lw_context *context, id_job job) {

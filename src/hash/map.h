@@ -29,6 +29,10 @@ lw_status lwi_map_check(const lw_context *context, const lw_map *map, int64_t co
 lw_status lwi_map_apply(lw_context *context, lw_map *map, lwi_table_job job);
 lw_status lwi_map_search(lw_context *context, const lw_map *map, lwi_table_job job);
 
+/* Seldom too low a guess at how many keys the first batch of these would add. */
+lw_status lwi_map_estimate(lw_context *context, const lw_map *map, const void *keys, int64_t count,
+                           int64_t *estimate);
+
 /* Moves the pairs to a new table that has room for `count`. On failure nothing has changed. */
 lw_status lwi_map_rebuild(lw_context *context, lw_map *map, int64_t count);
 

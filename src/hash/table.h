@@ -47,26 +47,26 @@ typedef enum lwi_table_step {
 } lwi_table_step;
 
 /* What a step did. It is right even if the step was cancelled. */
-typedef struct lwi_tally {
+typedef struct lwi_table_tally {
     int64_t changed; /* keys added or removed, or bits set */
     int64_t buried;  /* slots marked as erased, less those reused */
     bool overflowed; /* a stray was not brought home */
     bool crowded;    /* a key ran out of probes, and others may have been left out too */
-} lwi_tally;
+} lwi_table_tally;
 
 typedef struct lwi_table_job {
     lwi_table_step step;
     lwi_table table;
     const void *keys;
-    int64_t count;    /* 1 to LWI_LARGEST_BATCH, or the pairs to adopt */
-    uint32_t probes;  /* the most for one key */
-    lwi_tally *tally; /* on the host and zeroed; NULL for LWI_FIND */
+    int64_t count;          /* 1 to LWI_LARGEST_BATCH, or the pairs to adopt */
+    uint32_t probes;        /* the most for one key */
+    lwi_table_tally *tally; /* on the host and zeroed; NULL for LWI_FIND */
 
     const void *values; /* to assign; NULL means first_value + i, as always for LWI_ADMIT */
     uint64_t first_value;
     bool vacant;    /* the table has only empty slots */
-    uint8_t *flags; /* NULL, or which keys are found; or, zeroed, which are admitted */
-    void *results;  /* NULL, or the values found */
+    uint8_t *flags; /* NULL, or which keys are found */
+    void *results;  /* the values found, or NULL; for LWI_ADMIT, those that the keys end up with */
     uint64_t missing;
     uint64_t sample_mask; /* a code is sampled if it has none of these bits */
     lwi_table source;
@@ -90,6 +90,19 @@ LWI_SCALAR bool lwi_adds_keys(lwi_table_step step) {
 LWI_DEFINE_HASH(lwi_hash_32, uint32_t, uint32_t)
 LWI_DEFINE_HASH(lwi_hash_64, uint64_t, uint64_t)
 
+/* Arrays of keys, codes or values, whose size is 4 or 8. */
+LWI_SCALAR uint64_t lwi_word_at(const void *words, int64_t index, int size) {
+    return size == 4 ? ((const uint32_t *)words)[index] : ((const uint64_t *)words)[index];
+}
+
+LWI_SCALAR void lwi_set_word(void *words, int64_t index, int size, uint64_t word) {
+    if (size == 4) {
+        ((uint32_t *)words)[index] = (uint32_t)word;
+    } else {
+        ((uint64_t *)words)[index] = word;
+    }
+}
+
 LWI_SCALAR size_t lwi_bucket_bytes(int key_size, int value_size) {
     return LWI_CODE_BYTES + (size_t)(LWI_CODE_BYTES / key_size) * (size_t)value_size;
 }
@@ -97,6 +110,16 @@ LWI_SCALAR size_t lwi_bucket_bytes(int key_size, int value_size) {
 LWI_SCALAR size_t lwi_table_bytes(const lwi_table *table) {
     const size_t buckets = table->buckets == 0 ? 0 : (size_t)table->buckets + 1;
     return buckets * lwi_bucket_bytes(table->key_size, table->value_size);
+}
+
+/* The side bucket's are included. */
+LWI_SCALAR int64_t lwi_slot_count(const lwi_table *table) {
+    return ((int64_t)table->buckets + 1) * (LWI_CODE_BYTES / table->key_size);
+}
+
+/* So many visit every bucket. */
+LWI_SCALAR uint32_t lwi_enough_probes(const lwi_table *table) {
+    return LWI_STRIDED_PROBES + table->buckets;
 }
 
 /* Home buckets rise with the code, so codes in order sweep through memory. */

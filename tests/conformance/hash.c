@@ -267,10 +267,15 @@ static void check_id_table(scene *s, const lw_id_table *table) {
 static void act_on_id_table(scene *s, int64_t most) {
     lw_id_table *table = NULL;
     REQUIRE_OK(lw_id_table_create(s->context, s->key_type, s->value_type, &s->options, &table));
-    for (int step = 0; step < 3; step++) {
+    for (int step = 0; step < 2; step++) {
         trial *t = open_numbering(s, true, some(s, most));
         close_batch(s, t, call_numbering(s, t, table));
     }
+    trial *t = open_numbering(s, true, some(s, most));
+    REQUIRE_OK(lw_id_table_insert(s->context, table, t->arrays[0].memory, t->count, NULL));
+    close_batch(
+        s, t,
+        lw_id_table_find(s->context, table, t->arrays[0].memory, t->count, t->arrays[1].memory));
     check_id_table(s, table);
     lw_id_table_destroy(table);
 }
@@ -481,31 +486,64 @@ static void failed_placement(const session *on) {
     close_scene(&s);
 }
 
-/* On a GPU, large batches for tables of these sizes are put in order first. */
-static void large_tables(const session *on) {
+/* At a load of 0.08, so many keys make a table that is changed part by part, and that a GPU
+ * searches by whole buckets. */
+static int64_t large_count(const session *on) {
     if (on->kind == DEVICE_ARRAYS && gpu_is_stand_in && on->tier == SMALL) {
         skip_because("the stand-in is slow at this size; give --size normal");
     }
-    const int64_t count = on->kind == DEVICE_ARRAYS ? 1 << 20 : 1 << 18;
-    for (int64_t index = 1; index <= 7; index += 5) {
+    return on->kind == DEVICE_ARRAYS ? 1 << 20 : 1 << 18;
+}
+
+static void number_afresh(scene *s, int64_t count) {
+    forget(s);
+    lw_id_table *table = NULL;
+    REQUIRE_OK(lw_id_table_create(s->context, s->key_type, s->value_type, &s->options, &table));
+    trial *t = open_numbering(s, true, count);
+    close_batch(s, t, call_numbering(s, t, table));
+    check_id_table(s, table);
+    lw_id_table_destroy(table);
+}
+
+static void large_tables(const session *on) {
+    const int64_t count = large_count(on);
+    for (int64_t index = 1; index <= 2; index++) {
         scene s = open_scene(on, index, count);
         s.options.load = 0.08;
         lw_map *map = new_map(&s);
-        REQUIRE_OK(lw_map_reserve(s.context, map, count - count / 2 * (index == 6)));
+        REQUIRE_OK(lw_map_reserve(s.context, map, count - count / 2 * (index == 2)));
         for (int step = 0; step < 2; step++) {
             s.skewed = step == 0 && index == 1;
             insert(&s, map, count);
         }
         check_map(&s, map, -1);
         lw_map_destroy(map);
-        forget(&s);
-        lw_id_table *table = NULL;
-        REQUIRE_OK(lw_id_table_create(s.context, s.key_type, s.value_type, &s.options, &table));
-        trial *t = open_numbering(&s, true, count);
-        close_batch(&s, t, call_numbering(&s, t, table));
-        lw_id_table_destroy(table);
+        number_afresh(&s, count);
         close_scene(&s);
     }
+}
+
+/* The keys' homes are in an eleventh of the table, so many go beyond their first bucket or part. */
+static void crowded_parts(const session *on) {
+    const int64_t count = large_count(on);
+    scene s = open_scene(on, 5, count);
+    s.options.load = 0.08;
+    uint32_t key = 0;
+    for (int64_t i = 0; i < s.pool_size; i++) {
+        while (code_of(++key) > UINT32_MAX / 11) {
+        }
+        s.pool[i] = key;
+    }
+    lw_map *map = new_map(&s);
+    REQUIRE_OK(lw_map_reserve(s.context, map, count));
+    insert(&s, map, 2 * count);
+    erase(&s, map, count / 2);
+    check_map(&s, map, -1);
+    REQUIRE_OK(lw_map_reserve(s.context, map, count));
+    check_map(&s, map, -1);
+    lw_map_destroy(map);
+    number_afresh(&s, count);
+    close_scene(&s);
 }
 
 const test hash_tests[] = {{"hash.map", maps, EVERYWHERE},
@@ -516,4 +554,5 @@ const test hash_tests[] = {{"hash.map", maps, EVERYWHERE},
                            {"hash.dense_memory", dense_memory, EACH_BACK_END},
                            {"hash.failed_placement", failed_placement, EACH_BACK_END},
                            {"hash.large_tables", large_tables, EACH_BACK_END},
+                           {"hash.crowded_parts", crowded_parts, EACH_BACK_END},
                            {0}};
