@@ -16,15 +16,18 @@ typedef struct py_table {
     int gpu; /* or ON_HOST */
     int key_element;
     int value_element;
-    int64_t pairs; /* in a multimap */
+    int64_t pairs;         /* in a multimap */
+    bool on_other_streams; /* than the default one, which is all that its owner waits for */
 } py_table;
 
 static void free_table(PyObject *capsule) {
     py_table *table = PyCapsule_GetPointer(capsule, capsule_name);
     if (table->gpu == ON_HOST || !lwi_py_cuda_is_lost()) {
+        lwi_py_keep_gpu_blocks(!table->on_other_streams);
         lw_map_destroy(table->map);
         lw_id_table_destroy(table->ids);
         lw_multimap_destroy(table->multimap);
+        lwi_py_keep_gpu_blocks(false);
     }
     free(table);
 }
@@ -71,16 +74,22 @@ static void convert(py_call *call, py_array *array, int element) {
     }
 }
 
-static const py_table *read_table(py_call *call) {
-    static const py_table none = {.gpu = ON_HOST};
-    const py_table *table = PyCapsule_GetPointer(call->given[ARG_TABLE], capsule_name);
+static py_table *read_table(py_call *call) {
+    static py_table none = {.gpu = ON_HOST};
+    py_table *table = PyCapsule_GetPointer(call->given[ARG_TABLE], capsule_name);
     call->failed |= table == NULL;
     return table != NULL ? table : &none;
 }
 
-static py_array *read_keys(py_call *call, const py_table *table, py_parameter parameter) {
-    py_array *keys = lwi_py_input(call, parameter, INDICES);
+/* The call's arrays must have been read. */
+static void join_table(py_call *call, py_table *table) {
     lwi_py_join(call, table->gpu, "table");
+    table->on_other_streams |= call->stream != NULL;
+}
+
+static py_array *read_keys(py_call *call, py_table *table, py_parameter parameter) {
+    py_array *keys = lwi_py_input(call, parameter, INDICES);
+    join_table(call, table);
     convert(call, keys, table->key_element);
     return keys;
 }
@@ -147,7 +156,8 @@ PyObject *lwi_py__table_create(py_call *call) {
     *table = (py_table){.gpu = call->gpu,
                         .key_element = keys->element,
                         .value_element = values != NULL ? values->element : LW_I64,
-                        .pairs = keys->count};
+                        .pairs = keys->count,
+                        .on_other_streams = call->stream != NULL};
     fill_table(call, table, keys, values, &options);
     PyObject *result = call->failed ? NULL : PyTuple_Pack(2, capsule, like);
     Py_DECREF(capsule);
@@ -160,11 +170,11 @@ const char lwi_py__table_insert_doc[] =
     "Insert into a map, or into an id table and return the ids.";
 
 PyObject *lwi_py__table_insert(py_call *call) {
-    const py_table *table = read_table(call);
+    py_table *table = read_table(call);
     py_array *keys = lwi_py_input(call, ARG_KEYS, INDICES);
     py_array *values =
         table->ids == NULL ? lwi_py_companion(call, ARG_VALUES, NUMBERS, keys) : NULL;
-    lwi_py_join(call, table->gpu, "table");
+    join_table(call, table);
     convert(call, keys, table->key_element);
     call->writes_callers = true; /* so Ctrl-C waits, and never leaves half an insertion */
     if (values == NULL) {
@@ -187,7 +197,7 @@ const char lwi_py__table_find_doc[] = "_table_find(table, queries, missing=None)
                                       "Return (values, found), ids, or (starts, lengths).";
 
 PyObject *lwi_py__table_find(py_call *call) {
-    const py_table *table = read_table(call);
+    py_table *table = read_table(call);
     const py_array *keys = read_keys(call, table, ARG_QUERIES);
     const bool is_map = table->map != NULL;
     py_number number;
@@ -215,7 +225,7 @@ PyObject *lwi_py__table_find(py_call *call) {
 const char lwi_py__table_erase_doc[] = "_table_erase(table, keys)\n--\n\nRemove keys from a map.";
 
 PyObject *lwi_py__table_erase(py_call *call) {
-    const py_table *table = read_table(call);
+    py_table *table = read_table(call);
     const py_array *keys = read_keys(call, table, ARG_KEYS);
     call->writes_callers = true;
     if (lwi_py_begin(call)) {
@@ -227,9 +237,9 @@ PyObject *lwi_py__table_erase(py_call *call) {
 const char lwi_py__table_reserve_doc[] = "_table_reserve(table, count)\n--\n\nResize a map.";
 
 PyObject *lwi_py__table_reserve(py_call *call) {
-    const py_table *table = read_table(call);
+    py_table *table = read_table(call);
     const int64_t count = lwi_py_integer(call, ARG_HOW_MANY, 0, 0, LW_MAX_COUNT);
-    lwi_py_join(call, table->gpu, "table");
+    join_table(call, table);
     call->may_be_long = true;
     if (lwi_py_begin(call)) {
         lwi_py_end(call, lw_map_reserve(call->context, table->map, count));
@@ -258,9 +268,9 @@ const char lwi_py__table_contents_doc[] =
     "Return a copy of an id table's keys or a multimap's values, in an array of the kind of x.";
 
 PyObject *lwi_py__table_contents(py_call *call) {
-    const py_table *table = read_table(call);
+    py_table *table = read_table(call);
     const py_array *like = lwi_py_input(call, ARG_X, ITEMS);
-    lwi_py_join(call, table->gpu, "table");
+    join_table(call, table);
     const bool keys = table->ids != NULL;
     const int64_t count = keys ? describe(call, table).keys : table->pairs;
     py_array *output =
