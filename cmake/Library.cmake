@@ -16,7 +16,7 @@ endfunction()
 
 lanewise_glob(LANEWISE_HOST_SOURCES *.c ${library_folders})
 lanewise_glob(cpu_sources *_cpu.c ${library_folders})
-lanewise_glob(LANEWISE_KERNEL_SOURCES *_cuda.cu ${library_folders})
+lanewise_glob(LANEWISE_KERNEL_SOURCES *_cuda.cu cuda ${library_folders})
 lanewise_glob(LANEWISE_GPU_SOURCES *.c cuda)
 set(gpu_absent ${PROJECT_SOURCE_DIR}/src/core/gpu_absent.c)
 list(REMOVE_ITEM LANEWISE_HOST_SOURCES ${cpu_sources} ${gpu_absent})

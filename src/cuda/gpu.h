@@ -40,6 +40,17 @@ struct lwi_gpu {
     cudaEvent_t staging_done[LWI_STAGING_BUFFERS];
 };
 
+/* A kernel, as lwi_launch describes it. */
+typedef struct lwi_kernel {
+    void (*entry)(void);
+    int threads;
+    size_t shared_bytes;
+    size_t argument_bytes;
+    /* A bit for each GPU, accessed atomically: */
+    uint64_t gpus_known;
+    uint64_t gpus_overlapping;
+} lwi_kernel;
+
 lw_status lwi_cuda_status(cudaError_t error);
 
 /* Uninitialised device memory, for the work that the back end queues before it returns. Ask for the
@@ -54,6 +65,9 @@ lw_status lwi_gpu_copy(lw_context *context, void *target, const void *source, si
 lw_status lwi_gpu_wait(lw_context *context);
 
 /* Between the files of this folder. They expect the context's GPU to be the current one. */
+lw_status lwi_gpu_launch(lw_context *context, lwi_kernel *kernel, int64_t blocks,
+                         const void *arguments);
+lw_status lwi_gpu_copy_within(lw_context *context, void *target, const void *source, size_t bytes);
 lw_status lwi_gpu_allocate(lw_context *context, size_t bytes, void **memory);
 void lwi_gpu_free(lw_context *context, void *memory);
 void lwi_gpu_release_blocks(lw_context *context, bool captured_too);

@@ -13,7 +13,6 @@
 
 enum { LWI_WARP = 32 };
 constexpr unsigned LWI_ALL_LANES = 0xffffffffU;
-constexpr int64_t LWI_MAX_BLOCKS = INT32_MAX;
 
 struct lwi_no_shared {};
 
@@ -30,7 +29,7 @@ template <auto Kernel>
 using lwi_shared_of = typename lwi_signature<decltype(Kernel)>::shared;
 
 #ifdef LWI_SIMT
-template <auto Kernel>
+template <auto Kernel, int Threads, int Resident>
 static void lwi_entry(const void *arguments, void *shared) {
     Kernel(*static_cast<const lwi_arguments_of<Kernel> *>(arguments),
            *static_cast<lwi_shared_of<Kernel> *>(shared));
@@ -49,6 +48,14 @@ static __global__ void __launch_bounds__(Threads, Threads *Resident <= LWI_MOST_
                                                       : LWI_MOST_RESIDENT_THREADS / Threads)
     lwi_entry(const __grid_constant__ lwi_arguments_of<Kernel> arguments) {
     extern __shared__ __align__(128) char lwi_shared_memory[];
+#if __CUDA_ARCH__ >= 900
+    /* See launch.c. Read-only loads could move above the wait, but for a branch that follows it. */
+    unsigned rows;
+    asm volatile("griddepcontrol.wait; mov.u32 %0, %%nctaid.y;" : "=r"(rows) : : "memory");
+    if (rows != 1) {
+        return;
+    }
+#endif
     Kernel(arguments, *reinterpret_cast<lwi_shared_of<Kernel> *>(lwi_shared_memory));
 }
 #endif
@@ -58,34 +65,13 @@ static __global__ void __launch_bounds__(Threads, Threads *Resident <= LWI_MOST_
 template <auto Kernel, int Threads, int Resident = 1>
 static lw_status lwi_launch(lw_context *context, int64_t blocks,
                             const lwi_arguments_of<Kernel> &arguments) {
-    constexpr size_t shared_bytes = sizeof(lwi_shared_of<Kernel>);
+    constexpr size_t shared_bytes =
+        __is_empty(lwi_shared_of<Kernel>) ? 0 : sizeof(lwi_shared_of<Kernel>);
     constexpr size_t shared_on_every_gpu = 99 << 10;
     static_assert(shared_bytes <= shared_on_every_gpu);
-    if (blocks == 0) {
-        return LW_OK;
-    }
-    if (blocks > LWI_MAX_BLOCKS) {
-        return LWI_FAIL(LW_ERROR_ARGUMENT, "the input needs more blocks than one launch can have");
-    }
-#ifdef LWI_SIMT
-    return lwi_cuda_status(simt_launch(lwi_entry<Kernel>, unsigned(blocks), Threads, shared_bytes,
-                                       &arguments, sizeof arguments, context->gpu->stream));
-#else
-    const auto entry = reinterpret_cast<const void *>(lwi_entry<Kernel, Threads, Resident>);
-    constexpr size_t shared_without_asking = 48 << 10;
-    if constexpr (shared_bytes > shared_without_asking) {
-        static uint64_t gpus_asked;
-        const uint64_t this_gpu = uint64_t(1) << context->gpu->ordinal;
-        if ((__atomic_load_n(&gpus_asked, __ATOMIC_ACQUIRE) & this_gpu) == 0) {
-            LWI_TRY_CUDA(cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                              int(shared_bytes)));
-            __atomic_fetch_or(&gpus_asked, this_gpu, __ATOMIC_RELEASE);
-        }
-    }
-    void *parameters[] = {const_cast<lwi_arguments_of<Kernel> *>(&arguments)};
-    return lwi_cuda_status(cudaLaunchKernel(entry, dim3(unsigned(blocks)), dim3(Threads),
-                                            parameters, shared_bytes, context->gpu->stream));
-#endif
+    static lwi_kernel kernel = {reinterpret_cast<void (*)()>(lwi_entry<Kernel, Threads, Resident>),
+                                Threads, shared_bytes, sizeof arguments, 0, 0};
+    return lwi_gpu_launch(context, &kernel, blocks, &arguments);
 }
 
 /* The grid for a kernel that loops over `tiles`: no more blocks than can be resident. */

@@ -136,7 +136,7 @@ lw_status lwi_gpu_copy(lw_context *context, void *target, const void *source, si
     LWI_TRY(locate(context, "input", source, &from));
     LWI_TRY(locate(context, "output", target, &to));
     if (from == ON_DEVICE && to == ON_DEVICE) {
-        return queue_copy(context->gpu->stream, target, source, bytes);
+        return lwi_gpu_copy_within(context, target, source, bytes);
     }
     if (to == ON_DEVICE) {
         return settle(context, upload(context, context->gpu->stream, target, source, from, bytes));
