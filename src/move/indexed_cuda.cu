@@ -12,9 +12,9 @@
 namespace {
 
 constexpr int THREADS = 256;
-constexpr int RESIDENT = 6;
+constexpr int RESIDENT = 8;
 template <typename Word, bool OneWord>
-constexpr int WORDS_PER_THREAD = OneWord && sizeof(Word) <= 4 ? 8 : 4;
+constexpr int WORDS_PER_THREAD = OneWord && sizeof(Word) <= 4 ? 4 : 2;
 constexpr int CLAIMS_PER_THREAD = 4;
 constexpr int MOST_SLOT_BITS = 21;
 constexpr int SLOTS_PER_CLAIM = 2;
@@ -32,7 +32,9 @@ struct move_arguments {
     uint64_t *problem;
     int64_t items; /* to move, or slots to look at */
     uint32_t item_words;
-    int turns; /* words for each thread; few if the input is small */
+    /* The grid's threads are so many items and words. */
+    int64_t grid_items;
+    uint32_t grid_words;
     /* Of a batch: */
     int64_t batch_begin;
     int batch_count;
@@ -41,62 +43,60 @@ struct move_arguments {
 };
 
 LWI_DEVICE uint64_t read_index(const lwi_indexed_job &job, int64_t position) {
-    return job.index_size == 4 ? __ldg(static_cast<const uint32_t *>(job.indices) + position)
-                               : __ldg(static_cast<const uint64_t *>(job.indices) + position);
+    return job.index_size == 4 ? __ldcs(static_cast<const uint32_t *>(job.indices) + position)
+                               : __ldcs(static_cast<const uint64_t *>(job.indices) + position);
 }
 
+/* What is met in order is marked as streaming, which leaves the cache to the random accesses. */
 template <typename Word, route Route, bool OneWord>
 LWI_DEVICE void move_kernel(const move_arguments &move, lwi_no_shared &) {
     constexpr int count = WORDS_PER_THREAD<Word, OneWord>;
     const lwi_indexed_job &job = move.job;
+    const auto *input = static_cast<const Word *>(job.input);
+    auto *output = static_cast<Word *>(job.output);
     const uint32_t words = OneWord ? 1 : move.item_words;
-    const int64_t tile = int64_t(blockIdx.x) * (THREADS * move.turns);
-    const int64_t first_item = tile / words;
-    const auto first_word = uint32_t(tile - first_item * words) + threadIdx.x;
+    const uint64_t thread = uint64_t(blockIdx.x) * THREADS + threadIdx.x;
 
-    int64_t items[count];
-    uint32_t offsets[count];
-    uint64_t entries[count]; /* indices, or claims */
+    int64_t items[count] = {int64_t(thread / words)};
+    uint32_t offsets[count] = {uint32_t(thread % words)};
+    uint64_t entries[count] = {}; /* indices, or claims */
+    Word values[count];
 #pragma unroll
     for (int i = 0; i < count; i++) {
-        const uint32_t word = first_word + i * THREADS;
-        const uint32_t later = word / words;
-        items[i] = i < move.turns ? first_item + later : move.items;
-        offsets[i] = word - later * words;
+        if (i > 0) {
+            const bool carries = !OneWord && offsets[i - 1] + move.grid_words >= words;
+            items[i] = items[i - 1] + move.grid_items + carries;
+            offsets[i] = OneWord ? 0 : offsets[i - 1] + move.grid_words - (carries ? words : 0);
+        }
         if (items[i] < move.items) {
             entries[i] = Route == CLAIMED ? move.slots[items[i]] : read_index(job, items[i]);
+            if (Route == SCATTER) {
+                values[i] = __ldcs(input + (items[i] * words + offsets[i]));
+            }
         }
     }
 
-    Word values[count];
-    int64_t targets[count];
-    int64_t bad = -1;
+    bool wanted[count];
 #pragma unroll
     for (int i = 0; i < count; i++) {
-        targets[i] = -1;
-        if (items[i] >= move.items || (Route == CLAIMED && entries[i] == 0)) {
-            continue;
+        wanted[i] = Route == CLAIMED ? entries[i] != 0
+                                     : items[i] < move.items && entries[i] < job.index_limit;
+        if (wanted[i] && Route != SCATTER) {
+            const uint64_t source =
+                Route == GATHER ? entries[i] : move.batch_begin + (entries[i] & POSITION_MASK) - 1;
+            values[i] = __ldg(input + (source * words + offsets[i]));
         }
-        const uint64_t index = Route == CLAIMED ? entries[i] >> POSITION_BITS : entries[i];
-        const int64_t position = Route == CLAIMED
-                                     ? move.batch_begin + int64_t(entries[i] & POSITION_MASK) - 1
-                                     : items[i];
-        if (index >= job.index_limit) {
-            bad = position;
-            continue;
-        }
-        const int64_t source = Route == GATHER ? int64_t(index) : position;
-        values[i] = __ldg(static_cast<const Word *>(job.input) + (source * words + offsets[i]));
-        targets[i] = (Route == GATHER ? position : int64_t(index)) * words + offsets[i];
     }
 #pragma unroll
     for (int i = 0; i < count; i++) {
-        if (targets[i] >= 0) {
-            static_cast<Word *>(job.output)[targets[i]] = values[i];
+        if (wanted[i] && Route == GATHER) {
+            __stcs(output + (items[i] * words + offsets[i]), values[i]);
+        } else if (wanted[i]) {
+            const uint64_t target = Route == SCATTER ? entries[i] : entries[i] >> POSITION_BITS;
+            output[target * words + offsets[i]] = values[i];
+        } else if (Route != CLAIMED && items[i] < move.items) {
+            lwi_report(move.problem, LWI_BAD_INDEX, items[i]);
         }
-    }
-    if (bad >= 0) {
-        lwi_report(move.problem, LWI_BAD_INDEX, bad);
     }
 }
 
@@ -167,9 +167,10 @@ LWI_DEVICE void claim_kernel(const move_arguments &move, lwi_no_shared &) {
 template <typename Word, route Route, bool OneWord>
 lw_status launch_move(lw_context *context, move_arguments move) {
     const int64_t block_turns = lwi_divide_up(move.items * move.item_words, THREADS);
-    const int64_t resident = int64_t(context->gpu->multiprocessors) * RESIDENT;
-    move.turns = int(lwi_min(block_turns / resident + 1, WORDS_PER_THREAD<Word, OneWord>));
-    const int64_t blocks = lwi_divide_up(block_turns, move.turns);
+    const int64_t blocks = lwi_max(lwi_resident_blocks(context, block_turns, RESIDENT),
+                                   lwi_divide_up(block_turns, WORDS_PER_THREAD<Word, OneWord>));
+    move.grid_items = blocks * THREADS / move.item_words;
+    move.grid_words = uint32_t(blocks * THREADS % move.item_words);
     return lwi_launch<move_kernel<Word, Route, OneWord>, THREADS, RESIDENT>(context, blocks, move);
 }
 

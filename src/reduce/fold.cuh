@@ -15,12 +15,12 @@
 #define LWI_FOLD_CUH
 
 #include "cuda/operators.cuh"
-#include "lanewise/device/reduce.cuh"
 
 #define LWI_METHOD __device__ __forceinline__
 
 namespace lwi_reduce_tuning {
 constexpr int THREADS = 256;
+constexpr int WARPS = THREADS / LWI_WARP;
 constexpr int RESIDENT = 4;
 constexpr int IN_FLIGHT = 4; /* packets that a thread loads before it uses one */
 constexpr int THREAD_BYTES = IN_FLIGHT * LWI_PACKET_BYTES;
@@ -34,6 +34,7 @@ constexpr int SHORT_ROW_WAVES = 16; /* blocks launched for each that can be resi
 constexpr int WARP_BYTES_PER_ROW = 8;
 
 constexpr int LONG_ROW_WAVES = 16;
+constexpr int PARTS_IN_FLIGHT = 3; /* for each thread; enough for one wave of blocks */
 constexpr int FULL_WAVE_PERCENT = 85;
 constexpr int UNDIVIDED_ROW_BYTES = 48 << 10; /* one block reads it sooner than parts can merge */
 
@@ -43,6 +44,7 @@ constexpr int LEAST_SHARE_BYTES = 2560;        /* keeps scratch under 2% of the 
 constexpr int THREAD_SEGMENT_BYTES = 128;      /* the longest segment for one thread */
 constexpr int TEAM_SEGMENT_BYTES = 2 << 10;    /* and for SEGMENT_TEAM threads */
 constexpr int SEGMENT_TEAM = 4;
+constexpr int SHARES_IN_FLIGHT = 8;
 constexpr int SEGMENT_PREFETCH_BYTES = 8 << 10;
 } // namespace lwi_reduce_tuning
 
@@ -195,31 +197,50 @@ LWI_DEVICE typename Reducer::partial lwi_fold(const Reducer &reducer, int64_t ex
     return reducer.close(tally, span);
 }
 
-template <typename Reducer, typename Team>
-LWI_DEVICE typename Reducer::partial lwi_merge_team(const Team &team,
-                                                    typename Reducer::partial mine) {
+/* Gives each team of `threads` lanes, a power of two, the merge of its partials. The whole warp
+ * calls it. */
+template <typename Reducer>
+LWI_DEVICE typename Reducer::partial lwi_merge_lanes(typename Reducer::partial mine, int threads) {
     using partial = typename Reducer::partial;
-    return lw_team_reduce(team, mine, [](partial a, partial b) { return Reducer::merge(a, b); });
+    for (int distance = 1; distance < threads; distance *= 2) {
+        auto words = lwi_bit_cast<lwi_packet<uint32_t>>(lwi_to_slot(mine));
+#pragma unroll
+        for (size_t i = 0; i < sizeof(partial) / sizeof(uint32_t); i++) {
+            words.items[i] = __shfl_xor_sync(LWI_ALL_LANES, words.items[i], distance);
+        }
+        mine = Reducer::merge(mine, lwi_bit_cast<partial>(words));
+    }
+    return mine;
+}
+
+/* The same for one team of 32. A reducer may overload it for its own type of partial. */
+template <typename Reducer, typename Partial>
+LWI_DEVICE Partial lwi_merge_warp(Partial mine) {
+    return lwi_merge_lanes<Reducer>(mine, LWI_WARP);
+}
+
+template <typename Reducer>
+LWI_DEVICE typename Reducer::partial lwi_merge_team(typename Reducer::partial mine, int threads) {
+    return threads == LWI_WARP ? lwi_merge_warp<Reducer>(mine)
+                               : lwi_merge_lanes<Reducer>(mine, threads);
 }
 
 /* Thread `rank`'s part of `count` stored partials. */
-template <typename Reducer>
+template <typename Reducer, int InFlight>
 LWI_DEVICE typename Reducer::partial lwi_merge_slots(const lwi_slot *slots, int count, int rank,
                                                      int threads) {
     typename Reducer::partial merged = Reducer::nothing();
-    constexpr int batch = 8;
 #pragma unroll 1
-    for (int first = rank; first < count; first += batch * threads) {
-        lwi_slot loaded[batch];
+    for (int first = 0; first < count; first += InFlight * threads) {
+        lwi_slot loaded[InFlight];
 #pragma unroll
-        for (int i = 0; i < batch; i++) {
-            loaded[i] = __ldcg(&slots[min(first + i * threads, count - 1)]);
+        for (int i = 0; i < InFlight; i++) {
+            const int slot = first + i * threads + rank;
+            loaded[i] = slot < count ? __ldcg(&slots[slot]) : lwi_to_slot(Reducer::nothing());
         }
 #pragma unroll
-        for (int i = 0; i < batch; i++) {
-            if (first + i * threads < count) {
-                merged = Reducer::merge(merged, lwi_bit_cast<typename Reducer::partial>(loaded[i]));
-            }
+        for (const lwi_slot slot : loaded) {
+            merged = Reducer::merge(merged, lwi_bit_cast<typename Reducer::partial>(slot));
         }
     }
     return merged;

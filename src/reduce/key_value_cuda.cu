@@ -56,6 +56,26 @@ struct entrant {
 };
 #pragma pack(pop)
 
+/* The least among the lanes that are `running`, of which only those that hold it go on running. */
+template <typename Word>
+LWI_DEVICE Word least_running(Word word, bool &running) {
+    if constexpr (sizeof(Word) == 8) {
+        const uint64_t high = least_running(uint32_t(word >> 32), running);
+        return high << 32 | least_running(uint32_t(word), running);
+    } else {
+        const uint32_t least = __reduce_min_sync(LWI_ALL_LANES, running ? word : UINT32_MAX);
+        running &= word == least;
+        return least;
+    }
+}
+
+template <typename Reducer, typename Score>
+LWI_DEVICE entrant<Score> lwi_merge_warp(entrant<Score> mine) {
+    bool running = true;
+    const Score score = least_running(mine.score, running);
+    return {score, least_running(mine.order, running)};
+}
+
 template <typename T>
 struct winner_finder {
     using element = T;

@@ -46,7 +46,7 @@ struct lwi_row_arguments {
 };
 
 struct lwi_row_shared {
-    lw_block_storage<lwi_slot> storage;
+    lwi_slot warp_partials[lwi_reduce_tuning::WARPS];
     bool arrived_last;
 };
 
@@ -55,7 +55,8 @@ LWI_DEVICE void lwi_fold_short_rows(const Reducer &reducer, const lwi_row_plan &
     using namespace lwi_reduce_tuning;
 
     const int length = int(plan.length);
-    const lw_lanes team = lw_warp_part_in_step(1 << plan.team_shift);
+    const int threads = 1 << plan.team_shift;
+    const int rank = int(threadIdx.x) & (threads - 1);
     const int teams = THREADS >> plan.team_shift;
     int64_t row = int64_t(block) * teams * plan.turns + (threadIdx.x >> plan.team_shift);
     int64_t begin = row * plan.pitch;
@@ -63,9 +64,8 @@ LWI_DEVICE void lwi_fold_short_rows(const Reducer &reducer, const lwi_row_plan &
     for (int left = plan.turns; left > 0; left--, row += teams, begin += teams * plan.pitch) {
         const bool present = row < plan.rows;
         const auto partial = lwi_merge_team<Reducer>(
-            team,
-            lwi_fold(reducer, plan.extent, {begin, present ? length : 0}, team.rank, team.size));
-        if (present && team.rank == 0) {
+            lwi_fold(reducer, plan.extent, {begin, present ? length : 0}, rank, threads), threads);
+        if (present && rank == 0) {
             reducer.write({row, begin, length}, partial);
         }
     }
@@ -78,12 +78,28 @@ LWI_DEVICE lwi_group lwi_long_row(const lwi_row_plan &plan, int row) {
     return lwi_read_segment(plan.offsets, row, plan.extent, plan.problem);
 }
 
+/* Gives the block's first thread the merge of all its partials. */
+template <typename Reducer>
+LWI_DEVICE typename Reducer::partial lwi_merge_block(typename Reducer::partial mine,
+                                                     lwi_row_shared &shared) {
+    using namespace lwi_reduce_tuning;
+    mine = lwi_merge_warp<Reducer>(mine);
+    if (lwi_lane() == 0) {
+        shared.warp_partials[lwi_warp()] = lwi_to_slot(mine);
+    }
+    __syncthreads();
+    if (lwi_warp() != 0) {
+        return mine;
+    }
+    const lwi_slot slot = shared.warp_partials[lwi_lane() % WARPS];
+    return lwi_merge_lanes<Reducer>(lwi_bit_cast<decltype(mine)>(slot), WARPS);
+}
+
 template <typename Reducer>
 LWI_DEVICE void lwi_fold_long_row(const Reducer &reducer, const lwi_row_plan &plan, lwi_turn turn,
                                   lwi_row_shared &shared) {
     using namespace lwi_reduce_tuning;
     const int rank = int(threadIdx.x);
-    const lw_block_team<sizeof(lwi_slot) / 4> block = {&shared.storage, rank, THREADS};
     const int row = plan.rows == 1 ? 0 : turn.block / plan.parts;
     const int part = turn.block - row * plan.parts;
     const lwi_group group = lwi_long_row(plan, row);
@@ -91,7 +107,7 @@ LWI_DEVICE void lwi_fold_long_row(const Reducer &reducer, const lwi_row_plan &pl
     const lwi_range range = {group.begin + before,
                              int(lwi_max(0, lwi_min(plan.part_length, group.length - before)))};
     auto partial =
-        lwi_merge_team<Reducer>(block, lwi_fold(reducer, plan.extent, range, rank, THREADS));
+        lwi_merge_block<Reducer>(lwi_fold(reducer, plan.extent, range, rank, THREADS), shared);
     if (plan.parts > 1) {
         const int64_t slot = turn.reducer * plan.rows + row;
         lwi_slot *partials = plan.partials + slot * plan.parts;
@@ -103,8 +119,8 @@ LWI_DEVICE void lwi_fold_long_row(const Reducer &reducer, const lwi_row_plan &pl
         if (!shared.arrived_last) {
             return;
         }
-        partial = lwi_merge_team<Reducer>(
-            block, lwi_merge_slots<Reducer>(partials, plan.parts, rank, THREADS));
+        partial = lwi_merge_block<Reducer>(
+            lwi_merge_slots<Reducer, PARTS_IN_FLIGHT>(partials, plan.parts, rank, THREADS), shared);
     }
     if (rank == 0) {
         reducer.write(group, partial);

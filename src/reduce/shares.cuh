@@ -34,7 +34,7 @@ struct lwi_segment_arguments {
 
 struct lwi_segment_shared {
     /* Each warp's ranges in order of team size, which their partials replace. */
-    lwi_slot queue[lwi_reduce_tuning::THREADS / LWI_WARP][LWI_WARP];
+    lwi_slot queue[lwi_reduce_tuning::WARPS][LWI_WARP];
 };
 
 LWI_DEVICE int64_t lwi_share_start(const lwi_segment_plan &plan, int share) {
@@ -90,7 +90,7 @@ LWI_DEVICE typename Reducer::partial lwi_fold_ranges(const Reducer &reducer, int
             queue[turn] = lwi_to_slot(mine);
         }
         __syncwarp();
-        const lw_lanes team = lw_warp_part_in_step(threads);
+        const int rank = lwi_lane() & (threads - 1);
         const int shift = __ffs(threads) - 1;
 #pragma unroll 1
         for (int done = 0; done < __popc(joined); done += LWI_WARP >> shift) {
@@ -98,9 +98,9 @@ LWI_DEVICE typename Reducer::partial lwi_fold_ranges(const Reducer &reducer, int
             const bool present = place < __popc(joined);
             const lwi_range range = lwi_bit_cast<lwi_range>(present ? queue[place] : lwi_slot{});
             const partial folded =
-                lwi_merge_team<Reducer>(team, lwi_fold(reducer, extent, range, team.rank, threads));
+                lwi_merge_lanes<Reducer>(lwi_fold(reducer, extent, range, rank, threads), threads);
             __syncwarp();
-            if (present && team.rank == 0) {
+            if (present && rank == 0) {
                 queue[place] = lwi_to_slot(folded);
             }
         }
@@ -162,7 +162,7 @@ LWI_DEVICE void lwi_fold_share(const Reducer &reducer, const lwi_segment_plan &p
 }
 
 LWI_DEVICE int lwi_share_of(lwi_turn turn) {
-    return turn.block * (lwi_reduce_tuning::THREADS / LWI_WARP) + lwi_warp();
+    return turn.block * lwi_reduce_tuning::WARPS + lwi_warp();
 }
 
 template <typename Task>
@@ -192,8 +192,8 @@ template <typename Reducer>
 LWI_DEVICE void lwi_join_shares(const Reducer &reducer, const lwi_segment_plan &plan, int slot,
                                 int later_shares, lwi_group group) {
     auto partial =
-        lwi_merge_slots<Reducer>(plan.continued + slot + 1, later_shares, lwi_lane(), LWI_WARP);
-    partial = lwi_merge_team<Reducer>(lw_warp_part_in_step(LWI_WARP), partial);
+        lwi_merge_slots<Reducer, lwi_reduce_tuning::SHARES_IN_FLIGHT>(plan.continued + slot + 1, later_shares, lwi_lane(), LWI_WARP);
+    partial = lwi_merge_warp<Reducer>(partial);
     if (lwi_lane() == 0) {
         reducer.write(group,
                       Reducer::merge(lwi_bit_cast<decltype(partial)>(plan.opened[slot]), partial));
@@ -231,7 +231,7 @@ static inline lw_status lwi_plan_segments(lw_context *context, lw_shape shape, i
     plan->weight = SEGMENT_BYTES / element_size;
     plan->problem = context->gpu->problem;
     const int64_t line = shape.length + shape.groups * plan->weight;
-    const int64_t warps = int64_t(context->gpu->multiprocessors) * RESIDENT * (THREADS / LWI_WARP);
+    const int64_t warps = int64_t(context->gpu->multiprocessors) * RESIDENT * WARPS;
     const int64_t even_length = lwi_divide_up(line * reducers, warps);
     plan->share_length =
         int(lwi_min(lwi_round_up(even_length, LEAST_SHARE_BYTES / element_size), LONGEST_RANGE));
@@ -265,7 +265,7 @@ static lw_status lwi_reduce_groups(lw_context *context, const Task &task, lw_sha
     }
     lwi_segment_arguments<Task> arguments = {{}, task};
     LWI_TRY(lwi_plan_segments(context, shape, element_size, reducers, &arguments.plan));
-    const int64_t blocks = reducers * lwi_divide_up(arguments.plan.shares, THREADS / LWI_WARP);
+    const int64_t blocks = reducers * lwi_divide_up(arguments.plan.shares, WARPS);
     LWI_TRY((lwi_launch<lwi_shares_kernel<Task>, THREADS, RESIDENT>(context, blocks, arguments)));
     return lwi_launch<lwi_join_kernel<Task>, THREADS>(
         context, arguments.plan.shares > 1 ? blocks : 0, arguments);
