@@ -1,5 +1,6 @@
 """What the extension asks of each array library. A library is used only once the caller has."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Callable
@@ -9,6 +10,8 @@ import numpy as np
 
 _CUDA_DEVICE_TYPES = (2, 13)  # DLPack's numbers for device and managed memory
 _LEGACY_STREAM = 1  # DLPack's number for the stream that CUDA calls 0
+_INTEGERS = [f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")]
+_ELEMENTS = [*_INTEGERS, "float32", "float64", "bool"]  # in the extension's order
 
 # A DLPack capsule; the stream that it is ready on; and an object that keeps that stream alive, or
 # None if the library has no current stream, so that the call must wait for its own work.
@@ -50,6 +53,9 @@ class Kind:
 
     exchange: Any = None
     """The capsule of DLPack's C exchange interface, which spares the call to export."""
+
+    shortcuts: tuple[Any, ...] | None = None
+    """What shortcuts.c needs to answer for accept and empty."""
 
     def accept(self, x: Any, written: bool) -> Any:
         """Return the array to use for an argument, or raise if it would be misread."""
@@ -134,12 +140,15 @@ class _Torch(Kind):
         self._torch = torch
         self._tensor = torch.Tensor
         self.exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-        # Code from torch.compile allocates through this, in half the time of any public call.
-        try:
-            self._current_gpu = torch._C._cuda_getDevice
-            self._empty_here = torch._C._dynamo.guards._empty_strided_cuda
-        except AttributeError:
-            self._empty_here = None
+        # Code from torch.compile uses these, which take half the time of the public calls.
+        with contextlib.suppress(AttributeError):
+            self.shortcuts = (
+                torch.Tensor,
+                tuple(getattr(torch, name) for name in _ELEMENTS),
+                torch._C._increment_version,
+                getattr(torch._C, "_cuda_getDevice", None),
+                torch._C._dynamo.guards._empty_strided_cuda,
+            )
 
     def accept(self, x: Any, written: bool) -> Any:
         if x.requires_grad:
@@ -169,10 +178,7 @@ class _Torch(Kind):
         try:
             if len(shape) > 1:
                 return like.new_empty(*shape, dtype=chosen)  # parsed faster than a tuple
-            strides = (1,) if shape else ()
-            if like.is_cuda and self._empty_here and like.get_device() == self._current_gpu():
-                return self._empty_here(shape, strides, chosen)
-            return like.new_empty_strided(shape, strides, dtype=chosen)
+            return like.new_empty_strided(shape, (1,) if shape else (), dtype=chosen)
         except self._torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from None
 

@@ -58,6 +58,14 @@ py_array *lwi_py_next_array(py_call *call, py_parameter parameter);
 /* Makes the array describe `object`, whose reference it takes. NULL means an exception. */
 void lwi_py_describe(py_call *call, py_array *array, PyObject *object);
 
+/* shortcuts.c */
+
+bool lwi_py_prepare_shortcuts(void);
+
+/* These give false or NULL, without an exception, if the adapter must be asked. */
+bool lwi_py_accept_quickly(PyObject *kind, PyObject *given, bool written);
+PyObject *lwi_py_empty_quickly(const py_array *model, py_dims shape, int element);
+
 /* inputs.c */
 
 PyObject *lwi_py_shape_tuple(py_dims outer, py_dims inner);

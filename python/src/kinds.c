@@ -64,11 +64,18 @@ PyObject *lwi_py_ask(PyObject *kind, py_method method, const char *format, ...) 
 }
 
 PyObject *lwi_py_accept(PyObject *kind, PyObject *given, bool written) {
+    if (lwi_py_accept_quickly(kind, given, written)) {
+        return Py_NewRef(given);
+    }
     return PyObject_CallMethodObjArgs(kind, methods[KIND_ACCEPT], given,
                                       written ? Py_True : Py_False, NULL);
 }
 
 PyObject *lwi_py_empty(const py_array *model, py_dims shape, int element) {
+    PyObject *quick = lwi_py_empty_quickly(model, shape, element);
+    if (quick != NULL) {
+        return quick;
+    }
     PyObject *lengths = lwi_py_shape_tuple(shape, (py_dims){0});
     PyObject *dtype = element == model->element ? Py_None : element_names[element];
     PyObject *array = lengths != NULL

@@ -49,7 +49,7 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lanewi
 
 PyMODINIT_FUNC PyInit__native(void) {
     if (PyArray_ImportNumPyAPI() != 0 || !lwi_py_prepare_arguments() || !lwi_py_prepare_kinds() ||
-        !lwi_py_prepare_outputs() || !lwi_py_prepare_contexts()) {
+        !lwi_py_prepare_shortcuts() || !lwi_py_prepare_outputs() || !lwi_py_prepare_contexts()) {
         return NULL;
     }
     for (int place = 0; place < FUNCTION_COUNT; place++) {
