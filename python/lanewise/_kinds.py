@@ -10,8 +10,6 @@ import numpy as np
 
 _CUDA_DEVICE_TYPES = (2, 13)  # DLPack's numbers for device and managed memory
 _LEGACY_STREAM = 1  # DLPack's number for the stream that CUDA calls 0
-_INTEGERS = [f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")]
-_ELEMENTS = [*_INTEGERS, "float32", "float64", "bool"]  # in the extension's order
 
 # A DLPack capsule; the stream that it is ready on; and an object that keeps that stream alive, or
 # None if the library has no current stream, so that the call must wait for its own work.
@@ -144,7 +142,7 @@ class _Torch(Kind):
         with contextlib.suppress(AttributeError):
             self.shortcuts = (
                 torch.Tensor,
-                tuple(getattr(torch, name) for name in _ELEMENTS),
+                vars(torch),
                 torch._C._increment_version,
                 getattr(torch._C, "_cuda_getDevice", None),
                 torch._C._dynamo.guards._empty_strided_cuda,

@@ -7,7 +7,7 @@
 static struct {
     PyObject *kind;
     PyObject *tensor_type;
-    PyObject *dtypes; /* a tuple, with one for each element */
+    PyObject *dtypes[ELEMENT_OTHER]; /* NULL if it has no such type */
     PyObject *mark_written;
     PyObject *current_gpu;
     PyObject *empty_here;
@@ -37,26 +37,28 @@ static const PyObject *identity_of(PyObject *answer) {
     return answer;
 }
 
-static bool has_shortcuts(PyObject *kind) {
-    if (torch.kind == NULL) {
-        PyObject *found = PyObject_GetAttr(kind, names.shortcuts);
-        if (identity_of(found) != NULL && found != Py_None &&
-            PyArg_UnpackTuple(found, "shortcuts", 5, 5, &torch.tensor_type, &torch.dtypes,
-                              &torch.mark_written, &torch.current_gpu, &torch.empty_here)) {
-            torch.kind = kind;
-        }
+static void learn_shortcuts(PyObject *kind) {
+    PyObject *found = PyObject_GetAttr(kind, names.shortcuts);
+    PyObject *globals = NULL;
+    if (identity_of(found) == NULL || found == Py_None ||
+        !PyArg_UnpackTuple(found, "shortcuts", 5, 5, &torch.tensor_type, &globals,
+                           &torch.mark_written, &torch.current_gpu, &torch.empty_here)) {
+        return;
     }
-    return kind == torch.kind;
+    for (int element = 0; element < ELEMENT_OTHER; element++) {
+        torch.dtypes[element] = PyDict_GetItemString(globals, lwi_py_element_name(element));
+    }
+    torch.kind = kind;
 }
 
 /* Such a tensor cannot be a conjugated view. */
 static bool holds_an_element(PyObject *tensor) {
     const PyObject *dtype = identity_of(PyObject_GetAttr(tensor, names.dtype));
     int element = 0;
-    while (element < ELEMENT_OTHER && PyTuple_GetItem(torch.dtypes, element) != dtype) {
+    while (element < ELEMENT_OTHER && torch.dtypes[element] != dtype) {
         element++;
     }
-    return element < ELEMENT_OTHER;
+    return dtype != NULL && element < ELEMENT_OTHER;
 }
 
 static bool mark_written(PyObject *tensor) {
@@ -68,8 +70,10 @@ static bool mark_written(PyObject *tensor) {
 }
 
 bool lwi_py_accept_quickly(PyObject *kind, PyObject *given, bool written) {
-    return has_shortcuts(kind) && (PyObject *)Py_TYPE(given) == torch.tensor_type &&
-           holds_an_element(given) &&
+    if (torch.kind == NULL) {
+        learn_shortcuts(kind);
+    }
+    return (PyObject *)Py_TYPE(given) == torch.tensor_type && holds_an_element(given) &&
            identity_of(PyObject_GetAttr(given, names.requires_grad)) == Py_False &&
            identity_of(PyObject_CallMethodObjArgs(given, names.is_neg, NULL)) == Py_False &&
            (!written || mark_written(given));
@@ -84,7 +88,7 @@ static bool is_current(int gpu) {
 
 PyObject *lwi_py_empty_quickly(const py_array *model, py_dims shape, int element) {
     if (model->kind != torch.kind || model->gpu == ON_HOST || element == ELEMENT_OTHER ||
-        !is_current(model->gpu)) {
+        torch.dtypes[element] == NULL || !is_current(model->gpu)) {
         return NULL;
     }
     int64_t steps[MAX_DIMENSIONS];
@@ -98,8 +102,7 @@ PyObject *lwi_py_empty_quickly(const py_array *model, py_dims shape, int element
         lengths != NULL ? lwi_py_shape_tuple((py_dims){steps, shape.count}, (py_dims){0}) : NULL;
     PyObject *tensor = strides != NULL
                            ? PyObject_CallFunctionObjArgs(torch.empty_here, lengths, strides,
-                                                          PyTuple_GetItem(torch.dtypes, element),
-                                                          NULL)
+                                                          torch.dtypes[element], NULL)
                            : NULL;
     Py_XDECREF(lengths);
     Py_XDECREF(strides);

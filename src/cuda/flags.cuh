@@ -1,4 +1,4 @@
-/* Turning a run of flag bytes into the bits of a word. */
+/* Turning a run of flags into the bits of a word. */
 #ifndef LWI_FLAGS_CUH
 #define LWI_FLAGS_CUH
 
@@ -42,6 +42,49 @@ LWI_DEVICE uint64_t lwi_flag_bits(const uint8_t *flags, int64_t count, int64_t b
         bits |= uint64_t(sixteen) << (i * LWI_PACKET_BYTES);
     }
     return bits >> skew & ((uint64_t(1) << wanted) - 1);
+}
+
+/* The same for wider flags, which count if they have any of the `significant` bits. A whole warp
+ * calls it, and each lane gets the next `wanted` flags from `begin`. */
+template <int Most, typename Word>
+LWI_DEVICE uint64_t lwi_nonzero_bits(const Word *flags, int64_t count, int64_t begin, int wanted,
+                                     Word significant) {
+    static_assert(Most < 64);
+    constexpr int in_flight = sizeof(Word) == 8 ? 8 : 16;
+    const int present = int(lwi_max(0, lwi_min(wanted * LWI_WARP, count - begin)));
+    const Word *mine = flags + lwi_min(begin + lwi_lane(), count);
+    uint32_t rows[2] = {}; /* lane r holds rows r and 32 + r, of 32 flags each */
+#pragma unroll 1
+    for (int first = 0; first < wanted; first += in_flight) {
+        Word words[in_flight];
+#pragma unroll
+        for (int i = 0; i < in_flight; i++) {
+            const int place = (first + i) * LWI_WARP;
+            words[i] = place < present - lwi_lane() ? mine[place] : Word(0);
+        }
+        uint32_t held = 0;
+#pragma unroll
+        for (int i = 0; i < in_flight; i++) {
+            const uint32_t row = __ballot_sync(LWI_ALL_LANES, (words[i] & significant) != 0);
+            held = lwi_lane() - first % LWI_WARP == i ? row : held;
+        }
+        rows[0] |= first < LWI_WARP ? held : 0;
+        rows[1] |= first < LWI_WARP ? 0 : held;
+    }
+    const int skipped = lwi_lane() * wanted;
+    uint32_t near[3] = {};
+#pragma unroll
+    for (int i = 0; i < (Most > LWI_WARP ? 3 : 2); i++) {
+        const int row = skipped / LWI_WARP + i;
+        near[i] = __shfl_sync(LWI_ALL_LANES, rows[0], row);
+        if constexpr (Most > LWI_WARP) {
+            const uint32_t later = __shfl_sync(LWI_ALL_LANES, rows[1], row);
+            near[i] = row < LWI_WARP ? near[i] : later;
+        }
+    }
+    const uint64_t bits = uint64_t(__funnelshift_r(near[1], near[2], skipped)) << 32 |
+                          __funnelshift_r(near[0], near[1], skipped);
+    return bits & ((uint64_t(1) << wanted) - 1);
 }
 
 #endif

@@ -15,8 +15,8 @@ enum { LWI_MAILBOX_WORDS = 15 };
 
 /* Device memory that keeps its contents between calls and is all zeros when new. */
 typedef enum lwi_persistent {
-    LWI_COUNTERS,  /* a kernel that uses it leaves it all zeros again */
-    LWI_LOOK_BACK, /* belongs to look_back.cuh */
+    LWI_COUNTERS, /* a kernel that uses it leaves it all zeros again */
+    LWI_CHAIN,    /* belongs to chain.cuh */
     LWI_PERSISTENT_KINDS
 } lwi_persistent;
 

@@ -70,7 +70,11 @@ static lw_status lwi_launch(lw_context *context, int64_t blocks,
     constexpr size_t shared_on_every_gpu = 99 << 10;
     static_assert(shared_bytes <= shared_on_every_gpu);
     static lwi_kernel kernel = {reinterpret_cast<void (*)()>(lwi_entry<Kernel, Threads, Resident>),
-                                Threads, shared_bytes, sizeof arguments, 0, 0};
+                                Threads,
+                                shared_bytes,
+                                sizeof arguments,
+                                0,
+                                0};
     return lwi_gpu_launch(context, &kernel, blocks, &arguments);
 }
 

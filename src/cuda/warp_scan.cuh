@@ -17,6 +17,15 @@ LWI_DEVICE T lwi_shuffle_up(T value, int distance) {
     return lwi_bit_cast<T>(words);
 }
 
+template <typename T>
+LWI_DEVICE T lwi_shuffle(T value, int lane) {
+    auto words = lwi_bit_cast<lwi_packet<uint32_t, sizeof(T) / sizeof(uint32_t)>>(value);
+    for (uint32_t &word : words.items) {
+        word = __shfl_sync(LWI_ALL_LANES, word, lane);
+    }
+    return lwi_bit_cast<T>(words);
+}
+
 /* Combines the values of this lane and of up to `reach` lanes before it. */
 template <lw_op Op, typename T>
 LWI_DEVICE T lwi_warp_scan(T value, int reach = lwi_lane()) {

@@ -8,10 +8,6 @@
 
 LWI_BEGIN_C
 
-/* bytes[i] says whether flags[i] is not zero. */
-lw_status lwi_narrow_flags(lw_context *context, const uint32_t *flags, int64_t count,
-                           uint8_t *bytes);
-
 lw_status lwi_narrow_numbers(lw_context *context, const int64_t *numbers, int64_t count,
                              uint32_t *narrow);
 

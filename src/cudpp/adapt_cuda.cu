@@ -1,31 +1,25 @@
 #include "cuda/packet.cuh"
 #include "cudpp/each.cuh"
 
-template <typename From, typename To, typename Through>
+template <typename From, typename To>
 struct converting : reading<From> {
     To *output;
     To scale;
 };
 
-template <typename From, typename To, typename Through>
-LWI_DEVICE void deliver(const converting<From, To, Through> &step, int64_t i, From number) {
-    step.output[i] = To(Through(number)) * step.scale;
-}
-
-lw_status lwi_narrow_flags(lw_context *context, const uint32_t *flags, int64_t count,
-                           uint8_t *bytes) {
-    return for_each(context, converting<uint32_t, uint8_t, bool>{{flags, count}, bytes, 1});
+template <typename From, typename To>
+LWI_DEVICE void deliver(const converting<From, To> &step, int64_t i, From number) {
+    step.output[i] = To(number) * step.scale;
 }
 
 lw_status lwi_narrow_numbers(lw_context *context, const int64_t *numbers, int64_t count,
                              uint32_t *narrow) {
-    return for_each(context, converting<int64_t, uint32_t, uint32_t>{{numbers, count}, narrow, 1});
+    return for_each(context, converting<int64_t, uint32_t>{{numbers, count}, narrow, 1});
 }
 
 lw_status lwi_scale_offsets(lw_context *context, const uint32_t *offsets, int64_t count, int scale,
                             int64_t *scaled) {
-    return for_each(context,
-                    converting<uint32_t, int64_t, int64_t>{{offsets, count}, scaled, scale});
+    return for_each(context, converting<uint32_t, int64_t>{{offsets, count}, scaled, scale});
 }
 
 template <typename T>

@@ -4,6 +4,7 @@
 #include "cudpp/plan.h"
 #include "lanewise/reduce.h"
 #include "lanewise/scan.h"
+#include "scan/scan.h"
 
 #include <float.h>
 
@@ -18,24 +19,19 @@ static const void *identity(const lwi_plan *plan) {
     return plan->type == LW_F32 ? (const void *)&floats[lowest] : &doubles[lowest];
 }
 
-static lw_status scan(const lwi_plan *plan, const void *input, const uint8_t *heads, lw_shape shape,
-                      void *output) {
-    lw_scan_options options;
-    lw_scan_options_init(&options);
-    options.exclusive = lwi_plan_has(plan, CUDPP_OPTION_EXCLUSIVE);
-    options.reverse = lwi_plan_has(plan, CUDPP_OPTION_BACKWARD);
-    options.initial = identity(plan);
-    options.heads = heads;
-    return lw_scan(plan->context, plan->op, plan->type, input, shape, output, &options);
-}
-
 CUDPPResult cudppMultiScan(CUDPPHandle plan, void *output, const void *input, size_t count,
                            size_t rows) {
     lwi_plan *found = NULL;
     LWI_TRY_CUDPP(lwi_plan_open(plan, CUDPP_SCAN, count, &found));
     const size_t pitch = rows > 1 ? found->pitch : count;
     const lw_shape shape = lw_rows((int64_t)rows, (int64_t)count, (int64_t)pitch);
-    return lwi_cudpp_result(scan(found, input, NULL, shape, output));
+    lw_scan_options options;
+    lw_scan_options_init(&options);
+    options.exclusive = lwi_plan_has(found, CUDPP_OPTION_EXCLUSIVE);
+    options.reverse = lwi_plan_has(found, CUDPP_OPTION_BACKWARD);
+    options.initial = identity(found);
+    return lwi_cudpp_result(
+        lw_scan(found->context, found->op, found->type, input, shape, output, &options));
 }
 
 CUDPPResult cudppScan(CUDPPHandle plan, void *output, const void *input, size_t count) {
@@ -53,6 +49,30 @@ CUDPPResult cudppReduce(CUDPPHandle plan, void *output, const void *input, size_
                                       lw_whole((int64_t)count), output, &options));
 }
 
+CUDPPResult cudppSegmentedScan(CUDPPHandle plan, void *output, const void *input,
+                               const unsigned int *flags, size_t count) {
+    lwi_plan *found = NULL;
+    LWI_TRY_CUDPP(lwi_plan_open(plan, CUDPP_SEGMENTED_SCAN, count, &found));
+    lwi_scan_job job = {.op = found->op,
+                        .type = found->type,
+                        .result_type = found->type,
+                        .exclusive = lwi_plan_has(found, CUDPP_OPTION_EXCLUSIVE),
+                        .reverse = lwi_plan_has(found, CUDPP_OPTION_BACKWARD),
+                        .input = input,
+                        .head_words = flags,
+                        .output = output,
+                        .rows = count != 0,
+                        .length = (int64_t)count,
+                        .initial = lwi_initial(found->op, found->type, identity(found))};
+    const lwi_array arrays[] = {
+        lwi_elements("input", &job.input, LWI_READ, job.length, job.type),
+        lwi_elements("flags", &job.head_words, LWI_READ, job.length, LW_U32),
+        lwi_in_place(lwi_elements("output", &job.output, LWI_WRITE, job.length, job.type),
+                     &job.input),
+    };
+    return LWI_RUN_PLAN(found, lwi_scan_cuda, &job, arrays);
+}
+
 typedef struct flagged_job {
     lwi_plan *plan;
     const void *input;
@@ -61,22 +81,6 @@ typedef struct flagged_job {
     void *output;
     int64_t *kept;
 } flagged_job;
-
-static lw_status scan_segments(lw_context *context, const void *untyped) {
-    const flagged_job *job = untyped;
-    void *heads = NULL;
-    LWI_TRY(lwi_gpu_scratch(context, (size_t)job->count, &heads));
-    LWI_TRY(lwi_narrow_flags(context, job->flags, job->count, heads));
-    return scan(job->plan, job->input, heads, lw_whole(job->count), job->output);
-}
-
-CUDPPResult cudppSegmentedScan(CUDPPHandle plan, void *output, const void *input,
-                               const unsigned int *flags, size_t count) {
-    flagged_job job = {.input = input, .flags = flags, .count = (int64_t)count, .output = output};
-    LWI_TRY_CUDPP(lwi_plan_open(plan, CUDPP_SEGMENTED_SCAN, count, &job.plan));
-    const lwi_array arrays[] = {lwi_elements("flags", &job.flags, LWI_READ, job.count, LW_U32)};
-    return LWI_RUN_PLAN(job.plan, scan_segments, &job, arrays);
-}
 
 static lw_status compact(lw_context *context, const void *untyped) {
     const flagged_job *job = untyped;

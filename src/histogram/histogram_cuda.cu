@@ -317,7 +317,8 @@ LWI_DEVICE void cache_kernel(const histogram_arguments &arguments, cache_shared 
         }
     };
     empty_cache(arguments, cache, false);
-    read_elements<T, Rule>(arguments, {int(blockIdx.x), int(gridDim.x)}, one_by_one(count), after_tile);
+    read_elements<T, Rule>(arguments, {int(blockIdx.x), int(gridDim.x)}, one_by_one(count),
+                           after_tile);
     empty_cache(arguments, cache, true);
 }
 

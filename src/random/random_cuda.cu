@@ -61,8 +61,8 @@ LWI_DEVICE void consecutive_kernel(const lwi_random_job &job, lwi_no_shared &) {
     const int64_t first = int64_t(blockIdx.x) * TILE_PACKETS;
     const int64_t begin = first * PER_PACKET<T> - int64_t(position % PER_PACKET<T>);
     T *output = static_cast<T *>(job.output);
-    if (begin < 0 || begin + TILE_PACKETS * PER_PACKET < T >> length ||
-        !lwi_is_aligned(output + begin, LWI_PACKET_BYTES)) {
+    const int64_t end = begin + TILE_PACKETS * PER_PACKET<T>;
+    if (begin < 0 || end > length || !lwi_is_aligned(output + begin, LWI_PACKET_BYTES)) {
         write_run<Distribution>(job, position, output, length, first + threadIdx.x,
                                 first + TILE_PACKETS, THREADS);
         return;

@@ -191,8 +191,8 @@ LWI_DEVICE void lwi_shares_kernel(const lwi_segment_arguments<Task> &arguments,
 template <typename Reducer>
 LWI_DEVICE void lwi_join_shares(const Reducer &reducer, const lwi_segment_plan &plan, int slot,
                                 int later_shares, lwi_group group) {
-    auto partial =
-        lwi_merge_slots<Reducer, lwi_reduce_tuning::SHARES_IN_FLIGHT>(plan.continued + slot + 1, later_shares, lwi_lane(), LWI_WARP);
+    auto partial = lwi_merge_slots<Reducer, lwi_reduce_tuning::SHARES_IN_FLIGHT>(
+        plan.continued + slot + 1, later_shares, lwi_lane(), LWI_WARP);
     partial = lwi_merge_warp<Reducer>(partial);
     if (lwi_lane() == 0) {
         reducer.write(group,

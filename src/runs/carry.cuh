@@ -1,9 +1,12 @@
-/* What passes from tile to tile: the number of heads, and the open run's length or total. A whole
- * warp calls each function. */
+/* What passes from tile to tile: the number of heads, and the open run's length or total. They
+ * pass by decoupled look-back (Merrill and Garland, 2016). A whole warp calls each function. */
 #ifndef LWI_RUNS_CARRY_CUH
 #define LWI_RUNS_CARRY_CUH
 
-#include "cuda/look_back.cuh"
+#include "cuda/chain.cuh"
+
+/* A window must span the tiles that finish during one round trip to memory, or it caps the rate. */
+enum { LOOKS_PER_LANE = 2, LOOK_WINDOW = LOOKS_PER_LANE * LWI_WARP };
 
 /* Tells later tiles what this one adds or, if it `restarts`, what they continue from. The
  * last lane speaks for the warp. */
@@ -13,7 +16,7 @@ LWI_DEVICE void announce(const lwi_chain &chain, lwi_ticket ticket, uint64_t own
     }
 }
 
-/* The sum that earlier tiles pass on. Counts can be added in any order, so unlike lwi_look_back
+/* The sum that earlier tiles pass on. Counts can be added in any order, so unlike total_back
  * this walks on past a window that has no prefix, and small tiles do not cap the rate. */
 LWI_DEVICE uint64_t count_back(const lwi_chain &chain, lwi_ticket ticket) {
     const auto distance = unsigned(lwi_lane());
@@ -69,9 +72,34 @@ LWI_DEVICE uint64_t fold_totals(run_operator how, uint64_t total, const uint64_t
     return total;
 }
 
+/* Waits until a prefix and every aggregate after it are in the window. Returns how far back the
+ * prefix is. */
+LWI_DEVICE int await_window(const lwi_chain &chain, lwi_ticket ticket,
+                            uint64_t (&values)[LOOKS_PER_LANE]) {
+    for (;;) {
+        /* Twice the distance of the first tile that is no aggregate, plus 1 unless it is a prefix.
+         */
+        unsigned stop = 2 * LOOK_WINDOW + 1;
+#pragma unroll
+        for (int look = LOOKS_PER_LANE - 1; look >= 0; look--) {
+            const unsigned distance = look * LWI_WARP + lwi_lane();
+            const uint32_t tile = distance < ticket.tile ? ticket.tile - 1 - distance : 0;
+            const uint32_t state = lwi_read_tile(chain, tile, ticket.tag, values[look]);
+            if (state != LWI_TILE_AGGREGATE) {
+                stop = 2 * distance + (state == LWI_TILE_PREFIX ? 0 : 1);
+            }
+        }
+        stop = __reduce_min_sync(LWI_ALL_LANES, stop);
+        if (stop % 2 == 0) {
+            return int(stop / 2);
+        }
+        lwi_spin();
+    }
+}
+
 /* The total that earlier tiles pass on, as the same left fold whichever prefix is found. */
 LWI_DEVICE uint64_t total_back(const lwi_chain &chain, lwi_ticket ticket, run_operator how,
-                               uint64_t (&window)[LWI_LOOK_WINDOW]) {
+                               uint64_t (&window)[LOOK_WINDOW]) {
     /* Unless a run spans it, the tile just before has the answer. */
     for (uint64_t total = 0;; lwi_spin()) {
         const uint32_t state = lwi_read_tile(chain, ticket.tile - 1, ticket.tag, total);
@@ -82,14 +110,14 @@ LWI_DEVICE uint64_t total_back(const lwi_chain &chain, lwi_ticket ticket, run_op
             break;
         }
     }
-    uint64_t totals[LWI_LOOKS_PER_LANE];
-    const int prefix = LWI_LOOK_WINDOW - 1 - lwi_await_window(chain, ticket, totals);
+    uint64_t totals[LOOKS_PER_LANE];
+    const int prefix = LOOK_WINDOW - 1 - await_window(chain, ticket, totals);
 #pragma unroll
-    for (int look = 0; look < LWI_LOOKS_PER_LANE; look++) {
-        window[LWI_LOOK_WINDOW - 1 - look * LWI_WARP - lwi_lane()] = totals[look];
+    for (int look = 0; look < LOOKS_PER_LANE; look++) {
+        window[LOOK_WINDOW - 1 - look * LWI_WARP - lwi_lane()] = totals[look];
     }
     __syncwarp();
-    return fold_totals<4>(how, window[prefix], window, prefix + 1, LWI_LOOK_WINDOW);
+    return fold_totals<4>(how, window[prefix], window, prefix + 1, LOOK_WINDOW);
 }
 
 #endif

@@ -57,7 +57,7 @@ struct runs_shared {
     static constexpr int resident = runs_tuning::resident_bytes / (warps * part_bytes);
 
     runs_part<Key, Value> parts[warps];
-    uint64_t window[LWI_LOOK_WINDOW];
+    uint64_t window[LOOK_WINDOW];
     uint64_t trails[warps];  /* the length or total from a part's last head on, or of all of it */
     uint64_t carries[warps]; /* that of the run which is open where the part begins */
     uint32_t head_counts[warps];
@@ -232,8 +232,7 @@ LWI_DEVICE void runs_tile(const runs_arguments &runs, runs_shared<Key, Value> &s
     constexpr int warps = runs_shared<Key, Value>::warps;
     const int warp = lwi_warp();
     if (threadIdx.x == 0) {
-        /* The two chains together take the room of one with values of 16 bytes. */
-        shared.ticket = lwi_take_ticket<uint32_t[4]>(runs.head_chain);
+        shared.ticket = lwi_take_ticket(runs.head_chain);
     }
     if (lwi_lane() == 1) {
         /* While the ticket is on its way. If it is another tile's, some other block gains. */
@@ -293,11 +292,11 @@ template <typename Key, typename Value>
 lw_status launch_tiles(lw_context *context, runs_arguments &runs) {
     constexpr int warps = runs_shared<Key, Value>::warps;
     const int64_t tiles = runs.job.count / (warps * PART_SIZE) + 1;
-    if (tiles > 1) {
-        LWI_TRY(lwi_open_chain(context, tiles, &runs.head_chain));
-        runs.open_chain = runs.head_chain;
-        runs.open_chain.words += 2 * tiles;
-    }
+    const int64_t words = tiles * lwi_words_of<uint64_t>;
+    const bool carries = has_values<Value> || runs.job.lengths != nullptr;
+    LWI_TRY(lwi_open_chain(context, tiles, tiles, carries ? 2 * words : words, &runs.head_chain));
+    runs.open_chain = runs.head_chain;
+    runs.open_chain.words += carries && tiles > 1 ? words : 0;
     return lwi_launch<runs_tile<Key, Value>, warps * LWI_WARP, runs_shared<Key, Value>::resident>(
         context, tiles, runs);
 }

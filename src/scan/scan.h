@@ -13,7 +13,8 @@ typedef struct lwi_scan_job {
     bool exclusive;
     bool reverse;
     const void *input;
-    const uint8_t *heads; /* NULL, or laid out like the input */
+    const uint8_t *heads;       /* NULL, or laid out like the input */
+    const uint32_t *head_words; /* NULL, or in their place, for one row on a GPU */
     void *output;
     int64_t rows;
     int64_t length;
