@@ -221,7 +221,7 @@ lw_status reduce_by(lw_context *context, const lwi_columns_job *job) {
     task.tiles = lwi_divide_up(shape.groups, task.width);
     const int64_t turn_rows = int64_t(THREADS / task.width) * TURN_ROWS;
     const int64_t wanted =
-        lwi_max(1, lwi_resident_blocks(context, LWI_MAX_BLOCKS, RESIDENT) / lwi_max(1, task.tiles));
+        lwi_max(1, lwi_resident_blocks(context, INT32_MAX, RESIDENT) / lwi_max(1, task.tiles));
     task.part_rows = lwi_max(FEWEST_TURNS * turn_rows,
                              lwi_round_up(lwi_divide_up(shape.length, wanted), turn_rows));
     task.parts = lwi_max(1, lwi_divide_up(shape.length, task.part_rows));

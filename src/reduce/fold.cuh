@@ -40,11 +40,12 @@ constexpr int UNDIVIDED_ROW_BYTES = 48 << 10; /* one block reads it sooner than 
 
 constexpr int BLOCK_SEGMENT_BYTES = 256 << 10; /* the most that unequal segments may give a block */
 constexpr int SEGMENT_BYTES = 64;              /* a segment costs as much as this much input */
-constexpr int LEAST_SHARE_BYTES = 2560;        /* keeps scratch under 2% of the input */
-constexpr int THREAD_SEGMENT_BYTES = 128;      /* the longest segment for one thread */
-constexpr int TEAM_SEGMENT_BYTES = 2 << 10;    /* and for SEGMENT_TEAM threads */
+constexpr int LEAST_SHARE_BYTES = 1792;        /* keeps scratch under 2% of the input */
+constexpr int SHARE_UNIT_BYTES = 256;
+constexpr int THREAD_SEGMENT_BYTES = 128;   /* the longest segment for one thread */
+constexpr int TEAM_SEGMENT_BYTES = 2 << 10; /* and for SEGMENT_TEAM threads */
 constexpr int SEGMENT_TEAM = 4;
-constexpr int SHARES_IN_FLIGHT = 8;
+constexpr int SHARES_IN_FLIGHT = 4;
 constexpr int SEGMENT_PREFETCH_BYTES = 8 << 10;
 } // namespace lwi_reduce_tuning
 
@@ -225,27 +226,6 @@ LWI_DEVICE typename Reducer::partial lwi_merge_team(typename Reducer::partial mi
                                : lwi_merge_lanes<Reducer>(mine, threads);
 }
 
-/* Thread `rank`'s part of `count` stored partials. */
-template <typename Reducer, int InFlight>
-LWI_DEVICE typename Reducer::partial lwi_merge_slots(const lwi_slot *slots, int count, int rank,
-                                                     int threads) {
-    typename Reducer::partial merged = Reducer::nothing();
-#pragma unroll 1
-    for (int first = 0; first < count; first += InFlight * threads) {
-        lwi_slot loaded[InFlight];
-#pragma unroll
-        for (int i = 0; i < InFlight; i++) {
-            const int slot = first + i * threads + rank;
-            loaded[i] = slot < count ? __ldcg(&slots[slot]) : lwi_to_slot(Reducer::nothing());
-        }
-#pragma unroll
-        for (const lwi_slot slot : loaded) {
-            merged = Reducer::merge(merged, lwi_bit_cast<typename Reducer::partial>(slot));
-        }
-    }
-    return merged;
-}
-
 /* A launch runs a task: one reducer, or several that take turns among the blocks. A task of several
  * specialises this, and `visit` calls `work` with reducer `which`. */
 template <typename Task>
@@ -270,12 +250,12 @@ struct lwi_turn {
 };
 
 template <typename Task>
-LWI_DEVICE lwi_turn lwi_take_turn(const Task &task) {
+LWI_DEVICE lwi_turn lwi_take_turn(const Task &task, unsigned block) {
     const unsigned reducers = lwi_reducers_of<Task>::count(task);
     if (reducers == 1) {
-        return {0, int(blockIdx.x)};
+        return {0, int(block)};
     }
-    return {int(blockIdx.x % reducers), int(blockIdx.x / reducers)};
+    return {int(block % reducers), int(block / reducers)};
 }
 
 #endif

@@ -78,6 +78,27 @@ LWI_DEVICE lwi_group lwi_long_row(const lwi_row_plan &plan, int row) {
     return lwi_read_segment(plan.offsets, row, plan.extent, plan.problem);
 }
 
+/* This thread's part of `count` stored partials. */
+template <typename Reducer>
+LWI_DEVICE typename Reducer::partial lwi_merge_slots(const lwi_slot *slots, int count) {
+    using namespace lwi_reduce_tuning;
+    typename Reducer::partial merged = Reducer::nothing();
+#pragma unroll 1
+    for (int first = 0; first < count; first += PARTS_IN_FLIGHT * THREADS) {
+        lwi_slot loaded[PARTS_IN_FLIGHT];
+#pragma unroll
+        for (int i = 0; i < PARTS_IN_FLIGHT; i++) {
+            const int slot = first + i * THREADS + int(threadIdx.x);
+            loaded[i] = slot < count ? __ldcg(&slots[slot]) : lwi_to_slot(Reducer::nothing());
+        }
+#pragma unroll
+        for (const lwi_slot slot : loaded) {
+            merged = Reducer::merge(merged, lwi_bit_cast<typename Reducer::partial>(slot));
+        }
+    }
+    return merged;
+}
+
 /* Gives the block's first thread the merge of all its partials. */
 template <typename Reducer>
 LWI_DEVICE typename Reducer::partial lwi_merge_block(typename Reducer::partial mine,
@@ -119,8 +140,7 @@ LWI_DEVICE void lwi_fold_long_row(const Reducer &reducer, const lwi_row_plan &pl
         if (!shared.arrived_last) {
             return;
         }
-        partial = lwi_merge_block<Reducer>(
-            lwi_merge_slots<Reducer, PARTS_IN_FLIGHT>(partials, plan.parts, rank, THREADS), shared);
+        partial = lwi_merge_block<Reducer>(lwi_merge_slots<Reducer>(partials, plan.parts), shared);
     }
     if (rank == 0) {
         reducer.write(group, partial);
@@ -129,7 +149,7 @@ LWI_DEVICE void lwi_fold_long_row(const Reducer &reducer, const lwi_row_plan &pl
 
 template <typename Task>
 LWI_DEVICE void lwi_short_rows_kernel(const lwi_row_arguments<Task> &arguments, lwi_no_shared &) {
-    const lwi_turn turn = lwi_take_turn(arguments.task);
+    const lwi_turn turn = lwi_take_turn(arguments.task, blockIdx.x);
     lwi_reducers_of<Task>::visit(arguments.task, turn.reducer, [&](const auto &reducer) {
         lwi_fold_short_rows(reducer, arguments.plan, turn.block);
     });
@@ -138,7 +158,7 @@ LWI_DEVICE void lwi_short_rows_kernel(const lwi_row_arguments<Task> &arguments, 
 template <typename Task>
 LWI_DEVICE void lwi_long_rows_kernel(const lwi_row_arguments<Task> &arguments,
                                      lwi_row_shared &shared) {
-    const lwi_turn turn = lwi_take_turn(arguments.task);
+    const lwi_turn turn = lwi_take_turn(arguments.task, blockIdx.x);
     lwi_reducers_of<Task>::visit(arguments.task, turn.reducer, [&](const auto &reducer) {
         lwi_fold_long_row(reducer, arguments.plan, turn, shared);
     });

@@ -3,13 +3,15 @@
  * Lay the work out on a line, as merge path does: each segment's elements, then a fixed weight for
  * the segment itself. Element e of segment s is at e + s * weight. Each warp takes an equal share
  * of the line and owns the segments that start there. It gives each a thread, a few threads or all
- * 32, by length. A second launch joins the segments that cross from one share to the next.
+ * 32, by length. It publishes its part of the last segment that it meets, and the share in which a
+ * segment ends joins the parts.
  *
  * The shares' first segments run from 0 to the last whatever the offsets hold, so some warp checks
  * every segment, and no offset is followed unchecked. */
 #ifndef LWI_SHARES_CUH
 #define LWI_SHARES_CUH
 
+#include "cuda/chain.cuh"
 #include "reduce/rows.cuh"
 
 struct lwi_segment_plan {
@@ -19,11 +21,9 @@ struct lwi_segment_plan {
     int weight;
     int share_length;
     int shares;
+    int64_t landmark_step; /* in segments */
     uint64_t *problem;
-    /* For each reducer and share: */
-    lwi_slot *continued; /* its part of the segment that started before it */
-    lwi_slot *opened;    /* its part of its last segment, if that goes on */
-    int64_t *last_owned; /* that segment, or -1 if it owns none */
+    lwi_chain chain; /* a ticket for each block, and a slot for each reducer and share */
 };
 
 template <typename Task>
@@ -35,29 +35,49 @@ struct lwi_segment_arguments {
 struct lwi_segment_shared {
     /* Each warp's ranges in order of team size, which their partials replace. */
     lwi_slot queue[lwi_reduce_tuning::WARPS][LWI_WARP];
+    lwi_slot continued[lwi_reduce_tuning::WARPS];  /* its part of the segment before its own */
+    int64_t landmarks[lwi_reduce_tuning::THREADS]; /* where evenly spaced segments start */
+    lwi_ticket ticket;
+};
+
+/* A warp's share, and the segments that start in it. */
+struct lwi_share {
+    int number;
+    lwi_ticket slot;
+    int64_t first_owned;
+    int64_t end_owned;
 };
 
 LWI_DEVICE int64_t lwi_share_start(const lwi_segment_plan &plan, int share) {
     return int64_t(share) * plan.share_length;
 }
 
+/* Where a segment starts on the line, or beyond any share if it is not below `end`. */
+LWI_DEVICE int64_t lwi_segment_start(const lwi_segment_plan &plan, int64_t segment, int64_t end) {
+    return segment < end
+               ? lwi_min(lwi_max(plan.offsets[segment], 0), plan.extent) + segment * plan.weight
+               : INT64_MAX;
+}
+
 /* The first segment that starts in `share` or later, for the lower half of the warp, and the same
- * of the next share for the upper half. Each half tries 16 places at once. */
-LWI_DEVICE int64_t lwi_find_owned(const lwi_segment_plan &plan, int share) {
+ * of the next share for the upper half. After the landmarks, each half tries 16 places at once. */
+LWI_DEVICE int64_t lwi_find_owned(const lwi_segment_plan &plan, int share,
+                                  const int64_t *landmarks) {
     constexpr int ways = LWI_WARP / 2;
     const int half = lwi_lane() / ways;
     const int64_t target = lwi_share_start(plan, share + half);
-    int64_t low = 0;
-    int64_t high = plan.segments;
+    const auto count_before = [&](int64_t start) {
+        const unsigned votes = __ballot_sync(LWI_ALL_LANES, start < target) >> (half * ways);
+        return __popc(votes & ((1U << ways) - 1));
+    };
+    static_assert(ways * ways == lwi_reduce_tuning::THREADS);
+    const int rank = lwi_lane() % ways;
+    const int row = min(count_before(landmarks[rank * ways + ways - 1]), ways - 1) * ways;
+    int64_t low = (row + count_before(landmarks[row + rank])) * plan.landmark_step;
+    int64_t high = lwi_min(plan.segments, low + plan.landmark_step - 1);
     while (__any_sync(LWI_ALL_LANES, low < high)) {
         const int64_t step = (high - low) / (ways + 1) + 1;
-        const int64_t probe = low + (lwi_lane() % ways + 1) * step - 1;
-        const bool before =
-            probe < high &&
-            lwi_min(lwi_max(plan.offsets[probe], 0), plan.extent) + probe * plan.weight < target;
-        const unsigned votes = __ballot_sync(LWI_ALL_LANES, before) >> (half * ways);
-        const int passed = __popc(votes & ((1U << ways) - 1));
-        low += passed * step;
+        low += step * count_before(lwi_segment_start(plan, low + (rank + 1) * step - 1, high));
         high = lwi_min(high, low + step - 1);
     }
     return low;
@@ -134,91 +154,117 @@ LWI_DEVICE void lwi_prefetch_ranges(const T *input, lwi_range mine) {
 }
 
 template <typename Reducer>
-LWI_DEVICE void lwi_fold_share(const Reducer &reducer, const lwi_segment_plan &plan, int share,
-                               int slot, int64_t first_owned, int64_t end_owned, lwi_slot *queue) {
+LWI_DEVICE void lwi_fold_share(const Reducer &reducer, const lwi_segment_plan &plan,
+                               const lwi_share &share, lwi_segment_shared &shared) {
+    if (share.end_owned <= lwi_max(share.first_owned - 1, 0) && lwi_lane() == 0) {
+        lwi_publish(plan.chain, share.slot, LWI_TILE_AGGREGATE, lwi_to_slot(reducer.nothing()));
+    }
 #pragma unroll 1
-    for (int64_t first = lwi_max(first_owned - 1, 0); first < end_owned; first += LWI_WARP) {
+    for (int64_t first = lwi_max(share.first_owned - 1, 0); first < share.end_owned;
+         first += LWI_WARP) {
         const int64_t segment = first + lwi_lane();
-        const bool present = segment < end_owned;
-        if (segment + 2 * LWI_WARP < end_owned) {
+        const bool present = segment < share.end_owned;
+        if (segment + 2 * LWI_WARP < share.end_owned) {
             lwi_prefetch(&plan.offsets[segment + 2 * LWI_WARP]);
         }
         const lwi_group group =
             present ? lwi_read_segment(plan.offsets, segment, plan.extent, plan.problem)
                     : lwi_group{};
         const int64_t end = group.begin + group.length;
-        const int64_t share_begin = lwi_share_start(plan, share) - segment * plan.weight;
+        const int64_t share_begin = lwi_share_start(plan, share.number) - segment * plan.weight;
         const int64_t share_end = share_begin + plan.share_length;
         const int64_t from = lwi_max(group.begin, share_begin);
         const lwi_range range = {from, int(lwi_max(lwi_min(end, share_end) - from, 0))};
         lwi_prefetch_ranges(reducer.input, range);
-        const auto partial = lwi_fold_ranges(reducer, plan.extent, range, queue);
-        if (present && segment >= first_owned && end <= share_end) {
+        const auto partial = lwi_fold_ranges(reducer, plan.extent, range, shared.queue[lwi_warp()]);
+        if (segment == share.end_owned - 1) {
+            lwi_publish(plan.chain, share.slot, LWI_TILE_AGGREGATE, lwi_to_slot(partial));
+        }
+        if (segment < share.first_owned && present) {
+            shared.continued[lwi_warp()] = lwi_to_slot(partial);
+        } else if (present && end <= share_end) {
             reducer.write(group, partial);
-        } else if (present) {
-            (segment < first_owned ? plan.continued : plan.opened)[slot] = lwi_to_slot(partial);
         }
     }
 }
 
-LWI_DEVICE int lwi_share_of(lwi_turn turn) {
-    return turn.block * lwi_reduce_tuning::WARPS + lwi_warp();
+/* This lane's part of what the `count` shares before the slot have published. */
+template <typename Reducer>
+LWI_DEVICE typename Reducer::partial lwi_await_shares(const lwi_chain &chain, lwi_ticket slot,
+                                                      int count) {
+    using namespace lwi_reduce_tuning;
+    using partial = typename Reducer::partial;
+    partial merged = Reducer::nothing();
+    for (int done = 0; done < count; lwi_spin()) {
+        partial batch = merged;
+        bool ready = true;
+        lwi_slot loaded[SHARES_IN_FLIGHT];
+#pragma unroll
+        for (int i = 0; i < SHARES_IN_FLIGHT; i++) {
+            const int back = done + i * LWI_WARP + lwi_lane();
+            loaded[i] = lwi_to_slot(Reducer::nothing());
+            if (back < count) {
+                ready &= lwi_read_tile(chain, slot.tile - 1 - back, slot.tag, loaded[i]) ==
+                         LWI_TILE_AGGREGATE;
+            }
+        }
+#pragma unroll
+        for (const lwi_slot part : loaded) {
+            batch = Reducer::merge(batch, lwi_bit_cast<partial>(part));
+        }
+        if (__all_sync(LWI_ALL_LANES, ready)) {
+            merged = batch;
+            done += SHARES_IN_FLIGHT * LWI_WARP;
+        }
+    }
+    return merged;
+}
+
+/* Finishes the segment that started before the share, if it ends there. After bad offsets the parts
+ * may be of other segments, so a reducer's `write` trusts only the group. */
+template <typename Reducer>
+LWI_DEVICE void lwi_join_shares(const Reducer &reducer, const lwi_segment_plan &plan,
+                                const lwi_share &share, const lwi_slot &continued) {
+    const int64_t segment = share.first_owned - 1;
+    if (segment < 0 || segment >= share.end_owned) {
+        return;
+    }
+    const lwi_group group = lwi_read_segment(plan.offsets, segment, plan.extent, plan.problem);
+    const int64_t earlier =
+        lwi_share_start(plan, share.number) - segment * plan.weight - group.begin;
+    if (earlier <= 0 || group.length <= earlier || group.length > earlier + plan.share_length) {
+        return;
+    }
+    const int shares = earlier <= plan.share_length ? 1 : lwi_divide_up(earlier, plan.share_length);
+    const auto partial =
+        lwi_merge_warp<Reducer>(lwi_await_shares<Reducer>(plan.chain, share.slot, shares));
+    if (lwi_lane() == 0) {
+        reducer.write(group,
+                      Reducer::merge(partial, lwi_bit_cast<typename Reducer::partial>(continued)));
+    }
 }
 
 template <typename Task>
 LWI_DEVICE void lwi_shares_kernel(const lwi_segment_arguments<Task> &arguments,
                                   lwi_segment_shared &shared) {
     const lwi_segment_plan &plan = arguments.plan;
-    const lwi_turn turn = lwi_take_turn(arguments.task);
-    const int share = lwi_share_of(turn);
-    if (share >= plan.shares) {
-        return;
+    const uint64_t answer = threadIdx.x == 0 ? lwi_ask_for_ticket(plan.chain) : 0;
+    shared.landmarks[threadIdx.x] =
+        lwi_segment_start(plan, (threadIdx.x + 1) * plan.landmark_step - 1, plan.segments);
+    if (threadIdx.x == 0) {
+        shared.ticket = lwi_receive_ticket(plan.chain, answer);
     }
-    const int slot = turn.reducer * plan.shares + share;
-    const int64_t found = lwi_find_owned(plan, share);
-    const int64_t first_owned = __shfl_sync(LWI_ALL_LANES, found, 0);
-    const int64_t end_owned = __shfl_sync(LWI_ALL_LANES, found, LWI_WARP - 1);
-    if (lwi_lane() == 0) {
-        plan.last_owned[slot] = first_owned < end_owned ? end_owned - 1 : -1;
-    }
+    __syncthreads();
+    const lwi_turn turn = lwi_take_turn(arguments.task, shared.ticket.tile);
+    lwi_share share;
+    share.number = turn.block * lwi_reduce_tuning::WARPS + lwi_warp();
+    share.slot = {uint32_t(turn.reducer * plan.shares + share.number), shared.ticket.tag};
+    const int64_t found = lwi_find_owned(plan, share.number, shared.landmarks);
+    share.first_owned = __shfl_sync(LWI_ALL_LANES, found, 0);
+    share.end_owned = __shfl_sync(LWI_ALL_LANES, found, LWI_WARP - 1);
     lwi_reducers_of<Task>::visit(arguments.task, turn.reducer, [&](const auto &reducer) {
-        lwi_fold_share(reducer, plan, share, slot, first_owned, end_owned,
-                       shared.queue[lwi_warp()]);
-    });
-}
-
-/* After bad offsets a slot may hold junk, so a reducer's `write` trusts only the group. */
-template <typename Reducer>
-LWI_DEVICE void lwi_join_shares(const Reducer &reducer, const lwi_segment_plan &plan, int slot,
-                                int later_shares, lwi_group group) {
-    auto partial = lwi_merge_slots<Reducer, lwi_reduce_tuning::SHARES_IN_FLIGHT>(
-        plan.continued + slot + 1, later_shares, lwi_lane(), LWI_WARP);
-    partial = lwi_merge_warp<Reducer>(partial);
-    if (lwi_lane() == 0) {
-        reducer.write(group,
-                      Reducer::merge(lwi_bit_cast<decltype(partial)>(plan.opened[slot]), partial));
-    }
-}
-
-template <typename Task>
-LWI_DEVICE void lwi_join_kernel(const lwi_segment_arguments<Task> &arguments, lwi_no_shared &) {
-    const lwi_segment_plan &plan = arguments.plan;
-    const lwi_turn turn = lwi_take_turn(arguments.task);
-    const int share = lwi_share_of(turn);
-    const int slot = turn.reducer * plan.shares + share;
-    const int64_t segment = share < plan.shares ? plan.last_owned[slot] : -1;
-    if (segment < 0) {
-        return;
-    }
-    const lwi_group group = lwi_read_segment(plan.offsets, segment, plan.extent, plan.problem);
-    const int64_t beyond =
-        group.begin + group.length + segment * plan.weight - lwi_share_start(plan, share + 1);
-    if (beyond <= 0) {
-        return;
-    }
-    const int later_shares = int(lwi_divide_up(beyond, plan.share_length));
-    lwi_reducers_of<Task>::visit(arguments.task, turn.reducer, [&](const auto &reducer) {
-        lwi_join_shares(reducer, plan, slot, later_shares, group);
+        lwi_fold_share(reducer, plan, share, shared);
+        lwi_join_shares(reducer, plan, share, shared.continued[lwi_warp()]);
     });
 }
 
@@ -229,20 +275,19 @@ static inline lw_status lwi_plan_segments(lw_context *context, lw_shape shape, i
     plan->segments = shape.groups;
     plan->extent = shape.length;
     plan->weight = SEGMENT_BYTES / element_size;
+    plan->landmark_step = shape.groups / (THREADS + 1) + 1;
     plan->problem = context->gpu->problem;
     const int64_t line = shape.length + shape.groups * plan->weight;
     const int64_t warps = int64_t(context->gpu->multiprocessors) * RESIDENT * WARPS;
-    const int64_t even_length = lwi_divide_up(line * reducers, warps);
+    const int64_t even_length =
+        lwi_max(lwi_divide_up(line * reducers, warps), LEAST_SHARE_BYTES / element_size);
     plan->share_length =
-        int(lwi_min(lwi_round_up(even_length, LEAST_SHARE_BYTES / element_size), LONGEST_RANGE));
-    plan->shares = int(lwi_divide_up(line, plan->share_length));
-    const size_t slots = size_t(reducers) * plan->shares;
-    void *memory = NULL;
-    LWI_TRY(lwi_gpu_scratch(context, slots * (2 * sizeof(lwi_slot) + sizeof(int64_t)), &memory));
-    plan->continued = static_cast<lwi_slot *>(memory);
-    plan->opened = plan->continued + slots;
-    plan->last_owned = reinterpret_cast<int64_t *>(plan->opened + slots);
-    return LW_OK;
+        int(lwi_min(lwi_round_up(even_length, SHARE_UNIT_BYTES / element_size), LONGEST_RANGE));
+    /* A chain of one block has no words. */
+    const int64_t blocks = lwi_max(2, lwi_divide_up(line, int64_t(plan->share_length) * WARPS));
+    plan->shares = int(blocks * WARPS);
+    return lwi_open_chain(context, reducers * blocks, reducers * blocks,
+                          int64_t(reducers) * plan->shares * lwi_words_of<lwi_slot>, &plan->chain);
 }
 
 /* Runs a task on a shape of either kind. */
@@ -265,10 +310,8 @@ static lw_status lwi_reduce_groups(lw_context *context, const Task &task, lw_sha
     }
     lwi_segment_arguments<Task> arguments = {{}, task};
     LWI_TRY(lwi_plan_segments(context, shape, element_size, reducers, &arguments.plan));
-    const int64_t blocks = reducers * lwi_divide_up(arguments.plan.shares, WARPS);
-    LWI_TRY((lwi_launch<lwi_shares_kernel<Task>, THREADS, RESIDENT>(context, blocks, arguments)));
-    return lwi_launch<lwi_join_kernel<Task>, THREADS>(
-        context, arguments.plan.shares > 1 ? blocks : 0, arguments);
+    return lwi_launch<lwi_shares_kernel<Task>, THREADS, RESIDENT>(
+        context, arguments.plan.chain.tiles, arguments);
 }
 
 #endif
