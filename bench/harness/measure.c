@@ -12,12 +12,14 @@ static const struct {
     int usual_runs;        /* ... and are this many, */
     double long_seconds;   /* or add up to this ... */
     int fewest_runs;       /* ... and are this many */
+    double short_seconds;  /* a GPU call under this is timed in turns with its peer, */
+    double turn_seconds;   /* of this length */
     int64_t generation_chunk;
     int64_t output_alignment;
     size_t spare_margin;
-} tuning = {0.004, 5, 0.25, 3, 1 << 16, 256, 4096};
+} tuning = {0.004, 5, 0.25, 3, 1e-4, 3e-4, 1 << 16, 256, 4096};
 
-enum { MOST_RUNS = 201 };
+enum { MOST_RUNS = 201, TURNS = 15 };
 
 static double now(void) {
     struct timespec time;
@@ -38,14 +40,20 @@ static lw_status complete(bench_step *step, const bench_work *work) {
     return lw_synchronize(work->context);
 }
 
-lw_status bench_time(const bench_peer *runner, const bench_work *work, double *median) {
+static double median_of(double *seconds, int count) {
+    qsort(seconds, (size_t)count, sizeof seconds[0], compare_seconds);
+    return seconds[count / 2];
+}
+
+static lw_status time_runs(const bench_peer *runner, const bench_work *work, double enough_seconds,
+                           double *median) {
     LWI_TRY(complete(runner->prepare, work));
     LWI_TRY(complete(runner->reset, work));
     LWI_TRY(complete(runner->run, work));
     double seconds[MOST_RUNS];
     double total = 0;
     int runs = 0;
-    while (runs < MOST_RUNS && (runs < tuning.usual_runs || total < tuning.enough_seconds) &&
+    while (runs < MOST_RUNS && (runs < tuning.usual_runs || total < enough_seconds) &&
            (runs < tuning.fewest_runs || total < tuning.long_seconds)) {
         LWI_TRY(complete(runner->reset, work));
         const double start = now();
@@ -53,9 +61,12 @@ lw_status bench_time(const bench_peer *runner, const bench_work *work, double *m
         seconds[runs] = now() - start;
         total += seconds[runs++];
     }
-    qsort(seconds, (size_t)runs, sizeof seconds[0], compare_seconds);
-    *median = seconds[runs / 2];
+    *median = median_of(seconds, runs);
     return complete(runner->finish, work);
+}
+
+lw_status bench_time(const bench_peer *runner, const bench_work *work, double *median) {
+    return time_runs(runner, work, tuning.enough_seconds, median);
 }
 
 static lw_status reserve(lw_context *context, bench_buffer *buffer, size_t bytes) {
@@ -167,8 +178,23 @@ static lw_status copy_input(const bench_work *work) {
     return lw_copy(work->context, work->input, input_bytes(work), work->output);
 }
 
-static lw_status measure_peer(bench_session *session, const bench_peer *peer, bench_work work,
-                              bench_result *result) {
+/* A launch's cost drifts by a fifth within milliseconds, so short GPU calls take turns. */
+static lw_status time_in_turns(const bench_peer *const runners[2], const bench_work works[2],
+                               bench_result *result) {
+    double seconds[2][TURNS];
+    for (int turn = 0; turn < 2 * TURNS; turn++) {
+        const int side = turn % 2;
+        LWI_TRY(
+            time_runs(runners[side], &works[side], tuning.turn_seconds, &seconds[side][turn / 2]));
+    }
+    result->seconds = median_of(seconds[0], TURNS);
+    result->peer_seconds = median_of(seconds[1], TURNS);
+    return LW_OK;
+}
+
+static lw_status measure_peer(bench_session *session, const bench_peer *ours,
+                              const bench_peer *peer, bench_work work, bench_result *result) {
+    const bench_work our_work = work;
     LWI_TRY(reserve(work.context, &session->spare, (size_t)work.count * 8 + tuning.spare_margin));
     work.spare = session->spare.memory;
     LWI_TRY(provide_outputs(session, &session->peer_output, &work));
@@ -182,7 +208,11 @@ static lw_status measure_peer(bench_session *session, const bench_peer *peer, be
     int64_t word = 0;
     LWI_TRY(session->rivals->compare(&comparison, &word));
     result->wrong_byte = word < comparison.words ? word * 4 : -1;
-    return LW_OK;
+    if (session->info.device == LW_DEVICE_CPU || result->seconds > tuning.short_seconds) {
+        return LW_OK;
+    }
+    return time_in_turns((const bench_peer *[]){ours, peer}, (bench_work[]){our_work, work},
+                         result);
 }
 
 lw_status bench_measure(bench_session *session, bench_result *result) {
@@ -207,7 +237,7 @@ lw_status bench_measure(bench_session *session, bench_result *result) {
         return LW_OK;
     }
     const bench_peer *peer = session->rivals ? session->rivals->peer_for(result->what) : NULL;
-    return peer == NULL ? LW_OK : measure_peer(session, peer, work, result);
+    return peer == NULL ? LW_OK : measure_peer(session, &ours, peer, work, result);
 }
 
 void bench_release(bench_session *session) {

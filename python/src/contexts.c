@@ -1,4 +1,5 @@
 /* Each thread's contexts, and running a call on one of them. */
+#include "core/verdict.h"
 #include "internal.h"
 
 #include <stdlib.h>
@@ -406,6 +407,9 @@ static bool begin_on_gpu(py_call *call) {
     if (call->interruptible && call->waits_often) {
         watch_for_interrupt(call);
     }
+    if (call->wants_verdict && !call->must_wait && !call->failed) {
+        lwi_want_verdict(call->context);
+    }
     call->thread->running = call->failed ? NULL : call;
     call->thread->released = call->failed ? NULL : PyEval_SaveThread();
     return !call->failed;
@@ -453,8 +457,10 @@ void lwi_py_end(py_call *call, lw_status status) {
     py_thread *thread = call->thread;
     if (call->gpu == ON_HOST && thread->released != NULL) {
         trim_host_scratch(call->context);
-    } else if (call->gpu != ON_HOST && call->must_wait && status == LW_OK) {
-        status = lw_synchronize(call->context);
+    } else if (call->gpu != ON_HOST && call->must_wait) {
+        status = status == LW_OK ? lw_synchronize(call->context) : status;
+    } else if (call->gpu != ON_HOST && call->wants_verdict) {
+        status = lwi_await_verdict(call->context, status);
     }
     if (thread->armed) {
         lwi_py_disarm();

@@ -4,6 +4,7 @@
 #include "core/gpu.h"
 #include "core/machine.h"
 #include "core/refusals.h"
+#include "core/verdict.h"
 
 void lw_context_options_init(lw_context_options *options) {
     if (options != NULL) {
@@ -85,6 +86,18 @@ lw_status lw_synchronize(lw_context *context) {
     LWI_TRY(lwi_check_pointer("context", context));
     LWI_TRY(lwi_check_may_wait(context));
     return context->gpu != NULL ? lwi_gpu.synchronize(context) : LW_OK;
+}
+
+void lwi_want_verdict(lw_context *context) {
+    lwi_gpu.want_verdict(context, true);
+}
+
+lw_status lwi_await_verdict(lw_context *context, lw_status status) {
+    if (status == LW_OK) {
+        status = lwi_gpu.await_verdict(context);
+    }
+    lwi_gpu.want_verdict(context, false);
+    return status;
 }
 
 void lw_cancel(lw_context *context) {

@@ -12,6 +12,8 @@ typedef struct lwi_gpu_calls {
     bool (*capturing)(const lw_context *context);
     lw_status (*set_stream)(lw_context *context, void *stream);
     lw_status (*synchronize)(lw_context *context);
+    void (*want_verdict)(lw_context *context, bool wanted);
+    lw_status (*await_verdict)(lw_context *context);
     lw_status (*release_scratch)(lw_context *context);
     lw_status (*scratch)(lw_context *context, size_t bytes, void **memory);
     lw_status (*allocate)(lw_context *context, size_t bytes, void **memory);

@@ -84,9 +84,10 @@ static lw_status prepare(struct lwi_gpu *gpu) {
     gpu->shared_bytes = (size_t)shared_bytes;
     LWI_TRY_CUDA(cudaStreamCreateWithFlags(&gpu->side_stream, cudaStreamNonBlocking));
     LWI_TRY_CUDA(cudaEventCreateWithFlags(&gpu->stream_left, cudaEventDisableTiming));
-    const size_t mapped_bytes = (1 + LWI_MAILBOX_WORDS) * sizeof *gpu->problem;
+    const size_t mapped_bytes = (2 + LWI_MAILBOX_WORDS) * sizeof *gpu->problem;
     LWI_TRY_CUDA(cudaHostAlloc((void **)&gpu->problem, mapped_bytes, cudaHostAllocMapped));
-    gpu->mailbox = gpu->problem + 1;
+    gpu->verdict = gpu->problem + 1;
+    gpu->mailbox = gpu->problem + 2;
     *gpu->problem = 0;
     return LW_OK;
 }
@@ -183,9 +184,7 @@ static lw_status gpu_set_stream(lw_context *context, void *stream) {
     return status;
 }
 
-lw_status lwi_gpu_wait(lw_context *context) {
-    struct lwi_gpu *gpu = context->gpu;
-    LWI_TRY_CUDA(cudaStreamSynchronize(gpu->stream));
+static lw_status take_problem(const struct lwi_gpu *gpu) {
     const uint64_t word = *gpu->problem;
     if (word == 0) {
         return LW_OK;
@@ -195,11 +194,32 @@ lw_status lwi_gpu_wait(lw_context *context) {
     return lwi_bad_data((lwi_problem)(word >> LWI_PROBLEM_SHIFT), (int64_t)number);
 }
 
+lw_status lwi_gpu_wait(lw_context *context) {
+    LWI_TRY_CUDA(cudaStreamSynchronize(context->gpu->stream));
+    return take_problem(context->gpu);
+}
+
 static lw_status gpu_synchronize(lw_context *context) {
     const int previous = enter(context->gpu);
     const lw_status status = lwi_gpu_wait(context);
     leave(context->gpu, previous);
     return status;
+}
+
+static void gpu_want_verdict(lw_context *context, bool wanted) {
+    context->gpu->verdict_state = wanted ? LWI_VERDICT_WANTED : LWI_NO_VERDICT;
+}
+
+/* A verdict that is slow to come may be behind other work or a fault, so the driver takes over. */
+static lw_status gpu_await_verdict(lw_context *context) {
+    enum { MOST_LOOKS = 1 << 16 }; /* some tens of microseconds */
+    const struct lwi_gpu *gpu = context->gpu;
+    for (int look = 0; gpu->verdict_state == LWI_VERDICT_PROMISED && look < MOST_LOOKS; look++) {
+        if (__atomic_load_n(gpu->verdict, __ATOMIC_ACQUIRE) != 0) {
+            return take_problem(gpu);
+        }
+    }
+    return lw_synchronize(context);
 }
 
 static lw_status gpu_release_scratch(lw_context *context) {
@@ -247,6 +267,8 @@ const lwi_gpu_calls lwi_gpu = {.close = gpu_close,
                                .capturing = gpu_capturing,
                                .set_stream = gpu_set_stream,
                                .synchronize = gpu_synchronize,
+                               .want_verdict = gpu_want_verdict,
+                               .await_verdict = gpu_await_verdict,
                                .release_scratch = gpu_release_scratch,
                                .scratch = lwi_gpu_scratch,
                                .allocate = gpu_allocate,

@@ -20,6 +20,13 @@ typedef enum lwi_persistent {
     LWI_PERSISTENT_KINDS
 } lwi_persistent;
 
+/* See core/verdict.h. */
+typedef enum lwi_verdict_state {
+    LWI_NO_VERDICT,
+    LWI_VERDICT_WANTED,
+    LWI_VERDICT_PROMISED
+} lwi_verdict_state;
+
 struct lwi_gpu {
     int ordinal;
     int multiprocessors;
@@ -30,6 +37,8 @@ struct lwi_gpu {
     bool capturing;    /* the running call is being captured in a graph */
     uint64_t *problem; /* pinned and mapped; kernels write it through lwi_report */
     uint64_t *mailbox; /* likewise; words that the host reads after a wait, without a copy */
+    uint64_t *verdict; /* likewise */
+    lwi_verdict_state verdict_state;
 
     lw_allocator allocator;
     lwi_scratch scratch;

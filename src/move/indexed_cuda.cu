@@ -7,6 +7,7 @@
  * highest position of each index in a hash table that fits the L2 cache, and then moves those items
  * alone. So scratch memory is bounded, whatever the size of the input or the output. */
 #include "cuda/packet.cuh"
+#include "cuda/verdict.cuh"
 #include "move/move.h"
 
 namespace {
@@ -35,6 +36,7 @@ struct move_arguments {
     /* The grid's threads are so many items and words. */
     int64_t grid_items;
     uint32_t grid_words;
+    lwi_verdict verdict;
     /* Of a batch: */
     int64_t batch_begin;
     int batch_count;
@@ -77,15 +79,23 @@ LWI_DEVICE void move_kernel(const move_arguments &move, lwi_no_shared &) {
     }
 
     bool wanted[count];
+    int64_t bad = -1;
 #pragma unroll
     for (int i = 0; i < count; i++) {
         wanted[i] = Route == CLAIMED ? entries[i] != 0
                                      : items[i] < move.items && entries[i] < job.index_limit;
+        bad = !wanted[i] && items[i] < move.items ? items[i] : bad;
         if (wanted[i] && Route != SCATTER) {
             const uint64_t source =
                 Route == GATHER ? entries[i] : move.batch_begin + (entries[i] & POSITION_MASK) - 1;
             values[i] = __ldg(input + (source * words + offsets[i]));
         }
+    }
+    if constexpr (Route != CLAIMED) {
+        if (bad >= 0) {
+            lwi_report(move.problem, LWI_BAD_INDEX, bad);
+        }
+        lwi_give_verdict(move.verdict, bad >= 0);
     }
 #pragma unroll
     for (int i = 0; i < count; i++) {
@@ -94,8 +104,6 @@ LWI_DEVICE void move_kernel(const move_arguments &move, lwi_no_shared &) {
         } else if (wanted[i]) {
             const uint64_t target = Route == SCATTER ? entries[i] : entries[i] >> POSITION_BITS;
             output[target * words + offsets[i]] = values[i];
-        } else if (Route != CLAIMED && items[i] < move.items) {
-            lwi_report(move.problem, LWI_BAD_INDEX, items[i]);
         }
     }
 }
@@ -167,8 +175,12 @@ LWI_DEVICE void claim_kernel(const move_arguments &move, lwi_no_shared &) {
 template <typename Word, route Route, bool OneWord>
 lw_status launch_move(lw_context *context, move_arguments move) {
     const int64_t block_turns = lwi_divide_up(move.items * move.item_words, THREADS);
-    const int64_t blocks = lwi_max(lwi_resident_blocks(context, block_turns, RESIDENT),
-                                   lwi_divide_up(block_turns, WORDS_PER_THREAD<Word, OneWord>));
+    const int64_t one_wave = lwi_resident_blocks(context, block_turns, RESIDENT);
+    const int64_t blocks =
+        lwi_max(one_wave, lwi_divide_up(block_turns, WORDS_PER_THREAD<Word, OneWord>));
+    if (Route != CLAIMED && blocks != 0 && blocks == one_wave) {
+        LWI_TRY(lwi_promise_verdict(context, &move.verdict));
+    }
     move.grid_items = blocks * THREADS / move.item_words;
     move.grid_words = uint32_t(blocks * THREADS % move.item_words);
     return lwi_launch<move_kernel<Word, Route, OneWord>, THREADS, RESIDENT>(context, blocks, move);

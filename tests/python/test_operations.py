@@ -221,6 +221,9 @@ def test_bad_data_is_reported_by_the_call_that_met_it(kind):
     for index in (5, -1):
         with pytest.raises(ValueError, match=r"^indices: "):
             kind.run(lw.gather, x, np.array([0, index]))
+        last_of_many = np.append(np.zeros(200_000, np.int64), index)
+        with pytest.raises(ValueError, match=r"^indices: .*200000"):
+            kind.run(lw.gather, x, last_of_many)
     for offsets in ([0, 6], [3, 2]):
         with pytest.raises(ValueError, match=r"^offsets: "):
             kind.run(lw.reduce, x, offsets=np.array(offsets))

@@ -40,7 +40,7 @@ static size_t indexed_item_size(py_call *call, const py_array *array) {
         lwi_py_fail(call, PyExc_ValueError, array->parameter,
                     "has rows of %zu bytes, not 1 to 2^31 - 1", bytes);
     }
-    call->must_wait = true;
+    call->wants_verdict = true;
     return bytes;
 }
 
