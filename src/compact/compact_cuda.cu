@@ -167,7 +167,7 @@ lw_status launch_compact(lw_context *context, compact_arguments &compact) {
     /* One batch for each warp spreads a small input, and keeps in the cache what is read twice. */
     const int64_t resident = int64_t(context->gpu->multiprocessors) * RESIDENT;
     const bool one_batch =
-        job.count <= resident * THREADS << MOST_MARK_BITS || (reads_twice && sizeof(T) >= 4);
+        job.count <= resident * WARPS * BATCH<T> || (reads_twice && sizeof(T) >= 4);
     compact.mark_bits = one_batch ? __builtin_ctz(BATCH<T> / LWI_WARP) : MOST_MARK_BITS;
     const int64_t tiles = lwi_max(1, lwi_divide_up(job.count, THREADS << compact.mark_bits));
     int64_t blocks = 0;
