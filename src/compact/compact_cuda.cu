@@ -164,11 +164,14 @@ lw_status launch_compact(lw_context *context, compact_arguments &compact) {
     } else if (reads_twice && sizeof(T) == 4) {
         compact.flag_words = static_cast<const uint32_t *>(job.input);
     }
-    /* One batch for each warp spreads a small input, and keeps in the cache what is read twice. */
-    const int64_t resident = int64_t(context->gpu->multiprocessors) * RESIDENT;
-    const bool one_batch =
-        job.count <= resident * WARPS * BATCH<T> || (reads_twice && sizeof(T) >= 4);
-    compact.mark_bits = one_batch ? __builtin_ctz(BATCH<T> / LWI_WARP) : MOST_MARK_BITS;
+    /* Small tiles spread a small input, and keep in the cache what is read twice. */
+    const int64_t threads = int64_t(context->gpu->multiprocessors) * RESIDENT * THREADS;
+    const bool stays_small = reads_twice && sizeof(T) >= 4 && job.count > threads << MOST_MARK_BITS;
+    compact.mark_bits = __builtin_ctz(BATCH<T> / LWI_WARP);
+    while (!stays_small && compact.mark_bits < MOST_MARK_BITS &&
+           job.count > threads << compact.mark_bits) {
+        compact.mark_bits++;
+    }
     const int64_t tiles = lwi_max(1, lwi_divide_up(job.count, THREADS << compact.mark_bits));
     int64_t blocks = 0;
     LWI_TRY(lwi_plan_relay<uint32_t>(context, tiles, RESIDENT, &compact.chain, &blocks));

@@ -47,6 +47,11 @@ static inline lw_status lwi_open_chain(lw_context *context, int64_t tiles, int64
     return LW_OK;
 }
 
+/* A word beside the counter that keeps its value between launches, for a chain of several tiles. */
+static inline uint64_t *lwi_spare_word(const lwi_chain &chain) {
+    return chain.words - 1;
+}
+
 /* The two halves of lwi_take_ticket for several tiles, between which a thread can do other work. */
 LWI_DEVICE uint64_t lwi_ask_for_ticket(const lwi_chain &chain) {
     return atomicAdd(chain.counter, 1ULL);

@@ -2,25 +2,35 @@
  *
  * A short row gets 1 to 32 lanes of a warp. A long one gets a block, or a block for each of several
  * parts if rows are few. The block that finishes a row's last part merges the parts in a fixed
- * order, so results do not depend on timing. A few segments can be treated as long rows too. */
+ * order, so results do not depend on timing. Segments can be treated as either. */
 #ifndef LWI_ROWS_CUH
 #define LWI_ROWS_CUH
 
 #include "reduce/fold.cuh"
 #include "reduce/segments.h"
 
+/* Segments longer than `longest_done` are left to a second launch, which has work if the word holds
+ * the call's number. A word that holds it by chance only wastes time. */
+struct lwi_leftovers {
+    int64_t longest_done;
+    uint64_t *word;
+    uint64_t call;
+};
+
 struct lwi_row_plan {
     int64_t rows;
     int64_t length;
     int64_t pitch;
     int64_t extent;
+    const int64_t *offsets; /* NULL, unless they are segments */
+    uint64_t *problem;
+
     /* Short rows: */
     int team_shift; /* log2 of the threads for a row */
     int turns;      /* rows for each team */
+    lwi_leftovers leftovers;
 
     /* Long rows: */
-    const int64_t *offsets; /* NULL, unless they are segments */
-    uint64_t *problem;
     int parts;
     int part_length;
     lwi_slot *partials; /* for each reducer, row and part, if there are several parts */
@@ -54,7 +64,6 @@ template <typename Reducer>
 LWI_DEVICE void lwi_fold_short_rows(const Reducer &reducer, const lwi_row_plan &plan, int block) {
     using namespace lwi_reduce_tuning;
 
-    const int length = int(plan.length);
     const int threads = 1 << plan.team_shift;
     const int rank = int(threadIdx.x) & (threads - 1);
     const int teams = THREADS >> plan.team_shift;
@@ -62,11 +71,21 @@ LWI_DEVICE void lwi_fold_short_rows(const Reducer &reducer, const lwi_row_plan &
     int64_t begin = row * plan.pitch;
 #pragma unroll 1
     for (int left = plan.turns; left > 0; left--, row += teams, begin += teams * plan.pitch) {
-        const bool present = row < plan.rows;
+        bool present = row < plan.rows;
+        lwi_group group = {row, begin, int(plan.length)};
+        if (plan.offsets != NULL && present) {
+            group = lwi_read_segment(plan.offsets, row, plan.extent, plan.problem);
+            present = group.length <= plan.leftovers.longest_done;
+            if (!present) {
+                lwi_store_relaxed(plan.leftovers.word, plan.leftovers.call);
+            }
+        }
+        const int length = int(group.length);
         const auto partial = lwi_merge_team<Reducer>(
-            lwi_fold(reducer, plan.extent, {begin, present ? length : 0}, rank, threads), threads);
+            lwi_fold(reducer, plan.extent, {group.begin, present ? length : 0}, rank, threads),
+            threads);
         if (present && rank == 0) {
-            reducer.write({row, begin, length}, partial);
+            reducer.write({row, group.begin, length}, partial);
         }
     }
 }

@@ -23,21 +23,14 @@ struct lwi_segment_plan {
     int shares;
     int64_t landmark_step; /* in segments */
     uint64_t *problem;
-    lwi_chain chain; /* a ticket for each block, and a slot for each reducer and share */
+    lwi_leftovers leftovers; /* without a word, no segment is done yet */
+    lwi_chain chain;         /* a ticket for each block, and a slot for each reducer and share */
 };
 
 template <typename Task>
 struct lwi_segment_arguments {
     lwi_segment_plan plan;
     Task task;
-};
-
-struct lwi_segment_shared {
-    /* Each warp's ranges in order of team size, which their partials replace. */
-    lwi_slot queue[lwi_reduce_tuning::WARPS][LWI_WARP];
-    lwi_slot continued[lwi_reduce_tuning::WARPS];  /* its part of the segment before its own */
-    int64_t landmarks[lwi_reduce_tuning::THREADS]; /* where evenly spaced segments start */
-    lwi_ticket ticket;
 };
 
 /* A warp's share, and the segments that start in it. */
@@ -48,8 +41,25 @@ struct lwi_share {
     int64_t end_owned;
 };
 
+/* A warp keeps here what it needs after its folds, which take all the registers. */
+struct lwi_segment_shared {
+    lwi_share shares[lwi_reduce_tuning::WARPS];
+    lwi_group groups[lwi_reduce_tuning::THREADS];
+    /* Each warp's ranges in order of team size, which their partials replace. */
+    lwi_slot queue[lwi_reduce_tuning::WARPS][LWI_WARP];
+    lwi_slot continued[lwi_reduce_tuning::WARPS];  /* its part of the segment before its own */
+    int64_t landmarks[lwi_reduce_tuning::THREADS]; /* where evenly spaced segments start */
+    lwi_ticket ticket;
+};
+
 LWI_DEVICE int64_t lwi_share_start(const lwi_segment_plan &plan, int share) {
     return int64_t(share) * plan.share_length;
+}
+
+/* Where a share begins, as an index among a segment's elements. */
+LWI_DEVICE int64_t lwi_share_begin(const lwi_segment_plan &plan, const lwi_share &share,
+                                   int64_t segment) {
+    return lwi_share_start(plan, share.number) - segment * plan.weight;
 }
 
 /* Where a segment starts on the line, or beyond any share if it is not below `end`. */
@@ -163,26 +173,29 @@ LWI_DEVICE void lwi_fold_share(const Reducer &reducer, const lwi_segment_plan &p
     for (int64_t first = lwi_max(share.first_owned - 1, 0); first < share.end_owned;
          first += LWI_WARP) {
         const int64_t segment = first + lwi_lane();
-        const bool present = segment < share.end_owned;
         if (segment + 2 * LWI_WARP < share.end_owned) {
             lwi_prefetch(&plan.offsets[segment + 2 * LWI_WARP]);
         }
-        const lwi_group group =
-            present ? lwi_read_segment(plan.offsets, segment, plan.extent, plan.problem)
-                    : lwi_group{};
-        const int64_t end = group.begin + group.length;
-        const int64_t share_begin = lwi_share_start(plan, share.number) - segment * plan.weight;
-        const int64_t share_end = share_begin + plan.share_length;
-        const int64_t from = lwi_max(group.begin, share_begin);
-        const lwi_range range = {from, int(lwi_max(lwi_min(end, share_end) - from, 0))};
+        lwi_group &group = shared.groups[threadIdx.x];
+        group = segment < share.end_owned
+                    ? lwi_read_segment(plan.offsets, segment, plan.extent, plan.problem)
+                    : lwi_group{segment, 0, -1};
+        const int64_t begin = lwi_share_begin(plan, share, segment);
+        const int64_t from = lwi_max(group.begin, begin);
+        const int64_t to = lwi_min(group.begin + group.length, begin + plan.share_length);
+        const bool left = group.length > plan.leftovers.longest_done;
+        const lwi_range range = {from, left ? int(lwi_max(to - from, 0)) : 0};
         lwi_prefetch_ranges(reducer.input, range);
         const auto partial = lwi_fold_ranges(reducer, plan.extent, range, shared.queue[lwi_warp()]);
-        if (segment == share.end_owned - 1) {
+        __syncwarp();
+        if (group.number == share.end_owned - 1) {
             lwi_publish(plan.chain, share.slot, LWI_TILE_AGGREGATE, lwi_to_slot(partial));
         }
-        if (segment < share.first_owned && present) {
+        if (group.number < share.first_owned) {
             shared.continued[lwi_warp()] = lwi_to_slot(partial);
-        } else if (present && end <= share_end) {
+        } else if (group.length > plan.leftovers.longest_done &&
+                   group.begin + group.length <=
+                       lwi_share_begin(plan, share, group.number) + plan.share_length) {
             reducer.write(group, partial);
         }
     }
@@ -230,9 +243,9 @@ LWI_DEVICE void lwi_join_shares(const Reducer &reducer, const lwi_segment_plan &
         return;
     }
     const lwi_group group = lwi_read_segment(plan.offsets, segment, plan.extent, plan.problem);
-    const int64_t earlier =
-        lwi_share_start(plan, share.number) - segment * plan.weight - group.begin;
-    if (earlier <= 0 || group.length <= earlier || group.length > earlier + plan.share_length) {
+    const int64_t earlier = lwi_share_begin(plan, share, segment) - group.begin;
+    if (earlier <= 0 || group.length <= lwi_max(earlier, plan.leftovers.longest_done) ||
+        group.length > earlier + plan.share_length) {
         return;
     }
     const int shares = earlier <= plan.share_length ? 1 : lwi_divide_up(earlier, plan.share_length);
@@ -248,6 +261,9 @@ template <typename Task>
 LWI_DEVICE void lwi_shares_kernel(const lwi_segment_arguments<Task> &arguments,
                                   lwi_segment_shared &shared) {
     const lwi_segment_plan &plan = arguments.plan;
+    if (plan.leftovers.word != NULL && *plan.leftovers.word != plan.leftovers.call) {
+        return;
+    }
     const uint64_t answer = threadIdx.x == 0 ? lwi_ask_for_ticket(plan.chain) : 0;
     shared.landmarks[threadIdx.x] =
         lwi_segment_start(plan, (threadIdx.x + 1) * plan.landmark_step - 1, plan.segments);
@@ -256,12 +272,15 @@ LWI_DEVICE void lwi_shares_kernel(const lwi_segment_arguments<Task> &arguments,
     }
     __syncthreads();
     const lwi_turn turn = lwi_take_turn(arguments.task, shared.ticket.tile);
-    lwi_share share;
-    share.number = turn.block * lwi_reduce_tuning::WARPS + lwi_warp();
-    share.slot = {uint32_t(turn.reducer * plan.shares + share.number), shared.ticket.tag};
-    const int64_t found = lwi_find_owned(plan, share.number, shared.landmarks);
-    share.first_owned = __shfl_sync(LWI_ALL_LANES, found, 0);
-    share.end_owned = __shfl_sync(LWI_ALL_LANES, found, LWI_WARP - 1);
+    const int number = turn.block * lwi_reduce_tuning::WARPS + lwi_warp();
+    const int64_t found = lwi_find_owned(plan, number, shared.landmarks);
+    const int64_t end_owned = __shfl_sync(LWI_ALL_LANES, found, LWI_WARP - 1);
+    lwi_share &share = shared.shares[lwi_warp()];
+    if (lwi_lane() == 0) {
+        const lwi_ticket slot = {uint32_t(turn.reducer * plan.shares + number), shared.ticket.tag};
+        share = {number, slot, found, end_owned};
+    }
+    __syncwarp();
     lwi_reducers_of<Task>::visit(arguments.task, turn.reducer, [&](const auto &reducer) {
         lwi_fold_share(reducer, plan, share, shared);
         lwi_join_shares(reducer, plan, share, shared.continued[lwi_warp()]);
@@ -276,6 +295,7 @@ static inline lw_status lwi_plan_segments(lw_context *context, lw_shape shape, i
     plan->extent = shape.length;
     plan->weight = SEGMENT_BYTES / element_size;
     plan->landmark_step = shape.groups / (THREADS + 1) + 1;
+    plan->leftovers.longest_done = -1;
     plan->problem = context->gpu->problem;
     const int64_t line = shape.length + shape.groups * plan->weight;
     const int64_t warps = int64_t(context->gpu->multiprocessors) * RESIDENT * WARPS;
@@ -288,6 +308,32 @@ static inline lw_status lwi_plan_segments(lw_context *context, lw_shape shape, i
     plan->shares = int(blocks * WARPS);
     return lwi_open_chain(context, reducers * blocks, reducers * blocks,
                           int64_t(reducers) * plan->shares * lwi_words_of<lwi_slot>, &plan->chain);
+}
+
+/* Finding shares takes longer than folding a small input. So if all its segments can have a team at
+ * once, they are tried as short rows first. */
+template <typename Task>
+static lw_status lwi_try_short_segments(lw_context *context, const Task &task, lw_shape shape,
+                                        lwi_segment_plan *later) {
+    using namespace lwi_reduce_tuning;
+    const int reducers = lwi_reducers_of<Task>::count(task);
+    const int element_size = lwi_reducers_of<Task>::widest_element(task);
+    lwi_row_arguments<Task> arguments = {lwi_plan_rows(context, shape), task};
+    lwi_row_plan &plan = arguments.plan;
+    plan.length = shape.length / shape.groups;
+    if (plan.length * element_size > LWI_WARP * DIRECT_THREAD_BYTES) {
+        return LW_OK;
+    }
+    const int64_t blocks = reducers * lwi_plan_teams(context, element_size, &plan);
+    const int64_t longest = (DIRECT_THREAD_BYTES << plan.team_shift) / element_size;
+    if (blocks > lwi_resident_blocks(context, blocks, RESIDENT) || 2 * plan.length > longest) {
+        return LW_OK;
+    }
+    static uint64_t calls;
+    plan.leftovers = {longest, lwi_spare_word(later->chain),
+                      __atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED)};
+    later->leftovers = plan.leftovers;
+    return lwi_launch<lwi_short_rows_kernel<Task>, THREADS, RESIDENT>(context, blocks, arguments);
 }
 
 /* Runs a task on a shape of either kind. */
@@ -310,6 +356,7 @@ static lw_status lwi_reduce_groups(lw_context *context, const Task &task, lw_sha
     }
     lwi_segment_arguments<Task> arguments = {{}, task};
     LWI_TRY(lwi_plan_segments(context, shape, element_size, reducers, &arguments.plan));
+    LWI_TRY(lwi_try_short_segments(context, task, shape, &arguments.plan));
     return lwi_launch<lwi_shares_kernel<Task>, THREADS, RESIDENT>(
         context, arguments.plan.chain.tiles, arguments);
 }

@@ -9,22 +9,13 @@
 #include "scan/scan.h"
 #include "scan/scan_tile.cuh"
 
-#include <stdlib.h>
-#define TUNE(name, value)                                                                          \
-    ([] {                                                                                          \
-        static int v = -1;                                                                         \
-        if (v < 0) {                                                                               \
-            v = getenv(#name) ? atoi(getenv(#name)) : value;                                       \
-        }                                                                                          \
-        return v;                                                                                  \
-    }())
-
 /* A run is an odd number of packets, so that threads' accesses fall in different banks. */
 struct scan_tuning {
     static constexpr int threads = 256;
     static constexpr int warps = threads / LWI_WARP;
     static constexpr int resident = 3;
-    static constexpr int most_packets = 9;
+    static constexpr int most_packets = SCAN_MOST_PACKETS;
+    static constexpr int most_packets_alone = 5; /* in the only tile */
     static constexpr int most_run = most_packets * LWI_PACKET_BYTES / 4;
     static constexpr int tiles_ahead = 80;   /* prefetched; further, and the cache drops them */
     static constexpr int tiles_wanted = 128; /* a small input takes shorter runs to make so many */
@@ -208,7 +199,19 @@ static scan_layout lay_out(const lwi_scan_job &job, const void *memory, int64_t 
     const int64_t gap = job.rows > 1 ? pitch - job.length : 0;
     const size_t size = lw_type_size(type);
     return {job.length, gap, int(size),
-            gap == 0 && size == held_size && lwi_is_aligned(memory, LWI_PACKET_BYTES)};
+            gap == 0 && lwi_is_aligned(memory, LWI_PACKET_BYTES / held_size * size)};
+}
+
+/* The length of a run, for an input that gives one block's threads so many packets each. */
+static int choose_packets(const lw_context *context, int64_t packets) {
+    if (packets <= scan_tuning::most_packets_alone) {
+        return int(packets | 1);
+    }
+    /* If blocks take only a few turns, the last should be as full as the others. */
+    const int64_t blocks = lwi_resident_blocks(context, packets, scan_tuning::resident);
+    const int64_t turns = lwi_divide_up(packets, blocks * scan_tuning::most_packets);
+    const int64_t tiles = turns > 1 ? turns * blocks : lwi_min(scan_tuning::tiles_wanted, blocks);
+    return int(lwi_min(scan_tuning::most_packets, lwi_divide_up(packets, tiles) | 1));
 }
 
 template <lw_op Op, typename T, typename Total = T>
@@ -224,15 +227,11 @@ static lw_status launch_scan(lw_context *context, const lwi_scan_job &job) {
         scan.sign = uint64_t(1) << (8 * scan.input.element_size - 1);
     }
     constexpr int64_t across_block = scan_tuning::threads * (LWI_PACKET_BYTES / sizeof(T));
-    const int64_t tiles_wanted = scan.count <= across_block * TUNE(ALONE, scan_tuning::most_packets)
-                                     ? 1
-                                     : TUNE(WANTED, scan_tuning::tiles_wanted);
-    scan.packets = int(lwi_min(scan_tuning::most_packets,
-                               lwi_divide_up(scan.count, across_block * tiles_wanted) | 1));
+    scan.packets = choose_packets(context, lwi_divide_up(scan.count, across_block));
     const int64_t tiles = lwi_divide_up(scan.count, across_block * scan.packets);
     int64_t blocks = 0;
     LWI_TRY(lwi_plan_relay<Total>(context, tiles, scan_tuning::resident, &scan.chain, &blocks));
-    scan.ahead = tiles > blocks && scan.input.gap == 0 ? TUNE(AHEAD, scan_tuning::tiles_ahead) : 0;
+    scan.ahead = tiles > blocks && scan.input.gap == 0 ? scan_tuning::tiles_ahead : 0;
     return lwi_launch<scan_kernel<Op, T, Total>, scan_tuning::threads, scan_tuning::resident>(
         context, blocks, scan);
 }

@@ -7,12 +7,15 @@
 
 #include "cuda/packet.cuh"
 #include "cuda/ptx.cuh"
+#include "cuda/ptx_copy.cuh"
+
+enum { SCAN_MOST_PACKETS = 9 }; /* for each lane */
 
 struct scan_layout {
     int64_t length; /* of a row; rows without gaps count as one */
     int64_t gap;
     int element_size;
-    bool by_packets; /* no gaps, aligned, and elements of the size that shared memory holds */
+    bool by_packets; /* no gaps, and aligned for the elements that make a packet in shared memory */
 };
 
 /* Follows element `index + k * stride` of the sequence through memory, without dividing each time.
@@ -52,37 +55,82 @@ struct scan_span {
     int present;
 };
 
+/* Calls `work` with a zero of the layout's elements. Only integers can be `Narrow`. */
+template <bool Narrow, typename Word, typename Work>
+LWI_DEVICE void with_element(const scan_layout &layout, const Work &work) {
+    if (!Narrow || layout.element_size == sizeof(Word)) {
+        work(Word{});
+    } else if (layout.element_size == 1) {
+        work(uint8_t{});
+    } else if (sizeof(Word) == 4 || layout.element_size == 2) {
+        work(uint16_t{});
+    } else {
+        work(uint32_t{});
+    }
+}
+
 /* `sign` is the elements' top bit if it must be extended, and otherwise 0. */
 template <typename Element, typename Word>
-LWI_DEVICE void load_elements(const void *input, const scan_layout &layout, scan_span span,
-                              Word sign, Word padding, Word *target) {
-    constexpr int in_flight = 11;
-    scan_walk walk = start_walk(layout, span.begin + lwi_lane(), LWI_WARP);
-    for (int first = lwi_lane(); first < span.size; first += in_flight * LWI_WARP) {
-        Element elements[in_flight];
+LWI_DEVICE void load_packets(const Element *source, int size, Word sign, Word *target) {
+    constexpr int per_packet = LWI_PACKET_BYTES / sizeof(Word);
+    constexpr int stride = LWI_WARP * per_packet;
+    const int first = lwi_lane() * per_packet;
+    if constexpr (sizeof(Element) == sizeof(Word)) {
+        for (int i = first; i < size; i += stride) {
+            lwi_copy_to_shared(target + i, source + i);
+        }
+    } else {
+        using bits = lwi_word<per_packet * sizeof(Element)>;
+        bits loaded[SCAN_MOST_PACKETS] = {};
 #pragma unroll
-        for (int i = 0; i < in_flight; i++) {
-            const int64_t offset = next_offset(layout, walk);
-            const bool present = first + i * LWI_WARP < span.present;
-            elements[i] = present ? static_cast<const Element *>(input)[offset] : Element(0);
+        for (int i = 0; i < SCAN_MOST_PACKETS; i++) {
+            if (i * stride < size) {
+                loaded[i] = *reinterpret_cast<const bits *>(source + first + i * stride);
+            }
         }
 #pragma unroll
-        for (int i = 0; i < in_flight; i++) {
-            const int place = first + i * LWI_WARP;
-            if (place < span.size) {
-                target[place] = place < span.present ? (elements[i] ^ sign) - sign : padding;
+        for (int i = 0; i < SCAN_MOST_PACKETS; i++) {
+            const auto narrow = lwi_bit_cast<lwi_packet<Element, per_packet>>(loaded[i]);
+            lwi_packet<Word> wide;
+#pragma unroll
+            for (int item = 0; item < per_packet; item++) {
+                wide.items[item] = (narrow.items[item] ^ sign) - sign;
+            }
+            if (i * stride < size) {
+                lwi_store_packet(target + first + i * stride, wide);
             }
         }
     }
 }
 
 template <typename Element, typename Word>
-LWI_DEVICE void store_elements(void *output, const scan_layout &layout, scan_span span,
-                               const Word *source) {
+LWI_DEVICE void load_elements(const Element *input, const scan_layout &layout, scan_span span,
+                              Word sign, Word padding, Word *target) {
     scan_walk walk = start_walk(layout, span.begin + lwi_lane(), LWI_WARP);
+    if constexpr (sizeof(Element) == sizeof(Word)) {
 #pragma unroll 2
-    for (int place = lwi_lane(); place < span.present; place += LWI_WARP) {
-        static_cast<Element *>(output)[next_offset(layout, walk)] = Element(source[place]);
+        for (int place = lwi_lane(); place < span.present; place += LWI_WARP) {
+            lwi_copy_word_to_shared(target + place, input + next_offset(layout, walk));
+        }
+    } else {
+        constexpr int in_flight = 12;
+        for (int first = lwi_lane(); first < span.present; first += in_flight * LWI_WARP) {
+            Element elements[in_flight];
+#pragma unroll
+            for (int i = 0; i < in_flight; i++) {
+                const int64_t offset = next_offset(layout, walk);
+                elements[i] = first + i * LWI_WARP < span.present ? input[offset] : Element(0);
+            }
+#pragma unroll
+            for (int i = 0; i < in_flight; i++) {
+                if (first + i * LWI_WARP < span.present) {
+                    target[first + i * LWI_WARP] = (elements[i] ^ sign) - sign;
+                }
+            }
+        }
+    }
+    for (int place = span.present + lwi_lane(); place < span.size; place += LWI_WARP) {
+        target[place] = padding;
     }
 }
 
@@ -90,40 +138,48 @@ LWI_DEVICE void store_elements(void *output, const scan_layout &layout, scan_spa
 template <bool Narrow, typename Word>
 LWI_DEVICE void load_span(const void *input, const scan_layout &layout, scan_span span, Word sign,
                           Word padding, Word *target) {
-    constexpr int per_packet = LWI_PACKET_BYTES / sizeof(Word);
-    if (layout.by_packets && span.present == span.size) {
-        const Word *source = static_cast<const Word *>(input) + span.begin;
-        for (int i = lwi_lane() * per_packet; i < span.size; i += LWI_WARP * per_packet) {
-            lwi_copy_to_shared(target + i, source + i);
+    with_element<Narrow, Word>(layout, [&](auto element) {
+        const auto *elements = static_cast<const decltype(element) *>(input);
+        if (layout.by_packets && span.present == span.size) {
+            load_packets(elements + span.begin, span.size, sign, target);
+        } else {
+            load_elements(elements, layout, span, sign, padding, target);
         }
-    } else if (!Narrow || layout.element_size == sizeof(Word)) {
-        load_elements<Word>(input, layout, span, sign, padding, target);
-    } else if (layout.element_size == 1) {
-        load_elements<uint8_t>(input, layout, span, sign, padding, target);
-    } else if (sizeof(Word) == 4 || layout.element_size == 2) {
-        load_elements<uint16_t>(input, layout, span, sign, padding, target);
-    } else {
-        load_elements<uint32_t>(input, layout, span, sign, padding, target);
+    });
+}
+
+template <typename Element, typename Word>
+LWI_DEVICE void store_packets(Element *target, int size, const Word *source) {
+    constexpr int per_packet = LWI_PACKET_BYTES / sizeof(Word);
+#pragma unroll 3
+    for (int i = lwi_lane() * per_packet; i < size; i += LWI_WARP * per_packet) {
+        const auto wide = lwi_load_packet<per_packet>(source + i);
+        lwi_packet<Element, per_packet> narrow;
+#pragma unroll
+        for (int item = 0; item < per_packet; item++) {
+            narrow.items[item] = Element(wide.items[item]);
+        }
+        lwi_store_packet(target + i, narrow);
     }
 }
 
+/* Results are narrow only where shared memory holds 32 bits. */
 template <bool Narrow, typename Word>
 LWI_DEVICE void store_span(void *output, const scan_layout &layout, scan_span span,
                            const Word *source) {
-    constexpr int per_packet = LWI_PACKET_BYTES / sizeof(Word);
-    if (layout.by_packets && span.present == span.size) {
-        Word *target = static_cast<Word *>(output) + span.begin;
-#pragma unroll 4
-        for (int i = lwi_lane() * per_packet; i < span.size; i += LWI_WARP * per_packet) {
-            lwi_store_packet(target + i, lwi_load_packet<per_packet>(source + i));
+    with_element<(Narrow && sizeof(Word) == 4), Word>(layout, [&](auto element) {
+        using Element = decltype(element);
+        auto *elements = static_cast<Element *>(output);
+        if (layout.by_packets && span.present == span.size) {
+            store_packets(elements + span.begin, span.size, source);
+            return;
         }
-    } else if (!Narrow || sizeof(Word) == 8 || layout.element_size == sizeof(Word)) {
-        store_elements<Word>(output, layout, span, source);
-    } else if (layout.element_size == 1) {
-        store_elements<uint8_t>(output, layout, span, source);
-    } else {
-        store_elements<uint16_t>(output, layout, span, source);
-    }
+        scan_walk walk = start_walk(layout, span.begin + lwi_lane(), LWI_WARP);
+#pragma unroll 2
+        for (int place = lwi_lane(); place < span.present; place += LWI_WARP) {
+            elements[next_offset(layout, walk)] = Element(source[place]);
+        }
+    });
 }
 
 #endif
