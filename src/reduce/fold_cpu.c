@@ -107,23 +107,34 @@ LWI_INLINE lwi_vector fold_short(kernel k, const char *input, int64_t bytes, con
     return folded;
 }
 
+/* A chain's vector in one step. Chains that lie side by side are one stream, which is prefetched.
+ */
+LWI_INLINE lwi_vector read_link(kernel k, const char *input, int64_t chain, int64_t apart,
+                                bool one_stream) {
+    if (one_stream && chain * LWI_VECTOR_BYTES % LWI_CACHE_LINE == 0) {
+        lwi_prefetch(input + chain * apart, PREFETCH_BYTES);
+    }
+    return to_leaf(k, lwi_load(input + chain * apart));
+}
+
 /* Each chain folds `steps` vectors that are `advance` bytes apart, and starts `apart` bytes after
  * the one before. */
 LWI_INLINE lwi_vector fold_chains(kernel k, const char *input, int64_t steps, int64_t advance,
                                   int64_t apart) {
     const lw_type type = leaf_type(k);
+    const bool one_stream = advance == STEP_BYTES;
     const lwi_vector neutral = lwi_neutral(k.op, type);
     lwi_vector chains[CHAINS] = {neutral, neutral, neutral, neutral};
     const char *stop = input + steps * advance;
     /* A minimum of 8 bytes is slow enough that the chains would wait, so it joins pairs first. */
-    if (k.op == LW_MIN && lwi_lane_size(type) == 8 && advance == LWI_VECTOR_BYTES) {
+    if (k.op == LW_MIN && lwi_lane_size(type) == 8) {
 #pragma GCC unroll 1
         for (; stop - input >= 2 * advance; input += 2 * advance) {
 #pragma GCC unroll 4
             for (int64_t chain = 0; chain < CHAINS; chain++) {
-                const char *next = input + chain * apart;
-                const lwi_vector pair = lwi_combine(k.op, type, to_leaf(k, lwi_load(next)),
-                                                    to_leaf(k, lwi_load(next + advance)));
+                const lwi_vector pair =
+                    lwi_combine(k.op, type, read_link(k, input, chain, apart, one_stream),
+                                read_link(k, input + advance, chain, apart, one_stream));
                 chains[chain] = lwi_combine(k.op, type, chains[chain], pair);
             }
         }
@@ -132,11 +143,8 @@ LWI_INLINE lwi_vector fold_chains(kernel k, const char *input, int64_t steps, in
     for (; input != stop; input += advance) {
 #pragma GCC unroll 4
         for (int64_t chain = 0; chain < CHAINS; chain++) {
-            const char *next = input + chain * apart;
-            if (advance == STEP_BYTES && chain * LWI_VECTOR_BYTES % LWI_CACHE_LINE == 0) {
-                lwi_prefetch(next, PREFETCH_BYTES);
-            }
-            chains[chain] = lwi_combine(k.op, type, chains[chain], to_leaf(k, lwi_load(next)));
+            chains[chain] = lwi_combine(k.op, type, chains[chain],
+                                        read_link(k, input, chain, apart, one_stream));
         }
     }
     return lwi_combine(k.op, type, lwi_combine(k.op, type, chains[0], chains[1]),
@@ -172,19 +180,11 @@ LWI_INLINE bool has_leaf_limit(kernel k) {
     return lwi_rounds(k.op, k.type) || leaf_type(k) != result_type(k);
 }
 
-/* In a long run each chain reads a quarter of its own, because a core fetches several streams from
- * memory faster than one. Leaves are joined pairwise: `pending` holds a subtree for each set bit of
- * the number of leaves so far. */
+/* In a long sum or product each chain reads a quarter of its own, because a core fetches several
+ * streams from memory faster than one. Leaves are joined pairwise: `pending` holds a subtree for
+ * each set bit of the number of leaves so far. */
 LWI_INLINE lwi_vector fold_tree(kernel k, const char *input, int64_t bytes, const char *end) {
     const lw_type type = lwi_total_type(k.op, result_type(k));
-    lwi_vector total = lwi_neutral(k.op, type);
-    if (k.op == LW_MIN) {
-        /* As in fold_overlapping. */
-        const int64_t skipped = (int64_t)(-(uintptr_t)input % LWI_VECTOR_BYTES);
-        total = to_leaf(k, lwi_load(input));
-        input += skipped;
-        bytes -= skipped;
-    }
     const int64_t steps = bytes / STEP_BYTES;
     const int64_t leaf_steps = has_leaf_limit(k) ? LEAF_STEPS : steps;
     lwi_vector pending[TREE_DEPTH];
@@ -193,7 +193,7 @@ LWI_INLINE lwi_vector fold_tree(kernel k, const char *input, int64_t bytes, cons
         const int64_t first = leaf * leaf_steps;
         const int64_t count = lwi_min(leaf_steps, steps - first);
         lwi_vector tree = leaf_to_total(
-            k, k.op == LW_MIN || bytes >= STREAMS_BYTES
+            k, bytes >= STREAMS_BYTES
                    ? fold_chains(k, input + first * LWI_VECTOR_BYTES, count, LWI_VECTOR_BYTES,
                                  steps * LWI_VECTOR_BYTES)
                    : k.leaf(k.flip, input + first * STEP_BYTES, count * STEP_BYTES, end));
@@ -202,10 +202,10 @@ LWI_INLINE lwi_vector fold_tree(kernel k, const char *input, int64_t bytes, cons
         }
         pending[depth++] = tree;
     }
+    lwi_vector total = lwi_neutral(k.op, type);
     if (bytes % STEP_BYTES != 0) {
-        const lwi_vector rest =
+        total =
             leaf_to_total(k, k.leaf(k.flip, input + steps * STEP_BYTES, bytes % STEP_BYTES, end));
-        total = k.op == LW_MIN ? lwi_combine(k.op, type, total, rest) : rest;
     }
 #pragma GCC unroll 1
     while (depth > 0) {
@@ -217,7 +217,8 @@ LWI_INLINE lwi_vector fold_tree(kernel k, const char *input, int64_t bytes, cons
 LWI_INLINE lwi_value fold_total(kernel k, const char *input, int64_t count, const char *end) {
     const lw_type type = lwi_total_type(k.op, result_type(k));
     const int64_t bytes = count * lwi_lane_size(k.type);
-    const bool one_leaf = bytes < (has_leaf_limit(k) ? LWI_SHORT_BYTES : STREAMS_BYTES);
+    const bool one_leaf =
+        k.op == LW_MIN || bytes < (has_leaf_limit(k) ? LWI_SHORT_BYTES : STREAMS_BYTES);
     lwi_vector total = one_leaf ? leaf_to_total(k, k.leaf(k.flip, input, bytes, end))
                                 : fold_tree(k, input, bytes, end);
 #pragma GCC unroll 6

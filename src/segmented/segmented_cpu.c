@@ -107,13 +107,12 @@ static lw_status sort_all(lw_context *context, segmented_sort *work) {
     const int64_t total = lwi_line_position(shape, GROUP_COST, shape->groups);
     const int64_t longest = work->longest;
     const int workers = lwi_workers(context, total, KEYS_PER_TASK);
-    const int64_t fair =
-        lwi_max(total / LONG_GROUPS_PER_THREAD / workers, 2L * LWI_SORT_PER_THREAD);
+    const int64_t fair = lwi_max(total / LONG_GROUPS_PER_THREAD / workers, LWI_SORT_SHARED_FROM);
     work->longest_alone = lwi_min(LWI_SORT_LONGEST_TASK, workers == 1 ? longest : fair);
     work->plan = plan_for(work->job, lwi_min(longest, work->longest_alone), 1);
     const bool any_long = longest > work->longest_alone;
-    const lwi_sort_plan together = plan_for(work->job, any_long ? longest : 0,
-                                            lwi_workers(context, longest, LWI_SORT_PER_THREAD));
+    const lwi_sort_plan together =
+        plan_for(work->job, any_long ? longest : 0, lwi_sort_workers(context->threads, longest));
     const size_t apart_bytes = (size_t)workers * work->plan.bytes;
     void *memory = NULL;
     LWI_TRY(lwi_host_scratch(context, apart_bytes > together.bytes ? apart_bytes : together.bytes,

@@ -78,7 +78,7 @@ lw_status lwi_prepare_sort(lw_context *context, const lwi_sort_job *job,
                            const lwi_sort_kernels *kernels, lwi_sorter *prepared,
                            lwi_sort_crew *whole_crew) {
     const lwi_sort_plan plan =
-        lwi_plan_sort(job, kernels, lwi_workers(context, job->count, LWI_SORT_PER_THREAD));
+        lwi_plan_sort(job, kernels, lwi_sort_workers(context->threads, job->count));
     void *memory = NULL;
     LWI_TRY(lwi_host_scratch(context, plan.bytes, &memory));
     *whole_crew = set_up(context, job, &plan, memory, prepared);

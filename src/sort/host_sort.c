@@ -298,8 +298,7 @@ static lwi_sort_range bucket_range(const split *work, int64_t bucket) {
 /* Whether one thread would still be at this bucket long after the others had finished. */
 static bool needs_crew(const split *work, int64_t count) {
     const int64_t workers = work->crew->workers;
-    const int64_t fair =
-        lwi_max(work->range.count / (4 * workers), (int64_t)2 * LWI_SORT_PER_THREAD);
+    const int64_t fair = lwi_max(work->range.count / (4 * workers), LWI_SORT_SHARED_FROM);
     return count > LWI_SORT_LONGEST_TASK || (workers > 1 && count > fair);
 }
 
@@ -406,7 +405,7 @@ static lw_status sort_after_survey(split *work, const finisher *way) {
 }
 
 lw_status lwi_sort_range_with(lwi_sort_crew crew, lwi_sort_range range) {
-    crew.workers = (int)lwi_max(1, lwi_min(crew.workers, range.count / LWI_SORT_PER_THREAD));
+    crew.workers = lwi_sort_workers(crew.workers, range.count);
     split work;
     work.crew = &crew;
     work.range = range;

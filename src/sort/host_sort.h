@@ -28,7 +28,8 @@ enum {
     LWI_SORT_MOST_REFINEMENT = 4,
     LWI_SORT_SPREAD_BYTES = 512 << 10, /* beyond this, a split first costs less */
     LWI_SORT_BATCH = 512, /* keys that pass from a vector loop to a scalar one at a time */
-    LWI_SORT_PER_THREAD = 1 << 15,
+    LWI_SORT_SHARED_FROM = 1 << 16, /* one thread sorts fewer sooner than several do */
+    LWI_SORT_PER_THREAD = 1 << 14,
     LWI_SORT_LONGEST_TASK = 1 << 21, /* bounds the wait after lw_cancel */
     LWI_SORT_SAMPLE = 1024,
     LWI_SORT_SAMPLED_FROM = 1 << 18,
@@ -175,6 +176,11 @@ double lwi_choose_scale(const lwi_sorter *sorter, const lwi_sort_range *range,
 
 /* Shares the cells among `buckets`, each of which is then cut into `parts`. */
 void lwi_aim_scale(lwi_key_scale *scale, int buckets, int parts);
+
+/* How many of so many threads should sort `count` items together. */
+static inline int lwi_sort_workers(int threads, int64_t count) {
+    return count < LWI_SORT_SHARED_FROM ? 1 : (int)lwi_min(threads, count / LWI_SORT_PER_THREAD);
+}
 
 /* The mean size at which buckets of evenly spread keys seldom overflow a leaf. */
 static inline int64_t lwi_leaf_fill(int64_t leaf) {

@@ -19,8 +19,7 @@ enum {
     FETCHED_AT_ONCE = 2 * FEW,
     CACHED = 2048,
     LEAST_PIECE = 1024,
-    MOST_PIECES = 256,
-    SHARED_FROM = 2 * LWI_SORT_PER_THREAD
+    MOST_PIECES = 256
 };
 
 /* Strings that agree in their first `depth` bytes. */
@@ -278,7 +277,7 @@ static void cut_between_runs(shared_group *work) {
     const lwi_key_order order = {0, UINT64_MAX};
     const int64_t end = work->whole.begin + work->whole.count;
     const int64_t fair = work->sorter->job.count / (8 * (int64_t)work->sorter->crew.workers);
-    const int64_t waits_from = lwi_max(SHARED_FROM, lwi_min(fair, LWI_SORT_LONGEST_TASK));
+    const int64_t waits_from = lwi_max(LWI_SORT_SHARED_FROM, lwi_min(fair, LWI_SORT_LONGEST_TASK));
     int pieces = 0;
     work->cuts[0] = work->whole.begin;
     while (work->cuts[pieces] < end) {
