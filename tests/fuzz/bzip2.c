@@ -19,7 +19,7 @@ static void write_streams(uint64_t *state, buffer *file) {
     } while (random_below(state, 4) == 0);
 }
 
-/* The file comes in two pieces. */
+/* The file comes whole, or in pieces of a size that its last byte sets. */
 static lw_bzip2_report decode(const lwi_input *file, lw_bzip2_output *output) {
     lw_bzip2_options options;
     lw_bzip2_options_init(&options);
@@ -27,14 +27,16 @@ static lw_bzip2_report decode(const lwi_input *file, lw_bzip2_output *output) {
     lw_bzip2_decoder *decoder = NULL;
     CHECK(lw_bzip2_decoder_create(context_for(file), &options, &decoder) == LW_OK);
     const int64_t size = (int64_t)file->size;
-    const int64_t cut = size % 2 == 0 ? 0 : (uint8_t)file->bytes[size - 1] * size / 256;
-    const lw_bzip2_input first = {.bytes = file->bytes, .count = cut};
-    const lw_bzip2_input second = {.bytes = file->bytes + cut, .count = size - cut};
+    const int64_t piece = size % 2 == 0 ? size : 1 + (uint8_t)file->bytes[size - 1] * size / 256;
     lw_bzip2_report report;
-    lw_status status = lw_bzip2_decode(decoder, &first, false, INT64_MAX, output, &report);
-    if (status == LW_OK && !report.ended) {
-        status = lw_bzip2_decode(decoder, &second, true, INT64_MAX, output, &report);
-    }
+    lw_status status = LW_OK;
+    int64_t done = 0;
+    do {
+        const lw_bzip2_input next = {.bytes = file->bytes + done,
+                                     .count = least(piece, size - done)};
+        done += next.count;
+        status = lw_bzip2_decode(decoder, &next, done == size, INT64_MAX, output, &report);
+    } while (status == LW_OK && !report.ended && done < size);
     CHECK(accepted(status) == (report.fault == LW_BZIP2_NO_FAULT));
     lw_bzip2_decoder_destroy(decoder);
     return report;
