@@ -2,99 +2,58 @@
 #ifndef LWI_SPLIT_COUNT_CUH
 #define LWI_SPLIT_COUNT_CUH
 
-#include "sort/any_key.cuh"
-#include "split/split.h"
-
-/* A block takes one tile, and each warp holds consecutive rows of 32 keys. So tiles that write
- * neighbouring runs do it at about the same time, and the L2 cache joins their partial sectors. */
-struct multisplit_tuning {
-    static constexpr int rows = 16; /* so that a thread's buckets are one packet */
-    static constexpr int few_bits = 5;
-    static constexpr int resident_threads = 1024;
-    /* For up to 2^Bits buckets. More of them need larger tiles, to keep their runs long. */
-    template <int Bits>
-    static constexpr int threads = Bits <= few_bits ? 256 : 512;
-};
-
-/* One unit of each item. */
-struct item_column {
-    const void *source;
-    void *target;
-    int unit;        /* bytes */
-    unsigned stride; /* units */
-};
-
-struct multisplit_arguments {
-    lwi_split_job job;
-    key_format source;
-    item_column columns[1 + LW_MAX_VALUE_SIZE]; /* the keys, and then the values */
-    int column_count;
-    void *splitters;   /* their numbers */
-    uint32_t *ids;     /* if there are more than BINS buckets; otherwise the next two */
-    uint4 *packed_ids; /* a byte for each of a thread's rows */
-    int64_t *table;    /* by bucket, then by tile: counts, and after a scan places */
-    uint64_t *problem;
-};
-
-LWI_DEVICE int tile_size() {
-    return int(blockDim.x) * multisplit_tuning::rows;
-}
-
-LWI_DEVICE int64_t &own_table_entry(const multisplit_arguments &split) {
-    return split.table[size_t(threadIdx.x) * gridDim.x + blockIdx.x];
-}
-
-LWI_DEVICE int first_row_place() {
-    return lwi_opaque(lwi_warp() * multisplit_tuning::rows * LWI_WARP + lwi_lane());
-}
-
-/* Places past the end read as 0. */
-template <typename Unit, typename Held>
-LWI_DEVICE void load_column(const Unit *tile, int present, unsigned stride,
-                            Held (&held)[multisplit_tuning::rows]) {
-    const int first = first_row_place();
-    if (present == tile_size() && stride == 1) {
-#pragma unroll
-        for (int row = 0; row < multisplit_tuning::rows; row++) {
-            held[row] = (tile + first)[row * LWI_WARP];
-        }
-        return;
-    }
-    const int rest = lwi_opaque(present - first);
-    unsigned index = first * stride;
-#pragma unroll
-    for (int row = 0; row < multisplit_tuning::rows; row++) {
-        held[row] = row * LWI_WARP < rest ? tile[index] : 0;
-        index = lwi_opaque(index + LWI_WARP * stride);
-    }
-}
+#include "split/tile.cuh"
 
 template <typename Number>
-LWI_DEVICE void number_splitters(const multisplit_arguments &split, lwi_no_shared & /*shared*/) {
+struct count_shared {
+    uint32_t counts[MANY_BUCKETS];
+    Number splitters[MANY_BUCKETS]; /* their numbers, if they fit */
+};
+
+template <typename Number>
+LWI_DEVICE void number_splitter(const multisplit_arguments &split, int64_t index, bool checks,
+                                Number *numbers) {
     const lwi_mapper &mapper = split.job.mapper;
-    const auto number_at = [&](int64_t index) {
-        return to_number(split.source, load_key<Number>(split.source, mapper.splitters, index));
+    const auto number_at = [&](int64_t at) {
+        return to_number(split.source, load_key<Number>(split.source, mapper.splitters, at));
     };
-    const int64_t index = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (index + 1 < mapper.buckets) {
-        static_cast<Number *>(split.splitters)[index] = number_at(index);
-        if (index > 0 && number_at(index) < number_at(index - 1)) {
+        numbers[index] = number_at(index);
+        if (checks && index > 0 && number_at(index) < number_at(index - 1)) {
             lwi_report(split.problem, LWI_BAD_SPLITTER, index);
         }
     }
 }
 
+/* A kernel, for more splitters than fit in shared memory. */
 template <typename Number>
-LWI_DEVICE void search_splitters(const multisplit_arguments &split,
-                                 Number (&held)[multisplit_tuning::rows],
-                                 uint32_t (&buckets)[multisplit_tuning::rows]) {
-    to_numbers(split.source, held);
-#pragma unroll 1
-    for (uint32_t left = split.job.mapper.buckets; left > 1; left -= left / 2) {
-        const Number *middle = static_cast<const Number *>(split.splitters) + left / 2 - 1;
+LWI_DEVICE void number_splitters(const multisplit_arguments &split, lwi_no_shared & /*shared*/) {
+    number_splitter(split, int64_t(blockIdx.x) * blockDim.x + threadIdx.x, true,
+                    static_cast<Number *>(split.splitters));
+}
+
+/* Bisects by byte offsets, which saves an instruction at each step. */
+template <typename Number>
+LWI_DEVICE void search_splitters(const Number *splitters, uint32_t bucket_count,
+                                 const Number (&numbers)[PACKET_ROWS],
+                                 uint32_t (&buckets)[PACKET_ROWS]) {
+    constexpr int abreast = PACKET_ROWS / 2;
 #pragma unroll
-        for (int row = 0; row < multisplit_tuning::rows; row++) {
-            buckets[row] += __ldg(middle + buckets[row]) <= held[row] ? left / 2 : 0;
+    for (int first = 0; first < PACKET_ROWS; first += abreast) {
+        uint32_t offsets[abreast] = {};
+#pragma unroll 1
+        for (uint32_t left = bucket_count; left > 1; left -= left / 2) {
+            const char *middle = reinterpret_cast<const char *>(splitters + left / 2 - 1);
+#pragma unroll
+            for (int i = 0; i < abreast; i++) {
+                if (*reinterpret_cast<const Number *>(middle + offsets[i]) <= numbers[first + i]) {
+                    offsets[i] += left / 2 * sizeof(Number);
+                }
+            }
+        }
+#pragma unroll
+        for (int i = 0; i < abreast; i++) {
+            buckets[first + i] = offsets[i] / sizeof(Number);
         }
     }
 }
@@ -102,12 +61,12 @@ LWI_DEVICE void search_splitters(const multisplit_arguments &split,
 /* A bad id is reported, and goes to bucket 0. */
 template <typename Number>
 LWI_DEVICE void map_rows(const multisplit_arguments &split, int64_t begin,
-                         Number (&held)[multisplit_tuning::rows],
-                         uint32_t (&buckets)[multisplit_tuning::rows]) {
+                         Number (&held)[PACKET_ROWS], uint32_t (&buckets)[PACKET_ROWS],
+                         const count_shared<Number> &shared) {
     const lwi_mapper &mapper = split.job.mapper;
     const auto each = [&](auto bucket_of) {
 #pragma unroll
-        for (int row = 0; row < multisplit_tuning::rows; row++) {
+        for (int row = 0; row < PACKET_ROWS; row++) {
             buckets[row] = bucket_of(held[row], row);
         }
     };
@@ -118,12 +77,11 @@ LWI_DEVICE void map_rows(const multisplit_arguments &split, int64_t begin,
             return id < mapper.id_limit ? uint32_t(id) : 0;
         });
         if (bad_row >= 0) {
-            lwi_report(split.problem, LWI_BAD_ID, begin + first_row_place() + bad_row * LWI_WARP);
+            lwi_report(split.problem, LWI_BAD_ID,
+                       begin + first_row_place<PACKET_ROWS>() + bad_row * LWI_WARP);
         }
     } else if (mapper.kind == LW_BY_BITS) {
-        each([&](Number bits, int) {
-            return uint32_t(bits >> mapper.shift) & (mapper.buckets - 1);
-        });
+        each([&](Number bits, int) { return bucket_by_bits(mapper, bits); });
     } else if (mapper.kind == LW_BY_MODULO) {
         each([&](Number bits, int) {
             return sizeof bits == 8 ? lwi_modulo_64(&mapper, bits)
@@ -132,62 +90,68 @@ LWI_DEVICE void map_rows(const multisplit_arguments &split, int64_t begin,
     } else if (mapper.kind == LW_BY_RANGES) {
         each([&](Number bits, int) { return lwi_range_of(&mapper, bits); });
     } else {
-        each([](Number, int) { return 0U; });
-        search_splitters(split, held, buckets);
+        to_numbers(split.source, held);
+        if (split.ids == nullptr) {
+            search_splitters(shared.splitters, mapper.buckets, held, buckets);
+        } else {
+            search_splitters(static_cast<const Number *>(split.splitters), mapper.buckets, held,
+                             buckets);
+        }
     }
 }
 
-struct count_shared {
-    uint32_t counts[BINS];
-};
-
-/* Places past the end get the last bucket, so that they stay at the end of a grouped tile. */
-LWI_DEVICE void pack_and_count(const multisplit_arguments &split, int64_t begin, int present,
-                               uint32_t (&buckets)[multisplit_tuning::rows], count_shared &shared) {
-    const int rest = present - first_row_place();
+LWI_DEVICE uint4 pack_buckets(const uint32_t (&buckets)[PACKET_ROWS]) {
     lwi_packet<uint32_t> packed = {};
-    if (present < tile_size()) {
 #pragma unroll
-        for (int row = 0; row < multisplit_tuning::rows; row++) {
-            buckets[row] = row * LWI_WARP < rest ? buckets[row] : split.job.mapper.buckets - 1;
-        }
-    }
-#pragma unroll
-    for (int row = 0; row < multisplit_tuning::rows; row++) {
-        atomicAdd(&shared.counts[buckets[row]], 1U);
+    for (int row = 0; row < PACKET_ROWS; row++) {
         packed.items[row / 4] += buckets[row] << (row % 4 * 8);
     }
-    split.packed_ids[begin / multisplit_tuning::rows + threadIdx.x] = lwi_bit_cast<uint4>(packed);
+    return lwi_bit_cast<uint4>(packed);
 }
 
 template <typename Number>
-LWI_DEVICE void count_buckets(const multisplit_arguments &split, count_shared &shared) {
+LWI_DEVICE void count_buckets(const multisplit_arguments &split, count_shared<Number> &shared) {
     const lwi_split_job &job = split.job;
-    shared.counts[threadIdx.x % BINS] = 0;
-    __syncthreads();
-    const int64_t begin = int64_t(blockIdx.x) * tile_size();
-    const int present = int(lwi_min(tile_size(), job.count - begin));
-    Number held[multisplit_tuning::rows];
+    /* Backwards, so that the next kernel finds its first tiles in the cache. */
+    const unsigned tile = gridDim.x - 1 - blockIdx.x;
+    const int tile_size = int(blockDim.x) * PACKET_ROWS;
+    const int64_t begin = int64_t(tile) * tile_size;
+    const int present = int(lwi_min(tile_size, job.count - begin));
+    Number held[PACKET_ROWS];
     with_key_bits<Number>(split.source, [&](auto zero) {
         load_column(static_cast<const decltype(zero) *>(job.mapper.source) + begin, present, 1,
                     held);
     });
-    uint32_t buckets[multisplit_tuning::rows];
-    map_rows(split, begin, held, buckets);
+    if (threadIdx.x < MANY_BUCKETS) {
+        shared.counts[threadIdx.x] = 0;
+    }
+    if (job.mapper.kind == LW_BY_SPLITTERS && split.ids == nullptr) {
+        number_splitter(split, threadIdx.x, tile == 0, shared.splitters);
+    }
+    __syncthreads();
+    uint32_t buckets[PACKET_ROWS];
+    map_rows(split, begin, held, buckets, shared);
     if (split.ids != nullptr) {
-        const int first = first_row_place();
+        const int first = first_row_place<PACKET_ROWS>();
 #pragma unroll
-        for (int row = 0; row < multisplit_tuning::rows; row++) {
+        for (int row = 0; row < PACKET_ROWS; row++) {
             if (first + row * LWI_WARP < present) {
                 (split.ids + begin + first)[row * LWI_WARP] = buckets[row];
             }
         }
         return;
     }
-    pack_and_count(split, begin, present, buckets, shared);
+    pad_buckets(job.mapper, present, buckets);
+#pragma unroll
+    for (int row = 0; row < PACKET_ROWS; row++) {
+        atomicAdd(&shared.counts[buckets[row]], 1U);
+    }
+    if (split.packed_ids != nullptr) {
+        split.packed_ids[begin / PACKET_ROWS + threadIdx.x] = pack_buckets(buckets);
+    }
     __syncthreads();
     if (threadIdx.x < job.mapper.buckets) {
-        own_table_entry(split) = shared.counts[threadIdx.x];
+        table_entry(split, threadIdx.x, tile) = shared.counts[threadIdx.x];
     }
 }
 

@@ -1,172 +1,106 @@
 /* Multisplit after Ashkiani, Davidson, Meyer and Owens (2016): count, scan, and split.
  *
  * The scanned counts tell a block where each bucket of its tile goes, so it never waits for
- * another. It groups the tile by bucket in shared memory and writes it out as runs. The buckets
- * come from the first kernel as bytes, so one kernel serves every mapper. */
+ * another. It groups the tile by bucket in shared memory and writes it out as runs. Buckets that
+ * are not just bits of the keys come from the first kernel as bytes, so one kernel serves every
+ * mapper. */
+#include "cuda/layout.cuh"
 #include "lanewise/scan.h"
-#include "sort/split.cuh"
 #include "split/count.cuh"
+#include "split/few.cuh"
+#include "split/many.cuh"
 
-using tuning = multisplit_tuning;
+enum { LARGE_TILES_FROM = 1 << 14 }; /* keys for each multiprocessor */
 
-/* Word holds the widest unit in which the keys and the values move. */
-template <int Bits, typename Word>
-struct multisplit_shared {
-    static constexpr int threads = tuning::threads<Bits>;
-    static constexpr int warps = threads / LWI_WARP;
-    static constexpr int tile = threads * tuning::rows;
-    Word grouped[tile];
-    /* Each warp's counts, and then where its first key of each bucket goes. */
-    alignas(LWI_PACKET_BYTES) uint32_t warp_bins[warps][1 << Bits];
-    int64_t offsets[1 << Bits]; /* in the output: of the tile's part of a bucket, then of place 0 */
-    uint32_t scan_totals[warps];
-    uint8_t buckets[tile]; /* of the items in `grouped` */
-};
+template <typename Number>
+constexpr int RESIDENT_COUNTERS = sizeof(Number) == 4 ? 1536 : 1024; /* threads */
 
-LWI_DEVICE unsigned bucket_in(const lwi_packet<uint32_t> &packed, int row) {
-    return __byte_perm(lwi_opaque(packed.items[row / 4]), 0, 0x4440 + row % 4);
-}
-
-/* Each key's rank among its warp's keys of the same bucket. */
-template <int Bits>
-LWI_DEVICE void rank_rows(const lwi_packet<uint32_t> &packed, uint32_t (&places)[tuning::rows],
-                          uint32_t *own_bins) {
-    if constexpr (1 << Bits == BINS) {
-        clear_bins(own_bins);
-    } else {
-        own_bins[lwi_lane()] = 0;
-    }
-    __syncwarp();
-#pragma unroll
-    for (int row = 0; row < tuning::rows; row++) {
-        const unsigned bucket = bucket_in(packed, row);
-        unsigned peers = lwi_lanes_with_byte<tuning::few_bits>(bucket);
-        if constexpr (Bits > tuning::few_bits) {
-            /* In two parts, because eight votes at once leave ptxas no predicate for this kernel.
-             */
-            peers &= lwi_lanes_with_byte<Bits - tuning::few_bits>(
-                lwi_opaque(bucket >> tuning::few_bits));
-        }
-        places[row] = take_place_among(peers, own_bins, bucket);
-    }
-}
-
-/* Turns the warps' counts into places. A thread follows each bucket. */
-template <int Bits, typename Word>
-LWI_DEVICE void place_buckets(uint32_t buckets, multisplit_shared<Bits, Word> &shared) {
-    const unsigned bucket = threadIdx.x;
-    const bool used = bucket - lwi_lane() < buckets;
-    uint32_t total = 0;
-    uint32_t start = 0;
-    if (used) {
-#pragma unroll
-        for (int warp = 0; warp < shared.warps; warp++) {
-            total += shared.warp_bins[warp][bucket];
-        }
-        start = lwi_warp_scan<LW_SUM>(total) - total;
-    }
-    if constexpr (1 << Bits > LWI_WARP) {
-        if (lwi_lane() == LWI_WARP - 1) {
-            shared.scan_totals[lwi_warp()] = start + total;
-        }
-        __syncthreads();
-        start += lwi_sum_before(shared.scan_totals, lwi_warp());
-    }
-    if (used) {
-        shared.offsets[bucket] -= start;
-#pragma unroll
-        for (int warp = 0; warp < shared.warps; warp++) {
-            const uint32_t count = shared.warp_bins[warp][bucket];
-            shared.warp_bins[warp][bucket] = start;
-            start += count;
-        }
-    }
-}
-
-template <int Bits, typename Word>
-LWI_DEVICE void find_places(const lwi_packet<uint32_t> &packed, uint32_t buckets,
-                            uint32_t (&places)[tuning::rows],
-                            multisplit_shared<Bits, Word> &shared) {
-    uint32_t *own_bins = shared.warp_bins[lwi_warp()];
-    rank_rows<Bits>(packed, places, own_bins);
-    __syncthreads();
-    place_buckets(buckets, shared);
-    __syncthreads();
-#pragma unroll
-    for (int row = 0; row < tuning::rows; row++) {
-        const unsigned bucket = bucket_in(packed, row);
-        places[row] += own_bins[bucket];
-        shared.buckets[places[row]] = uint8_t(bucket);
-    }
-}
-
-template <typename Word>
+template <typename Word, int Rows>
 LWI_DEVICE void read_column(const item_column &column, int64_t begin, int present,
-                            Word (&held)[tuning::rows]) {
+                            Word (&held)[Rows]) {
     with_unit<Word>(column.unit, [&](auto zero) {
         load_column(static_cast<const decltype(zero) *>(column.source) + begin * column.stride,
                     present, column.stride, held);
     });
 }
 
-template <typename Unit, int Bits, typename Word>
-LWI_DEVICE void write_column(const item_column &column, int present,
-                             multisplit_shared<Bits, Word> &shared) {
-    Unit *output = static_cast<Unit *>(column.target);
-    const int thread = lwi_opaque(int(threadIdx.x));
-    if (present == shared.tile && column.stride == 1) {
+template <typename Word, int Rows>
+LWI_DEVICE void find_buckets(const multisplit_arguments &split, int64_t begin, int present,
+                             const Word (&keys)[Rows], uint32_t (&buckets)[Rows]) {
+    if (split.packed_ids == nullptr) {
 #pragma unroll
-        for (int first = 0; first < shared.tile; first += shared.threads) {
-            (output + thread)[shared.offsets[shared.buckets[first + thread]] + first] =
-                Unit(shared.grouped[first + thread]);
+        for (int row = 0; row < Rows; row++) {
+            buckets[row] = bucket_by_bits(split.job.mapper, keys[row]);
         }
+        pad_buckets(split.job.mapper, present, buckets);
         return;
     }
-#pragma unroll 1
-    for (int place = thread; place < present; place += shared.threads) {
-        output[(shared.offsets[shared.buckets[place]] + place) * column.stride] =
-            Unit(shared.grouped[place]);
+    const uint4 *packets =
+        split.packed_ids + (begin + lwi_warp() * Rows * LWI_WARP) / PACKET_ROWS + lwi_lane();
+#pragma unroll
+    for (int first = 0; first < Rows; first += PACKET_ROWS) {
+        const auto packed = lwi_bit_cast<lwi_packet<uint32_t>>(
+            lwi_read_bits(packets + first / PACKET_ROWS * LWI_WARP));
+#pragma unroll
+        for (int row = 0; row < PACKET_ROWS; row++) {
+            buckets[first + row] = __byte_perm(packed.items[row / 4], 0, 0x4440 + row % 4);
+        }
     }
 }
 
-template <int Bits, typename Word>
-LWI_DEVICE void split_tiles(const multisplit_arguments &split,
-                            multisplit_shared<Bits, Word> &shared) {
+LWI_DEVICE void prefetch_items(const multisplit_arguments &split, int64_t begin, int tile) {
     const lwi_split_job &job = split.job;
-    const uint32_t buckets = job.mapper.buckets;
-    const int64_t begin = int64_t(blockIdx.x) * shared.tile;
-    const int64_t end = lwi_min(begin + shared.tile, job.count);
-    const uint4 bits = lwi_read_bits(split.packed_ids + begin / tuning::rows + threadIdx.x);
-    if (threadIdx.x == shared.threads - 1) {
-        const int64_t key_size = split.columns[0].unit;
-        const auto value_size = int64_t(job.value_size);
-        lwi_prefetch_range(job.keys, begin * key_size, end * key_size);
-        lwi_prefetch_range(job.values, begin * value_size, end * value_size);
+    const auto prefetch = [&](const void *items, int64_t size, int64_t first) {
+        lwi_prefetch_range(items, first * size, lwi_min(first + tile, job.count) * size);
+    };
+    prefetch(job.values, int64_t(job.value_size), begin);
+    if (split.tiles_ahead != 0) {
+        prefetch(job.keys, split.columns[0].unit, begin + int64_t(split.tiles_ahead) * tile);
     }
-    if (threadIdx.x < buckets) {
-        shared.offsets[threadIdx.x] = own_table_entry(split);
+}
+
+/* A Grouping's word holds the widest unit in which the keys and the values move. One of more than
+ * PACKET_ROWS takes keys alone, because it has no registers to keep their places. */
+template <typename Grouping>
+LWI_DEVICE void split_tiles(const multisplit_arguments &split, Grouping &shared) {
+    using Word = typename Grouping::word;
+    constexpr int tile = Grouping::threads * Grouping::rows;
+    const lwi_split_job &job = split.job;
+    const int64_t begin = int64_t(blockIdx.x) * tile;
+    const int present = int(lwi_min(tile, job.count - begin));
+    Word held[Grouping::rows];
+    read_column(split.columns[0], begin, present, held);
+    if (threadIdx.x == Grouping::threads - 1) {
+        prefetch_items(split, begin, tile);
+    }
+    const bool follows = threadIdx.x < job.mapper.buckets;
+    const int64_t offset = follows ? table_entry(split, threadIdx.x, blockIdx.x) : 0;
+    uint32_t places[Grouping::rows];
+    find_buckets(split, begin, present, held, places);
+    if (follows) {
+        shared.offsets[threadIdx.x] = offset;
         if (blockIdx.x == 0) {
-            job.offsets[threadIdx.x] = shared.offsets[threadIdx.x];
-            job.offsets[buckets] = job.count;
+            job.offsets[threadIdx.x] = offset;
+            job.offsets[job.mapper.buckets] = job.count;
         }
     }
-    uint32_t places[tuning::rows];
-    find_places(lwi_bit_cast<lwi_packet<uint32_t>>(bits), buckets, places, shared);
+    find_places(split, present, places, shared);
 #pragma unroll 1
-    for (int column = 0; column < split.column_count; column++) {
-        Word held[tuning::rows];
-        read_column(split.columns[column], begin, int(end - begin), held);
-        if (column != 0) {
-            __syncthreads();
+    for (int index = 0;; index++) {
+        const item_column &column = split.columns[index];
+        const bool is_last = Grouping::rows > PACKET_ROWS || index + 1 == split.column_count;
+        with_unit<Word>(column.unit,
+                        [&](auto zero) { group_column<decltype(zero)>(held, places, shared); });
+        __syncthreads();
+        if (!is_last) {
+            read_column(split.columns[index + 1], begin, present, held);
         }
-#pragma unroll
-        for (int row = 0; row < tuning::rows; row++) {
-            shared.grouped[places[row]] = held[row];
+        with_unit<Word>(column.unit,
+                        [&](auto zero) { write_column<decltype(zero)>(column, present, shared); });
+        if (is_last) {
+            return;
         }
         __syncthreads();
-        with_unit<Word>(split.columns[column].unit, [&](auto zero) {
-            write_column<decltype(zero)>(split.columns[column], int(end - begin), shared);
-        });
     }
 }
 
@@ -184,20 +118,19 @@ static void add_columns(multisplit_arguments &split, size_t size, const void *so
 static lw_status allocate(lw_context *context, int64_t tiles, int tile,
                           multisplit_arguments &split) {
     const lwi_mapper &mapper = split.job.mapper;
-    const bool sorts = mapper.buckets > BINS;
-    const auto padded = size_t(tiles * tile);
-    size_t bytes = 0;
-    const size_t ids = reserve(bytes, sorts ? 2 * padded * sizeof(uint32_t) : padded);
-    const size_t table = reserve(bytes, sorts ? 0 : tiles * mapper.buckets * sizeof(int64_t));
-    const size_t splitters =
-        reserve(bytes, (mapper.kind == LW_BY_SPLITTERS ? mapper.buckets : 1) * sizeof(uint64_t));
-    void *memory = nullptr;
-    LWI_TRY(lwi_gpu_scratch(context, bytes, &memory));
-    char *scratch = static_cast<char *>(memory);
-    split.ids = sorts ? reinterpret_cast<uint32_t *>(scratch + ids) : nullptr;
-    split.packed_ids = reinterpret_cast<uint4 *>(scratch + ids);
-    split.table = reinterpret_cast<int64_t *>(scratch + table);
-    split.splitters = scratch + splitters;
+    uint64_t *splitters = nullptr;
+    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
+        if (mapper.buckets > MANY_BUCKETS) {
+            array(split.ids, 2 * tiles * tile);
+            array(splitters, mapper.kind == LW_BY_SPLITTERS ? mapper.buckets : 0);
+            return;
+        }
+        array(split.table, tiles * mapper.buckets);
+        if (mapper.kind != LW_BY_BITS) {
+            array(split.packed_ids, tiles * tile / PACKET_ROWS);
+        }
+    }));
+    split.splitters = splitters;
     return LW_OK;
 }
 
@@ -205,23 +138,22 @@ template <int Threads, typename Number>
 static lw_status launch_counting(lw_context *context, int64_t tiles,
                                  const multisplit_arguments &split) {
     const lwi_mapper &mapper = split.job.mapper;
-    if (mapper.kind == LW_BY_SPLITTERS) {
-        LWI_TRY((lwi_launch<number_splitters<Number>, BINS>(
-            context, lwi_divide_up(mapper.buckets - 1, BINS), split)));
+    if (mapper.kind == LW_BY_SPLITTERS && mapper.buckets > MANY_BUCKETS) {
+        LWI_TRY((lwi_launch<number_splitters<Number>, Threads>(
+            context, lwi_divide_up(mapper.buckets - 1, Threads), split)));
     }
-    return lwi_launch<count_buckets<Number>, Threads, tuning::resident_threads / Threads>(
+    return lwi_launch<count_buckets<Number>, Threads, RESIDENT_COUNTERS<Number> / Threads>(
         context, tiles, split);
 }
 
-template <int Bits>
-static lw_status split_by_bits(lw_context *context, multisplit_arguments &split) {
-    constexpr int threads = tuning::threads<Bits>;
-    constexpr int resident = tuning::resident_threads / threads;
-    constexpr int tile = threads * tuning::rows;
+template <typename Grouping, int Resident>
+static lw_status split_with(lw_context *context, multisplit_arguments &split) {
+    constexpr int tile = Grouping::threads * Grouping::rows;
+    constexpr int counters = tile / PACKET_ROWS;
     const int64_t tiles = lwi_max(1, lwi_divide_up(split.job.count, tile));
     LWI_TRY(allocate(context, tiles, tile, split));
-    LWI_TRY((split.source.size == 8 ? launch_counting<threads, uint64_t>(context, tiles, split)
-                                    : launch_counting<threads, uint32_t>(context, tiles, split)));
+    LWI_TRY((split.source.size == 8 ? launch_counting<counters, uint64_t>(context, tiles, split)
+                                    : launch_counting<counters, uint32_t>(context, tiles, split)));
     if (split.ids != nullptr) {
         return lwi_split_by_sorting(context, &split.job, split.ids);
     }
@@ -230,9 +162,7 @@ static lw_status split_by_bits(lw_context *context, multisplit_arguments &split)
     options.exclusive = true;
     LWI_TRY(lw_scan(context, LW_SUM, LW_I64, split.table,
                     lw_whole(tiles * split.job.mapper.buckets), split.table, &options));
-    return split.columns[0].unit == 8 || split.columns[1].unit == 8
-               ? lwi_launch<split_tiles<Bits, uint64_t>, threads, resident>(context, tiles, split)
-               : lwi_launch<split_tiles<Bits, uint32_t>, threads, resident>(context, tiles, split);
+    return lwi_launch<split_tiles<Grouping>, Grouping::threads, Resident>(context, tiles, split);
 }
 
 lw_status lwi_split_cuda(lw_context *context, const void *untyped) {
@@ -245,6 +175,20 @@ lw_status lwi_split_cuda(lw_context *context, const void *untyped) {
     add_columns(split, lw_type_size(job.type), job.keys, job.split_keys);
     add_columns(split, job.value_size, job.values, job.split_values);
     split.problem = context->gpu->problem;
-    return mapper.buckets <= 1 << tuning::few_bits ? split_by_bits<tuning::few_bits>(context, split)
-                                                   : split_by_bits<DIGIT_BITS>(context, split);
+    split.tiles_ahead = job.value_size == 0 ? context->gpu->multiprocessors : 0;
+    const bool wide = split.columns[0].unit == 8 || split.columns[1].unit == 8;
+    if (mapper.buckets > LWI_WARP) {
+        return wide ? split_with<many_buckets<uint64_t>, 2>(context, split)
+                    : split_with<many_buckets<uint32_t>, 2>(context, split);
+    }
+    if (wide) {
+        return split_with<few_buckets<uint64_t, 256, PACKET_ROWS>, 3>(context, split);
+    }
+    /* Large tiles write longer runs, but there must be enough of them to fill the GPU. */
+    if (job.count < int64_t(context->gpu->multiprocessors) * LARGE_TILES_FROM) {
+        return split_with<few_buckets<uint32_t, 256, PACKET_ROWS>, 4>(context, split);
+    }
+    return job.value_size != 0
+               ? split_with<few_buckets<uint32_t, 512, PACKET_ROWS>, 2>(context, split)
+               : split_with<few_buckets<uint32_t, 256, 2 * PACKET_ROWS>, 3>(context, split);
 }
