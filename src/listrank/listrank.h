@@ -1,6 +1,7 @@
 /* Both devices cut the list at splitters, walk the pieces at once, and rank the shorter list of
- * pieces (Helman and JaJa, 1999). A walk marks what it passes, so it ends even in a cycle. The list
- * is sound exactly if the pieces lead from the head to the tail and hold `count` nodes. */
+ * pieces (Helman and JaJa, 1999). A walk notices a node that it has passed, so it ends even in a
+ * cycle. The list is sound exactly if the pieces lead from the head to the tail and hold `count`
+ * nodes. */
 #ifndef LWI_LISTRANK_H
 #define LWI_LISTRANK_H
 

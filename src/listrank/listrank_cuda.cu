@@ -1,7 +1,8 @@
 /* The list of pieces is ranked in the same way, until one block can finish by pointer jumping. */
+#include "cuda/layout.cuh"
 #include "cuda/packet.cuh"
 #include "cuda/ptx.cuh"
-#include "listrank/listrank.h"
+#include "listrank/trace.cuh"
 
 namespace {
 
@@ -15,36 +16,9 @@ enum {
     LONG_LIST = 1 << 22,
     LONG_SHIFT = 4,
     SHORT_SHIFT = 2,
+    CACHED_NODES = 1 << 15,  /* for each multiprocessor; longer lists are traced */
+    TRACED_PIECES_BITS = 21, /* of the number that tracing aims at */
     MOST_NARROW_NODES = INT32_MAX - 2,
-};
-
-/* Before a walk passes, a node has its link and the number of original nodes that it stands for.
- * Afterwards it has WALKED with its piece, and the number before it in that piece. Once it is
- * ranked, the number is its rank. */
-template <typename Word>
-struct alignas(2 * sizeof(Word)) node {
-    Word link;
-    Word number;
-};
-
-template <typename Word>
-constexpr Word WALKED = Word(1) << (8 * sizeof(Word) - 1);
-template <typename Word>
-constexpr Word TAIL = WALKED<Word> - 1;
-template <typename Word>
-constexpr Word BROKEN = WALKED<Word> - 2;
-
-template <typename Word>
-struct list_level {
-    node<Word> *nodes;
-    int64_t count;
-    int64_t head;
-    int shift;
-    node<Word> *pieces;
-    lwi_list_job job;
-    bool wide_indices;
-    void *ranks; /* NULL unless these are the original nodes */
-    uint64_t *problem;
 };
 
 template <typename Word>
@@ -77,25 +51,16 @@ LWI_DEVICE int64_t item_place(int item) {
 /* A copy lets a walk write to the sector that it has just read. */
 template <typename Word>
 LWI_DEVICE void copy_links(const list_level<Word> &level, lwi_no_shared &) {
-    const uint64_t tail = level.wide_indices ? UINT64_MAX : UINT32_MAX;
     uint64_t links[ITEMS];
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
-        const int64_t at = lwi_min(item_place(item), level.count - 1);
-        links[item] = level.wide_indices ? static_cast<const uint64_t *>(level.job.next)[at]
-                                         : static_cast<const uint32_t *>(level.job.next)[at];
+        links[item] = read_link(level, lwi_min(item_place(item), level.count - 1));
     }
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         const int64_t at = item_place(item);
-        const Word link = links[item] < uint64_t(level.count) ? Word(links[item])
-                          : links[item] == tail               ? TAIL<Word>
-                                                              : BROKEN<Word>;
         if (at < level.count) {
-            level.nodes[at] = {link, 1};
-        }
-        if (at < level.count && link == BROKEN<Word>) {
-            lwi_report(level.problem, LWI_BAD_LINK, at);
+            level.nodes[at] = {check_link(level, at, links[item]), 1};
         }
     }
 }
@@ -104,12 +69,9 @@ LWI_DEVICE void copy_links(const list_level<Word> &level, lwi_no_shared &) {
  * meets a walked node only in a broken list. */
 template <typename Word>
 LWI_DEVICE void walk_pieces(const list_level<Word> &level, lwi_no_shared &) {
-    const auto splitter = [&](int64_t run) {
-        return Word(lwi_splitter(run, level.shift, level.count, level.head));
-    };
     const int64_t pieces = ((level.count - 1) >> level.shift) + 1;
     int64_t piece = int64_t(blockIdx.x) * THREADS + threadIdx.x;
-    Word at = splitter(piece);
+    Word at = splitter_of(level, piece);
     Word passed = 0;
     while (__any_sync(LWI_ALL_LANES, piece < pieces)) {
         if (piece >= pieces) {
@@ -119,25 +81,13 @@ LWI_DEVICE void walk_pieces(const list_level<Word> &level, lwi_no_shared &) {
         passed += found.number;
         at = found.link;
         const bool ends = at >= BROKEN<Word>;
-        if (ends || at == splitter(at >> level.shift)) {
+        if (ends || at == splitter_of(level, at >> level.shift)) {
             const Word link = !ends ? at >> level.shift : at == TAIL<Word> ? at : BROKEN<Word>;
             level.pieces[piece] = {link, passed};
             piece += int64_t(gridDim.x) * THREADS;
-            at = splitter(piece);
+            at = splitter_of(level, piece);
             passed = 0;
         }
-    }
-}
-
-template <typename Word>
-LWI_DEVICE void store_rank(const list_level<Word> &level, int64_t at, Word rank) {
-    const Word in_range = rank < uint64_t(level.job.count) ? rank : 0;
-    if (level.ranks == nullptr) {
-        level.nodes[at].number = rank;
-    } else if (level.wide_indices) {
-        static_cast<uint64_t *>(level.ranks)[at] = in_range;
-    } else {
-        static_cast<uint32_t *>(level.ranks)[at] = uint32_t(in_range);
     }
 }
 
@@ -177,6 +127,9 @@ LWI_DEVICE void jump_pointers(const list_level<Word> &level, top_shared<Word> &s
             store_rank(level, item_place(item), total - own[item].number);
         }
         const bool broken = own[item].link != TAIL<Word> || own[item].number != total;
+        if (item_place(item) == level.head && level.unsound != nullptr) {
+            *level.unsound = broken;
+        }
         /* A bad link that was reported says more. */
         if (item_place(item) == level.head && broken &&
             *static_cast<volatile uint64_t *>(level.problem) == 0) {
@@ -214,7 +167,20 @@ int64_t pieces_of(int64_t count) {
     return count > TOP_NODES ? lwi_divide_up(count, int64_t(1) << shift_for(count)) : 0;
 }
 
-/* A level's pieces follow its nodes in memory. */
+/* Of a list and all the shorter ones. A level's pieces follow its nodes in memory. */
+int64_t nodes_from(int64_t count) {
+    return count > 0 ? count + nodes_from(pieces_of(count)) : 0;
+}
+
+template <typename Word>
+list_level<Word> list_of_pieces(list_level<Word> level, int64_t pieces) {
+    level.nodes = level.pieces;
+    level.count = pieces;
+    level.head >>= level.shift;
+    level.ranks = nullptr;
+    return level;
+}
+
 template <typename Word>
 lw_status rank_level(lw_context *context, list_level<Word> level) {
     const int64_t pieces = pieces_of(level.count);
@@ -225,42 +191,67 @@ lw_status rank_level(lw_context *context, list_level<Word> level) {
     level.pieces = level.nodes + level.count;
     const int64_t walkers = lwi_resident_blocks(context, lwi_divide_up(pieces, THREADS), RESIDENT);
     LWI_TRY((lwi_launch<walk_pieces<Word>, THREADS, RESIDENT>(context, walkers, level)));
-    list_level<Word> shorter = level;
-    shorter.nodes = level.pieces;
-    shorter.count = pieces;
-    shorter.head = level.head >> level.shift;
-    shorter.ranks = nullptr;
-    LWI_TRY(rank_level(context, shorter));
+    LWI_TRY(rank_level(context, list_of_pieces(level, pieces)));
     return lwi_launch<add_piece_ranks<Word>, THREADS>(
         context, lwi_divide_up(level.count, THREADS * ITEMS), level);
 }
 
 template <typename Word>
-lw_status rank_list(lw_context *context, const lwi_list_job &job) {
-    int64_t node_count = 0;
-    for (int64_t count = job.count; count > 0; count = pieces_of(count)) {
-        node_count += count;
-    }
-    const size_t index_size = lw_type_size(job.index_type);
-    void *nodes = nullptr;
-    void *ranks = job.output;
-    LWI_TRY(lwi_gpu_scratch(context, node_count * sizeof(node<Word>), &nodes));
-    if (job.item_size != 0) {
-        LWI_TRY(lwi_gpu_scratch(context, job.count * index_size, &ranks));
-    }
-    const list_level<Word> level = {static_cast<node<Word> *>(nodes),
-                                    job.count,
-                                    job.head,
-                                    0,
-                                    nullptr,
-                                    job,
-                                    index_size == 8,
-                                    ranks,
-                                    context->gpu->problem};
+lw_status rank_by_marking(lw_context *context, list_level<Word> level) {
+    LWI_TRY(lwi_scratch_arrays(context,
+                               [&](auto array) { array(level.nodes, nodes_from(level.count)); }));
     LWI_TRY((lwi_launch<copy_links<Word>, THREADS>(
-        context, lwi_divide_up(job.count, THREADS * ITEMS), level)));
-    LWI_TRY(rank_level(context, level));
-    return job.item_size != 0 ? lwi_place_by_rank(context, &job, ranks) : LW_OK;
+        context, lwi_divide_up(level.count, THREADS * ITEMS), level)));
+    return rank_level(context, level);
+}
+
+template <typename Word>
+lw_status rank_by_tracing(lw_context *context, const list_level<Word> &original) {
+    const int64_t count = original.count;
+    const int count_bits = 64 - __builtin_clzll(count - 1);
+    trace_arguments<Word> trace = {};
+    list_level<Word> &level = trace.level = original;
+    level.shift =
+        int(lwi_max(LEAST_TRACE_SHIFT, lwi_min(count_bits - TRACED_PIECES_BITS, MOST_TRACE_SHIFT)));
+    trace.runs = lwi_divide_up(count, int64_t(1) << level.shift);
+    trace.spare_pieces = count / longest_piece(level.shift);
+    trace.window_shift = count_bits - WINDOW_BITS;
+    const int64_t pieces = trace.runs + trace.spare_pieces;
+    const int64_t walkers =
+        lwi_resident_blocks(context, lwi_divide_up(trace.runs, TRACE_THREADS), TRACE_RESIDENT);
+    trace.share = lwi_divide_up(trace.runs, walkers);
+    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
+        array(trace.records, count);
+        array(trace.tallies, 1);
+        array(level.pieces, nodes_from(pieces));
+    }));
+    level.unsound = &trace.tallies->unsound;
+    LWI_TRY((lwi_launch<prepare_trace<Word>, TRACE_THREADS>(
+        context, lwi_divide_up(trace.spare_pieces, TRACE_THREADS), trace)));
+    LWI_TRY(
+        (lwi_launch<trace_pieces<Word>, TRACE_THREADS, TRACE_RESIDENT>(context, walkers, trace)));
+    LWI_TRY(rank_level(context, list_of_pieces(level, pieces)));
+    return lwi_launch<rank_records<Word>, TRACE_THREADS>(
+        context, lwi_divide_up(count, TRACE_THREADS * RECORDS_HELD), trace);
+}
+
+template <typename Word>
+lw_status rank_list(lw_context *context, const lwi_list_job &job) {
+    const size_t index_size = lw_type_size(job.index_type);
+    list_level<Word> level = {};
+    level.count = job.count;
+    level.head = job.head;
+    level.job = job;
+    level.wide_indices = index_size == 8;
+    level.ranks = job.output;
+    level.problem = context->gpu->problem;
+    if (job.item_size != 0) {
+        LWI_TRY(lwi_gpu_scratch(context, job.count * index_size, &level.ranks));
+    }
+    const bool traces = job.count > int64_t(context->gpu->multiprocessors) * CACHED_NODES &&
+                        job.count <= int64_t(1) << MOST_TRACED_BITS;
+    LWI_TRY(traces ? rank_by_tracing(context, level) : rank_by_marking(context, level));
+    return job.item_size != 0 ? lwi_place_by_rank(context, &job, level.ranks) : LW_OK;
 }
 
 } // namespace
