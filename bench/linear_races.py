@@ -29,7 +29,9 @@ def installed(module: str) -> Any:
     return found and importlib.import_module(module)
 
 
-def race_tridiagonal(dtype: str, length: int | None, axis: int, data: Input) -> Race | None:
+def race_tridiagonal(
+    dtype: str, length: int | None, axis: int, dominant: bool, data: Input
+) -> Race | None:
     """LAPACK gets the batch as one long system, which spares it a Python call for each."""
     count = len(data.draws)
     length = length or count
@@ -38,6 +40,8 @@ def race_tridiagonal(dtype: str, length: int | None, axis: int, data: Input) -> 
         return None
     numbers = data.numbers(dtype)[: count // length * length].reshape(-1, length)
     a, b, c, d = -numbers, 2.5 + numbers, numbers / 2 - 1, 1 + numbers
+    if not dominant:  # each pair of rows needs a swap
+        a[:, 1::2], c[:, ::2], b = b[:, 1::2], b[:, ::2], numbers / 4
     a[:, 0] = c[:, -1] = 0
     arrays = [lw.copy(x.T) if axis == 0 else x for x in (a, b, c, d)]
     out = arrays[3] * 0
@@ -130,15 +134,18 @@ def race_list_rank(data: Input) -> Race | None:
     return Race(links, lambda: lw.list_rank(links, head), jump_pointers, peer="pointer jumping")
 
 
-def tridiagonal(dtype: str, length: int | None, axis: int = -1) -> Callable[[Input], Race | None]:
-    return functools.partial(race_tridiagonal, dtype, length, axis)
+def tridiagonal(
+    dtype: str, length: int | None, axis: int = -1, dominant: bool = True
+) -> Callable[[Input], Race | None]:
+    return functools.partial(race_tridiagonal, dtype, length, axis, dominant)
 
 
 CASES: dict[str, Callable[[Input], Race | None]] = {
-    **{f"gtsv-{n}-f32": tridiagonal("float32", n) for n in (32, 333, 512, 4096)},
+    **{f"gtsv-{n}-f32": tridiagonal("float32", n) for n in (32, 333, 512, 2100, 4096)},
     "gtsv-512-f64": tridiagonal("float64", 512),
     "gtsv-across-f32": tridiagonal("float32", 300, axis=0),
     "gtsv-one-f32": tridiagonal("float32", None),
+    "gtsv-one-pivoting-f32": tridiagonal("float32", None, dominant=False),
     "gtsv-one-f64": tridiagonal("float64", None),
     **{
         f"spmv-{pattern}-f{bits}": functools.partial(race_spmv, f"float{bits}", pattern)

@@ -29,7 +29,8 @@ LW_API void lw_tridiagonal_options_init(lw_tridiagonal_options *options);
  * A system with |b| >= |a| + |c| in every row is solved by many lanes at once. Any other, and one
  * whose rows are so evenly balanced that it could be singular, gets elimination with partial
  * pivoting on one thread. It is singular if that meets a column of exact zeros, as in LAPACK. Its x
- * is then all NaN and the status is LW_ERROR_DATA, but the other systems are solved. */
+ * is then all NaN and the status is LW_ERROR_DATA, but the other systems are solved. A GPU solves
+ * long systems of that kind in parallel, by rotations, once it has proved them regular. */
 LW_API lw_status lw_solve_tridiagonal(lw_context *context, lw_type type, const void *a,
                                       const void *b, const void *c, const void *d, int64_t length,
                                       int64_t systems, void *x,

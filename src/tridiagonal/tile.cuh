@@ -7,6 +7,7 @@
 #define LWI_TRIDIAGONAL_TILE_CUH
 
 #include "cuda/packet.cuh"
+#include "cuda/ptx_reciprocal.cuh"
 #include "tridiagonal/tridiagonal.h"
 
 #include <math.h>
@@ -25,7 +26,7 @@ struct part_rows {
 
 /* a * (an earlier unknown) + (its own) + c * (a later one) = d */
 template <typename T>
-struct equation {
+struct alignas(sizeof(T) == 4 ? 4 * sizeof(T) : sizeof(T)) equation {
     T a, c, d;
 };
 
@@ -36,39 +37,34 @@ struct seat {
     int spacing;
 };
 
+/* Each thread's equation, and then two which say that the unknown before a segment and the one
+ * after it equal themselves, so that links to those pass through unchanged. */
 template <typename T, int Threads>
 struct equation_board {
-    T a[Threads];
-    T c[Threads];
-    T d[Threads];
+    equation<T> posts[Threads + 2];
 };
 
-template <typename T, int Threads>
-LWI_DEVICE void post(equation_board<T, Threads> &board, equation<T> own) {
-    board.a[threadIdx.x] = own.a;
-    board.c[threadIdx.x] = own.c;
-    board.d[threadIdx.x] = own.d;
+LWI_DEVICE bool has_neighbor(seat place, int distance) {
+    return unsigned(place.part + distance) < unsigned(place.parts);
 }
 
-/* The equation of the thread `distance` parts away, or `outside` if the segment has none. */
-template <typename T, int Threads>
-LWI_DEVICE equation<T> neighbor(const equation_board<T, Threads> &board, seat place, int distance,
-                                equation<T> outside) {
-    if (unsigned(place.part + distance) >= unsigned(place.parts)) {
-        return outside;
-    }
-    const int thread = int(threadIdx.x) + distance * place.spacing;
-    return {board.a[thread], board.c[thread], board.d[thread]};
+/* The equation of the part `distance` away, on the `Side` -1 or 1. */
+template <int Side, typename T, int Threads>
+LWI_DEVICE equation<T> neighbor(const equation_board<T, Threads> &board, seat place, int distance) {
+    const int thread = int(threadIdx.x) + Side * distance * place.spacing;
+    return board.posts[has_neighbor(place, Side * distance) ? thread : Threads + (Side > 0)];
 }
 
 template <typename T>
 LWI_DEVICE uint32_t judge_rows(const part_rows<T> &rows) {
+    constexpr T greatest = LWI_MOST_INVERTIBLE<T> / 16; /* with room for a pivot to grow */
     bool dominant = true;
     bool leans_on_next = false;
     bool leans_on_previous = false;
 #pragma unroll
     for (int i = 0; i < PART_ROWS; i++) {
-        dominant &= fabs(rows.b[i]) >= fabs(rows.a[i]) + fabs(rows.c[i]);
+        dominant &=
+            fabs(rows.b[i]) >= fabs(rows.a[i]) + fabs(rows.c[i]) && fabs(rows.b[i]) <= greatest;
         leans_on_next |= fabs(rows.b[i]) <= fabs(rows.c[i]);
         leans_on_previous |= fabs(rows.b[i]) <= fabs(rows.a[i]);
     }
@@ -82,7 +78,7 @@ LWI_DEVICE void sweep_down(part_rows<T> &rows) {
     equation<T> above = {-1, 0, 0};
 #pragma unroll
     for (int i = 0; i < PART_ROWS; i++) {
-        const T scale = 1 / fma(-rows.a[i], above.c, rows.b[i]);
+        const T scale = lwi_reciprocal(fma(-rows.a[i], above.c, rows.b[i]));
         above = {-rows.a[i] * above.a * scale, rows.c[i] * scale,
                  fma(-rows.a[i], above.d, rows.d[i]) * scale};
         rows.a[i] = above.a;
@@ -103,32 +99,41 @@ LWI_DEVICE equation<T> between_lasts(const part_rows<T> &rows) {
     return below;
 }
 
-/* Returns the equation between the part's last unknown and the two just outside the segment. The
- * segment's own can be read from boards[0] afterwards. */
+/* Equations between an unknown and the two just outside the segment. */
+template <typename T>
+struct part_ends {
+    equation<T> before; /* the unknown before the part */
+    equation<T> last;
+};
+
+/* Links decay as they lengthen, and the steps stop once all are exactly 0. But whatever is not
+ * finite goes on to reach every part. */
 template <typename T, int Threads>
-LWI_DEVICE equation<T> solve_lasts(const part_rows<T> &rows, seat place,
-                                   equation_board<T, Threads> (&boards)[2]) {
-    /* These say that an unknown outside equals itself, so links to it pass through unchanged. */
-    const equation<T> before = {-1, 0, 0};
-    const equation<T> after = {0, -1, 0};
-    const int steps = 32 - __clz(place.parts - 1);
-    int turn = (steps + 1) % 2;
-    post(boards[turn], between_lasts<0>(rows));
+LWI_DEVICE part_ends<T> solve_lasts(const part_rows<T> &rows, seat place,
+                                    equation_board<T, Threads> (&boards)[2]) {
+    if (threadIdx.x < 2) {
+        boards[threadIdx.x].posts[Threads] = {-1, 0, 0};
+        boards[threadIdx.x].posts[Threads + 1] = {0, -1, 0};
+    }
+    boards[1].posts[threadIdx.x] = between_lasts<0>(rows);
     __syncthreads();
-    const equation<T> first = neighbor(boards[turn], place, 1, after);
+    const equation<T> first = neighbor<1>(boards[1], place, 1);
     equation<T> own = {rows.a[PART_ROWS - 1], rows.c[PART_ROWS - 1], rows.d[PART_ROWS - 1]};
-    T scale = 1 / fma(-own.c, first.a, T(1));
+    T scale = lwi_reciprocal(fma(-own.c, first.a, T(1)));
     own = {own.a * scale, -own.c * first.c * scale, fma(-own.c, first.d, own.d) * scale};
-    for (int distance = 1;; distance *= 2) {
-        turn ^= 1;
-        post(boards[turn], own);
-        __syncthreads();
-        if (distance >= place.parts) {
-            return own;
+#pragma unroll 2
+    for (int distance = 1, turn = 0;; distance *= 2, turn ^= 1) {
+        auto &board = boards[turn];
+        board.posts[threadIdx.x] = own;
+        const T zero_or_nan = own.d * 0;
+        const bool linked = (has_neighbor(place, -distance) && own.a != zero_or_nan) ||
+                            (has_neighbor(place, distance) && own.c != zero_or_nan);
+        if (__syncthreads_or(linked) == 0) {
+            return {neighbor<-1>(board, place, 1), own};
         }
-        const equation<T> above = neighbor(boards[turn], place, -distance, before);
-        const equation<T> below = neighbor(boards[turn], place, distance, after);
-        scale = 1 / fma(-own.c, below.a, fma(-own.a, above.c, T(1)));
+        const equation<T> above = neighbor<-1>(board, place, distance);
+        const equation<T> below = neighbor<1>(board, place, distance);
+        scale = lwi_reciprocal(fma(-own.c, below.a, fma(-own.a, above.c, T(1))));
         own = {-own.a * above.a * scale, -own.c * below.c * scale,
                fma(-own.c, below.d, fma(-own.a, above.d, own.d)) * scale};
     }

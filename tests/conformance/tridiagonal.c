@@ -89,9 +89,9 @@ static void draw(trial *t) {
     p->length = one_in(t, 5) ? count : draw_size(t, count + 1);
     p->length = one_in(t, 2) ? (p->length + 3) / 4 * 4 : p->length;
     p->systems = p->length == 0 ? draw_below(t, 3) : (count + p->length - 1) / p->length;
-    /* A GPU pivots on one thread, so the longest systems are left without that. */
+    /* A GPU gives a singular system one thread, so the longest are all regular. */
     const bool short_enough = p->length < 1 << 18;
-    p->kind_count = !short_enough ? POISSON + 1 : t->style == VARIED ? KIND_COUNT : NAN_IN_D;
+    p->kind_count = t->style != VARIED ? NAN_IN_D : short_enough ? KIND_COUNT : ZERO_ROW;
     p->usual_kind = one_in(t, 2) ? DOMINANT : draw_below(t, p->kind_count);
     p->odd_one_in = one_in(t, 2) ? draw_size(t, 50) : 0;
     p->kinds_seed = random_bits(&t->choices);
@@ -188,6 +188,38 @@ static void known_answers(const session *on) {
     check_known(on, 2, (double[]){0, 1, 1e-20, 1, 1, 0, 1, 2, 1, 1});
     /* The reciprocal of this diagonal overflows. */
     check_known(on, 1, (double[]){0, 0x1p-1060, 0, 0x1p-1059, 2});
+    /* And this one's is below the normal floats. */
+    const float great[] = {0, 0x1p127F, 0x1p126F};
+    float x = 0;
+    REQUIRE_OK(lw_solve_tridiagonal(on->context, LW_F32, great, great + 1, great, great + 2, 1, 1,
+                                    &x, NULL));
+    REQUIRE(x == 0.5F, "x is %g", x);
+}
+
+/* A matrix with ones on all three diagonals is singular just when its length is 2 modulo 3. The
+ * rows' scales, which differ hugely, change neither that nor the solution. */
+static void long_systems(const session *on) {
+    enum { SHORTEST = 4500, LONGEST = SHORTEST + 2 };
+    double *scales = allocate(2 * sizeof(double[LONGEST]));
+    double *x = scales + LONGEST;
+    for (int length = SHORTEST; length <= LONGEST; length++) {
+        for (int i = 0; i < length; i++) {
+            scales[i] = ldexp(1, i * 37 % 201 - 100);
+            x[i] = scales[i] * (i == 0 || i == length - 1 ? 2 : 3);
+        }
+        uint8_t singular = 2;
+        lw_tridiagonal_options options;
+        lw_tridiagonal_options_init(&options);
+        options.singular = &singular;
+        REQUIRE_OK(lw_solve_tridiagonal(on->context, LW_F64, scales, scales, scales, x, length, 1,
+                                        x, &options));
+        REQUIRE(singular == (length % 3 == 2), "length %d has flag %d", length, singular);
+        for (int i = 0; i < length; i++) {
+            REQUIRE(singular ? isnan(x[i]) : fabs(x[i] - 1) < 1e-9, "x[%d] of %d is %.17g", i,
+                    length, x[i]);
+        }
+    }
+    free(scales);
 }
 
 static void bad_arguments(const session *on) {
@@ -207,5 +239,6 @@ static void bad_arguments(const session *on) {
 }
 
 const test tridiagonal_tests[] = {{"tridiagonal.known_answers", known_answers, EACH_BACK_END},
+                                  {"tridiagonal.long_systems", long_systems, EACH_BACK_END},
                                   {"tridiagonal.bad_arguments", bad_arguments, EACH_BACK_END},
                                   {0}};
