@@ -85,6 +85,11 @@ def race_norms(peer: NumPy, x: Any) -> Race:
     return Race(x, lambda: lw.norms(x), lambda: peer_norms(peer, x), tolerance=1e-6)
 
 
+def race_dots(peer: NumPy, x: Any) -> Race:
+    y = x + 1
+    return Race(x, lambda: lw.dots(x, y), lambda: (x * y).sum(1), tolerance=1e-6)
+
+
 def race_largest_norm(peer: NumPy, x: Any) -> Race:
     return Race(x, lambda: lw.largest_norm(x), lambda: peer_norms(peer, x).max(), tolerance=1e-6)
 
@@ -135,6 +140,9 @@ CASES: dict[str, tuple[str, Callable[[NumPy, Any], Race | None]]] = {
     "largest-norm": ("float32", race_largest_norm),
     "norms-6d": ("float32", functools.partial(in_dimension, 6, race_norms)),
     "largest-norm-6d": ("float32", functools.partial(in_dimension, 6, race_largest_norm)),
+    "norms-400d": ("float32", functools.partial(in_dimension, 400, race_norms)),
+    "largest-norm-400d": ("float32", functools.partial(in_dimension, 400, race_largest_norm)),
+    "dots": ("float32", race_dots),
     f"fire-{FIRE_STEPS}-steps": ("float32", race_fire),
 }
 
@@ -152,7 +160,7 @@ def time_case(peer: NumPy, name: str, count: int) -> list[Any]:
         "cuRAND" if peer.device == "cuda" and name.startswith(("uniform", "normal")) else peer.name
     )
     figures = f"{ours * 1e6:10.1f} us {theirs * 1e6:10.1f} us {theirs / ours:6.2f}x {rival}"
-    print(f"{name:14} {count_label(count):>11} {figures}", flush=True)
+    print(f"{name:17} {count_label(count):>11} {figures}", flush=True)
     place = ["python", peer.device, peer.hardware(), lw.get_threads()]
     return [*place, name, "uniform", count, f"{ours:.4e}", rival, f"{theirs:.4e}", f"{copy:.4e}"]
 

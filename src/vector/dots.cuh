@@ -9,6 +9,7 @@ struct dots_tuning {
     static constexpr int dot_bytes = 32;     /* that a lane has in flight of each array */
     static constexpr int staged_batches = 3; /* of those */
     static constexpr int long_rounds = 2;
+    static constexpr int abreast = 4; /* vectors, if fewer fit the stage */
 };
 
 enum { GAP_SHIFT = 20 };
@@ -184,6 +185,65 @@ __host__ __device__ constexpr int rounds_for(int dimension) {
     return dimension <= 2 ? 4 / dimension : dimension == 3 ? 1 : dots_tuning::long_rounds;
 }
 
+/* Calls take(vector, square) for the first few of `count` long vectors. One alone would not keep
+ * enough bytes in flight. */
+template <typename T, typename Take>
+LWI_DEVICE void long_squares(const T *x, int dimension, int count, Take take) {
+    constexpr int abreast = dots_tuning::abreast;
+    constexpr int rows =
+        sizeof(T) == sizeof(float) ? 6 : 4; /* as many as there are registers for */
+    T squares[abreast] = {};
+#pragma unroll 1
+    for (int first = lwi_lane(); first < dimension; first += LWI_WARP * rows) {
+        T values[abreast][rows];
+#pragma unroll
+        for (int vector = 0; vector < abreast; vector++) {
+            const T *own = x + (min(vector, count - 1) * dimension + first);
+#pragma unroll
+            for (int i = 0; i < rows; i++) {
+                values[vector][i] =
+                    i * LWI_WARP < dimension - first ? __ldg(own + i * LWI_WARP) : 0;
+            }
+        }
+#pragma unroll
+        for (int vector = 0; vector < abreast; vector++) {
+            T sum = 0;
+#pragma unroll
+            for (const T value : values[vector]) {
+                sum += value * value;
+            }
+            squares[vector] += sum;
+        }
+    }
+    T own = 0;
+#pragma unroll
+    for (int vector = 0; vector < abreast; vector++) {
+#pragma unroll
+        for (int gap = 1; gap < LWI_WARP; gap *= 2) {
+            squares[vector] += __shfl_xor_sync(LWI_ALL_LANES, squares[vector], gap);
+        }
+        own = vector == lwi_lane() ? squares[vector] : own;
+    }
+    if (lwi_lane() < min(abreast, count)) {
+        take(lwi_lane(), own);
+    }
+}
+
+/* Calls take(vector, dot) for a whole tile of one dimension. */
+template <typename T, typename Take>
+LWI_DEVICE void paired_products(const T *x, const T *y, Take take) {
+    constexpr int stretch = LWI_WARP * DOT_ITEMS<T>;
+#pragma unroll 1
+    for (int first = lwi_lane(); first < rounds_for(1) * stretch; first += stretch) {
+        T dots[DOT_ITEMS<T>] = {};
+        add_products(x + first, y + first, LWI_WARP, INT32_MAX, dots);
+#pragma unroll
+        for (int i = 0; i < DOT_ITEMS<T>; i++) {
+            take(first + i * LWI_WARP, dots[i]);
+        }
+    }
+}
+
 /* Calls take(vector, dot) for each of a tile's vectors, in some lane. */
 template <typename T, typename Take>
 LWI_DEVICE void tile_dots(const staging &plan, const T *x, const T *y, int count, stage<T> &staged,
@@ -196,6 +256,14 @@ LWI_DEVICE void tile_dots(const staging &plan, const T *x, const T *y, int count
         short_squares<2, rounds_for(2)>(x, take);
     } else if (whole_squares && dimension == 1) {
         short_squares<1, rounds_for(1)>(x, take);
+    } else if (dimension == 1 && count == plan.length) {
+        paired_products(x, y, take);
+    } else if (x == y && plan.vectors < dots_tuning::abreast) {
+#pragma unroll 1
+        for (int done = 0; done < count; done += dots_tuning::abreast) {
+            long_squares(x + done * dimension, dimension, count - done,
+                         [&](int vector, T dot) { take(done + vector, dot); });
+        }
     } else {
 #pragma unroll 1
         for (int done = 0; done < count; done += plan.vectors) {
@@ -219,6 +287,9 @@ static inline staging plan_staging(lwi_vectors vectors) {
     plan.team = 1 << plan.team_bits;
     plan.share = int(lwi_divide_up(dimension, plan.team)) | 1;
     plan.length = plan.vectors * rounds_for(dimension);
+    if (plan.vectors < dots_tuning::abreast && plan.length % dots_tuning::abreast != 0) {
+        plan.length = plan.vectors * dots_tuning::abreast;
+    }
     return plan;
 }
 

@@ -15,8 +15,21 @@ typedef struct {
     int count;
 } TYPED(run);
 
-static void TYPED(write_run)(const TYPED(run) * run, int64_t count, REAL *output) {
-    int64_t i = 0;
+LWI_INLINE void TYPED(write_some)(const TYPED(run) * run, int64_t first, int64_t count,
+                                  REAL *output) {
+    REALS sum = {0};
+    for (int term = 0; term < run->count; term++) {
+        sum += run->factors[term] * TYPED(load_some)(run->inputs[term] + first, count);
+    }
+    lwi_store_part(output + first, (lwi_vector)sum, lwi_min(LANES, count) * (int64_t)sizeof(REAL));
+}
+
+/* The first few elements bring the stores to aligned addresses. */
+static void TYPED(write_run)(const TYPED(run) * run, int64_t count, bool streaming, REAL *output) {
+    int64_t i = lwi_min(count, (int64_t)(-(uintptr_t)output % LWI_VECTOR_BYTES / sizeof(REAL)));
+    if (i > 0) {
+        TYPED(write_some)(run, 0, i, output);
+    }
     for (; i + UNROLL * LANES <= count; i += UNROLL * LANES) {
         REALS sums[UNROLL] = {0};
         for (int term = 0; term < run->count; term++) {
@@ -26,21 +39,20 @@ static void TYPED(write_run)(const TYPED(run) * run, int64_t count, REAL *output
             }
         }
         for (int part = 0; part < UNROLL; part++) {
-            lwi_store(output + i + part * LANES, (lwi_vector)sums[part]);
+            if (streaming) {
+                lwi_stream(output + i + part * LANES, (lwi_vector)sums[part]);
+            } else {
+                lwi_store(output + i + part * LANES, (lwi_vector)sums[part]);
+            }
         }
     }
     for (; i < count; i += LANES) {
-        REALS sum = {0};
-        for (int term = 0; term < run->count; term++) {
-            sum += run->factors[term] * TYPED(load_some)(run->inputs[term] + i, count - i);
-        }
-        lwi_store_part(output + i, (lwi_vector)sum,
-                       lwi_min(LANES, count - i) * (int64_t)sizeof(REAL));
+        TYPED(write_some)(run, i, count - i, output);
     }
 }
 
-static void TYPED(combine)(const lwi_combine_job *job, int64_t system, int64_t first,
-                           int64_t count) {
+static void TYPED(combine)(const lwi_combine_job *job, int64_t system, int64_t first, int64_t count,
+                           bool streaming) {
     TYPED(run) run;
     run.count = 0;
     for (int term = 0; term < job->term_count; term++) {
@@ -50,32 +62,46 @@ static void TYPED(combine)(const lwi_combine_job *job, int64_t system, int64_t f
             run.factors[run.count++] = factor;
         }
         if (job->terms[term].last) {
-            TYPED(write_run)(&run, count, (REAL *)job->arrays[job->terms[term].output] + first);
+            TYPED(write_run)
+            (&run, count, streaming, (REAL *)job->arrays[job->terms[term].output] + first);
             run.count = 0;
         }
     }
 }
 
+/* The sums form a ring, which takes the elements in turn and is added up by halves. So its start
+ * does not change the result, and is put where the loads of x are aligned. */
 static double TYPED(flat_dot)(const REAL *x, const REAL *y, int64_t count) {
     REALS sums[UNROLL] = {0};
-    int64_t i = 0;
+    int64_t i =
+        count < ALIGNED_DOT ? 0 : (int64_t)(-(uintptr_t)x % LWI_VECTOR_BYTES / sizeof(REAL));
+    if (i > 0) {
+        REAL turned[2 * LANES] = {0};
+        lwi_store(turned + LANES - i,
+                  (lwi_vector)(TYPED(load_some)(x, i) * TYPED(load_some)(y, i)));
+        sums[UNROLL - 1] += (REALS)lwi_load(turned);
+    }
     for (; i + UNROLL * LANES <= count; i += UNROLL * LANES) {
         for (int part = 0; part < UNROLL; part++) {
             sums[part] +=
                 (REALS)lwi_load(x + i + part * LANES) * (REALS)lwi_load(y + i + part * LANES);
         }
     }
-    for (; i < count; i += LANES) {
-        sums[0] += TYPED(load_some)(x + i, count - i) * TYPED(load_some)(y + i, count - i);
+    for (int part = 0; part < UNROLL && i < count; part++, i += LANES) {
+        sums[part] += TYPED(load_some)(x + i, count - i) * TYPED(load_some)(y + i, count - i);
     }
-    for (int part = 1; part < UNROLL; part++) {
-        sums[0] += sums[part];
+    const REALS quarter = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+    double lanes[LANES / 2];
+    for (int lane = 0; lane < LANES / 2; lane++) {
+        lanes[lane] = (double)quarter[lane] + (double)quarter[lane + LANES / 2];
     }
-    double sum = 0;
-    for (int lane = 0; lane < LANES; lane++) {
-        sum += sums[0][lane];
+#pragma GCC unroll 4
+    for (int half = LANES / 4; half > 0; half /= 2) {
+        for (int lane = 0; lane < half; lane++) {
+            lanes[lane] += lanes[lane + half];
+        }
     }
-    return sum;
+    return lanes[0];
 }
 
 /* With a constant dimension the compiler sorts the components into vectors. */

@@ -6,8 +6,10 @@
 
 enum {
     TILE_ELEMENTS = 3072,
+    LONE_RUN_ELEMENTS = 8 * TILE_ELEMENTS, /* in a tile that need not stay in the cache */
     UNROLL = 4,
-    LONG_VECTOR = 16, /* from this dimension, vector instructions run along one vector */
+    ALIGNED_DOT = 512, /* elements, from which aligned loads repay finding them */
+    LONG_VECTOR = 16,  /* from this dimension, vector instructions run along one vector */
     MOST_SLOTS_IN_TASK = 32,
     TASKS_PER_THREAD = 4,
     ELEMENTS_PER_THREAD = 192 << 10 /* counting each term or pair */
@@ -36,17 +38,18 @@ struct pass {
     tile_work *on_tile;
     lwi_tiling tiling;
     int64_t slots_in_task;
+    bool streaming;
     lw_total *totals; /* a row for each slot */
 };
 
-static lw_status plan(const lwi_vectors *vectors, pass *work) {
+static lw_status plan(const lwi_vectors *vectors, int tile_elements, pass *work) {
     const lw_shape shape = vectors->shape;
     for (int64_t system = 0; shape.kind == LW_SEGMENTS && system < shape.groups; system++) {
         if (!lwi_is_system(shape, system)) {
             return lwi_bad_data(LWI_BAD_OFFSET, system);
         }
     }
-    work->tiling = lwi_tile(shape, lwi_max(1, TILE_ELEMENTS / vectors->dimension), INT64_MAX);
+    work->tiling = lwi_tile(shape, lwi_max(1, tile_elements / vectors->dimension), INT64_MAX);
     return LW_OK;
 }
 
@@ -62,6 +65,9 @@ static void run_task(void *shared, int64_t task, int worker) {
             work->on_tile(work, slot, system.number, first,
                           lwi_min(tiling->length, system.end - first));
         }
+    }
+    if (work->streaming) {
+        lwi_stream_fence();
     }
 }
 
@@ -80,13 +86,22 @@ static void combine_tile(const pass *work, int64_t slot, int64_t system, int64_t
     const lwi_combine_job *job = work->job;
     const int dimension = job->vectors.dimension;
     (job->vectors.type == LW_F32 ? combine_f32 : combine_f64)(job, system, first * dimension,
-                                                              count * dimension);
+                                                              count * dimension, work->streaming);
 }
 
+/* Streaming pays only for an output that is not read, and so is not in the cache already. */
 lw_status LWI_CPU(lwi_combine)(lw_context *context, const void *untyped) {
     const lwi_combine_job *job = untyped;
+    const int last = job->term_count - 1;
+    bool lone_run = true;
+    bool unread = true;
+    for (int term = 0; term <= last; term++) {
+        lone_run &= term == last || !job->terms[term].last;
+        unread &= job->terms[term].input != job->terms[last].output;
+    }
     pass work = {.job = job, .on_tile = combine_tile};
-    LWI_TRY(plan(&job->vectors, &work));
+    work.streaming = lone_run && unread && lwi_vectors_bytes(job->vectors) >= LWI_STREAMING_BYTES;
+    LWI_TRY(plan(&job->vectors, lone_run ? LONE_RUN_ELEMENTS : TILE_ELEMENTS, &work));
     return run(context, &job->vectors, job->term_count, &work);
 }
 
@@ -112,7 +127,7 @@ lw_status LWI_CPU(lwi_measure)(lw_context *context, const void *untyped) {
     const lwi_measure_job *job = untyped;
     const int pairs = job->pair_count;
     pass work = {.job = job, .on_tile = measure_tile};
-    LWI_TRY(plan(&job->vectors, &work));
+    LWI_TRY(plan(&job->vectors, TILE_ELEMENTS, &work));
     void *scratch = NULL;
     LWI_TRY(lwi_host_scratch(context, (size_t)(work.tiling.slots * pairs) * sizeof(lw_total),
                              &scratch));
@@ -141,6 +156,6 @@ static void dots_tile(const pass *work, int64_t slot, int64_t system, int64_t fi
 lw_status LWI_CPU(lwi_dots)(lw_context *context, const void *untyped) {
     const lwi_dots_job *job = untyped;
     pass work = {.job = job, .on_tile = dots_tile};
-    LWI_TRY(plan(&job->vectors, &work));
+    LWI_TRY(plan(&job->vectors, TILE_ELEMENTS, &work));
     return run(context, &job->vectors, 2, &work);
 }

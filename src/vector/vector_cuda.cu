@@ -1,7 +1,8 @@
 /* Vector operations on the GPU. Each warp has a slot of tiles.h and works alone.
  *
  * Accesses are one element wide, with many in flight. So there is no alignment to arrange, and a
- * system's sums have the same order wherever it starts. */
+ * system's sums have the same order wherever it starts. Only scale and axpy move packets. */
+#include "cuda/packet.cuh"
 #include "vector/dots.cuh"
 #include "vector/tiles.h"
 
@@ -15,6 +16,8 @@ struct tuning {
     static constexpr int measure_resident = 7;
     static constexpr int combine_bytes = 64; /* that a lane has in flight */
     static constexpr int finish_threads = 512;
+    static constexpr int plain_threads = 256;
+    static constexpr int plain_packets = 2; /* that a thread takes of each array */
 };
 
 template <typename Job>
@@ -24,6 +27,7 @@ struct pass {
     staging plan;
     lw_total *totals; /* for each pair, a row with an entry for each slot */
     uint64_t *problem;
+    uint32_t *arrivals; /* NULL, or a counter by which the last block finishes the only total */
 };
 
 LWI_DEVICE int64_t warp_slot() {
@@ -94,6 +98,83 @@ LWI_DEVICE void combine_kernel(const pass<lwi_combine_job> &work, lwi_no_shared 
     }
 }
 
+/* One system's one or two terms, in aligned arrays. So few arguments start a kernel sooner. */
+template <typename T>
+struct plain_terms {
+    const T *inputs[2]; /* NULL for a term that is left out */
+    T factors[2];
+    T *output;
+    int64_t count;
+};
+
+template <typename T, int Items, int Packets>
+LWI_DEVICE void combine_packets(const plain_terms<T> &terms, int64_t first) {
+    constexpr int step = tuning::plain_threads * Items;
+    lwi_packet<T, Items> values[Packets][2] = {};
+#pragma unroll
+    for (int i = 0; i < 2 * Packets; i++) {
+        if (terms.inputs[i % 2] != nullptr) {
+            values[i / 2][i % 2] =
+                lwi_load_packet<Items>(terms.inputs[i % 2] + first + i / 2 * step);
+        }
+    }
+#pragma unroll
+    for (int packet = 0; packet < Packets; packet++) {
+        lwi_packet<T, Items> sums = {};
+#pragma unroll
+        for (int i = 0; i < 2 * Items; i++) {
+            sums.items[i / 2] += terms.factors[i % 2] * values[packet][i % 2].items[i / 2];
+        }
+        lwi_store_packet(terms.output + first + packet * step, sums);
+    }
+}
+
+template <typename T>
+constexpr int PLAIN_TILE = tuning::plain_threads *tuning::plain_packets *LWI_PACKET_BYTES /
+                           sizeof(T);
+
+/* Blocks take a whole tile each, and then those that are left over an element a thread. */
+template <typename T>
+LWI_DEVICE void plain_kernel(const plain_terms<T> &terms, lwi_no_shared &) {
+    constexpr int items = LWI_PACKET_BYTES / sizeof(T);
+    const int64_t tiles = terms.count / PLAIN_TILE<T>;
+    const int64_t late =
+        tiles * PLAIN_TILE<T> + (blockIdx.x - tiles) * tuning::plain_threads + threadIdx.x;
+    if (blockIdx.x < tiles) {
+        combine_packets<T, items, tuning::plain_packets>(
+            terms, int64_t(blockIdx.x) * PLAIN_TILE<T> + threadIdx.x * items);
+    } else if (late < terms.count) {
+        combine_packets<T, 1, 1>(terms, late);
+    }
+}
+
+bool is_plain(const lwi_combine_job &job) {
+    const lw_shape &shape = job.vectors.shape;
+    bool plain = shape.kind == LW_ROWS && shape.groups == 1 && job.factors == nullptr &&
+                 (job.term_count == 1 || (job.term_count == 2 && !job.terms[0].last));
+    for (int term = 0; plain && term < job.term_count; term++) {
+        plain = lwi_is_aligned(job.arrays[job.terms[term].input], LWI_PACKET_BYTES);
+    }
+    return plain &&
+           lwi_is_aligned(job.arrays[job.terms[job.term_count - 1].output], LWI_PACKET_BYTES);
+}
+
+template <typename T>
+lw_status launch_plain(lw_context *context, const lwi_combine_job &job) {
+    plain_terms<T> terms = {};
+    for (int term = 0; term < job.term_count; term++) {
+        terms.factors[term] = T(job.terms[term].factor);
+        terms.inputs[term] = terms.factors[term] != 0
+                                 ? static_cast<T *>(job.arrays[job.terms[term].input])
+                                 : nullptr;
+    }
+    terms.output = static_cast<T *>(job.arrays[job.terms[job.term_count - 1].output]);
+    terms.count = job.vectors.shape.length * job.vectors.dimension;
+    const int64_t blocks = terms.count / PLAIN_TILE<T> +
+                           lwi_divide_up(terms.count % PLAIN_TILE<T>, tuning::plain_threads);
+    return lwi_launch<plain_kernel<T>, tuning::plain_threads>(context, blocks, terms);
+}
+
 template <typename T>
 struct dots_shared {
     stage<T> stages[tuning::warps];
@@ -153,8 +234,46 @@ LWI_DEVICE lw_total tile_total(const pass<lwi_measure_job> &work, int pair, int6
     return warp_total(sum, largest);
 }
 
+struct finish_shared {
+    lw_total warps[tuning::finish_threads / LWI_WARP];
+};
+
+/* A block adds up the slots of one system and pair, in an order that its size does not change. */
+template <int Threads>
+LWI_DEVICE void finish_total(const pass<lwi_measure_job> &work, const lwi_system &system, int pair,
+                             finish_shared &shared) {
+    constexpr int parts = tuning::finish_threads / Threads;
+    const lw_total *slots = work.totals + pair * work.tiling.slots + system.first_slot;
+    lw_total totals[parts] = {};
+#pragma unroll(8 / parts)
+    for (int first = int(threadIdx.x); first < int(system.slots); first += tuning::finish_threads) {
+#pragma unroll
+        for (int part = 0; part < parts; part++) {
+            const int slot = first + part * Threads;
+            totals[part] =
+                lwi_add_totals(totals[part], slot < system.slots ? slots[slot] : lw_total{});
+        }
+    }
+#pragma unroll
+    for (int part = 0; part < parts; part++) {
+        const lw_total total = warp_total(totals[part].sum, totals[part].largest);
+        if (lwi_lane() == 0) {
+            shared.warps[part * Threads / LWI_WARP + lwi_warp()] = total;
+        }
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        lw_total total = shared.warps[0];
+        for (int warp = 1; warp < LWI_COUNT_OF(shared.warps); warp++) {
+            total = lwi_add_totals(total, shared.warps[warp]);
+        }
+        lwi_write_total(&work.job, system.number, pair, total);
+    }
+}
+
 template <typename T>
 struct measure_shared {
+    finish_shared finish;
     stage<T> stages[tuning::warps];
     lw_total totals[tuning::warps][LW_MAX_TERMS];
 };
@@ -162,7 +281,7 @@ struct measure_shared {
 /* A warp adds up every nth tile of its system, where n is the number of the system's slots. If
  * that is 1 the totals are final. */
 template <typename T>
-LWI_DEVICE void measure_kernel(const pass<lwi_measure_job> &work, measure_shared<T> &shared) {
+LWI_DEVICE void measure_slot(const pass<lwi_measure_job> &work, measure_shared<T> &shared) {
     const lwi_measure_job &job = work.job;
     const int64_t length = work.tiling.length;
     lwi_system system;
@@ -194,34 +313,23 @@ LWI_DEVICE void measure_kernel(const pass<lwi_measure_job> &work, measure_shared
     }
 }
 
-struct finish_shared {
-    lw_total warps[tuning::finish_threads / LWI_WARP];
-};
-
-/* A block adds up the slots of one system and pair. */
-LWI_DEVICE void finish_kernel(const pass<lwi_measure_job> &work, finish_shared &shared) {
-    const auto pairs = unsigned(work.job.pair_count);
-    const auto pair = int(blockIdx.x % pairs);
-    const lwi_system system = lwi_system_at(&work.tiling, blockIdx.x / pairs);
-    if (system.slots <= 1) {
+template <typename T>
+LWI_DEVICE void measure_kernel(const pass<lwi_measure_job> &work, measure_shared<T> &shared) {
+    measure_slot(work, shared);
+    if (work.arrivals == nullptr) {
         return;
     }
-    const lw_total *slots = work.totals + pair * work.tiling.slots + system.first_slot;
-    lw_total total = {0, 0};
-#pragma unroll 12
-    for (int slot = int(threadIdx.x); slot < int(system.slots); slot += tuning::finish_threads) {
-        total = lwi_add_totals(total, slots[slot]);
-    }
-    total = warp_total(total.sum, total.largest);
-    if (lwi_lane() == 0) {
-        shared.warps[lwi_warp()] = total;
-    }
     __syncthreads();
-    if (threadIdx.x == 0) {
-        for (int warp = 1; warp < LWI_COUNT_OF(shared.warps); warp++) {
-            total = lwi_add_totals(total, shared.warps[warp]);
-        }
-        lwi_write_total(&work.job, system.number, pair, total);
+    if (__syncthreads_or(threadIdx.x == 0 && lwi_arrive(work.arrivals, gridDim.x)) != 0) {
+        finish_total<tuning::threads>(work, lwi_system_at(&work.tiling, 0), 0, shared.finish);
+    }
+}
+
+LWI_DEVICE void finish_kernel(const pass<lwi_measure_job> &work, finish_shared &shared) {
+    const auto pairs = unsigned(work.job.pair_count);
+    const lwi_system system = lwi_system_at(&work.tiling, blockIdx.x / pairs);
+    if (system.slots > 1) {
+        finish_total<tuning::finish_threads>(work, system, int(blockIdx.x % pairs), shared);
     }
 }
 
@@ -234,8 +342,12 @@ lw_status launch(lw_context *context, const pass<Job> &work, int blocks_per_slot
 template <typename Job>
 pass<Job> plan_dots(lw_context *context, const Job &job, int64_t most_slots) {
     const staging plan = plan_staging(job.vectors);
-    return {job, lwi_tile(job.vectors.shape, plan.length, most_slots), plan, nullptr,
-            context->gpu->problem};
+    return {job,
+            lwi_tile(job.vectors.shape, plan.length, most_slots),
+            plan,
+            nullptr,
+            context->gpu->problem,
+            nullptr};
 }
 
 template <typename T>
@@ -250,9 +362,13 @@ lw_status launch_dots(lw_context *context, const pass<lwi_dots_job> &work) {
 lw_status lwi_combine_cuda(lw_context *context, const void *untyped) {
     const auto &job = *static_cast<const lwi_combine_job *>(untyped);
     const bool floats = job.vectors.type == LW_F32;
+    if (is_plain(job)) {
+        return floats ? launch_plain<float>(context, job) : launch_plain<double>(context, job);
+    }
     const int length = LWI_WARP * (floats ? COMBINE_ITEMS<float> : COMBINE_ITEMS<double>);
     const pass<lwi_combine_job> work = {
-        job, lwi_tile(job.vectors.shape, length, INT64_MAX), {}, nullptr, context->gpu->problem};
+        job,    lwi_tile(job.vectors.shape, length, INT64_MAX), {}, nullptr, context->gpu->problem,
+        nullptr};
     return floats ? launch<combine_kernel<float>>(context, work, job.vectors.dimension)
                   : launch<combine_kernel<double>>(context, work, job.vectors.dimension);
 }
@@ -277,11 +393,17 @@ lw_status lwi_measure_cuda(lw_context *context, const void *untyped) {
                                 &scratch));
         work.totals = static_cast<lw_total *>(scratch);
     }
+    const lw_shape &shape = job.vectors.shape;
+    if (shared_out && shape.kind == LW_ROWS && shape.groups * pairs == 1) {
+        void *counter = nullptr;
+        LWI_TRY(lwi_gpu_persistent(context, LWI_COUNTERS, sizeof *work.arrivals, &counter));
+        work.arrivals = static_cast<uint32_t *>(counter);
+    }
     const lw_status status =
         work.job.vectors.type == LW_F32
             ? launch<measure_kernel<float>, tuning::measure_resident>(context, work)
             : launch<measure_kernel<double>, tuning::measure_resident>(context, work);
     LWI_TRY(status);
     return lwi_launch<finish_kernel, tuning::finish_threads>(
-        context, shared_out ? work.tiling.shape.groups * pairs : 0, work);
+        context, shared_out && work.arrivals == nullptr ? shape.groups * pairs : 0, work);
 }

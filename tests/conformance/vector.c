@@ -335,6 +335,22 @@ static void repeatable_totals(const session *on) {
     lw_context_destroy(serial);
 }
 
+/* An output that is long enough to go past the CPU's cache, and is not aligned. */
+static void streamed_output(const session *on) {
+    const int64_t count = (3 << 20) + 5;
+    double *x = allocate((size_t)(2 * count + 3) * sizeof *x);
+    double *output = x + count + 2;
+    for (int64_t i = 0; i < 2 * count + 3; i++) {
+        x[i] = (double)i;
+    }
+    REQUIRE_OK(lw_axpy(on->context, LW_F64, count, 2, x, x + 1, output));
+    for (int64_t i = -1; i <= count; i++) {
+        const int64_t expected = i >= 0 && i < count ? 3 * i + 1 : count + 2 + i;
+        REQUIRE(output[i] == (double)expected, "element %lld is wrong", (long long)i);
+    }
+    free(x);
+}
+
 #define REFUSED(words, call) REQUIRE_FAILURE(LW_ERROR_ARGUMENT, words, call)
 
 static void bad_arguments(const session *on) {
@@ -365,6 +381,7 @@ const operation vector_totals = {"vector_totals", sizeof(parameters), draw_total
                                  call_totals,     totals_oracle,      1};
 
 const test vector_tests[] = {{"vector.repeatable_totals", repeatable_totals, EACH_BACK_END},
+                             {"vector.streamed_output", streamed_output, THREADED},
                              {"vector.bad_arguments", bad_arguments, SERIAL},
                              {0}};
 
