@@ -207,9 +207,11 @@ lw_status take_memory(pipeline *line) {
             window_buffer &buffer = line->buffers[i];
             array(buffer.input, line->fresh_begin + line->window_bytes + LWI_BZIP2_WINDOW_MARGIN);
             array(buffer.output, packed);
-            buffer.window = {buffer.input, line->fresh_begin, 0, false};
         }
     }));
+    for (window_buffer &buffer : line->buffers) {
+        buffer.window = {buffer.input, line->fresh_begin, 0, false};
+    }
     line->piece_bytes = lwi_min(packed, PIECE_BYTES);
     const bool through_host[ROLES] = {false, left < 0, flow->output->write != nullptr};
     for (int part = FETCH; part < ROLES; part++) {

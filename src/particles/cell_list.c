@@ -90,9 +90,9 @@ static lw_status build_cell_list(lw_context *context, const void *untyped) {
     const int64_t count = particles->count;
     lwi_grid grid = {0};
     LWI_TRY(fetch_and_plan(context, job, &grid));
-    const lwi_part pieces[] = {{&job->cells.keys, count * (int64_t)sizeof(uint64_t)},
-                               {&job->cells.numbers, count * (int64_t)sizeof(int32_t)},
-                               {&job->cells.grid, sizeof grid}};
+    const lwi_array_part pieces[] = {{&job->cells.keys, count * (int64_t)sizeof(uint64_t)},
+                                     {&job->cells.numbers, count * (int64_t)sizeof(int32_t)},
+                                     {&job->cells.grid, sizeof grid}};
     LWI_TRY(lwi_scratch_parts(context, pieces, LWI_COUNT_OF(pieces)));
     LWI_TRY(lw_copy(context, &grid, sizeof grid, (void *)job->cells.grid));
     LWI_TRY(sort_into_cells(context, job));

@@ -1,4 +1,4 @@
-/* A system's lattice: reducing it, and finding the images of a particle that lie near its cell. */
+/* A system's lattice: reducing it, and bounding the images that lie near its cell. */
 #ifndef LWI_LATTICE_H
 #define LWI_LATTICE_H
 
@@ -17,10 +17,10 @@ typedef double lwi_matrix[LWI_WIDE][LWI_WIDE];
 typedef struct lwi_basis {
     int rank;
     lwi_matrix vectors;
-    lwi_matrix reduction; /* vectors = reduction x cell, in whole numbers */
-    lwi_matrix normals;   /* each vector less its projections on the earlier ones */
-    lwi_matrix along;     /* those projections, in normals */
-    double squares[LWI_WIDE];
+    lwi_matrix reduction;      /* vectors = reduction x cell, in whole numbers */
+    lwi_matrix normals;        /* each vector less its projections on the earlier ones */
+    lwi_matrix along;          /* those projections, in normals */
+    double inverses[LWI_WIDE]; /* of the normals' squares */
 } lwi_basis;
 
 /* Particles are wrapped into the reduced cell that is centred on `origin`. */
@@ -32,8 +32,11 @@ typedef struct lwi_lattice {
     double origin[LWI_WIDE];
     double most_turns; /* that a particle may be from the cell */
     double farthest;
-    bool usable;
+    int flaw; /* 0, or an lwi_flaw, and then nothing else is set */
     bool binned;
+    uint32_t first; /* particle */
+    uint32_t count;
+    double half_per_particle; /* 0.5 / count */
 } lwi_lattice;
 
 LWI_SHAPED void lwi_subtract_multiple(double *vector, double factor, const double *other,
@@ -49,81 +52,108 @@ LWI_SHAPED double lwi_orthogonalize(lwi_basis *basis, int row, int width) {
     for (int axis = 0; axis < width; axis++) {
         normal[axis] = basis->vectors[row][axis];
     }
+    LWI_UNROLLED
     for (int earlier = 0; earlier < row; earlier++) {
         const double *other = basis->normals[earlier];
-        basis->along[row][earlier] = lwi_axis_dot(normal, other, width) / basis->squares[earlier];
+        basis->along[row][earlier] = lwi_axis_dot(normal, other, width) * basis->inverses[earlier];
         lwi_subtract_multiple(normal, basis->along[row][earlier], other, width);
     }
-    basis->squares[row] = lwi_axis_dot(normal, normal, width);
-    return basis->squares[row];
+    const double square = lwi_axis_dot(normal, normal, width);
+    basis->inverses[row] = 1 / square;
+    return square;
+}
+
+LWI_SHAPED void lwi_swap_with_previous(lwi_basis *basis, int row, int width) {
+    for (int axis = 0; axis < width; axis++) {
+        const double vector = basis->vectors[row - 1][axis];
+        const double reduction = basis->reduction[row - 1][axis];
+        basis->vectors[row - 1][axis] = basis->vectors[row][axis];
+        basis->reduction[row - 1][axis] = basis->reduction[row][axis];
+        basis->vectors[row][axis] = vector;
+        basis->reduction[row][axis] = reduction;
+    }
 }
 
 /* Takes the periodic rows of a system's cell, and says whether they are finite and independent. */
 LWI_SHAPED bool lwi_read_basis(const lw_particles *particles, int64_t system, lwi_basis *basis,
                                int width) {
     const double least_squared_sine = 1e-24;
-    basis->rank = 0;
+    bool periodic[LWI_WIDE];
+    LWI_UNROLLED
     for (int row = 0; row < width; row++) {
+        periodic[row] = lwi_is_periodic(particles, system, row);
+        lwi_read_cell_row(particles, system, row, basis->vectors[row], width);
         for (int axis = 0; axis < width; axis++) {
-            basis->reduction[row][axis] = 0;
-        }
-        if (!lwi_is_periodic(particles, system, row)) {
-            continue;
-        }
-        double *vector = basis->vectors[basis->rank];
-        lwi_read_cell_row(particles, system, row, vector, width);
-        basis->reduction[basis->rank][row] = 1;
-        const double square = lwi_axis_dot(vector, vector, width);
-        if (!(lwi_orthogonalize(basis, basis->rank++, width) > least_squared_sine * square)) {
-            return false;
+            basis->reduction[row][axis] = periodic[row] && axis == row;
         }
     }
-    return true;
+    basis->rank = 0;
+    LWI_UNROLLED
+    for (int row = 0; row < width; row++) {
+        LWI_UNROLLED
+        for (int place = row; place > 0; place--) {
+            if (periodic[row] && place > basis->rank) {
+                lwi_swap_with_previous(basis, place, width);
+            }
+        }
+        basis->rank += periodic[row];
+    }
+    bool independent = true;
+    LWI_UNROLLED
+    for (int row = 0; row < width; row++) {
+        if (row < basis->rank) {
+            const double square = lwi_axis_dot(basis->vectors[row], basis->vectors[row], width);
+            independent &= lwi_orthogonalize(basis, row, width) > least_squared_sine * square;
+        }
+    }
+    return independent;
 }
 
-LWI_SHAPED void lwi_swap_with_previous(lwi_matrix matrix, int row, int width) {
-    for (int axis = 0; axis < width; axis++) {
-        const double previous = matrix[row - 1][axis];
-        matrix[row - 1][axis] = matrix[row][axis];
-        matrix[row][axis] = previous;
+/* Shortens a row by the earlier ones, and returns the row to go on with. */
+LWI_SHAPED int lwi_reduce_row(lwi_basis *basis, int row, int width) {
+    const double lovasz = 0.75;
+    LWI_UNROLLED
+    for (int earlier = row - 1; earlier >= 0; earlier--) {
+        const double times =
+            rint(lwi_axis_dot(basis->vectors[row], basis->normals[earlier], width) *
+                 basis->inverses[earlier]);
+        lwi_subtract_multiple(basis->vectors[row], times, basis->vectors[earlier], width);
+        lwi_subtract_multiple(basis->reduction[row], times, basis->reduction[earlier], width);
     }
+    const double square = lwi_orthogonalize(basis, row, width);
+    const double along = row > 0 ? basis->along[row][row - 1] : 0;
+    if (row > 0 && square * basis->inverses[row - 1] < lovasz - along * along) {
+        lwi_swap_with_previous(basis, row, width);
+        return row - 1;
+    }
+    return row + 1;
 }
 
 /* The reduction of Lenstra, Lenstra and Lovasz. A skewed cell would need far more images. */
 LWI_SHAPED bool lwi_reduce_basis(lwi_basis *basis, int width) {
     enum { MOST_ROUNDS = 4096 };
-    const double lovasz = 0.75;
-    int row = 1;
-    for (int round = 0; row < basis->rank && round < MOST_ROUNDS; round++) {
-        for (int earlier = row - 1; earlier >= 0; earlier--) {
-            const double times =
-                rint(lwi_axis_dot(basis->vectors[row], basis->normals[earlier], width) /
-                     basis->squares[earlier]);
-            lwi_subtract_multiple(basis->vectors[row], times, basis->vectors[earlier], width);
-            lwi_subtract_multiple(basis->reduction[row], times, basis->reduction[earlier], width);
-        }
-        const double square = lwi_orthogonalize(basis, row, width);
-        const double along = row > 0 ? basis->along[row][row - 1] : 0;
-        if (row > 0 && square < (lovasz - along * along) * basis->squares[row - 1]) {
-            lwi_swap_with_previous(basis->vectors, row, width);
-            lwi_swap_with_previous(basis->reduction, row, width);
-            row--;
-        } else {
-            row++;
+    int next = 1;
+    for (int round = 0; next < basis->rank && round < MOST_ROUNDS; round++) {
+        LWI_UNROLLED
+        for (int row = 0; row < width; row++) {
+            next = row == next && row < basis->rank ? lwi_reduce_row(basis, row, width) : next;
         }
     }
-    return row >= basis->rank;
+    return next >= basis->rank;
 }
 
 /* Row k has a dot product of 1 with vector k and 0 with the others, and lies in their span. */
 LWI_SHAPED void lwi_find_dual(const lwi_basis *basis, lwi_matrix dual, int width) {
+    LWI_UNROLLED
     for (int row = width - 1; row >= 0; row--) {
-        const double inverse = row < basis->rank ? 1 / basis->squares[row] : 0;
         for (int axis = 0; axis < width; axis++) {
-            dual[row][axis] = row < basis->rank ? basis->normals[row][axis] * inverse : 0;
+            dual[row][axis] =
+                row < basis->rank ? basis->normals[row][axis] * basis->inverses[row] : 0;
         }
-        for (int later = row + 1; later < basis->rank; later++) {
-            lwi_subtract_multiple(dual[row], basis->along[later][row], dual[later], width);
+        LWI_UNROLLED
+        for (int later = row + 1; later < width; later++) {
+            const double along = later < basis->rank ? basis->along[later][row] : 0;
+            lwi_subtract_multiple(dual[row], along, dual[later], width);
         }
     }
 }
@@ -135,6 +165,7 @@ LWI_SHAPED void lwi_bound_lattice(lwi_lattice *lattice, const lwi_basis *basis, 
     double widest = 0;
     double shifts = 0; /* from one turn along every reduced vector */
     double length = 0; /* the same */
+    LWI_UNROLLED
     for (int row = 0; row < width; row++) {
         const double *dual = lattice->dual[row];
         lattice->halo[row] = (0.5 + cutoff * sqrt(lwi_axis_dot(dual, dual, width))) * (1 + slack);
@@ -159,26 +190,13 @@ LWI_SHAPED int64_t lwi_most_unbinned(int dimensions) {
     return dimensions <= 3 ? 128 : dimensions == 4 ? 256 : dimensions == 5 ? 1024 : 2048;
 }
 
-LWI_SHAPED void lwi_prepare_lattice(const lwi_particle_job *job, int64_t system, int width) {
+/* Returns an lwi_flaw or 0. */
+LWI_SHAPED int lwi_prepare_lattice(const lwi_particle_job *job, int64_t system,
+                                   lwi_lattice *__restrict lattice, int width) {
     const lw_particles *particles = &job->particles;
-    lwi_lattice *lattice = &job->lattices[system];
     lwi_basis basis;
-    lattice->usable = false;
-    if (!lwi_check_system(job, system)) {
-        return;
-    }
-    if (!lwi_read_basis(particles, system, &basis, width) || !lwi_reduce_basis(&basis, width)) {
-        lwi_note_flaw(job, LWI_CELL_SINGULAR, system);
-        return;
-    }
-    for (int row = 0; row < width; row++) {
-        lwi_read_cell_row(particles, system, row, lattice->cell[row], width);
-    }
-    lwi_find_dual(&basis, lattice->dual, width);
-    lwi_bound_lattice(lattice, &basis, job->cutoff, width);
-    if (!(lattice->most_turns >= 0)) {
-        lwi_note_flaw(job, LWI_CELL_OUT_OF_SCALE, system);
-        return;
+    if (!lwi_is_sound_system(particles, system)) {
+        return LWI_SYSTEM_OUTSIDE;
     }
     /* Centring on a particle keeps a droplet whole and its floats precise, wherever it is. */
     const int64_t first = lwi_system_start(particles, system);
@@ -187,51 +205,27 @@ LWI_SHAPED void lwi_prepare_lattice(const lwi_particle_job *job, int64_t system,
     if (count > 0) {
         lwi_read_position(particles, first, origin, width);
     }
+    LWI_UNROLLED
+    for (int row = 0; row < width; row++) {
+        lwi_read_cell_row(particles, system, row, lattice->cell[row], width);
+    }
+    if (!lwi_read_basis(particles, system, &basis, width) || !lwi_reduce_basis(&basis, width)) {
+        return LWI_CELL_SINGULAR;
+    }
+    lwi_find_dual(&basis, lattice->dual, width);
+    lwi_bound_lattice(lattice, &basis, job->cutoff, width);
+    if (!(lattice->most_turns >= 0)) {
+        return LWI_CELL_OUT_OF_SCALE;
+    }
     const bool near = lwi_taxicab(origin, width) < LWI_FARTHEST * job->cutoff;
     for (int axis = 0; axis < width; axis++) {
         lattice->origin[axis] = near ? origin[axis] : 0;
     }
-    lattice->usable = true;
     lattice->binned = count > lwi_most_unbinned(particles->dimensions);
-    if (lattice->binned) {
-        lwi_raise(&job->findings->binned, 1);
-    }
-}
-
-/* A particle's images within the halo: a box of turns along the reduced vectors. */
-typedef struct lwi_images {
-    double relative[LWI_WIDE]; /* the position, from the origin */
-    double lowest[LWI_WIDE];
-    double extent[LWI_WIDE];
-    double count;
-    double home; /* the number, row-major in the box, of the image inside the cell */
-} lwi_images;
-
-/* Returns an lwi_flaw or 0. */
-LWI_SHAPED int lwi_find_images(const lwi_particle_job *job, const lwi_lattice *lattice,
-                               int64_t particle, lwi_images *images, int width) {
-    lwi_read_position(&job->particles, particle, images->relative, width);
-    bool finite = true;
-    bool near = lwi_taxicab(images->relative, width) <= lattice->farthest;
-    for (int axis = 0; axis < width; axis++) {
-        finite &= fabs(images->relative[axis]) < INFINITY;
-        images->relative[axis] -= lattice->origin[axis];
-    }
-    images->count = 1;
-    images->home = 0;
-    for (int row = 0; row < width; row++) {
-        const double fraction = lwi_axis_dot(lattice->dual[row], images->relative, width);
-        const double turns = rint(fraction);
-        const double below = floor(lattice->halo[row] + (fraction - turns));
-        const double above = floor(lattice->halo[row] - (fraction - turns));
-        near &= fabs(turns) <= lattice->most_turns;
-        /* Both are at least 0, because the halo is over a half. */
-        images->lowest[row] = -turns - below;
-        images->extent[row] = below + 1 + above;
-        images->count *= images->extent[row];
-        images->home = images->home * images->extent[row] + below;
-    }
-    return !finite ? LWI_POSITION_NOT_FINITE : !near ? LWI_POSITION_FAR : 0;
+    lattice->first = (uint32_t)first;
+    lattice->count = (uint32_t)count;
+    lattice->half_per_particle = 0.5 / (double)lwi_max(1, count);
+    return 0;
 }
 
 /* Adds S.cell to a vector. Negating both negates the result exactly. */

@@ -1,16 +1,17 @@
 /* Which slots a particle looks at, which of them are its neighbours, and what a pair's entry holds.
  *
  * Searches compare floats, which settles all but the pairs in a thin shell around the cutoff. Those
- * get lwi_is_pair, the definition. */
+ * are tested in doubles, which is the definition. */
 #ifndef LWI_PAIRS_H
 #define LWI_PAIRS_H
 
 #include "particles/images.h"
 
-typedef struct __attribute__((aligned(8))) lwi_slots {
+/* Of buckets or of slots. */
+typedef struct __attribute__((aligned(8))) lwi_range {
     uint32_t begin;
     uint32_t end;
-} lwi_slots;
+} lwi_range;
 
 LWI_SHAPED int lwi_row_count(int dimensions) {
     int rows = 1;
@@ -20,32 +21,62 @@ LWI_SHAPED int lwi_row_count(int dimensions) {
     return rows;
 }
 
-/* The part of one of the rows around a particle that its sphere touches. */
-LWI_SHAPED lwi_slots lwi_slots_in_row(const lwi_particle_job *job, const lwi_probe *probe, int row,
-                                      int width) {
-    lwi_slots slots = {0, 0};
-    if (probe->spread == 0) {
-        slots.begin = probe->hash;
-        slots.end = row == 0 ? probe->bucket : probe->hash;
-        return slots;
+/* One of the rows around a particle. Along each axis it is its own, the next or the previous. */
+typedef struct lwi_row {
+    uint32_t own; /* all ones for the particle's own row */
+    uint32_t hash;
+    float side[LWI_WIDE];
+    float edge[LWI_WIDE]; /* the gap to it from the start of the own row */
+} lwi_row;
+
+LWI_SHAPED lwi_row lwi_row_numbered(uint32_t number, int width) {
+    lwi_row row = {number == 0 ? UINT32_MAX : 0, 0, {0}, {0}};
+    LWI_UNROLLED
+    for (int axis = 1; axis < LWI_WIDE; axis++) {
+        const int side = axis >= width ? 0 : (int)((number + 1) % 3) - 1;
+        number /= 3;
+        row.hash += (uint32_t)side * lwi_row_multiplier(axis);
+        row.side[axis] = (float)side;
+        row.edge[axis] = side > 0 ? 1 : 0;
     }
-    uint32_t hash = probe->hash;
+    return row;
+}
+
+/* Rows have slack for its error, so that only changes how many far spots are looked at. */
+LWI_SHAPED float lwi_rough_root(float square) {
+#ifdef __CUDA_ARCH__
+    return square * rsqrtf(square + 0x1p-100F);
+#else
+    return sqrtf(square);
+#endif
+}
+
+/* The buckets that a sphere touches in a row. It has no branch, so that the CPU can take a vector
+ * of places. */
+LWI_SHAPED lwi_range lwi_buckets_in_row(const lwi_place *place, const lwi_row *row, int width) {
+    const uint32_t small_end = place->hash + ((place->bucket - place->hash) & row->own);
+    const uint32_t hash = place->hash + row->hash;
     float room = 1;
-    for (int axis = 1; axis < width; axis++, row /= 3) {
-        const float within = probe->axes[axis].within;
-        const int side = row % 3; /* its own row, the next, or the previous */
-        const float gap = side == 0 ? 0 : side == 1 ? 1 - within : within;
-        hash += (uint32_t)(side == 2 ? -1 : side) * lwi_row_multiplier(axis);
+    for (int axis = 1; axis < width; axis++) {
+        const float gap = row->edge[axis] - row->side[axis] * place->within[axis];
         room -= gap * gap;
     }
-    const float chord = sqrtf(room > 0 ? room : 0) * LWI_BUCKETS_PER_CUTOFF;
-    const float middle = probe->axes[0].within + LWI_BUCKETS_PER_CUTOFF;
-    const uint32_t *starts = job->bucket_starts + (probe->bucket - LWI_BUCKETS_PER_CUTOFF +
-                                                   lwi_row_start(hash, probe->spread));
-    const int lowest = (int)(middle - chord);
-    const int beyond = (int)(middle + chord) + 1;
-    slots.begin = starts[lowest];
-    slots.end = starts[room > 0 ? beyond : lowest];
+    const float chord = lwi_rough_root(fabsf(room)) * LWI_BUCKETS_PER_CUTOFF;
+    const float middle = place->within[0] + LWI_BUCKETS_PER_CUTOFF;
+    const uint32_t origin =
+        place->bucket - LWI_BUCKETS_PER_CUTOFF + lwi_row_start(hash, place->spread);
+    const lwi_field signed_room = {.real = room};
+    const uint32_t touched = (uint32_t)(~signed_room.whole >> 31);
+    const uint32_t begin = origin + ((uint32_t)(int32_t)(middle - chord) & touched);
+    const uint32_t end = origin + ((uint32_t)((int32_t)(middle + chord) + 1) & touched);
+    const uint32_t binned = (uint32_t)((int32_t)(0U - place->spread) >> 31);
+    const lwi_range buckets = {(begin & binned) | (place->hash & ~binned),
+                               (end & binned) | (small_end & ~binned)};
+    return buckets;
+}
+
+LWI_SHAPED lwi_range lwi_slots_of(const lwi_particle_job *job, lwi_range buckets) {
+    const lwi_range slots = {job->bucket_starts[buckets.begin], job->bucket_starts[buckets.end]};
     return slots;
 }
 
@@ -55,22 +86,36 @@ typedef struct lwi_shell {
     float outer;
 } lwi_shell;
 
-LWI_SHAPED lwi_shell lwi_shell_of(const lwi_probe *probe, int width) {
+LWI_SHAPED lwi_shell lwi_shell_of(const float *center, int width) {
     float size = 0;
     for (int axis = 0; axis < width; axis++) {
-        size += fabsf(probe->axes[axis].spot);
+        size += fabsf(center[axis]);
     }
     const float margin = 0x1p-15F + size * 0x1p-22F;
     const lwi_shell shell = {1 - 2 * margin, (1 + margin) * (1 + margin)};
     return shell;
 }
 
+/* Searches find each square less `outer`, whose sign says if the spot is near. As integers, the
+ * bits of these excesses are at most the result if the spot is in the shell. */
+LWI_SHAPED int32_t lwi_doubtful_bits(lwi_shell shell) {
+    lwi_field excess;
+    excess.real = shell.inner - shell.outer;
+    return excess.whole;
+}
+
+/* The keys of a particle's pairs are greater than this. */
+LWI_SHAPED int32_t lwi_key_bound(const lwi_particle_job *job, int64_t particle) {
+    return job->half ? (int32_t)particle << LWI_KEY_SHIFT | LWI_AT_HOME : -1;
+}
+
 /* Returns the other particle. */
 LWI_SHAPED int32_t lwi_read_tag(const lwi_particle_job *job, const lwi_probe *probe, uint32_t slot,
                                 int32_t *shift, int width) {
     const lwi_field *tag = lwi_record(job->tags, slot, width);
+    const lwi_field *home = lwi_record(job->tags, probe->home, width);
     for (int axis = 0; axis < width; axis++) {
-        shift[axis] = tag[1 + axis].whole - probe->axes[axis].shift;
+        shift[axis] = tag[1 + axis].whole - home[1 + axis].whole;
     }
     return tag->whole;
 }
@@ -93,25 +138,28 @@ LWI_SHAPED double lwi_pair_vector(const lw_particles *particles, const lwi_matri
     return lwi_axis_dot(vector, vector, width);
 }
 
-/* For any slot but the particle's home. */
-LWI_SHAPED bool lwi_is_pair(const lwi_particle_job *job, int64_t particle, uint32_t slot,
-                            int width) {
+/* Says whether a slot that is near a particle's `center` is within the cutoff. */
+LWI_SHAPED bool lwi_settle(const lwi_particle_job *job, int64_t particle, const float *center,
+                           uint32_t slot, int width) {
+    float square = 0;
+    for (int axis = 0; axis < width; axis++) {
+        const float gap = lwi_spot_along(job, slot, axis) - center[axis];
+        square += gap * gap;
+    }
+    if (square < lwi_shell_of(center, width).inner) {
+        return true;
+    }
     const lwi_probe *probe = lwi_probe_of(job, particle, width);
     int32_t shift[LWI_WIDE];
     double vector[LWI_WIDE];
     const int32_t other = lwi_read_tag(job, probe, slot, shift, width);
-    int64_t leading = other - particle;
-    for (int axis = 0; axis < width; axis++) {
-        leading = leading != 0 ? leading : shift[axis];
-    }
-    const lwi_lattice *lattice = &job->lattices[probe->system];
-    return (!job->half || leading > 0) &&
-           lwi_pair_vector(&job->particles, lattice->cell, particle, other, shift, vector, width) <
-               job->square;
+    return lwi_pair_vector(&job->particles, job->lattices[probe->system].cell, particle, other,
+                           shift, vector, width) < job->square;
 }
 
-LWI_SHAPED int64_t lwi_first_entry(const lwi_particle_job *job, int64_t particle) {
-    return job->padded ? particle * job->row_width : job->pair_starts[particle];
+/* `listed` counts from the first listed particle. */
+LWI_SHAPED int64_t lwi_first_entry(const lwi_particle_job *job, int64_t listed) {
+    return job->padded ? listed * job->row_width : job->pair_starts[listed];
 }
 
 LWI_SHAPED int64_t lwi_read_index(lw_type type, const void *array, int64_t entry) {
@@ -158,12 +206,12 @@ LWI_SHAPED void lwi_write_geometry(const lwi_particle_job *job, const lwi_matrix
     }
 }
 
-LWI_SHAPED void lwi_describe_row(const lwi_particle_job *job, int64_t particle) {
+LWI_SHAPED void lwi_describe_row(const lwi_particle_job *job, int64_t listed) {
     if (job->arrays.offsets != NULL) {
-        job->arrays.offsets[particle] = lwi_first_entry(job, particle);
+        job->arrays.offsets[listed] = lwi_first_entry(job, listed);
     }
-    if (job->arrays.counts != NULL && particle < job->particles.count) {
-        job->arrays.counts[particle] = job->pair_starts[particle + 1] - job->pair_starts[particle];
+    if (job->arrays.counts != NULL && listed < job->listed) {
+        job->arrays.counts[listed] = job->pair_starts[listed + 1] - job->pair_starts[listed];
     }
 }
 

@@ -5,6 +5,7 @@
 #include "core/portable.h"
 #include "core/refusals.h"
 #include "lanewise/move.h"
+#include "lanewise/scan.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -90,12 +91,19 @@ lw_status lwi_run_step(lw_context *context, lwi_particle_job *job, lwi_particle_
 
 lw_status lwi_checked_step(lw_context *context, lwi_particle_job *job, lwi_particle_step step,
                            int64_t items, uint64_t *flaw) {
-    const lwi_part piece = {&job->findings, sizeof *job->findings};
+    const lwi_array_part piece = LWI_PART(job->flaw, 1);
     LWI_TRY(lwi_scratch_parts(context, &piece, 1));
     *flaw = 0;
-    LWI_TRY(lw_fill(context, LW_U64, flaw, 1, &job->findings->flaw));
+    LWI_TRY(lw_fill(context, LW_U64, flaw, 1, job->flaw));
     LWI_TRY(lwi_run_step(context, job, step, items));
-    return lw_copy(context, &job->findings->flaw, sizeof *flaw, flaw);
+    return lw_copy(context, job->flaw, sizeof *flaw, flaw);
+}
+
+lw_status lwi_counts_to_starts(lw_context *context, lw_type type, void *counts, int64_t length) {
+    lw_scan_options options;
+    lw_scan_options_init(&options);
+    options.exclusive = true;
+    return lw_scan(context, LW_SUM, type, counts, lw_whole(length), counts, &options);
 }
 
 lw_status lwi_explain_flaw(uint64_t flaw) {
@@ -115,22 +123,4 @@ lw_status lwi_explain_flaw(uint64_t flaw) {
     }
     return LWI_FAIL(LW_ERROR_DATA, "%s %" PRIu64 " %s", messages[kind][0],
                     lwi_flaw_word(kind, 0) - flaw, messages[kind][1]);
-}
-
-int64_t lwi_place_parts(void *memory, const lwi_part *pieces, int count) {
-    enum { ALIGNMENT = 256 };
-    int64_t bytes = 0;
-    for (int i = 0; i < count; i++) {
-        const char *start = memory != NULL ? (char *)memory + bytes : NULL;
-        memcpy(pieces[i].field, (const void *)&start, sizeof start);
-        bytes += lwi_round_up(lwi_max(1, pieces[i].bytes), ALIGNMENT);
-    }
-    return bytes;
-}
-
-lw_status lwi_scratch_parts(lw_context *context, const lwi_part *pieces, int count) {
-    void *memory = NULL;
-    LWI_TRY(lwi_device_scratch(context, (size_t)lwi_place_parts(NULL, pieces, count), &memory));
-    (void)lwi_place_parts(memory, pieces, count);
-    return LW_OK;
 }

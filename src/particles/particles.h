@@ -1,7 +1,8 @@
 /* What the files of this folder share: the job, and reading the caller's particles.
  *
- * The control flow is written once, for both devices, as a sequence of steps. A step does the same
- * scalar work for each of its items (steps.h), and each device runs it in its own way.
+ * The control flow is written once, for both devices. A step does the same scalar work for each of
+ * its items (steps.h), and each device runs it in its own way. Binning, counting and writing share
+ * their maths (images.h, pairs.h) and have a back end for each device.
  *
  * Loops over axes run to a constant `width`, 3 or 6, so that they unroll. The axes beyond the
  * caller's dimensions are open and hold zeros. */
@@ -9,6 +10,7 @@
 #define LWI_PARTICLES_H
 
 #include "core/call.h"
+#include "core/layout.h"
 #include "lanewise/neighbors.h"
 
 #include <math.h>
@@ -16,22 +18,27 @@
 /* Scalar maths that is specialised for the constant arguments of each call. */
 #define LWI_SHAPED LWI_SCALAR __attribute__((always_inline))
 
+/* A GPU keeps an array in registers only if the loops over it are unrolled. */
+#ifdef __CUDA_ARCH__
+#define LWI_UNROLLED _Pragma("unroll")
+#else
+#define LWI_UNROLLED
+#endif
+
 LWI_BEGIN_C
 
 enum { LWI_NARROW = 3, LWI_WIDE = LW_MAX_DIMENSIONS };
 
+/* Over three dimensions the search dwarfs all else, so the CPU compiles the rest once. */
+enum { LWI_HAS_WIDE_baseline = 1, LWI_HAS_WIDE_avx2 = 0, LWI_HAS_WIDE_avx512 = 0 };
+
 typedef enum lwi_particle_step {
-    LWI_PREPARE_LATTICES, /* an item is a system */
-    LWI_COUNT_IMAGES,     /* a particle */
-    LWI_MAKE_IMAGES,      /* one of a particle's parts */
-    LWI_GROUP_IMAGES,     /* an image */
-    LWI_PLACE_IMAGES,     /* a place in `members` */
-    LWI_DESCRIBE_ROWS,    /* a particle, or the end */
-    LWI_MEASURE_PAIRS,    /* an entry */
-    LWI_TRACK_PARTICLES,  /* a particle or a system */
-    LWI_KEY_CELLS,        /* a place in the order of cells */
-    LWI_FLAG_CELLS,       /* the same */
-    LWI_DESCRIBE_CELLS,   /* the same */
+    LWI_DESCRIBE_ROWS,   /* a listed particle, or the end */
+    LWI_MEASURE_PAIRS,   /* an entry */
+    LWI_TRACK_PARTICLES, /* a particle or a system */
+    LWI_KEY_CELLS,       /* a place in the order of cells */
+    LWI_FLAG_CELLS,      /* the same */
+    LWI_DESCRIBE_CELLS,  /* the same */
     LWI_PARTICLE_STEPS
 } lwi_particle_step;
 
@@ -46,13 +53,18 @@ typedef enum lwi_flaw {
     LWI_SYSTEM_OUTSIDE
 } lwi_flaw;
 
-/* Words that steps raise to a maximum. Each starts at 0. */
-typedef struct lwi_findings {
-    uint64_t flaw;   /* an lwi_flaw above the complement of the item's number */
-    uint64_t binned; /* whether any system is large enough for buckets */
-} lwi_findings;
+/* What the host must learn before it can size a neighbour list. */
+typedef struct lwi_census {
+    uint64_t flaw; /* an lwi_flaw above the complement of the item's number, or 0 */
+    int64_t images;
+    int64_t pairs;
+    int64_t most_pairs; /* of one particle */
+    int64_t chunks;     /* of hits, in the lists of a GPU's counting */
+    int64_t unkept;     /* not 0 if it had to drop some */
+} lwi_census;
 
-/* A record is a particle's index and then a number for each axis, padded to whole packets. */
+/* A record is a word about the particle and then a number for each axis, padded to whole packets.
+ */
 typedef union lwi_field {
     int32_t whole;
     float real;
@@ -62,35 +74,36 @@ typedef struct lwi_particle_job {
     lwi_particle_step step;
     int64_t items;
     lw_particles particles; /* with periodic_axes resolved */
-    lwi_findings *findings;
+    uint64_t *flaw;         /* raised to a maximum, from 0 */
 
     double cutoff;
     double scale;  /* 1 / cutoff */
     double square; /* squared distances below this are within the cutoff */
     bool half;
-    int64_t images;
-    bool racing;   /* into buckets, by atomics, as on a GPU */
-    int part_bits; /* a particle's images are made in 2^part_bits parts */
+    int64_t room;      /* for images; with more, or with a flaw, nothing is binned or counted */
+    lwi_census census; /* the CPU fills it in as it goes, and a GPU after counting */
+    struct lwi_tally *tally; /* where a GPU takes it */
+    int buckets_per_particle;
     struct lwi_lattice *lattices;
-    /* Where each particle's images start: those of binned systems, then the others, then the end */
-    int64_t *image_starts;
     char *probes;
-    lwi_field *drafts;       /* the spot and tag of each binned image, before it has its slot */
-    uint32_t *arrivals;      /* its rank in its bucket if racing, else its bucket, then its slot */
-    uint32_t *members;       /* the images, grouped by bucket */
-    uint32_t *bucket_starts; /* first the counts */
-    lwi_field *spots;        /* records of coordinates, in cutoffs from the system's origin */
-    int64_t slot_step, word_step; /* of `spots`: planes on the CPU and packets on a GPU */
-    lwi_field *tags;              /* records of shifts */
+    lwi_field *drafts; /* the spot and tag of each image, before it has its slot */
+    uint32_t *draft_buckets;
+    uint32_t *bucket_starts; /* in slots */
+    lwi_field *spots;        /* planes: keys, then coordinates in cutoffs from the origin */
+    int64_t pitch;           /* of those */
+    lwi_field *tags;         /* records of a particle and a shift */
+    int32_t *order;          /* on a GPU: the listed particles, with neighbours close together */
+    int32_t *ranks;          /* and where each is in that order */
 
-    int64_t *pair_starts; /* first the counts; after the end comes the greatest count */
-    int64_t searched;     /* how many particles, from the first, have their pairs found */
-    bool writing;         /* and not only counting */
-    uint32_t *kept_slots; /* what counting leaves for writing */
-    int64_t *kept_starts; /* on the CPU */
-    uint32_t kept_width;  /* on a GPU */
-    int64_t pairs;
-    int64_t most_pairs; /* of one particle */
+    int64_t first_listed; /* particle, of those whose pairs are wanted */
+    int64_t listed;
+    int64_t searched;      /* how many of them have their pairs found */
+    int64_t *pair_starts;  /* for each of them; first the counts */
+    bool writing;          /* and not only counting */
+    int32_t *kept_records; /* what counting leaves for writing on the CPU */
+    int64_t *kept_places;
+    struct lwi_chunk *kept_heads; /* and on a GPU */
+    struct lwi_chunk *kept_lists;
     bool padded;
     int64_t row_width;
     int64_t entries;
@@ -111,6 +124,7 @@ typedef struct lwi_particle_job {
 } lwi_particle_job;
 
 LWI_DECLARE_BACKENDS(lwi_run_particle_step);
+LWI_DECLARE_BACKENDS(lwi_bin_images);
 LWI_DECLARE_BACKENDS(lwi_count_pairs);
 LWI_DECLARE_BACKENDS(lwi_write_pairs);
 
@@ -126,26 +140,25 @@ lw_status lwi_run_particle_job(lw_context *context, lwi_backend *flow, lwi_parti
 lw_status lwi_run_step(lw_context *context, lwi_particle_job *job, lwi_particle_step step,
                        int64_t items);
 
-/* Runs a step with findings of its own, and waits for them. */
+/* Runs a step and waits to learn its flaw. */
 lw_status lwi_checked_step(lw_context *context, lwi_particle_job *job, lwi_particle_step step,
                            int64_t items, uint64_t *flaw);
 
-/* The status and message for a findings' flaw, which may be 0. */
+/* An exclusive sum, in place. */
+lw_status lwi_counts_to_starts(lw_context *context, lw_type type, void *counts, int64_t length);
+
+/* The status and message for a flaw, which may be 0. */
 lw_status lwi_explain_flaw(uint64_t flaw);
 
 lw_status lwi_check_length(const char *name, double length, bool may_be_zero);
 lw_status lwi_check_pair_index(lw_type index_type);
 lw_status lwi_take_neighbor_options(const lw_neighbor_options *given, lw_neighbor_options *chosen);
 
-/* One of the arrays that share a block of memory. */
-typedef struct lwi_part {
-    void *field; /* the pointer to set */
-    int64_t bytes;
-} lwi_part;
-
-/* Points the pieces into `memory`, which may be NULL, and returns the bytes that they take. */
-int64_t lwi_place_parts(void *memory, const lwi_part *pieces, int count);
-lw_status lwi_scratch_parts(lw_context *context, const lwi_part *pieces, int count);
+/* lw_find_neighbors for `count` particles from `first`, whose sizes and offsets it gives. */
+lw_status lwi_find_neighbors_of(lw_context *context, const lw_particles *particles, int64_t first,
+                                int64_t count, double cutoff, const lw_neighbor_options *options,
+                                lw_neighbor_provider *provide, void *user,
+                                lw_neighbor_sizes *sizes);
 
 /* An array that may be NULL. */
 static inline lwi_array lwi_optional(lwi_array array) {
@@ -172,20 +185,12 @@ LWI_SHAPED void lwi_raise(uint64_t *word, uint64_t value) {
 #endif
 }
 
-LWI_SHAPED uint32_t lwi_count_one(uint32_t *counter) {
-#ifdef __CUDA_ARCH__
-    return atomicAdd(counter, 1U);
-#else
-    return __atomic_fetch_add(counter, 1U, __ATOMIC_RELAXED);
-#endif
-}
-
 LWI_SHAPED uint64_t lwi_flaw_word(lwi_flaw flaw, int64_t item) {
     return (((uint64_t)flaw + 1) << LWI_PROBLEM_SHIFT) - 1 - (uint64_t)item;
 }
 
 LWI_SHAPED void lwi_note_flaw(const lwi_particle_job *job, lwi_flaw flaw, int64_t item) {
-    lwi_raise(&job->findings->flaw, lwi_flaw_word(flaw, item));
+    lwi_raise(job->flaw, lwi_flaw_word(flaw, item));
 }
 
 LWI_SHAPED double lwi_read_real(lw_type type, const void *array, int64_t index) {
@@ -237,17 +242,19 @@ LWI_SHAPED int64_t lwi_system_of(const lw_particles *particles, int64_t particle
     return system;
 }
 
-LWI_SHAPED bool lwi_check_system(const lwi_particle_job *job, int64_t system) {
-    const lw_particles *particles = &job->particles;
+LWI_SHAPED bool lwi_is_sound_system(const lw_particles *particles, int64_t system) {
     const int64_t begin = lwi_system_start(particles, system);
     const int64_t end = lwi_system_start(particles, system + 1);
-    const bool valid = begin >= 0 && begin <= end && end <= particles->count &&
-                       (system > 0 || begin == 0) &&
-                       (system < particles->systems - 1 || end == particles->count);
-    if (!valid) {
+    return begin >= 0 && begin <= end && end <= particles->count && (system > 0 || begin == 0) &&
+           (system < particles->systems - 1 || end == particles->count);
+}
+
+LWI_SHAPED bool lwi_check_system(const lwi_particle_job *job, int64_t system) {
+    const bool sound = lwi_is_sound_system(&job->particles, system);
+    if (!sound) {
         lwi_note_flaw(job, LWI_SYSTEM_OUTSIDE, system);
     }
-    return valid;
+    return sound;
 }
 
 LWI_SHAPED double lwi_axis_dot(const double *a, const double *b, int width) {

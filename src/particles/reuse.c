@@ -133,7 +133,7 @@ static lw_status provide_own(void *user, const lw_neighbor_sizes *sizes,
     const lw_particles *particles = list->particles;
     const int64_t index_bytes = sizes->entries * (int64_t)lw_type_size(list->options.index_type);
     void *snapshot = NULL;
-    const lwi_part pieces[] = {
+    const lwi_array_part pieces[] = {
         {(void *)&snapshot, snapshot_length(particles) * (int64_t)sizeof(double)},
         {&arrays->offsets, (particles->count + 1) * (int64_t)sizeof(int64_t)},
         {&arrays->counts, particles->count * (int64_t)sizeof(int64_t)},

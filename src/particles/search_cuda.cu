@@ -1,301 +1,288 @@
-/* The search on a GPU.
+/* Counting pairs on a GPU.
  *
- * A warp owns some consecutive particles. Its lanes first find all their runs of slots at once.
- * From the runs' lengths, which are the local density, it then chooses a team size: anything from a
- * thread to the whole warp for each particle. A team walks through a particle's runs as if they
- * were one.
- *
- * Counting keeps each particle's first hits in a row of fixed width. If that held them all, writing
- * only expands them. Otherwise the search runs again with rows of the exact lengths, which lie in
- * scratch memory too, so there is one kernel that searches and one that writes. */
-#include "cuda/ptx.cuh"
-#include "cuda/warp_scan.cuh"
-#include "particles/pairs.h"
+ * A warp takes 32 particles that lie together, so its lanes read nearly the same slots. One, three
+ * or nine warps share their strips. The last block to finish posts the census to the host, which
+ * can then allocate the list while the counts are added up. */
+#include "particles/strips.cuh"
 
-struct search_tuning {
-    static constexpr int warps = 4;
-    static constexpr int resident = 8;
-    static constexpr int resident_when_wide = 4;
-    static constexpr int warps_per_multiprocessor = 192; /* before a warp owns more particles */
-    static constexpr int slots_per_lane = 24;            /* before a team grows */
-    /* The rows of the first search: wider for few particles, and narrower for very many. */
-    static constexpr int64_t usual_width = 128;
-    static constexpr int64_t most_width = 1024;
-    static constexpr int64_t least_in_all = 1 << 24;
-    static constexpr int64_t most_in_all = 1 << 28;
-    static constexpr int writing_threads = 256;
-    static constexpr int entries_per_lane = 1;
+namespace {
+
+struct tuning {
+    static constexpr int resident = 3;
+    static constexpr int resident_when_wide = 2;
+    static constexpr int warps_per_multiprocessor = 20; /* before a warp takes more strips */
+    /* Chunks kept of each strip: more if there are few particles, and fewer if very many. */
+    static constexpr int64_t usual_depth = 3;
+    static constexpr int64_t most_depth = 64;
+    static constexpr int64_t least_in_all = 1 << 22;
+    static constexpr int64_t most_in_all = 1 << 26;
+    static constexpr int polls = 1 << 18; /* before the host waits in the usual way */
 };
 
-enum { ROWS_AT_ONCE = 9, THREADS = search_tuning::warps * LWI_WARP };
+enum { THREADS = LWI_STRIPS * LWI_WARP, CENSUS_WORDS = sizeof(lwi_census) / sizeof(uint64_t) };
+constexpr uint64_t NOT_POSTED = UINT64_MAX; /* which no word of a census is */
 
-struct search_arguments {
+struct counting {
     lwi_particle_job job;
-    int owned; /* by each warp: a power of two up to LWI_WARP */
-    int rows;
-    int slots_per_lane;
+    int team;   /* the warps that share a particle's strips */
+    int depth;  /* the room in each strip's list */
+    bool again; /* to fill lists of the lengths that the first search found */
+    volatile uint64_t *mailbox;
 };
 
-struct warp_memory {
-    lwi_slots runs[LWI_WARP * ROWS_AT_ONCE];
-    uint32_t found[LWI_WARP];
+struct counting_shared {
+    lwi_range runs[LWI_STRIPS][THREADS];
+    uint32_t pairs[THREADS];
+    int64_t totals[LWI_STRIPS];
+    uint32_t most[LWI_STRIPS];
 };
 
-struct search_shared {
-    warp_memory warps[search_tuning::warps];
+struct findings {
+    uint32_t pairs;
+    uint32_t chunks; /* in lists */
 };
 
-/* The same in every lane. */
-struct warp_state {
-    int32_t first; /* particle */
-    int owned;
-};
-
-constexpr uint32_t EXACT_ROWS = UINT32_MAX; /* as kept_width */
-
-LWI_DEVICE uint32_t *kept_row(const lwi_particle_job &job, int64_t particle) {
-    return job.kept_slots +
-           (job.kept_width == EXACT_ROWS ? job.pair_starts[particle] : particle * job.kept_width);
-}
-
-/* Finds the runs of some rows, and returns the logarithm of the team size that suits them. */
+/* Searches a strip, and keeps its head and as much of its list as there is room for. */
 template <int Width>
-LWI_DEVICE int find_runs(const search_arguments &search, warp_memory &memory,
-                         const warp_state &warp, int first_row) {
-    constexpr unsigned plenty = 1 << 20;
-    unsigned slots = 0;
-    for (int run = lwi_lane(); run < warp.owned * ROWS_AT_ONCE; run += LWI_WARP) {
-        const lwi_probe *probe = lwi_probe_of(&search.job, warp.first + run / ROWS_AT_ONCE, Width);
-        const int row = first_row + run % ROWS_AT_ONCE;
-        const lwi_slots found =
-            row < search.rows ? lwi_slots_in_row(&search.job, probe, row, Width) : lwi_slots{};
-        memory.runs[run] = found;
-        slots += found.end - found.begin < plenty ? found.end - found.begin : plenty;
-    }
-    slots = __reduce_add_sync(LWI_ALL_LANES, slots);
-    __syncwarp();
-    const unsigned share = warp.owned * search.slots_per_lane;
-    int bits = 0;
-    while (1 << bits < LWI_WARP && (warp.owned << bits < LWI_WARP || share << bits < slots)) {
-        bits++;
-    }
-    return bits;
-}
-
-struct sphere {
-    float center[LWI_WIDE];
-    lwi_shell shell;
-    uint32_t home;
-    int32_t particle;
-};
-
-template <int Width>
-struct alignas(16) spot_record {
-    lwi_field words[Width / LWI_NARROW * 4];
-};
-
-/* A lane's place in its particle's runs. */
-struct cursor {
-    uint32_t slot;
-    uint32_t end; /* of its run; no more than `slot` once the runs are over */
-    int run;      /* the next */
-    int last_run;
-};
-
-/* Moves on to the run that holds the cursor's slot, and starts to load its spot. */
-template <int Width>
-LWI_DEVICE spot_record<Width> fetch_spot(const lwi_particle_job &job, const warp_memory &memory,
-                                         cursor &at) {
-    for (; at.slot >= at.end && at.run < at.last_run; at.run++) {
-        const lwi_slots next = memory.runs[at.run];
-        at.slot += next.begin - at.end;
-        at.end = next.end;
-    }
-    const auto *spots = reinterpret_cast<const spot_record<Width> *>(job.spots);
-    return spots[at.slot < at.end ? at.slot : 0];
-}
-
-template <int Width>
-LWI_DEVICE bool is_neighbor(const lwi_particle_job &job, const sphere &around, uint32_t slot,
-                            const spot_record<Width> &spot) {
-    float square = 0;
-#pragma unroll
-    for (int axis = 0; axis < Width; axis++) {
-        const float gap = spot.words[1 + axis].real - around.center[axis];
-        square = fmaf(gap, gap, square);
-    }
-    const int32_t other = spot.words[0].whole;
-    const int32_t lowest = job.half ? around.particle : -1;
-    const bool near = square < around.shell.outer && slot != around.home && other >= lowest;
-    if (near && (square >= around.shell.inner || other == lowest)) {
-        return lwi_is_pair(&job, around.particle, slot, Width);
-    }
-    return near;
-}
-
-/* Each team searches the runs of one particle. A team beyond the last particle only votes. */
-template <int Width>
-LWI_DEVICE void walk_runs(const lwi_particle_job &job, warp_memory &memory, const warp_state &warp,
-                          int owner, int team) {
-    const bool present = owner < warp.owned;
-    owner = present ? owner : 0;
-    const int member = lwi_lane() & (team - 1);
-    const unsigned mates = (LWI_ALL_LANES >> (LWI_WARP - team)) << (lwi_lane() - member);
-    const lwi_probe *probe = lwi_probe_of(&job, warp.first + owner, Width);
-    sphere around = {{}, lwi_shell_of(probe, Width), probe->home, warp.first + owner};
-#pragma unroll
-    for (int axis = 0; axis < Width; axis++) {
-        around.center[axis] = probe->axes[axis].spot;
-    }
-    uint32_t *kept = kept_row(job, around.particle);
-    uint32_t found = memory.found[owner];
-    cursor at = {uint32_t(member), 0, owner * ROWS_AT_ONCE,
-                 present ? (owner + 1) * ROWS_AT_ONCE : 0};
-    spot_record<Width> ahead = fetch_spot<Width>(job, memory, at);
-    while (__any_sync(LWI_ALL_LANES, at.slot < at.end)) {
-        const spot_record<Width> spot = ahead;
-        const uint32_t slot = at.slot;
-        const bool inside = slot < at.end;
-        at.slot += team;
-        ahead = fetch_spot<Width>(job, memory, at);
-        const bool hit = inside && is_neighbor<Width>(job, around, slot, spot);
-        const unsigned hits = __ballot_sync(LWI_ALL_LANES, hit) & mates;
-        const uint32_t place = found + __popc(hits & lwi_lanes_below());
-        if (hit && place < job.kept_width) {
-            kept[place] = slot;
-        }
-        found += __popc(hits);
-    }
-    __syncwarp();
-    if (present && member == 0) {
-        memory.found[owner] = found;
-    }
-    __syncwarp();
-}
-
-LWI_DEVICE void store_counts(const lwi_particle_job &job, const warp_memory &memory,
-                             const warp_state &warp) {
-    const uint32_t found = memory.found[lwi_lane()];
-    if (lwi_lane() < warp.owned) {
-        job.pair_starts[warp.first + lwi_lane()] = found;
-    }
-    const uint32_t most = __reduce_max_sync(LWI_ALL_LANES, found);
-    auto *greatest = reinterpret_cast<uint64_t *>(job.pair_starts + job.particles.count + 1);
-    if (lwi_lane() == 0 && most > lwi_load_relaxed(greatest)) {
-        lwi_raise(greatest, most);
-    }
-}
-
-template <int Width>
-LWI_DEVICE void search_particles(const search_arguments &search, search_shared &shared) {
-    const lwi_particle_job &job = search.job;
-    warp_memory &memory = shared.warps[lwi_warp()];
-    const auto first = int32_t((blockIdx.x * search_tuning::warps + lwi_warp()) * search.owned);
-    const warp_state warp = {first, int(lwi_min(search.owned, job.particles.count - first))};
-    if (warp.owned <= 0) {
+LWI_DEVICE void count_strip(const counting &work, const lwi_sphere &around, uint32_t rank,
+                            int strip, findings &found) {
+    const lwi_particle_job &job = work.job;
+    lwi_chunk *kept = lwi_head_of(job, rank, strip);
+    if (work.again && kept->hits == 0) {
         return;
     }
-    memory.found[lwi_lane()] = 0;
-    for (int row = 0; row < (Width == LWI_NARROW ? 1 : search.rows); row += ROWS_AT_ONCE) {
-        const int bits = find_runs<Width>(search, memory, warp, row);
-        for (int owner = 0; owner < warp.owned; owner += LWI_WARP >> bits) {
-            walk_runs<Width>(job, memory, warp, owner + (lwi_lane() >> bits), 1 << bits);
+    const uint32_t room = work.again ? kept->chunks : work.depth;
+    const int64_t list =
+        work.again ? lwi_add_to(&job.tally->listed, room) : (kept - job.kept_heads) * work.depth;
+    lwi_cursor at = lwi_open_strip<Width>(job, around, strip);
+    lwi_chunk head = {};
+    uint32_t hits = 0;
+    uint32_t chunks = 0;
+    while (lwi_has_slots<Width>(job, around, at)) {
+        bool doubtful = false;
+        lwi_chunk chunk = lwi_search_chunk<Width>(job, around, at.slots, doubtful);
+        if (doubtful) {
+            lwi_settle_chunk<Width>(job, around, chunk);
+        }
+        chunk.hits = hits;
+        if (chunks == 0) {
+            head = chunk;
+        } else if (chunk.mask != 0 && chunks < room) {
+            lwi_store_chunk(job.kept_lists + list + chunks, chunk);
+        }
+        hits += __popcll(chunk.mask);
+        chunks += chunk.mask != 0;
+    }
+    found.pairs += hits;
+    if (!job.writing) {
+        return;
+    }
+    if (chunks > 1) {
+        if (chunks <= room) {
+            lwi_store_chunk(job.kept_lists + list, head);
+        } else {
+            lwi_store_relaxed(reinterpret_cast<uint64_t *>(&job.tally->census.unkept), uint64_t(1));
+        }
+        found.chunks += chunks;
+        head.chunks = chunks;
+        head.hits = hits;
+        head.list = list;
+    }
+    lwi_store_chunk(kept, head);
+}
+
+/* Counts the strips that are one chunk without doubts, which takes few registers. Returns a bit for
+ * each of the others. */
+LWI_DEVICE unsigned count_short_strips(const counting &work, int32_t particle, uint32_t rank,
+                                       int first_strip, findings &found, counting_shared &shared) {
+    const lwi_particle_job &job = work.job;
+    const lwi_sphere around = lwi_sphere_of<LWI_NARROW>(job, particle);
+    const int axes = lwi_axes_of(job, around);
+    constexpr int in_flight = 3;
+#pragma unroll 1
+    for (int strip = first_strip; strip < LWI_STRIPS; strip += in_flight * work.team) {
+#pragma unroll
+        for (int i = 0; i < in_flight; i++) {
+            const int own = min(strip + i * work.team, LWI_STRIPS - 1);
+            shared.runs[own][threadIdx.x] =
+                lwi_slots_in_row<LWI_NARROW>(job, around, lwi_row_of_strip(axes, own));
         }
     }
-    if (job.kept_width != EXACT_ROWS) {
-        store_counts(job, memory, warp);
+    unsigned others = 0;
+#pragma unroll 1
+    for (int strip = first_strip; strip < LWI_STRIPS; strip += work.team) {
+        lwi_range slots = lwi_share_of_strip(shared.runs[strip][threadIdx.x], axes, strip);
+        bool other = slots.end - slots.begin > 2 * LWI_WORD_SLOTS - LWI_PACKET_SLOTS;
+        const lwi_chunk head =
+            other ? lwi_chunk{} : lwi_search_chunk<LWI_NARROW>(job, around, slots, other);
+        if (job.writing) {
+            lwi_store_chunk(lwi_head_of(job, rank, strip), head);
+        }
+        found.pairs += other ? 0 : __popcll(head.mask);
+        others |= unsigned(other) << strip;
+    }
+    return others;
+}
+
+template <int Width>
+LWI_DEVICE findings count_strips(const counting &work, int32_t particle, uint32_t rank,
+                                 int first_strip, counting_shared &shared) {
+    findings found = {};
+    unsigned left = 0;
+    if (Width == LWI_NARROW && !work.again) {
+        left = count_short_strips(work, particle, rank, first_strip, found, shared);
+    } else {
+        for (int strip = first_strip; strip < LWI_STRIPS; strip += work.team) {
+            left |= 1U << strip;
+        }
+    }
+#pragma unroll 1
+    for (; left != 0; left &= left - 1) {
+        count_strip<Width>(work, lwi_sphere_of<Width>(work.job, particle), rank, __ffs(left) - 1,
+                           found);
+    }
+    return found;
+}
+
+/* Leaves the tally ready for another count. */
+LWI_DEVICE void post_census(const counting &work) {
+    lwi_census *census = &work.job.tally->census;
+    uint64_t words[CENSUS_WORDS];
+#pragma unroll
+    for (int word = 0; word < CENSUS_WORDS; word++) {
+        words[word] = lwi_load_relaxed(reinterpret_cast<uint64_t *>(census) + word);
+    }
+#pragma unroll
+    for (int word = 0; word < CENSUS_WORDS; word++) {
+        work.mailbox[word] = words[word];
+    }
+    census->pairs = census->most_pairs = 0;
+    work.job.pair_starts[work.job.listed] = 0;
+}
+
+LWI_DEVICE void add_to_census(const counting &work, uint32_t pairs, counting_shared &shared) {
+    constexpr int half_bits = 16; /* a warp's sum of either half fits 32 bits */
+    const uint32_t most = __reduce_max_sync(LWI_ALL_LANES, pairs);
+    const int64_t high = __reduce_add_sync(LWI_ALL_LANES, pairs >> half_bits);
+    const int64_t low = __reduce_add_sync(LWI_ALL_LANES, pairs % (1U << half_bits));
+    if (lwi_lane() == 0) {
+        shared.totals[lwi_warp()] = (high << half_bits) + low;
+        shared.most[lwi_warp()] = most;
+    }
+    __syncthreads();
+    if (threadIdx.x != 0) {
+        return;
+    }
+    int64_t total = 0;
+    uint32_t greatest = 0;
+    for (int warp = 0; warp < LWI_STRIPS; warp++) {
+        total += shared.totals[warp];
+        greatest = max(greatest, shared.most[warp]);
+    }
+    lwi_tally *tally = work.job.tally;
+    (void)lwi_add_to(&tally->census.pairs, total);
+    lwi_raise(reinterpret_cast<uint64_t *>(&tally->census.most_pairs), greatest);
+    if (lwi_arrive(&tally->arrived, gridDim.x)) {
+        post_census(work);
     }
 }
 
-static lw_status launch_search(lw_context *context, const lwi_particle_job &job) {
-    const int64_t count = job.searched;
-    const int64_t warps =
-        int64_t(context->gpu->multiprocessors) * search_tuning::warps_per_multiprocessor;
-    search_arguments search = {job, 1, lwi_row_count(job.particles.dimensions),
-                               search_tuning::slots_per_lane};
-    while (search.owned < LWI_WARP && warps * search.owned < count) {
-        search.owned *= 2;
+template <int Width>
+LWI_DEVICE void count_pairs(const counting &work, counting_shared &shared) {
+    const lwi_particle_job &job = work.job;
+    const int teams = work.team == 1 ? LWI_STRIPS : work.team == 3 ? 3 : 1;
+    const int team = work.team == 1 ? lwi_warp() : work.team == 3 ? lwi_warp() / 3 : 0;
+    const int member = lwi_warp() - team * work.team;
+    const int64_t group = int64_t(blockIdx.x) * teams + team;
+    const auto rank = uint32_t(group * LWI_WARP + lwi_lane());
+    const int32_t particle = rank < job.searched ? job.order[rank] : 0;
+    const bool present = rank < job.searched && lwi_is_binned(&job.tally->census, job.room);
+    const findings found =
+        present ? count_strips<Width>(work, particle, rank, member, shared) : findings{};
+    if (work.again) {
+        return;
     }
-    const int64_t blocks = lwi_divide_up(count, search.owned * search_tuning::warps);
+    const uint32_t chunks = __reduce_add_sync(LWI_ALL_LANES, found.chunks);
+    if (chunks != 0 && lwi_lane() == 0) {
+        (void)lwi_add_to(&job.tally->census.chunks, chunks);
+    }
+    shared.pairs[threadIdx.x] = found.pairs;
+    __syncthreads();
+    uint32_t pairs = 0;
+    if (present && member == 0) {
+        for (int mate = 0; mate < work.team; mate++) {
+            pairs += shared.pairs[threadIdx.x + mate * LWI_WARP];
+        }
+        job.pair_starts[particle - job.first_listed] = pairs;
+    }
+    add_to_census(work, pairs, shared);
+}
+
+lw_status launch_count(lw_context *context, const lwi_particle_job &job, int depth, bool again) {
+    const int64_t groups = lwi_max(1, lwi_divide_up(job.searched, LWI_WARP));
+    const int64_t warps = lwi_resident_blocks(context, INT64_MAX, tuning::warps_per_multiprocessor);
+    const int team = groups >= warps ? 1 : 3 * groups >= warps ? 3 : LWI_STRIPS;
+    const counting work = {job, team, depth, again, context->gpu->mailbox};
+    const int64_t blocks = lwi_divide_up(groups * team, LWI_STRIPS);
     if (lwi_width_of(&job) == LWI_WIDE) {
-        return lwi_launch<search_particles<LWI_WIDE>, THREADS, search_tuning::resident_when_wide>(
-            context, blocks, search);
+        return lwi_launch<count_pairs<LWI_WIDE>, THREADS, tuning::resident_when_wide>(context,
+                                                                                      blocks, work);
     }
-    return lwi_launch<search_particles<LWI_NARROW>, THREADS, search_tuning::resident>(
-        context, blocks, search);
+    return lwi_launch<count_pairs<LWI_NARROW>, THREADS, tuning::resident>(context, blocks, work);
 }
 
-static lw_status reserve_kept(lw_context *context, lwi_particle_job &job, int64_t slots) {
-    const lwi_part part = {&job.kept_slots, slots * int64_t(sizeof(uint32_t))};
-    return lwi_scratch_parts(context, &part, 1);
+bool is_posted(const volatile uint64_t *mailbox) {
+    bool posted = true;
+    for (int word = 0; word < CENSUS_WORDS; word++) {
+        posted &= mailbox[word] != NOT_POSTED;
+    }
+    return posted;
 }
+
+/* A long wait, and one with an error to report, go through the stream. */
+lw_status await_census(lw_context *context, lwi_census *census) {
+    const volatile uint64_t *mailbox = context->gpu->mailbox;
+    for (int poll = 0; poll < tuning::polls && !is_posted(mailbox); poll++) {
+    }
+    if (!is_posted(mailbox) || *static_cast<volatile uint64_t *>(context->gpu->problem) != 0) {
+        LWI_TRY(lwi_gpu_wait(context));
+    }
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    memcpy(census, context->gpu->mailbox, sizeof *census);
+    return LW_OK;
+}
+
+int choose_depth(int64_t particles) {
+    const int64_t strips = lwi_max(1, particles) * LWI_STRIPS;
+    const int64_t wanted = lwi_max(tuning::usual_depth, tuning::least_in_all / strips);
+    const int64_t allowed = lwi_min(tuning::most_depth, tuning::most_in_all / strips);
+    return int(lwi_min(wanted, allowed));
+}
+
+} // namespace
 
 lw_status lwi_count_pairs_cuda(lw_context *context, const void *untyped) {
+    static_assert(sizeof(lwi_census) <= LWI_MAILBOX_WORDS * sizeof(uint64_t));
     auto &job = *static_cast<lwi_particle_job *>(const_cast<void *>(untyped));
-    constexpr int64_t sector = 8;
-    const int64_t count = lwi_max(1, job.particles.count);
-    const int64_t wanted = lwi_max(search_tuning::usual_width, search_tuning::least_in_all / count);
-    const int64_t width = lwi_min(lwi_min(wanted, search_tuning::most_in_all / count),
-                                  lwi_min(job.images, search_tuning::most_width));
-    job.kept_width = job.writing ? uint32_t(lwi_round_up(width, sector)) : 0;
-    LWI_TRY(reserve_kept(context, job, job.particles.count * job.kept_width));
-    return launch_search(context, job);
+    const int64_t count = job.listed;
+    const int64_t strips = job.writing ? count * LWI_STRIPS : 0;
+    const int depth = job.writing ? choose_depth(count) : 0;
+    const lwi_array_part parts[] = {LWI_PART(job.kept_heads, strips),
+                                    LWI_PART(job.kept_lists, strips * depth)};
+    LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
+    for (int word = 0; word < CENSUS_WORDS; word++) {
+        context->gpu->mailbox[word] = NOT_POSTED;
+    }
+    LWI_TRY(launch_count(context, job, depth, false));
+    const lw_status added =
+        job.writing ? lwi_counts_to_starts(context, LW_I64, job.pair_starts, count + 1) : LW_OK;
+    /* Even after a failure, or the census could land in the mailbox during a later call. */
+    LWI_TRY(await_census(context, &job.census));
+    return added;
 }
 
-/* 2^part_bits threads write each particle's row. Without geometry they need half the registers. */
-template <int Width, bool Geometry>
-LWI_DEVICE void write_rows(const lwi_particle_job &job, lwi_no_shared &) {
-    const int64_t thread = int64_t(blockIdx.x) * search_tuning::writing_threads + threadIdx.x;
-    const int64_t particle = thread >> job.part_bits;
-    if (particle >= job.particles.count) {
-        return;
-    }
-    const uint32_t team = 1U << job.part_bits;
-    const lwi_probe *probe = lwi_probe_of(&job, particle, Width);
-    const uint32_t *kept = kept_row(job, particle);
-    const auto pairs = uint32_t(job.pair_starts[particle + 1] - job.pair_starts[particle]);
-    const uint32_t length = job.padded ? uint32_t(job.row_width) : pairs;
-    const int64_t first = lwi_first_entry(&job, particle);
-    const int dimensions = job.particles.dimensions;
-#pragma unroll 1
-    for (uint32_t place = uint32_t(thread) & (team - 1); place < length; place += team) {
-        const int64_t entry = first + place;
-        int32_t shift[LWI_WIDE] = {};
-        const int32_t other =
-            place < pairs ? lwi_read_tag(&job, probe, kept[place], shift, Width) : -1;
-        lwi_write_index(job.index_type, job.arrays.first, entry, int32_t(particle));
-        lwi_write_index(job.index_type, job.arrays.second, entry, other);
-#pragma unroll
-        for (int axis = 0; axis < Width; axis++) {
-            if (job.arrays.shifts != nullptr && axis < dimensions) {
-                job.arrays.shifts[entry * dimensions + axis] = shift[axis];
-            }
-        }
-        if (Geometry && lwi_wants_geometry(&job)) {
-            lwi_write_geometry(&job, job.lattices[probe->system].cell, entry, particle, other,
-                               shift, Width);
-        }
-    }
-}
-
-lw_status lwi_write_pairs_cuda(lw_context *context, const void *untyped) {
-    auto job = *static_cast<const lwi_particle_job *>(untyped);
-    if (job.most_pairs > job.kept_width) {
-        job.kept_width = EXACT_ROWS;
-        LWI_TRY(reserve_kept(context, job, job.pairs));
-        LWI_TRY(launch_search(context, job));
-    }
-    constexpr int threads = search_tuning::writing_threads;
-    const int64_t count = job.particles.count;
-    job.part_bits = 0;
-    while ((count * search_tuning::entries_per_lane << job.part_bits) < job.entries) {
-        job.part_bits++;
-    }
-    const int64_t blocks = lwi_divide_up(count << job.part_bits, threads);
-    if (lwi_width_of(&job) == LWI_WIDE) {
-        return lwi_launch<write_rows<LWI_WIDE, true>, threads>(context, blocks, job);
-    }
-    return lwi_wants_geometry(&job)
-               ? lwi_launch<write_rows<LWI_NARROW, true>, threads>(context, blocks, job)
-               : lwi_launch<write_rows<LWI_NARROW, false>, threads>(context, blocks, job);
+lw_status lwi_keep_all_chunks(lw_context *context, lwi_particle_job &job) {
+    const lwi_array_part lists = LWI_PART(job.kept_lists, job.census.chunks);
+    LWI_TRY(lwi_scratch_parts(context, &lists, 1));
+    return launch_count(context, job, 0, true);
 }

@@ -8,21 +8,6 @@
 LWI_SHAPED void lwi_do_item(const lwi_particle_job *job, lwi_particle_step step, int64_t item,
                             int width) {
     switch (step) {
-    case LWI_PREPARE_LATTICES:
-        lwi_prepare_lattice(job, item, width);
-        break;
-    case LWI_COUNT_IMAGES:
-        lwi_count_images(job, item, width);
-        break;
-    case LWI_MAKE_IMAGES:
-        lwi_make_images(job, item, width);
-        break;
-    case LWI_GROUP_IMAGES:
-        lwi_group_image(job, item, width);
-        break;
-    case LWI_PLACE_IMAGES:
-        lwi_place_image(job, item, width);
-        break;
     case LWI_DESCRIBE_ROWS:
         lwi_describe_row(job, item);
         break;

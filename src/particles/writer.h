@@ -6,7 +6,7 @@
 #include "cpu/simd.h"
 #include "particles/pairs.h"
 
-enum { BUFFERED_ENTRIES = 512, BUFFERED_ARRAYS = 5, MOST_ENTRY_BYTES = 3 * 8 + (4 + 8) * LWI_WIDE };
+enum { BUFFERED_ENTRIES = 256, BUFFERED_ARRAYS = 5, MOST_ENTRY_BYTES = 3 * 8 + (4 + 8) * LWI_WIDE };
 
 typedef struct buffered_array {
     char *target;
@@ -31,15 +31,15 @@ static void open_writer(writer *out, const lwi_particle_job *job, int64_t first_
     const int64_t index = lwi_lane_size(job->index_type);
     const int64_t real = lwi_lane_size(job->particles.type);
     const int64_t axes = job->particles.dimensions;
-    const lwi_part parts[BUFFERED_ARRAYS] = {{&own->first, index},
-                                             {&own->second, index},
-                                             {&own->shifts, axes * (int64_t)sizeof(int32_t)},
-                                             {&own->distances, real},
-                                             {&own->vectors, axes * real}};
+    const lwi_array_part parts[BUFFERED_ARRAYS] = {{&own->first, index},
+                                                   {&own->second, index},
+                                                   {&own->shifts, axes * (int64_t)sizeof(int32_t)},
+                                                   {&own->distances, real},
+                                                   {&own->vectors, axes * real}};
     char *next = out->memory;
     int64_t bytes = 0;
     out->array_count = 0;
-    for (const lwi_part *part = parts; part < parts + BUFFERED_ARRAYS; part++) {
+    for (const lwi_array_part *part = parts; part < parts + BUFFERED_ARRAYS; part++) {
         buffered_array array = {NULL, next, part->bytes};
         memcpy((void *)&array.target, part->field, sizeof array.target);
         if (array.target != NULL) {
@@ -97,16 +97,16 @@ LWI_INLINE void buffer_tags(const writer *out, const lwi_probe *probe, const uin
     typedef uint32_t packet __attribute__((vector_size(16)));
     const lwi_particle_job *job = &out->job;
     packet home[LWI_WIDE / LWI_NARROW];
-    for (int part = 0; part < width / LWI_NARROW; part++) {
-        const int axis = part * LWI_NARROW;
-        home[part] = (packet){probe->axes[axis].shift, probe->axes[axis + 1].shift,
-                              probe->axes[axis + 2].shift};
+    for (int64_t part = 0; part < width / LWI_NARROW; part++) {
+        memcpy(&home[part], lwi_record(job->tags, probe->home, width) + 1 + part * LWI_NARROW,
+               sizeof(packet));
     }
     const lwi_field *tags = job->tags;
     const int64_t axes = job->particles.dimensions;
     const int64_t filled = out->filled;
     void *second = job->arrays.second;
     int32_t *shifts = job->arrays.shifts;
+#pragma GCC unroll 2
     for (int64_t hit = 0; hit < count; hit++) {
         const lwi_field *tag = tags + (int64_t)slots[hit] * lwi_record_words(width);
         lwi_write_index(index_type, second, filled + hit, tag->whole);

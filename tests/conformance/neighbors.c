@@ -184,14 +184,28 @@ static void coincident_points(const session *on) {
 
 /* Rows too long for the hits that counting keeps, so that writing searches again. */
 static void long_rows(const session *on) {
-    scene shown = new_scene(1, 3, 900.25);
+    scene shown = new_scene(1, 3, 6500.25);
     memcpy(shown.positions, (double[]){0, 0.25, 0.625}, sizeof(double[3]));
     shown.cells[0] = 1;
     shown.periodic[0] = true;
-    shown.reach[0] = 902;
-    REQUIRE(check_scene(on, &shown) == 16200, "the count is wrong");
+    shown.reach[0] = 6502;
+    REQUIRE(check_scene(on, &shown) == 117000, "the count is wrong");
     shown.options.half = shown.options.padded = true;
-    REQUIRE(check_scene(on, &shown) == 8100, "the half list's count is wrong");
+    REQUIRE(check_scene(on, &shown) == 58500, "the half list's count is wrong");
+    free_scene(&shown);
+}
+
+/* Particles in a thin cell, whose images outnumber the guess and crowd their buckets. */
+static void thin_cell(const session *on) {
+    scene shown = new_scene(2, 130, 1);
+    for (int64_t i = 0; i < shown.particles.count; i++) {
+        shown.positions[2 * i] = 0.75 * (double)i;
+        shown.positions[2 * i + 1] = 0;
+    }
+    shown.cells[3] = 0x1p-8 + 0x1p-18;
+    shown.periodic[1] = true;
+    shown.reach[0] = 256;
+    REQUIRE(check_scene(on, &shown) == 130 * 510 + 258 * 339, "the count is wrong");
     free_scene(&shown);
 }
 
@@ -359,6 +373,7 @@ const test neighbor_tests[] = {{"neighbors.drawn", drawn_lists, EVERYWHERE},
                                {"neighbors.known", known_lists, EVERYWHERE},
                                {"neighbors.coincident", coincident_points, EACH_BACK_END},
                                {"neighbors.long_rows", long_rows, EVERYWHERE},
+                               {"neighbors.thin_cell", thin_cell, EVERYWHERE},
                                {"neighbors.verlet", verlet_list, EVERYWHERE},
                                {"neighbors.cell_list", cell_list, EVERYWHERE},
                                {"neighbors.failed_allocations", failed_allocations, EACH_BACK_END},

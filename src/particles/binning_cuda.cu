@@ -1,0 +1,243 @@
+/* Making images and sorting them into buckets, on a GPU, without the host knowing their number.
+ *
+ * Blocks race for room among the drafts, and images for places in their buckets. Ranking each among
+ * its bucket's members then restores their order, which costs less than one look at them by the
+ * search. */
+#include "particles/tally.cuh"
+
+namespace {
+
+struct tuning {
+    static constexpr int threads = 256;
+    static constexpr int drafting_threads = 128;
+    static constexpr int drafting_blocks = 2; /* for each multiprocessor, before blocks grow */
+    static constexpr int cleared_by_thread = 8;
+    static constexpr int resident = 8;
+};
+
+struct binning {
+    lwi_particle_job job;
+    int per_block;      /* particles to draft */
+    uint32_t *arrivals; /* each draft's place in its bucket */
+    uint64_t *members;  /* by bucket: a particle above a draft */
+};
+
+/* Marks an arrival or a member that is in order already. */
+constexpr uint32_t IN_ORDER = 1U << 31;
+
+LWI_DEVICE int64_t grid_thread() {
+    return int64_t(blockIdx.x) * tuning::threads + threadIdx.x;
+}
+
+LWI_DEVICE int64_t grid_threads() {
+    return int64_t(gridDim.x) * tuning::threads;
+}
+
+/* It also clears the counters, and so leaves flaws in the lattices for the next kernel to note. */
+template <int Width>
+LWI_DEVICE void prepare_lattices(const binning &work, lwi_no_shared &) {
+    const lwi_particle_job &job = work.job;
+    /* A lattice is a long chain of steps, so they go to as many multiprocessors as there are. */
+    for (int64_t system = int64_t(threadIdx.x) * gridDim.x + blockIdx.x;
+         system < job.particles.systems; system += grid_threads()) {
+        lwi_lattice lattice = {};
+        lattice.flaw = lwi_prepare_lattice(&job, system, &lattice, Width);
+        job.lattices[system] = lattice;
+    }
+#pragma unroll 1
+    for (int64_t bucket = grid_thread(); bucket < lwi_bucket_count(&job);
+         bucket += grid_threads()) {
+        job.bucket_starts[bucket] = 0;
+    }
+    if (grid_thread() == 0) {
+        *job.tally = {};
+    }
+}
+
+struct drafting_shared {
+    lwi_images found[tuning::drafting_threads];
+    uint32_t starts[tuning::drafting_threads];
+    int64_t totals[tuning::drafting_threads / LWI_WARP];
+    int64_t first_draft;
+};
+
+LWI_DEVICE void note_lattices(const lwi_particle_job &job) {
+    for (int64_t system = int64_t(blockIdx.x) * tuning::drafting_threads + threadIdx.x;
+         system < job.particles.systems; system += int64_t(gridDim.x) * tuning::drafting_threads) {
+        if (job.lattices[system].flaw != 0) {
+            lwi_note_flaw(&job, lwi_flaw(job.lattices[system].flaw), system);
+        }
+    }
+}
+
+/* Takes room for the threads' images, and returns their total, or 0 if they do not fit. */
+LWI_DEVICE uint32_t take_drafts(const lwi_particle_job &job, int64_t own, drafting_shared &shared) {
+    int64_t end = lwi_warp_scan<LW_SUM>(own);
+    if (lwi_lane() == LWI_WARP - 1) {
+        shared.totals[lwi_warp()] = end;
+    }
+    __syncthreads();
+    int64_t total = 0;
+    for (int warp = 0; warp < LWI_COUNT_OF(shared.totals); warp++) {
+        end += warp < lwi_warp() ? shared.totals[warp] : 0;
+        total += shared.totals[warp];
+    }
+    shared.starts[threadIdx.x] = uint32_t(end - own);
+    if (threadIdx.x == 0) {
+        shared.first_draft = lwi_add_to(&job.tally->census.images, total);
+    }
+    __syncthreads();
+    return shared.first_draft + total <= job.room ? uint32_t(total) : 0;
+}
+
+/* A thread finds a particle's images, and then the block shares them all out. */
+template <int Width>
+LWI_DEVICE void draft_images(const binning &work, drafting_shared &shared) {
+    const lwi_particle_job &job = work.job;
+    const int64_t first = int64_t(blockIdx.x) * work.per_block;
+    lwi_images &own = shared.found[threadIdx.x];
+    own.count = 0;
+    if (threadIdx.x < lwi_min(work.per_block, job.particles.count - first)) {
+        lwi_find_images(&job, first + threadIdx.x, &own, Width);
+    }
+    const uint32_t total = take_drafts(job, own.count, shared);
+    /* An arrival is stored a turn late, which hides the wait for it. */
+    uint32_t *late = nullptr;
+    uint32_t arrival = 0;
+    for (uint32_t image = threadIdx.x; image < total; image += tuning::drafting_threads) {
+        int owner = 0;
+#pragma unroll
+        for (int step = tuning::drafting_threads / 2; step > 0; step /= 2) {
+            owner += shared.starts[owner + step] <= image ? step : 0;
+        }
+        const lwi_images &images = shared.found[owner];
+        const uint32_t number = image - shared.starts[owner];
+        const int64_t draft = shared.first_draft + image;
+        const bool binned = job.lattices[images.system].binned;
+        const uint32_t bucket = lwi_draft_image(&job, first + owner, &images, number, draft, Width);
+        job.draft_buckets[draft] = bucket;
+        if (late != nullptr) {
+            *late = arrival;
+        }
+        late = work.arrivals + draft;
+        arrival = binned ? atomicAdd(&job.bucket_starts[bucket], 1U) : number | IN_ORDER;
+        if (!binned && number == 0) {
+            job.bucket_starts[bucket] = images.count;
+        }
+    }
+    note_lattices(job);
+    if (late != nullptr) {
+        *late = arrival;
+    }
+}
+
+LWI_DEVICE int64_t binned_images(const lwi_particle_job &job) {
+    const lwi_census census = job.tally->census;
+    return lwi_is_binned(&census, job.room) ? census.images : 0;
+}
+
+LWI_DEVICE void group_drafts(const binning &work, lwi_no_shared &) {
+    const lwi_particle_job &job = work.job;
+    const int64_t images = binned_images(job);
+    for (int64_t draft = grid_thread(); draft < images; draft += grid_threads()) {
+        const int32_t key = lwi_record(job.drafts, 2 * draft, lwi_width_of(&job))->whole;
+        const uint32_t arrival = work.arrivals[draft];
+        work.members[job.bucket_starts[job.draft_buckets[draft]] + (arrival & ~IN_ORDER)] =
+            uint64_t(key >> LWI_KEY_SHIFT) << 32 | (arrival & IN_ORDER) | uint64_t(draft);
+    }
+}
+
+/* Counting alone needs no order. */
+LWI_DEVICE uint32_t rank_member(const binning &work, int64_t place, uint64_t member) {
+    if (!work.job.writing || (member & IN_ORDER) != 0) {
+        return uint32_t(place);
+    }
+    const uint32_t *bounds = work.job.bucket_starts + work.job.draft_buckets[uint32_t(member)];
+    const uint32_t end = bounds[1];
+    uint32_t slot = bounds[0];
+#pragma unroll 4
+    for (uint32_t other = bounds[0]; other < end; other++) {
+        slot += work.members[other] < member;
+    }
+    return slot;
+}
+
+struct placing_shared {
+    uint32_t homes[tuning::threads / LWI_WARP];
+    uint32_t first;
+};
+
+/* Adds the listed particles among the block's homes to the order of the search. */
+LWI_DEVICE void order_homes(const lwi_particle_job &job, int32_t key, placing_shared &shared) {
+    const bool listed = lwi_is_listed(&job, key);
+    const unsigned homes = __ballot_sync(LWI_ALL_LANES, listed);
+    if (lwi_lane() == 0) {
+        shared.homes[lwi_warp()] = __popc(homes);
+    }
+    __syncthreads();
+    const uint32_t before = lwi_sum_before(shared.homes, lwi_warp());
+    if (threadIdx.x == tuning::threads - 1) {
+        shared.first = atomicAdd(&job.tally->ordered, before + __popc(homes));
+    }
+    __syncthreads();
+    if (listed) {
+        const uint32_t rank = shared.first + before + __popc(homes & lwi_lanes_below());
+        job.order[rank] = key >> LWI_KEY_SHIFT;
+        job.ranks[(key >> LWI_KEY_SHIFT) - job.first_listed] = int32_t(rank);
+    }
+}
+
+template <int Width>
+LWI_DEVICE void place_drafts(const binning &work, placing_shared &shared) {
+    const lwi_particle_job &job = work.job;
+    const int64_t images = binned_images(job);
+    for (int64_t place = grid_thread(); place - threadIdx.x < images; place += grid_threads()) {
+        int32_t key = LWI_BEFORE_HOME;
+        if (place < images) {
+            const uint64_t member = work.members[place];
+            key = lwi_fill_slot(&job, rank_member(work, place, member),
+                                uint32_t(member) & ~IN_ORDER, Width);
+        }
+        order_homes(job, key, shared);
+    }
+}
+
+template <auto Kernel>
+lw_status launch_over(lw_context *context, int64_t items, const binning &work) {
+    const int64_t tiles = lwi_divide_up(items, tuning::threads);
+    return lwi_launch<Kernel, tuning::threads>(
+        context, lwi_resident_blocks(context, tiles, tuning::resident), work);
+}
+
+template <int Width>
+lw_status bin_images(lw_context *context, const binning &work) {
+    const lwi_particle_job &job = work.job;
+    const int64_t buckets = lwi_bucket_count(&job);
+    LWI_TRY(launch_over<prepare_lattices<Width>>(
+        context, lwi_max(buckets / tuning::cleared_by_thread + 1, job.particles.systems * LWI_WARP),
+        work));
+    LWI_TRY((lwi_launch<draft_images<Width>, tuning::drafting_threads>(
+        context, lwi_max(1, lwi_divide_up(job.particles.count, work.per_block)), work)));
+    LWI_TRY(lwi_counts_to_starts(context, LW_U32, job.bucket_starts, buckets));
+    LWI_TRY(launch_over<group_drafts>(context, job.room, work));
+    return launch_over<place_drafts<Width>>(context, job.room, work);
+}
+
+} // namespace
+
+lw_status lwi_bin_images_cuda(lw_context *context, const void *untyped) {
+    auto &job = *static_cast<lwi_particle_job *>(const_cast<void *>(untyped));
+    const int64_t count = job.particles.count;
+    binning work = {};
+    const lwi_array_part parts[] = {
+        LWI_PART(job.order, job.listed),   LWI_PART(job.ranks, job.listed),  LWI_PART(job.tally, 1),
+        LWI_PART(work.arrivals, job.room), LWI_PART(work.members, job.room),
+    };
+    LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
+    job.flaw = &job.tally->census.flaw;
+    work.job = job;
+    const int64_t blocks = lwi_resident_blocks(context, INT64_MAX, tuning::drafting_blocks);
+    work.per_block = int(lwi_min(tuning::drafting_threads, count / blocks + 1));
+    return lwi_width_of(&job) == LWI_NARROW ? bin_images<LWI_NARROW>(context, work)
+                                            : bin_images<LWI_WIDE>(context, work);
+}
