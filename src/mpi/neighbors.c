@@ -3,10 +3,11 @@
  * cell, and returns its own particles' rows to the ranks that hold them.
  *
  * Positions travel unwrapped and arrive in global order, so shifts, distances and half lists are
- * those of a single search. */
+ * those of a single search. Few ranks with many pairs use replicas.h instead. */
 #include "core/check.h"
 #include "lanewise/move.h"
 #include "mpi/domains.h"
+#include "mpi/replicas.h"
 #include "particles/lattice.h"
 
 #include <string.h>
@@ -42,6 +43,7 @@ typedef struct listing {
     int64_t *arrived;    /* and where each of our particles' starts among those that come */
     int64_t *offsets;    /* and in the result */
     lw_neighbor_arrays result;
+    bool provided;
     uint8_t wanted[COLUMNS]; /* by any rank */
 } listing;
 
@@ -123,12 +125,9 @@ static lw_status provide_for_domain(void *user, const lw_neighbor_sizes *sizes,
     return LW_OK;
 }
 
-static lw_status search_domain(lw_context *context, listing *job) {
+static lw_status search_domain(lw_context *context, listing *job, const int64_t *starts) {
     lwi_visits *visits = &job->visits;
     domain_list *list = &job->list;
-    int64_t *starts = NULL;
-    LWI_TRY(lwi_find_starts(context, job->group, job->particles.count, &starts));
-    LWI_TRY(lwi_check_count("all ranks' particles", starts[job->group->info.ranks]));
     visits->audience = LWI_OWNER_AND_HALO;
     visits->points = job->particles.positions;
     visits->first = starts[job->group->info.rank];
@@ -336,9 +335,36 @@ static lw_status return_pairs(lw_context *context, listing *job) {
     return lwi_run(context, LWI_PORTABLE(deliver), job, arrays, LWI_COUNT_OF(arrays));
 }
 
+static lw_status provide_for_replicas(void *user, const lw_neighbor_sizes *sizes,
+                                      lw_neighbor_arrays *arrays) {
+    listing *job = user;
+    job->provided = true;
+    return job->provide(job->user, sizes, arrays);
+}
+
+static lw_status search_replicas(lw_context *context, listing *job, const int64_t *starts) {
+    lw_particles all;
+    LWI_TRY(lwi_replicate(context, job->group, starts, &job->particles, &all));
+    return lwi_find_neighbors_of(
+        context, &all, starts[job->group->info.rank], job->particles.count, job->cutoff,
+        &job->options, job->provide != NULL ? provide_for_replicas : NULL, job, job->sizes);
+}
+
 static lw_status list_staged(lw_context *context, const void *untyped) {
     listing job = *(const listing *)untyped;
-    lw_status status = search_domain(context, &job);
+    int64_t *starts = NULL;
+    bool replicas = false;
+    LWI_TRY(lwi_find_starts(context, job.group, job.particles.count, &starts));
+    LWI_TRY(lwi_check_count("all ranks' particles", starts[job.group->info.ranks]));
+    LWI_TRY(lwi_replicas_repay(context, job.group, starts, &job.particles, job.cutoff, &replicas));
+    if (replicas) {
+        /* Bad particles fail every rank alike. The domains then name the rank that holds them. */
+        const lw_status status = search_replicas(context, &job, starts);
+        if (status != LW_ERROR_DATA || job.provided) {
+            return status;
+        }
+    }
+    lw_status status = search_domain(context, &job, starts);
     if (status == LW_OK) {
         status = return_pairs(context, &job);
     }

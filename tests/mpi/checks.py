@@ -143,6 +143,7 @@ def check_neighbors():
         (rng.random((700, 3)) @ skewed, 1.5, skewed, [True, False, True]),
         (rng.random((700, 3)) @ skewed, 1.5, skewed, [False, True, False]),
         (rng.normal(size=(800, 3)).astype("f4"), 0.5, None, None),
+        (rng.random((400, 3)) @ skewed, 4.5, skewed, None),
         (lattice, 1.5, [8, 8, 8], True),
         (rng.random((600, 2)) * 20, 1.2, [[20, 1], [7, 20]], None),
         (rng.random((30, 3)), 2.1, np.eye(3), None),
@@ -178,6 +179,17 @@ def check_no_rank_gets_everything():
         before = lw.mpi.info(comm).bytes_sent
         call()
         assert lw.mpi.info(comm).bytes_sent - before < 2 * points.nbytes
+
+
+def check_many_pairs_stay_home():
+    """With so many pairs, the ranks send each other their positions instead."""
+    points = np.random.default_rng(comm.rank).random((300, 3))
+    before = lw.mpi.info(comm).bytes_sent
+    first = lw.mpi.neighbor_list(put(points), 0.4, comm, np.eye(3), quantities="ijS", **on)[0]
+    assert lw.mpi.info(comm).bytes_sent - before < 2 * comm.size * points.nbytes < 8 * len(first)
+    if comm.rank == comm.size - 1:
+        points[7] = np.nan
+    fails(ValueError, "particle 7 ", lambda: lw.mpi.neighbor_list(put(points), 0.4, comm, **on))
 
 
 def check_minimize():
