@@ -16,6 +16,14 @@ LWI_INLINE uint32_t lwi_match_words(const void *words, uint64_t wanted, int size
 #else
     enum { BYTES = 32 };
     uint64_t bits = 0;
+    if (LWI_VECTOR_BYTES < BYTES && size == 8) { /* such vectors may not compare wide lanes */
+        for (int i = 0; i < BYTES / size; i++) {
+            const uint64_t word = ((const uint64_t *)words)[i];
+            bits |= ((uint64_t)(word == wanted) | (uint64_t)(word == UINT64_MAX) << BYTES / size)
+                    << i;
+        }
+        return (uint32_t)bits;
+    }
     for (int at = 0; at < BYTES; at += LWI_VECTOR_BYTES) {
         const lwi_vector held = lwi_load((const char *)words + at);
         const lw_type type = size == 4 ? LW_I32 : LW_I64;

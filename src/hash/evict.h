@@ -9,7 +9,9 @@
 
 #include "hash/table.h"
 
-#ifndef __cplusplus
+#ifdef __CUDA_ARCH__
+#include "cuda/ptx_lock.cuh"
+#elif !defined(__cplusplus)
 #include "cpu/simd_match.h"
 #endif
 
@@ -37,9 +39,7 @@ LWI_SCALAR bool lwi_try_lock_bucket(uint32_t *locks, uint32_t bucket) {
     uint32_t *word = locks + bucket % LWI_LOCK_BITS / 32;
     const uint32_t bit = 1U << bucket % 32;
 #ifdef __CUDA_ARCH__
-    const bool taken = (atomicOr(word, bit) & bit) == 0;
-    __threadfence();
-    return taken;
+    return lwi_try_lock_bit(word, bit);
 #else
     return (__atomic_fetch_or(word, bit, __ATOMIC_ACQUIRE) & bit) == 0;
 #endif
@@ -52,8 +52,7 @@ LWI_SCALAR void lwi_unlock_bucket(uint32_t *locks, uint32_t bucket) {
     uint32_t *word = locks + bucket % LWI_LOCK_BITS / 32;
     const uint32_t bit = 1U << bucket % 32;
 #ifdef __CUDA_ARCH__
-    __threadfence();
-    atomicAnd(word, ~bit);
+    lwi_unlock_bit(word, bit);
 #else
     __atomic_fetch_and(word, ~bit, __ATOMIC_RELEASE);
 #endif
@@ -73,12 +72,8 @@ LWI_SCALAR uint64_t lwi_peek(const char *words, int slot, int size) {
 LWI_SCALAR void lwi_peek_codes(const char *codes, int key_size, uint64_t *words) {
 #ifdef __CUDA_ARCH__
     (void)key_size;
-    for (int half = 0; half < 2; half++) {
-        asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
-                     : "=l"(words[2 * half]), "=l"(words[2 * half + 1])
-                     : "l"(codes + half * LWI_CODE_BYTES / 2)
-                     : "memory");
-    }
+    lwi_peek_packet(codes, words);
+    lwi_peek_packet(codes + LWI_CODE_BYTES / 2, words + 2);
 #else
     for (int i = 0; i < LWI_CODE_BYTES / (int)sizeof *words; i++) {
         words[i] = key_size == 4 ? lwi_peek(codes, 2 * i, 4) | lwi_peek(codes, 2 * i + 1, 4) << 32
