@@ -26,7 +26,8 @@ typedef struct lwi_visit {
     uint16_t seen[LWI_VISIT_KEYS + LWI_ALIGNMENT];
 } lwi_visit;
 
-/* Each takes up to LWI_VISIT_KEYS, and may round its output up to LWI_ALIGNMENT bytes. */
+/* Those with keys take up to LWI_VISIT_KEYS. Each may round its output up to LWI_ALIGNMENT bytes.
+ */
 typedef struct lwi_probe_loops {
     /* Finds the keys' codes as they are stored, and their first buckets. */
     void (*locate)(const lwi_table *table, const void *keys, int count, void *codes,
@@ -34,7 +35,7 @@ typedef struct lwi_probe_loops {
     /* Finds the top half of each key's first bucket times `scale`. */
     void (*find_parts)(const lwi_table *table, const void *keys, int count, uint32_t scale,
                        uint32_t *parts);
-    /* Copies the sampled keys, with up to LWI_ALIGNMENT bytes more, and returns how many. */
+    /* Copies the sampled keys, with up to a vector more, and returns how many. */
     int (*sample)(const lwi_table_job *job, const void *keys, int count, void *sampled);
     /* Writes the values first, first + 1 and so on. */
     void (*count_up)(int value_size, uint64_t first, int count, void *values);

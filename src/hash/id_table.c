@@ -17,8 +17,7 @@ static const struct {
     int64_t prefix_divisor;
     int64_t shortest_prefix;
     int64_t repeats_in_prefix; /* of each new key, on average */
-    int64_t
-        swept_slots; /* for each new key; in a table with more, new keys are looked up instead */
+    int64_t swept_slots;       /* for each new key; with more, new keys are looked up instead */
     int64_t gpu_swept_slots;
     int64_t gpu_always_swept;
 } tuning = {1 << 12, 1 << 24, 32, 512, 12, 3, 16, 1 << 22};

@@ -1,6 +1,7 @@
 /* One launch. Each warp finds its own span of the merge path and sums it chunk by chunk, with no
  * barrier. The pieces of a row that spans share meet pairwise, and nobody waits for a warp that has
  * not arrived. Every sum has a fixed order. */
+#include "cuda/verdict.cuh"
 #include "cuda/warp_scan.cuh"
 #include "sparse/sparse.h"
 
@@ -29,6 +30,7 @@ struct spmv_arguments {
     double rows_per_step;
     meeting_word *meetings; /* for each span's start, a word for each 32 bits of a sum */
     uint64_t *problem;
+    lwi_verdict verdict;
 };
 
 template <typename T, int Items>
@@ -135,9 +137,10 @@ LWI_DEVICE entries<T, Index> read_entries(const lwi_spmv_job &job, const span &o
     return read;
 }
 
-/* Entries just before the span are multiplied too. A row that nobody reads takes them. */
+/* Entries just before the span are multiplied too. A row that nobody reads takes them. Returns
+ * false if it has reported a bad column. */
 template <typename T, typename Index>
-LWI_DEVICE void multiply_entries(const spmv_arguments &arguments, const span &own, int chunk,
+LWI_DEVICE bool multiply_entries(const spmv_arguments &arguments, const span &own, int chunk,
                                  const entries<T, Index> &read, T *products) {
     const lwi_spmv_job &job = arguments.job;
     Index highest = 0;
@@ -153,13 +156,14 @@ LWI_DEVICE void multiply_entries(const spmv_arguments &arguments, const span &ow
                 lwi_report(arguments.problem, LWI_BAD_INDEX, at);
             }
         }
-        return;
+        return false;
     }
 #pragma unroll
     for (int i = 0; i < ITEMS<T, Index>; i++) {
         products[i * LWI_WARP + lwi_lane()] =
             read.factors[i] * __ldg(static_cast<const T *>(job.x) + read.columns[i]);
     }
+    return true;
 }
 
 /* Marks where rows end in a chunk, and returns the first row that does not. `end` is that of this
@@ -288,32 +292,29 @@ LWI_DEVICE void finish_row(const spmv_arguments &arguments, int64_t row, uint32_
     }
 }
 
-/* Every row ends in some span, which checks its offset. */
+/* Returns false if this lane has reported bad data. Every row ends in some span, which checks its
+ * offset. */
 template <typename T, typename Index>
-LWI_DEVICE void sum_span(const spmv_arguments &arguments, block_shared<T, ITEMS<T, Index>> &block) {
+LWI_DEVICE bool sum_span(const spmv_arguments &arguments, const span &own,
+                         warp_shared<T, ITEMS<T, Index>> &shared) {
     constexpr int items = ITEMS<T, Index>;
     const lwi_spmv_job &job = arguments.job;
     const int lane = lwi_lane();
-    const uint32_t number = blockIdx.x * WARPS + lwi_warp();
-    if (number >= arguments.spans) {
-        return;
-    }
-    warp_shared<T, items> &shared = block.warps[lwi_warp()];
-    const span own = find_span(arguments, number);
     if (lane == 0) {
         const int64_t size = job.wide_offsets ? 8 : 4;
         lwi_prefetch_range(job.matrix.offsets, own.first_row * size,
                            (own.first_row + own.rows) * size);
     }
     shared.starts[lane] = lane == own.begin / items ? 1U << own.begin % items : 0;
-    bool sound = own.sound && (number != 0 || lwi_offsets_span_entries(&job));
+    bool sound = own.sound && (blockIdx.x != 0 || lwi_offsets_span_entries(&job));
+    bool columns_fit = true;
     cursor at = {0, own.begin};
     T carry = 0;
     for (int chunk = 0; chunk <= own.end; chunk += items * LWI_WARP) {
         __syncwarp();
         const entries<T, Index> read = read_entries<T, Index>(job, own, chunk);
         const int end = row_end(job, own, at.row + lane);
-        multiply_entries(arguments, own, chunk, read, shared.sums);
+        columns_fit &= multiply_entries(arguments, own, chunk, read, shared.sums);
         const int end_row = mark_rows<items>(job, own, chunk, at.row, end, shared.starts);
         __syncwarp();
         carry = sum_rows(shared, carry);
@@ -323,9 +324,21 @@ LWI_DEVICE void sum_span(const spmv_arguments &arguments, block_shared<T, ITEMS<
     if (!sound) {
         lwi_report(arguments.problem, LWI_BAD_ROWS, job.matrix.entries);
     }
+    return sound && columns_fit;
+}
+
+template <typename T, typename Index>
+LWI_DEVICE void sum_spans(const spmv_arguments &arguments,
+                          block_shared<T, ITEMS<T, Index>> &block) {
+    const int lane = lwi_lane();
+    const uint32_t number = blockIdx.x * WARPS + lwi_warp();
+    auto &shared = block.warps[lwi_warp()];
+    const bool working = number < arguments.spans;
+    const span own = working ? find_span(arguments, number) : span{};
+    lwi_give_verdict(arguments.verdict, working && !sum_span<T, Index>(arguments, own, shared));
     __syncwarp();
     const bool first = lane == 0;
-    if (first || (lane == 1 && own.rows != 0)) {
+    if (working && (first || (lane == 1 && own.rows != 0))) {
         const bool open = (!first || own.rows == 0) && number + 1 < arguments.spans;
         finish_row(arguments, own.first_row + (first ? 0 : own.rows), first ? number : 0,
                    open ? number + 1 : 0, shared.pieces[lane]);
@@ -343,14 +356,17 @@ lw_status multiply(lw_context *context, const lwi_spmv_job &job) {
     const int64_t spans = lwi_divide_up(steps, span_steps);
     void *meetings = nullptr;
     LWI_TRY(lwi_gpu_persistent(context, LWI_COUNTERS, size_t(spans) * 2 * sizeof(T), &meetings));
+    lwi_verdict verdict = {}; /* which counts in the unused word of cut 0 */
+    LWI_TRY(spans <= resident ? lwi_promise_verdict(context, &verdict) : LW_OK);
     const spmv_arguments arguments = {job,
                                       uint32_t(spans),
                                       int(span_steps),
                                       double(job.matrix.rows) / double(steps),
                                       static_cast<meeting_word *>(meetings),
-                                      context->gpu->problem};
-    return lwi_launch<sum_span<T, Index>, THREADS, RESIDENT>(context, lwi_divide_up(spans, WARPS),
-                                                             arguments);
+                                      context->gpu->problem,
+                                      verdict};
+    return lwi_launch<sum_spans<T, Index>, THREADS, RESIDENT>(context, lwi_divide_up(spans, WARPS),
+                                                              arguments);
 }
 
 template <typename T>

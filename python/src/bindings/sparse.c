@@ -40,7 +40,7 @@ PyObject *lwi_py_spmv(py_call *call) {
                                                   .element = ELEMENT_OTHER,
                                                   .outer = {&matrix.rows, 1},
                                                   .out = ARG_OUT});
-    call->must_wait = true;
+    call->wants_verdict = true;
     if (lwi_py_begin(call)) {
         lwi_py_end(call, lw_spmv(call->context, &matrix, x->data, y->data, &options));
     }
