@@ -44,10 +44,14 @@ constexpr int LEAST_SHARE_BYTES = 1792;        /* keeps scratch under 2% of the 
 constexpr int SHARE_UNIT_BYTES = 256;
 constexpr int THREAD_SEGMENT_BYTES = 128;   /* the longest segment for one thread */
 constexpr int TEAM_SEGMENT_BYTES = 2 << 10; /* and for SEGMENT_TEAM threads */
-constexpr int DIRECT_THREAD_BYTES = 512;    /* the most for a thread, of a segment as a short row */
 constexpr int SEGMENT_TEAM = 4;
 constexpr int SHARES_IN_FLIGHT = 4;
 constexpr int SEGMENT_PREFETCH_BYTES = 8 << 10;
+
+/* The most for segments as short rows: on average, for each thread, and for one segment. */
+constexpr int DIRECT_MEAN_BYTES = 8 << 10;
+constexpr int DIRECT_THREAD_BYTES = 2 << 10;
+constexpr int DIRECT_SEGMENT_BYTES = 16 << 10;
 } // namespace lwi_reduce_tuning
 
 struct lwi_group {

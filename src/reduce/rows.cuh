@@ -60,7 +60,7 @@ struct lwi_row_shared {
     bool arrived_last;
 };
 
-template <typename Reducer>
+template <bool Segments, typename Reducer>
 LWI_DEVICE void lwi_fold_short_rows(const Reducer &reducer, const lwi_row_plan &plan, int block) {
     using namespace lwi_reduce_tuning;
 
@@ -73,7 +73,7 @@ LWI_DEVICE void lwi_fold_short_rows(const Reducer &reducer, const lwi_row_plan &
     for (int left = plan.turns; left > 0; left--, row += teams, begin += teams * plan.pitch) {
         bool present = row < plan.rows;
         lwi_group group = {row, begin, int(plan.length)};
-        if (plan.offsets != NULL && present) {
+        if (Segments && present) {
             group = lwi_read_segment(plan.offsets, row, plan.extent, plan.problem);
             present = group.length <= plan.leftovers.longest_done;
             if (!present) {
@@ -166,11 +166,11 @@ LWI_DEVICE void lwi_fold_long_row(const Reducer &reducer, const lwi_row_plan &pl
     }
 }
 
-template <typename Task>
+template <typename Task, bool Segments>
 LWI_DEVICE void lwi_short_rows_kernel(const lwi_row_arguments<Task> &arguments, lwi_no_shared &) {
     const lwi_turn turn = lwi_take_turn(arguments.task, blockIdx.x);
     lwi_reducers_of<Task>::visit(arguments.task, turn.reducer, [&](const auto &reducer) {
-        lwi_fold_short_rows(reducer, arguments.plan, turn.block);
+        lwi_fold_short_rows<Segments>(reducer, arguments.plan, turn.block);
     });
 }
 
@@ -280,7 +280,7 @@ static lw_status lwi_reduce_rows(lw_context *context, const Task &task, lw_shape
     }
     lwi_row_arguments<Task> arguments = {lwi_plan_rows(context, shape), task};
     const int64_t blocks = lwi_plan_teams(context, element_size, &arguments.plan);
-    return lwi_launch<lwi_short_rows_kernel<Task>, THREADS, RESIDENT>(
+    return lwi_launch<lwi_short_rows_kernel<Task, false>, THREADS, RESIDENT>(
         context, lwi_reducers_of<Task>::count(task) * blocks, arguments);
 }
 

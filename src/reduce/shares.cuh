@@ -310,8 +310,9 @@ static inline lw_status lwi_plan_segments(lw_context *context, lw_shape shape, i
                           int64_t(reducers) * plan->shares * lwi_words_of<lwi_slot>, &plan->chain);
 }
 
-/* Finding shares takes longer than folding a small input. So if all its segments can have a team at
- * once, they are tried as short rows first. */
+/* Finding shares can take longer than folding them. So segments are first tried as short rows, if
+ * they can all have a team at once or a thread will do for the mean. Otherwise teams would wait too
+ * long for their neighbours' longer segments. */
 template <typename Task>
 static lw_status lwi_try_short_segments(lw_context *context, const Task &task, lw_shape shape,
                                         lwi_segment_plan *later) {
@@ -321,19 +322,21 @@ static lw_status lwi_try_short_segments(lw_context *context, const Task &task, l
     lwi_row_arguments<Task> arguments = {lwi_plan_rows(context, shape), task};
     lwi_row_plan &plan = arguments.plan;
     plan.length = shape.length / shape.groups;
-    if (plan.length * element_size > LWI_WARP * DIRECT_THREAD_BYTES) {
+    if (plan.length * element_size > DIRECT_MEAN_BYTES) {
         return LW_OK;
     }
     const int64_t blocks = reducers * lwi_plan_teams(context, element_size, &plan);
-    const int64_t longest = (DIRECT_THREAD_BYTES << plan.team_shift) / element_size;
-    if (blocks > lwi_resident_blocks(context, blocks, RESIDENT) || 2 * plan.length > longest) {
+    if (plan.team_shift > 0 && blocks > lwi_resident_blocks(context, blocks, RESIDENT)) {
         return LW_OK;
     }
+    const int64_t longest =
+        lwi_min(DIRECT_THREAD_BYTES << plan.team_shift, DIRECT_SEGMENT_BYTES) / element_size;
     static uint64_t calls;
     plan.leftovers = {longest, lwi_spare_word(later->chain),
                       __atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED)};
     later->leftovers = plan.leftovers;
-    return lwi_launch<lwi_short_rows_kernel<Task>, THREADS, RESIDENT>(context, blocks, arguments);
+    return lwi_launch<lwi_short_rows_kernel<Task, true>, THREADS, RESIDENT>(context, blocks,
+                                                                            arguments);
 }
 
 /* Runs a task on a shape of either kind. */
@@ -348,7 +351,7 @@ static lw_status lwi_reduce_groups(lw_context *context, const Task &task, lw_sha
     }
     const int reducers = lwi_reducers_of<Task>::count(task);
     const int element_size = lwi_reducers_of<Task>::widest_element(task);
-    /* One launch will do if each segment can have enough blocks to be the whole array. */
+    /* Blocks will do if each segment can have enough of them to be the whole array. */
     const int64_t parts =
         int64_t(context->gpu->multiprocessors) * RESIDENT / (reducers * shape.groups);
     if (parts > 0 && shape.length * element_size <= parts * BLOCK_SEGMENT_BYTES) {
