@@ -55,6 +55,23 @@ static inline size_t reserve(size_t &total, size_t bytes) {
     return offset;
 }
 
+// NOLINTBEGIN(bugprone-branch-clone): the branches differ in their types
+/* Calls `body` with a zero of the Key for a type. */
+template <typename Body>
+static auto with_key_type(lw_type type, Body body) {
+    switch (lw_type_size(type)) {
+    case 1:
+        return body(uint8_t());
+    case 2:
+        return body(uint16_t());
+    case 4:
+        return type == LW_F32 ? body(float()) : body(uint32_t());
+    default:
+        return type == LW_F64 ? body(double()) : body(uint64_t());
+    }
+}
+// NOLINTEND(bugprone-branch-clone)
+
 struct sort_arrays {
     void *keys;   /* NULL for an argsort's output */
     void *values; /* NULL for an argsort's input, whose values are the positions */
@@ -87,19 +104,30 @@ struct sort_plan {
     int64_t bin_starts[MAX_DIGITS + 1][BINS];
 };
 
-struct sort_arguments {
+/* A job with the memory that it works in. */
+struct sort_work {
     sort_arrays buffers[SORT_BUFFERS];
     int64_t count;
+    lw_type type;
     lwi_key_order order;
-    int first_bit;       /* the lowest that is compared; digits are counted from it */
     value_format values; /* in the spare buffers */
     bool widens;         /* an argsort that holds 32-bit positions and writes 64-bit ones */
     bool any_in_place;   /* so the first step cannot write the output */
     bool all_in_place;   /* so sorted input needs no step */
+    void *workspace;
+    uint32_t *by_radix; /* if not null, the radix sort runs only where this is set */
+};
+
+struct sort_arguments : sort_work {
+    int first_bit; /* the lowest that is compared; digits are counted from it */
     uint32_t tiles;
     sort_plan *plan;
     void *chain; /* see bin_chain.cuh */
     size_t chain_bytes;
 };
+
+LWI_DEVICE bool radix_is_idle(const sort_work &work) {
+    return work.by_radix != nullptr && *work.by_radix == 0;
+}
 
 #endif

@@ -9,8 +9,8 @@
 struct rank_tuning {
     static constexpr int threads = 512;
     static constexpr int warps = threads / LWI_WARP;
-    static constexpr int keys_per_multiprocessor = 96; /* up to which this beats radix sort */
-    static constexpr int most_keys = 12288;
+    static constexpr int keys_per_multiprocessor = 44; /* up to which this beats ranges.cuh */
+    static constexpr int most_keys = 5632;
 };
 
 /* The job is not in place. */

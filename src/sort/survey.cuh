@@ -133,6 +133,9 @@ LWI_DEVICE void clear_packets(void *memory, int64_t count, int64_t first, int64_
 template <typename Key>
 LWI_DEVICE void survey_keys(const survey_arguments &survey, survey_shared<Key> &shared) {
     const sort_arguments &sort = survey.sort;
+    if (radix_is_idle(sort)) {
+        return;
+    }
     clear_packets(shared.counts, sizeof shared.counts / LWI_PACKET_BYTES, threadIdx.x,
                   survey_tuning::threads);
     if (threadIdx.x == 0) {

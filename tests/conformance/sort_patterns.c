@@ -1,6 +1,8 @@
 /* Keys made to send a sort down its rarer paths. The calls and the oracle are those of sort.c. */
 #include "draw.h"
 
+#include "../../src/sort/sample_place.h"
+
 extern const operation sort, sort_pairs, argsort;
 
 typedef struct key_source {
@@ -96,6 +98,15 @@ static uint64_t bell_of_values(key_source *from) {
                                   : (uint64_t)sum;
 }
 
+/* A GPU's sample sees keys spread widely, while most are close together. */
+static uint64_t close_where_unsampled(key_source *from) {
+    const uint32_t position = (uint32_t)from->position;
+    const uint64_t bits = random_bits(&from->state);
+    return lwi_place_in(position / LWI_SAMPLE_GRAIN, LWI_SAMPLE_GRAIN) == position
+               ? bits
+               : from->seed ^ (bits & low_bits(from->width / 3));
+}
+
 static void run_case(const session *on, const operation *call, pattern *next, int64_t index,
                      int64_t count) {
     trial *t = trial_draw(on, call, VARIED, index, count);
@@ -115,8 +126,38 @@ static void run_case(const session *on, const operation *call, pattern *next, in
     trial_free(t);
 }
 
+static bool has_wide_keys(const session *on, int64_t index) {
+    trial *t = trial_draw(on, &sort, VARIED, index, 1);
+    const bool wide = width_of(t->arrays[0].type) >= 32;
+    trial_free(t);
+    return wide;
+}
+
+/* Narrow types are sorted in one launch. Wide ones take turns at that, one level of the sample sort
+ * and two. The stand-in has few multiprocessors, and so reaches each with fewer keys. */
+static void run_pattern_on_gpu(const session *on, pattern *next) {
+    const operation *const calls[] = {&argsort, &sort, &sort_pairs};
+    const int64_t least_counts[2][3] = {{40000, 850000, 4700000}, {1000, 21000, 90000}};
+    const int methods[] = {2, 1, 0, 1, 1, 2};
+    uint64_t state = on->seed;
+    int turn = 0;
+    for (int index = 0; index < on->rounds * TYPE_COUNT; index++) {
+        const bool wide = has_wide_keys(on, index);
+        const int64_t from = least_counts[gpu_is_stand_in][wide ? methods[turn % 6] : 0];
+        const int64_t count = from + random_below(&state, from / 5);
+        if (turn % on->every == 0 || turn == 1) {
+            run_case(on, calls[(wide ? turn : index) % COUNT_OF(calls)], next, index, count);
+        }
+        turn += wide;
+    }
+}
+
 /* Each type is sorted within one leaf, after one split, and then, in turns, by many threads. */
 static void run_pattern(const session *on, pattern *next) {
+    if (on->kind == DEVICE_ARRAYS) {
+        run_pattern_on_gpu(on, next);
+        return;
+    }
     const operation *const with_values[] = {&sort_pairs, &argsort};
     uint64_t state = on->seed;
     for (int index = 0; index < on->rounds * TYPE_COUNT; index++) {
@@ -167,13 +208,27 @@ static void bell(const session *on) {
     run_pattern(on, bell_of_values);
 }
 
-const test sort_pattern_tests[] = {{"sort.clusters", clusters, CPU},
-                                   {"sort.magnitudes", magnitudes, CPU},
-                                   {"sort.common_keys", common_keys, CPU},
-                                   {"sort.few_keys", few_keys, CPU},
-                                   {"sort.common_zeros", common_zeros, CPU},
-                                   {"sort.outliers", outliers, CPU},
-                                   {"sort.halves", halves, CPU},
-                                   {"sort.lumps", lumps, CPU},
-                                   {"sort.bell", bell, CPU},
+static void misleading(const session *on) {
+    run_pattern(on, close_where_unsampled);
+    /* So many that the sample sort gives up after it has moved them. */
+    for (int index = 0; on->tier == LARGE && !gpu_is_stand_in && index < 2; index++) {
+        int wide = index * TYPE_COUNT;
+        while (!has_wide_keys(on, wide)) {
+            wide++;
+        }
+        run_case(on, index == 0 ? &sort : &argsort, close_where_unsampled, wide,
+                 9000000 + index * 4000000);
+    }
+}
+
+const test sort_pattern_tests[] = {{"sort.clusters", clusters, CPU | DEVICE_ARRAYS},
+                                   {"sort.magnitudes", magnitudes, CPU | DEVICE_ARRAYS},
+                                   {"sort.common_keys", common_keys, CPU | DEVICE_ARRAYS},
+                                   {"sort.few_keys", few_keys, CPU | DEVICE_ARRAYS},
+                                   {"sort.common_zeros", common_zeros, CPU | DEVICE_ARRAYS},
+                                   {"sort.outliers", outliers, CPU | DEVICE_ARRAYS},
+                                   {"sort.halves", halves, CPU | DEVICE_ARRAYS},
+                                   {"sort.lumps", lumps, CPU | DEVICE_ARRAYS},
+                                   {"sort.bell", bell, CPU | DEVICE_ARRAYS},
+                                   {"sort.misleading", misleading, DEVICE_ARRAYS},
                                    {0}};

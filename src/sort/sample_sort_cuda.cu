@@ -1,0 +1,219 @@
+/* Sample sort: one or two levels group the keys into bins, and blocks sort a few bins at a time.
+ *
+ * Memory takes scattered writes at half its rate, because their ends fill only part of a sector,
+ * while scattered reads cost little. So every pass writes whole tiles, and the next one gathers.
+ * That also needs no histogram beforehand, and no block waits for another. */
+#include "sort/group.cuh"
+#include "sort/leaf_plan.cuh"
+#include "sort/methods.cuh"
+
+struct sample_tuning {
+    static constexpr int least_bins = 4;
+    static constexpr int most_bins = PADDING_BIN;
+    static constexpr int least_bin_keys = 1024;
+    /* A leaf has room for this many mean bins, so that a sample hardly ever overfills one. */
+    static constexpr double least_room = 3.3;
+    static constexpr int usual_room = 5;
+    static constexpr int samples_per_leaf = 28;
+    static constexpr int samples_per_segment = 24;
+    static constexpr int most_ranked_leaves = 4;
+    /* The radix sort is faster below this many keys for each multiprocessor, and again from the
+     * limit of one level to this many times that. It does best on 32-bit keys alone. */
+    static constexpr int least_keys = 5120;
+    static constexpr double two_levels_from = 2.5;
+    static constexpr double two_levels_of_bare_words_from = 5.5;
+    /* As a share of the keys and values. The whole workspace then stays under a tenth. */
+    static constexpr double most_in_edges = 0.086;
+};
+
+struct sample_shape {
+    int levels; /* 0 if the radix sort should do it */
+    uint32_t tile_keys;
+    uint32_t leaf_slots;
+    uint32_t most_packed;
+    uint32_t bin_keys;
+    uint32_t bins[2];
+    uint32_t tiles[2]; /* at most */
+    uint32_t leaves;   /* at most */
+};
+
+static size_t edges_of(const sample_shape &shape, int level) {
+    return size_t(shape.tiles[level]) * (shape.bins[level] + 1);
+}
+
+static void shape_one_level(int64_t count, int64_t multiprocessors, int64_t most_bins,
+                            sample_shape &shape) {
+    const int64_t share = lwi_round_up(lwi_divide_up(count, multiprocessors), TILE_THREADS);
+    shape.levels = 1;
+    shape.tile_keys = uint32_t(lwi_min(shape.tile_keys, share));
+    shape.bins[0] = uint32_t(lwi_min(most_bins, count / sample_tuning::least_bin_keys));
+    shape.tiles[0] = uint32_t(lwi_divide_up(count, shape.tile_keys));
+    shape.leaves = uint32_t(count / RANKED_KEYS + shape.bins[0]);
+}
+
+/* Fewer segments make longer runs, so there are only as many as the second level needs. */
+static void shape_two_levels(int64_t count, sample_shape &shape) {
+    using tuning = sample_tuning;
+    const auto most_segment_keys =
+        int64_t(shape.leaf_slots / tuning::least_room * tuning::most_bins);
+    const auto balanced = int64_t(sqrt(double(count) / shape.bin_keys / 4));
+    const int64_t segments =
+        lwi_max(lwi_max(tuning::least_bins, balanced), count / most_segment_keys);
+    if (segments > tuning::most_bins) {
+        return;
+    }
+    const int64_t bins = lwi_min(tuning::most_bins, count / segments / shape.bin_keys * 3 / 2);
+    const int64_t tiles = lwi_divide_up(count, shape.tile_keys);
+    const int64_t most_cost = count + tiles * segments * least_run_cost(shape.tile_keys);
+    shape.levels = 2;
+    shape.bins[0] = uint32_t(segments);
+    shape.bins[1] = uint32_t(bins);
+    shape.tiles[0] = uint32_t(tiles);
+    shape.tiles[1] = uint32_t(most_cost / shape.tile_keys + segments);
+    shape.leaves = uint32_t(count / RANKED_KEYS + 2 * count / shape.most_packed + segments);
+}
+
+template <typename Number, typename Item>
+static sample_shape choose_shape(const lw_context *context, const sort_work &sort) {
+    using tuning = sample_tuning;
+    const int64_t multiprocessors = context->gpu->multiprocessors;
+    const int64_t blocks = multiprocessors * TILE_RESIDENT;
+    sample_shape shape = {};
+    shape.tile_keys = group_shared<Number, Item>::slots;
+    shape.leaf_slots = leaf_shared<Number, Item>::slots;
+    shape.bin_keys = shape.leaf_slots / tuning::usual_room;
+    shape.most_packed = uint32_t(lwi_min(shape.leaf_slots, sort.count / blocks * 3 / 2));
+    const int64_t most_bins = lwi_min(tuning::most_bins, 2 * blocks);
+    const double fullness =
+        double(sort.count) * tuning::least_room / double(most_bins * shape.leaf_slots);
+    const bool bare_words = sizeof(Number) == 4 && sort.values.size == 0;
+    if (fullness <= 1 && sort.count >= multiprocessors * tuning::least_keys) {
+        shape_one_level(sort.count, multiprocessors, most_bins, shape);
+    } else if (fullness >=
+               (bare_words ? tuning::two_levels_of_bare_words_from : tuning::two_levels_from)) {
+        shape_two_levels(sort.count, shape);
+    }
+    const size_t edge_bytes = (edges_of(shape, 0) + edges_of(shape, 1)) * sizeof(uint32_t);
+    const double data_bytes = double(sort.count) * double(sizeof(Number) + sort.values.size);
+    return double(edge_bytes) <= data_bytes * tuning::most_in_edges ? shape : sample_shape{};
+}
+
+template <typename Number>
+struct sample_workspace {
+    sort_control *control;
+    segment *segments;
+    divider<Number> *dividers;
+    uint32_t *edges[2];
+    tile_task *tiles;
+    tile_task *leaves;
+    size_t bytes;
+};
+
+template <typename Number>
+static sample_workspace<Number> lay_out(const sample_shape &shape, void *memory) {
+    sample_workspace<Number> space = {};
+    const auto array = [&](auto *&pointer, size_t count) {
+        const size_t offset = reserve(space.bytes, count * sizeof *pointer);
+        if (memory != nullptr) {
+            pointer = reinterpret_cast<decltype(+pointer)>(static_cast<char *>(memory) + offset);
+        }
+    };
+    const size_t segments = shape.levels == 2 ? 1 + shape.bins[0] : 1;
+    array(space.control, 1);
+    array(space.segments, segments);
+    array(space.dividers, segments);
+    for (int level = 0; level < shape.levels; level++) {
+        array(space.edges[level], edges_of(shape, level));
+    }
+    array(space.tiles, shape.tiles[1]);
+    array(space.leaves, shape.leaves);
+    return space;
+}
+
+template <auto Kernel>
+static lw_status launch_tiles(lw_context *context, int64_t blocks,
+                              const lwi_arguments_of<Kernel> &arguments) {
+    return lwi_launch<Kernel, TILE_THREADS, TILE_RESIDENT>(context, blocks, arguments);
+}
+
+template <typename Number, typename Item>
+static lw_status sort_in_levels(lw_context *context, const sort_work &sort) {
+    const sample_shape shape = choose_shape<Number, Item>(context, sort);
+    const auto space = lay_out<Number>(shape, sort.workspace);
+    const auto count = uint32_t(sort.count);
+    const key_format format = key_format_of(sort.type, sort.order);
+    tile_pass pass = {};
+    pass.source = sort.buffers[INPUT];
+    pass.format = format;
+    pass.value_size = sort.values.size;
+    pass.by_radix = sort.by_radix;
+    int64_t segments = 1;
+    for (int level = 0; level < shape.levels; level++) {
+        const bool last = level == shape.levels - 1;
+        const uint32_t bins = shape.bins[level];
+        const uint32_t stride = last ? shape.leaf_slots / sample_tuning::samples_per_leaf
+                                     : count / (bins * sample_tuning::samples_per_segment);
+        segments = level == 0 ? 1 : shape.bins[0];
+        LWI_TRY(launch_tiles<plan_segments<Number>>(
+            context, segments,
+            {pass.source.keys, format, count, bins, stride, shape.bin_keys, shape.tile_keys,
+             shape.tiles[0], pass.read, space.tiles, space.control, sort.by_radix, !last,
+             space.segments + level, space.dividers + level}));
+        /* Each table is laid out for its reader. */
+        const edge_table written = level == 0 ? edge_table{space.edges[0], 1, shape.tiles[0]}
+                                              : edge_table{space.edges[1], bins + 1, 1};
+        pass.target = sort.buffers[last ? FIRST_SPARE : SECOND_SPARE];
+        pass.tasks = level == 0 ? nullptr : space.tiles;
+        pass.queue = &space.control->queues[level];
+        LWI_TRY((launch_tiles<group_tiles<Number, Item>>(
+            context, lwi_resident_blocks(context, shape.tiles[level], TILE_RESIDENT),
+            {pass, written, bins, count, shape.tile_keys, space.dividers + level,
+             last ? space.segments + level : nullptr})));
+        pass.source = pass.target;
+        pass.read = written;
+    }
+    pass.target = sort.buffers[OUTPUT];
+    pass.widens = sort.widens;
+    pass.tasks = space.leaves;
+    pass.queue = &space.control->queues[LEAVES];
+    const uint32_t most_ranked =
+        shape.levels == 2 ? sample_tuning::most_ranked_leaves * shape.leaf_slots : UINT32_MAX;
+    LWI_TRY(launch_tiles<plan_leaves>(
+        context, segments,
+        {space.segments + shape.levels - 1, shape.bins[shape.levels - 1], shape.leaf_slots,
+         shape.most_packed, most_ranked, space.leaves, pass.queue, sort.by_radix}));
+    return launch_tiles<sort_leaves<Number, Item>>(
+        context, lwi_resident_blocks(context, shape.leaves, TILE_RESIDENT), pass);
+}
+
+/* Calls body with zeros of the job's Number and Item. */
+template <typename Body>
+static auto with_job_types(const sort_work &sort, Body body) {
+    if (lw_type_size(sort.type) == 8) {
+        return body(uint64_t(), uint64_t());
+    }
+    // NOLINTNEXTLINE(bugprone-branch-clone): the branches differ in their types
+    return sort.values.size == 8 ? body(uint32_t(), uint64_t()) : body(uint32_t(), uint32_t());
+}
+
+sample_sort_needs lwi_sample_sort_needs(const lw_context *context, const sort_work &sort) {
+    const value_format values = sort.values;
+    const bool words =
+        values.size == 0 || ((values.size == 4 || values.size == 8) && values.unit == values.size);
+    if (lw_type_size(sort.type) < 4 || !words ||
+        __builtin_popcountll(sort.order.mask) <= NARROW_BITS ||
+        sort.any_in_place != sort.all_in_place) {
+        return {};
+    }
+    return with_job_types(sort, [&](auto number, auto item) {
+        const sample_shape shape = choose_shape<decltype(number), decltype(item)>(context, sort);
+        return sample_sort_needs{
+            shape.levels, shape.levels == 0 ? 0 : lay_out<decltype(number)>(shape, nullptr).bytes};
+    });
+}
+
+lw_status lwi_sample_sort(lw_context *context, const sort_work &sort) {
+    return with_job_types(sort, [&](auto number, auto item) {
+        return sort_in_levels<decltype(number), decltype(item)>(context, sort);
+    });
+}
