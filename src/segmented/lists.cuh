@@ -7,30 +7,46 @@
 #define LWI_SEGMENTED_LISTS_CUH
 
 #include "reduce/segments.h"
+#include "segmented/network.cuh"
 #include "segmented/segmented.h"
 #include "sort/any_key.cuh"
-#include "sort/network.cuh"
 #include "sort/values.cuh"
 
 struct segmented_tuning {
     static constexpr int least_level = 2;
     static constexpr int most_joined_level = 4; /* shorter segments join the mean one's level */
     static constexpr int listing_threads = 1024;
-    static constexpr int64_t long_row = 1 << 21; /* from this, a radix sort of each row wins */
+    static constexpr int64_t long_row = 1 << 21;      /* from this, a radix sort of each row wins */
+    static constexpr int64_t uncrowded_row = 1 << 16; /* from this; see crowding.cuh */
+    /* Keys for each multiprocessor, from which shorter rows repay the sample sort's launches. It
+     * needs fewer launches for rows that one block can sort. */
+    static constexpr int64_t least_sampled(int64_t length) {
+        return length <= 2 * NETWORK_SLOTS ? 1 << 12 : 1 << 14;
+    }
     template <typename Number>
     static constexpr int resident = sizeof(Number) == 4 ? 4 : 3;
 };
 
-enum { LEVELS = 41 };
+enum { LEVELS = 41, ALL_ROUNDS = -1 };
 static_assert(LW_MAX_COUNT == int64_t(1) << (LEVELS - 1));
 
 /* An entry is a short segment's beginning above its length, or a long one's number above a
  * chunk's. */
 enum { ENTRY_LENGTH_BITS = NETWORK_LEVEL + 1, ENTRY_CHUNK_BITS = LEVELS - 1 - NETWORK_LEVEL };
 
-struct list_counts {
+/* The listing kernel's, which leaves them all zeros. */
+struct list_tallies {
     unsigned long long entries[LEVELS];
-    unsigned long long any_bad;
+    uint32_t any_bad;
+    uint32_t blocks_done;
+};
+
+/* What each kernel leaves for the next. */
+struct list_summary {
+    int64_t entries[LEVELS];
+    int most_level; /* that has entries, or 0 after bad offsets */
+    uint32_t merging_tickets;
+    uint32_t merging_done;
 };
 
 struct segmented_arguments {
@@ -42,8 +58,13 @@ struct segmented_arguments {
     bool argsort;         /* so side 0 has keys only until the last merge, if at all */
     int least_level;
     int most_level;
-    int merging_level; /* the merge kernel makes runs of this level */
-    list_counts *counts;
+    const uint32_t *wanted; /* if not NULL, rows are sorted only if this is set */
+    int merging_round;      /* the only one for this launch, or ALL_ROUNDS */
+    list_tallies *tallies;
+    list_summary *summary;
+    uint32_t row_step;  /* of a tile of short rows, or 0; see sort_tiles_shared */
+    int64_t tile_bytes; /* of its keys if the rows abut, so that it can be prefetched; or 0 */
+    int64_t key_bytes;
     uint64_t *entries;
     int64_t list_starts[LEVELS + 1];
     uint64_t *problem;
@@ -75,7 +96,7 @@ struct list_entry {
 
 LWI_DEVICE int64_t entry_count(const segmented_arguments &sort, int level) {
     if (sort.shape.kind == LW_SEGMENTS) {
-        return int64_t(sort.counts->entries[level]);
+        return sort.summary->entries[level];
     }
     return level == sort.most_level ? sort.shape.groups * chunks_in(sort.shape.length) : 0;
 }
@@ -98,14 +119,20 @@ LWI_DEVICE list_entry entry_at(const segmented_arguments &sort, int level, int64
     return {ends[0], ends[1] - ends[0], int64_t(entry % (1 << ENTRY_CHUNK_BITS)) * NETWORK_SLOTS};
 }
 
-/* Deals the tiles from `least_level` upwards among the blocks, and calls body(level, tile). */
-template <typename Body>
-LWI_DEVICE void for_each_tile(const segmented_arguments &sort, int least_level, Body body) {
-    if (sort.shape.kind == LW_SEGMENTS && sort.counts->any_bad != 0) {
-        return;
+LWI_DEVICE int most_level_found(const segmented_arguments &sort) {
+    if (sort.shape.kind == LW_SEGMENTS) {
+        return sort.summary->most_level;
     }
-    int64_t tile = blockIdx.x;
-    for (int level = sort.most_level; level >= least_level;) {
+    return sort.wanted == nullptr || *sort.wanted != 0 ? sort.most_level : 0;
+}
+
+/* Deals the tiles from `least_level` upwards into a hand for each block, and calls
+ * body(level, tile) for those of one hand. */
+template <typename Body>
+LWI_DEVICE void for_each_tile(const segmented_arguments &sort, int least_level, unsigned hand,
+                              Body body) {
+    int64_t tile = hand;
+    for (int level = most_level_found(sort); level >= least_level;) {
         const int64_t tiles = tiles_of(entry_count(sort, level), level);
         if (tile < tiles) {
             body(level, tile);
@@ -159,7 +186,7 @@ LWI_DEVICE void list_batch(const segmented_arguments &sort, int64_t first, listi
     const bool valid = lwi_is_segment(begin, end, sort.shape.length);
     if (!valid) {
         lwi_report(sort.problem, LWI_BAD_OFFSET, segment);
-        sort.counts->any_bad = 1;
+        sort.tallies->any_bad = 1;
     }
     const int64_t length = valid ? end - begin : 0;
     const int64_t chunks = chunks_in(length);
@@ -175,7 +202,7 @@ LWI_DEVICE void list_batch(const segmented_arguments &sort, int64_t first, listi
     if (threadIdx.x < LEVELS && shared.counts[threadIdx.x] != 0) {
         const unsigned long long count = shared.counts[threadIdx.x];
         shared.starts[threadIdx.x] = sort.list_starts[threadIdx.x] +
-                                     int64_t(atomicAdd(&sort.counts->entries[threadIdx.x], count));
+                                     int64_t(atomicAdd(&sort.tallies->entries[threadIdx.x], count));
         shared.counts[threadIdx.x] = 0;
     }
     __syncthreads();
@@ -190,6 +217,31 @@ LWI_DEVICE void list_batch(const segmented_arguments &sort, int64_t first, listi
     }
 }
 
+/* The last block to finish listing moves the tallies to the summary. */
+LWI_DEVICE void summarise(const segmented_arguments &sort) {
+    __syncthreads();
+    if (lwi_warp() != 0) {
+        return;
+    }
+    list_tallies &tallies = *sort.tallies;
+    const bool is_last = lwi_lane() == 0 && lwi_arrive(&tallies.blocks_done, gridDim.x);
+    __syncwarp();
+    if (__any_sync(LWI_ALL_LANES, is_last) == 0) {
+        return;
+    }
+    const bool any_bad = lwi_lane() == 0 && atomicExch(&tallies.any_bad, 0U) != 0;
+    int most_level = 0;
+    for (int level = lwi_lane(); level <= sort.most_level; level += LWI_WARP) {
+        const auto entries = int64_t(atomicExch(&tallies.entries[level], 0ULL));
+        sort.summary->entries[level] = entries;
+        most_level = entries != 0 ? level : most_level;
+    }
+    most_level = __reduce_max_sync(LWI_ALL_LANES, most_level);
+    if (lwi_lane() == 0) {
+        sort.summary->most_level = any_bad ? 0 : most_level;
+    }
+}
+
 LWI_DEVICE void list_segments(const segmented_arguments &sort, listing_shared &shared) {
     const lw_shape &shape = sort.shape;
     if (threadIdx.x < LEVELS) {
@@ -200,6 +252,7 @@ LWI_DEVICE void list_segments(const segmented_arguments &sort, listing_shared &s
     for (int64_t first = int64_t(blockIdx.x) * blockDim.x; first < shape.groups; first += stride) {
         list_batch(sort, first, shared);
     }
+    summarise(sort);
     keep_places(sort, 0, shape.groups == 0 ? shape.length : shape.offsets[0]);
     keep_places(sort, shape.groups == 0 ? shape.length : shape.offsets[shape.groups], shape.length);
 }

@@ -10,6 +10,7 @@ struct merge_tiles_shared {
     tile_keys<Number> keys; /* the bits of the left run's part, then the right's */
     tile_origins origins;
     int64_t cuts[2];
+    uint32_t ticket;
 };
 
 /* The right run follows the left. */
@@ -90,8 +91,9 @@ LWI_DEVICE int64_t source_index(const merge_window &window, int slot) {
 
 template <typename Number>
 LWI_DEVICE merge_window find_window(const segmented_arguments &sort, const void *keys,
-                                    list_entry entry, merge_tiles_shared<Number> &shared) {
-    const int64_t run = int64_t(1) << (sort.merging_level - 1);
+                                    list_entry entry, int merging_level,
+                                    merge_tiles_shared<Number> &shared) {
+    const int64_t run = int64_t(1) << (merging_level - 1);
     const int64_t merged = entry.skipped & (2 * run - 1);
     const int64_t rest = entry.length - (entry.skipped - merged);
     const run_pair runs = {entry.begin + entry.skipped - merged, lwi_min(run, rest),
@@ -134,12 +136,13 @@ LWI_DEVICE void merge_values(const merge_window &window, int units, const void *
 }
 
 template <typename Number>
-LWI_DEVICE void merge_tile(const segmented_arguments &sort, int level, int64_t tile,
-                           merge_tiles_shared<Number> &shared) {
-    const int later_merges = level - sort.merging_level;
+LWI_DEVICE void merge_tile(const segmented_arguments &sort, int merging_level, int level,
+                           int64_t tile, merge_tiles_shared<Number> &shared) {
+    const int later_merges = level - merging_level;
     const sort_arrays &source = sort.sides[1 - later_merges % 2];
     const sort_arrays &target = sort.sides[later_merges % 2];
-    const merge_window window = find_window(sort, source.keys, entry_at(sort, level, tile), shared);
+    const merge_window window =
+        find_window(sort, source.keys, entry_at(sort, level, tile), merging_level, shared);
     Number bits[NETWORK_HELD];
     with_key_bits<Number>(sort.keys, [&](auto zero) {
         const auto *keys = lwi_global(static_cast<const decltype(zero) *>(source.keys));
@@ -173,10 +176,47 @@ LWI_DEVICE void merge_tile(const segmented_arguments &sort, int level, int64_t t
     });
 }
 
+/* Waits until the rounds before the ticket's are done. Tickets are drawn in order, so a block waits
+ * only for blocks that are running. */
+LWI_DEVICE uint32_t draw_merging_ticket(list_summary &summary, int rounds) {
+    const uint32_t ticket = atomicAdd(&summary.merging_tickets, 1U);
+    while (int(ticket / gridDim.x) < rounds &&
+           lwi_load_relaxed(&summary.merging_done) < ticket - ticket % gridDim.x) {
+        lwi_spin();
+    }
+    __threadfence();
+    return ticket;
+}
+
+/* A round doubles the runs, and has a ticket for each hand of tiles. A launch for each round is
+ * faster than drawing them, but only if the host knows that the rounds have work. */
 template <typename Number>
 LWI_DEVICE void merge_tiles(const segmented_arguments &sort, merge_tiles_shared<Number> &shared) {
-    for_each_tile(sort, sort.merging_level,
-                  [&](int level, int64_t tile) { merge_tile(sort, level, tile, shared); });
+    const int rounds = most_level_found(sort) - NETWORK_LEVEL;
+    const bool draws = sort.merging_round == ALL_ROUNDS;
+    while (rounds > 0) {
+        if (threadIdx.x == 0) {
+            shared.ticket = draws ? draw_merging_ticket(*sort.summary, rounds)
+                                  : sort.merging_round * gridDim.x + blockIdx.x;
+        }
+        __syncthreads();
+        const int round = int(shared.ticket / gridDim.x);
+        if (round >= rounds) {
+            return;
+        }
+        const int merging_level = NETWORK_LEVEL + 1 + round;
+        for_each_tile(sort, merging_level, shared.ticket % gridDim.x, [&](int level, int64_t tile) {
+            merge_tile(sort, merging_level, level, tile, shared);
+        });
+        if (!draws) {
+            return;
+        }
+        __syncthreads();
+        if (threadIdx.x == 0) {
+            __threadfence();
+            atomicAdd(&sort.summary->merging_done, 1U);
+        }
+    }
 }
 
 #endif

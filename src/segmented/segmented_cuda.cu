@@ -1,8 +1,10 @@
 /* Segments are listed by length, tiles of short groups and chunks are sorted, and the chunks of
  * long groups are merged. The host knows only a bound on the lengths of segments, so it launches
- * merges that may find nothing to do. */
+ * merges that may find nothing to do. Long rows go to the sample sort if it takes their types. */
+#include "segmented/crowding.cuh"
 #include "segmented/merge_tiles.cuh"
 #include "segmented/sort_tiles.cuh"
+#include "sort/methods.cuh"
 
 /* Gives each level's list room for the most entries that good offsets can make. */
 static void size_lists(segmented_arguments &sort) {
@@ -19,12 +21,24 @@ static void size_lists(segmented_arguments &sort) {
     }
 }
 
+static void describe_short_rows(segmented_arguments &sort) {
+    const lw_shape &shape = sort.shape;
+    const int level = sort.most_level;
+    const int64_t step = (NETWORK_THREADS >> level) * shape.pitch;
+    const bool abut = shape.pitch == shape.length;
+    sort.row_step = abut && shape.length == 1 << level ? uint32_t(NETWORK_THREADS)
+                    : step <= UINT32_MAX               ? uint32_t(step)
+                                                       : 0;
+    sort.tile_bytes = abut ? (NETWORK_SLOTS >> level) * shape.length * sort.keys.size : 0;
+    sort.key_bytes = shape.groups * shape.length * sort.keys.size;
+}
+
 static lw_status allocate(lw_context *context, int64_t extent, segmented_arguments &sort) {
     const bool merges = sort.most_level > NETWORK_LEVEL;
     const size_t key_bytes = merges ? size_t(extent) * sort.keys.size : 0;
     const size_t entry_bytes = size_t(sort.list_starts[sort.most_level + 1]) * sizeof(uint64_t);
     size_t bytes = 0;
-    const size_t counts = reserve(bytes, sizeof(list_counts));
+    const size_t counts = reserve(bytes, sizeof(list_summary));
     const size_t entries = reserve(bytes, entry_bytes);
     const size_t keys = reserve(bytes, key_bytes);
     const size_t values = reserve(bytes, merges ? size_t(extent) * sort.values.size : 0);
@@ -32,7 +46,7 @@ static lw_status allocate(lw_context *context, int64_t extent, segmented_argumen
     void *memory = nullptr;
     LWI_TRY(lwi_gpu_scratch(context, bytes, &memory));
     char *scratch = static_cast<char *>(memory);
-    sort.counts = reinterpret_cast<list_counts *>(scratch + counts);
+    sort.summary = reinterpret_cast<list_summary *>(scratch + counts);
     sort.entries = reinterpret_cast<uint64_t *>(scratch + entries);
     sort.sides[1] = {scratch + keys, scratch + values};
     if (sort.argsort) {
@@ -41,10 +55,12 @@ static lw_status allocate(lw_context *context, int64_t extent, segmented_argumen
     return LW_OK;
 }
 
-static lw_status launch_listing(lw_context *context, const segmented_arguments &sort) {
+static lw_status launch_listing(lw_context *context, segmented_arguments &sort) {
     constexpr int threads = segmented_tuning::listing_threads;
     const int64_t work = lwi_max(sort.shape.groups, sort.shape.length / NETWORK_HELD + 1);
-    LWI_TRY_CUDA(cudaMemsetAsync(sort.counts, 0, sizeof(list_counts), context->gpu->stream));
+    void *tallies = nullptr;
+    LWI_TRY(lwi_gpu_persistent(context, LWI_COUNTERS, sizeof(list_tallies), &tallies));
+    sort.tallies = static_cast<list_tallies *>(tallies);
     return lwi_launch<list_segments, threads, 2>(
         context, lwi_resident_blocks(context, lwi_divide_up(work, threads), 2), sort);
 }
@@ -58,15 +74,18 @@ static lw_status launch_sorting(lw_context *context, segmented_arguments &sort) 
                               : 2 * chunks_in(shape.length) + sort.most_level;
     const int64_t blocks = lwi_resident_blocks(context, tiles, resident);
     LWI_TRY((lwi_launch<sort_tiles<Number>, NETWORK_THREADS, resident>(context, blocks, sort)));
-    for (sort.merging_level = NETWORK_LEVEL + 1; sort.merging_level <= sort.most_level;
-         sort.merging_level++) {
+    const bool certain = shape.kind == LW_ROWS && sort.wanted == nullptr;
+    const int rounds = sort.most_level - NETWORK_LEVEL;
+    for (int round = 0; round < (certain ? rounds : lwi_min(rounds, 1)); round++) {
+        sort.merging_round = certain ? round : ALL_ROUNDS;
         LWI_TRY(
             (lwi_launch<merge_tiles<Number>, NETWORK_THREADS, resident>(context, blocks, sort)));
     }
     return LW_OK;
 }
 
-static lw_status sort_by_tiles(lw_context *context, const lwi_segmented_job &job) {
+static lw_status sort_by_tiles(lw_context *context, const lwi_segmented_job &job,
+                               const uint32_t *wanted = nullptr) {
     const lwi_sort_job &items = job.sort;
     segmented_arguments sort = {};
     sort.shape = job.shape;
@@ -78,9 +97,12 @@ static lw_status sort_by_tiles(lw_context *context, const lwi_segmented_job &job
     sort.most_level =
         int(lwi_max(segmented_tuning::least_level, level_of(lwi_max(1, job.shape.length))));
     sort.least_level = sort.most_level;
+    sort.wanted = wanted;
     sort.problem = context->gpu->problem;
     if (job.shape.kind == LW_SEGMENTS) {
         size_lists(sort);
+    } else if (sort.most_level <= NETWORK_LEVEL) {
+        describe_short_rows(sort);
     }
     LWI_TRY(allocate(context, items.count, sort));
     if (job.shape.kind == LW_SEGMENTS) {
@@ -90,24 +112,66 @@ static lw_status sort_by_tiles(lw_context *context, const lwi_segmented_job &job
                                : launch_sorting<uint32_t>(context, sort);
 }
 
-lw_status lwi_segmented_sort_cuda(lw_context *context, const void *untyped) {
-    const auto &job = *static_cast<const lwi_segmented_job *>(untyped);
-    const lw_shape &shape = job.shape;
+/* Offers the first rows to the sample sort, and says how many it took. */
+static lw_status sort_by_samples(lw_context *context, lwi_segmented_job job, int64_t &sorted) {
+    lw_shape &shape = job.shape;
+    const lwi_sort_job first = lwi_part_of(job.sort, 0, 0, shape.length);
+    sorted = lwi_rows_sampled(context, first, shape.groups, shape.pitch);
+    const bool may_crowd = shape.length < segmented_tuning::uncrowded_row;
+    const int64_t least =
+        context->gpu->multiprocessors * segmented_tuning::least_sampled(shape.length);
+    if (sorted == 0 || (may_crowd && sorted * shape.length < least)) {
+        sorted = 0;
+        return LW_OK;
+    }
+    void *memory = nullptr;
+    LWI_TRY(lwi_gpu_scratch(context, sizeof(uint32_t), &memory));
+    auto *crowded = static_cast<uint32_t *>(memory);
     const int scratch_used = context->gpu->scratch.used;
-    if (shape.kind == LW_ROWS && job.sort.count == 0) {
+    LWI_TRY((lwi_launch<judge_crowding, CROWDING_THREADS>(context, 1,
+                                                          {key_format_of(first.type, first.order),
+                                                           first.keys, may_crowd ? shape.length : 0,
+                                                           crowded})));
+    LWI_TRY(lwi_sample_sort_rows(context, first, sorted, shape.pitch, crowded));
+    context->gpu->scratch.used = scratch_used;
+    shape.groups = sorted;
+    job.sort.count = lwi_extent(shape);
+    return may_crowd ? sort_by_tiles(context, job, crowded) : LW_OK;
+}
+
+/* Sorts the first rows, as many as suit one method, and says how many. */
+static lw_status sort_some_rows(lw_context *context, const lwi_segmented_job &job,
+                                int64_t &sorted) {
+    const lw_shape &shape = job.shape;
+    const lwi_sort_job first = lwi_part_of(job.sort, 0, 0, shape.length);
+    sorted = 0;
+    if (shape.length > NETWORK_SLOTS) {
+        LWI_TRY(sort_by_samples(context, job, sorted));
+    }
+    if (sorted != 0) {
         return LW_OK;
     }
-    if (shape.kind == LW_SEGMENTS ||
-        (shape.groups > 1 && shape.length < segmented_tuning::long_row)) {
-        LWI_TRY(sort_by_tiles(context, job));
+    const bool by_tiles = shape.groups > 1 && shape.length < segmented_tuning::long_row;
+    sorted = by_tiles ? shape.groups : 1;
+    return by_tiles ? sort_by_tiles(context, job) : lwi_sort_cuda(context, &first);
+}
+
+lw_status lwi_segmented_sort_cuda(lw_context *context, const void *untyped) {
+    lwi_segmented_job rest = *static_cast<const lwi_segmented_job *>(untyped);
+    const int scratch_used = context->gpu->scratch.used;
+    if (rest.shape.kind == LW_SEGMENTS) {
+        LWI_TRY(sort_by_tiles(context, rest));
         context->gpu->scratch.used = scratch_used;
         return LW_OK;
     }
-    for (int64_t row = 0; row < shape.groups; row++) {
-        const lwi_sort_job part =
-            lwi_part_of(job.sort, lw_type_size(job.sort.type), row * shape.pitch, shape.length);
-        LWI_TRY(lwi_sort_cuda(context, &part));
+    while (rest.shape.groups > 0 && rest.shape.length > 0) {
+        int64_t sorted = 0;
+        LWI_TRY(sort_some_rows(context, rest, sorted));
         context->gpu->scratch.used = scratch_used;
+        const int64_t passed = lwi_min(sorted * rest.shape.pitch, rest.sort.count);
+        rest.sort =
+            lwi_part_of(rest.sort, lw_type_size(rest.sort.type), passed, rest.sort.count - passed);
+        rest.shape.groups -= sorted;
     }
     return LW_OK;
 }

@@ -15,6 +15,10 @@ struct sort_tiles_shared {
     uint64_t groups[NETWORK_SLOTS >> segmented_tuning::least_level];
     sort_arrays target;
     int64_t skipped; /* see list_entry */
+    /* Unless it is 0, a thread's rows of slots are this far apart in the arrays, and are there if
+     * its first is and they are among the first `slots`. That spares it their groups' words. */
+    uint32_t row_step;
+    int slots;
 };
 
 /* A group's word has the end of its slots above the array index that slot NETWORK_SLOTS would have,
@@ -31,9 +35,22 @@ LWI_DEVICE int64_t index_of(uint64_t word, unsigned slot) {
 }
 
 /* Calls body(row, index, is_there) for each of this thread's rows of slots. */
-template <typename Body>
-LWI_DEVICE void for_each_row(const uint64_t *groups, int level, Body body) {
+template <typename Number, typename Body>
+LWI_DEVICE void for_each_row(const sort_tiles_shared<Number> &shared, int level, Body body) {
     const unsigned thread = lwi_opaque(threadIdx.x);
+    const uint64_t *groups = shared.groups;
+    if (shared.row_step != 0) {
+        const uint64_t word = groups[thread >> level];
+        const int64_t first = index_of(word, thread);
+        const unsigned step = shared.row_step;
+        const int slots =
+            thread < unsigned(word >> GROUP_INDEX_BITS) ? shared.slots - int(thread) : 0;
+#pragma unroll
+        for (int row = 0; row < NETWORK_HELD; row++) {
+            body(row, first + uint64_t(step) * row, row * NETWORK_THREADS < slots);
+        }
+        return;
+    }
 #pragma unroll
     for (int row = 0; row < NETWORK_HELD; row++) {
         const unsigned slot = row * NETWORK_THREADS + thread;
@@ -41,6 +58,16 @@ LWI_DEVICE void for_each_row(const uint64_t *groups, int level, Body body) {
         body(row, index_of(word, thread) + row * NETWORK_THREADS,
              slot < unsigned(word >> GROUP_INDEX_BITS));
     }
+}
+
+/* `first` is the first of the tile's `groups`. */
+template <typename Number>
+LWI_DEVICE void find_regularity(const segmented_arguments &sort, int level, list_entry first,
+                                int groups, sort_tiles_shared<Number> &shared) {
+    const bool alone = level >= NETWORK_LEVEL;
+    shared.row_step = alone ? uint32_t(NETWORK_THREADS) : sort.row_step;
+    shared.slots =
+        alone ? int(lwi_min(first.length - first.skipped, NETWORK_SLOTS)) : groups << level;
 }
 
 template <typename Number>
@@ -56,6 +83,7 @@ LWI_DEVICE void describe_tile(const segmented_arguments &sort, int level, int64_
                                           lwi_min(entry.length - entry.skipped, NETWORK_SLOTS),
                                           group << (level - merges));
         if (group == 0) {
+            find_regularity(sort, level, entry, int(lwi_min(groups, entries - index)), shared);
             shared.skipped = entry.skipped;
             shared.target = sort.sides[merges % 2];
             shared.target.keys = sort.argsort && merges == 0 ? nullptr : shared.target.keys;
@@ -70,7 +98,7 @@ LWI_DEVICE void load_tile(const segmented_arguments &sort, int level,
     Number bits[NETWORK_HELD];
     with_key_bits<Number>(sort.keys, [&](auto zero) {
         const auto *keys = static_cast<const decltype(zero) *>(sort.input.keys);
-        for_each_row(shared.groups, level, [&](int row, int64_t index, bool is_there) {
+        for_each_row(shared, level, [&](int row, int64_t index, bool is_there) {
             bits[row] = is_there ? keys[index] : padding;
         });
     });
@@ -126,7 +154,7 @@ LWI_DEVICE void write_keys(const segmented_arguments &sort, int level, bool sort
     with_key_bits<Number>(sort.keys, [&](auto zero) {
         using Bits = decltype(zero);
         auto *keys = lwi_global(static_cast<Bits *>(shared.target.keys));
-        for_each_row(shared.groups, level, [&](int row, int64_t index, bool is_there) {
+        for_each_row(shared, level, [&](int row, int64_t index, bool is_there) {
             if (is_there) {
                 keys[index] = Bits(bits[row]);
             }
@@ -163,7 +191,7 @@ LWI_DEVICE void write_values(const segmented_arguments &sort, int level,
         const Unit *source = static_cast<const Unit *>(sort.input.values) + unit;
         Unit *target = lwi_global(static_cast<Unit *>(shared.target.values)) + unit;
         Unit held[NETWORK_HELD];
-        for_each_row(shared.groups, level, [&](int row, int64_t index, bool is_there) {
+        for_each_row(shared, level, [&](int row, int64_t index, bool is_there) {
             held[row] = is_there ? source[index * units] : 0;
         });
         __syncthreads();
@@ -214,7 +242,16 @@ LWI_DEVICE void sort_tile(const segmented_arguments &sort, int level,
 
 template <typename Number>
 LWI_DEVICE void sort_tiles(const segmented_arguments &sort, sort_tiles_shared<Number> &shared) {
-    for_each_tile(sort, sort.least_level, [&](int level, int64_t tile) {
+    if (blockIdx.x == 0 && threadIdx.x == 0) {
+        sort.summary->merging_tickets = 0;
+        sort.summary->merging_done = 0;
+    }
+    for_each_tile(sort, sort.least_level, blockIdx.x, [&](int level, int64_t tile) {
+        if (threadIdx.x == NETWORK_THREADS - 1 && sort.tile_bytes != 0) {
+            const int64_t begin = (tile + gridDim.x) * sort.tile_bytes;
+            lwi_prefetch_range(sort.input.keys, begin,
+                               lwi_min(begin + sort.tile_bytes, sort.key_bytes));
+        }
         describe_tile(sort, level, tile, shared);
         __syncthreads();
         sort_tile(sort, min(level, int(NETWORK_LEVEL)), shared);

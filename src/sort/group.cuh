@@ -14,8 +14,7 @@ struct group_arguments {
     tile_pass pass; /* without tasks at the first level, whose tiles are slices of the input */
     edge_table written;
     uint32_t bins;
-    uint32_t count;
-    uint32_t tile_keys;
+    row_layout rows;
     const void *dividers;
     segment *counted; /* the segments, if this level must count their bins */
 };
@@ -152,7 +151,7 @@ LWI_DEVICE void move_values(const tile_pass &pass, const tile_task &task,
     if (pass.source.values != nullptr) {
         load_tile(task, static_cast<const Value *>(pass.source.values), values, shared);
     } else {
-        const uint32_t first = task.position + first_slot<Shared::rows>();
+        const uint32_t first = task.skip + first_slot<Shared::rows>();
 #pragma unroll
         for (int row = 0; row < Shared::rows; row++) {
             values[row] = first + row * LWI_WARP;
@@ -217,7 +216,8 @@ LWI_DEVICE void group_tiles(const group_arguments &group, group_shared<Number, I
     if (*pass.by_radix != 0) {
         return;
     }
-    if (pass.tasks == nullptr) {
+    const bool one_divider = pass.tasks == nullptr && group.rows.count == 1;
+    if (one_divider) {
         fetch_divider(shared.divide, dividers[0]);
     }
     const auto fetch = [&](tile_task &task, uint32_t ticket) {
@@ -227,8 +227,10 @@ LWI_DEVICE void group_tiles(const group_arguments &group, group_shared<Number, I
         }
         task = {};
         task.tile = ticket;
-        task.position = ticket * group.tile_keys;
-        task.count = min(group.tile_keys, group.count - task.position);
+        task.segment = uint16_t(ticket / group.rows.tiles);
+        task.skip = ticket % group.rows.tiles * group.rows.tile_keys;
+        task.position = task.segment * group.rows.pitch + task.skip;
+        task.count = min(group.rows.tile_keys, group.rows.length - task.skip);
     };
     const auto draw = [&](uint32_t last) {
         return pass.tasks != nullptr ? draw_in_order(*pass.queue) : last + gridDim.x;
@@ -240,10 +242,10 @@ LWI_DEVICE void group_tiles(const group_arguments &group, group_shared<Number, I
             }
             return;
         }
+        if (!one_divider && task.kind == ORDER_KEYS) {
+            fetch_divider(shared.divide, dividers[task.segment]);
+        }
         if (task.runs != 0) {
-            if (task.kind == ORDER_KEYS) {
-                fetch_divider(shared.divide, dividers[task.segment]);
-            }
             list_runs(pass.read, task, task.skip, int(task.count), shared.list);
         }
         if (task.kind == ORDER_KEYS) {

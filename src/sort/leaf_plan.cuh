@@ -76,6 +76,26 @@ LWI_DEVICE void plan_copies(const leaf_arguments &plan, const segment &part,
     }
 }
 
+struct row_leaf_arguments {
+    row_layout rows;
+    tile_task *tasks;
+    task_queue *queue;
+};
+
+/* The kernel for rows that fit a leaf each, and so need no level. */
+LWI_DEVICE void plan_row_leaves(const row_leaf_arguments &plan, lwi_no_shared & /*shared*/) {
+    const uint32_t row = blockIdx.x * TILE_THREADS + threadIdx.x;
+    if (row < plan.rows.count) {
+        tile_task task = {};
+        task.position = row * plan.rows.pitch;
+        task.count = plan.rows.length;
+        plan.tasks[row] = task;
+    }
+    if (row == 0) {
+        *plan.queue = {plan.rows.count, 0};
+    }
+}
+
 LWI_DEVICE void plan_leaves(const leaf_arguments &plan, leaf_plan_shared &shared) {
     const segment &part = plan.segments[blockIdx.x];
     const uint32_t own = threadIdx.x;

@@ -76,7 +76,7 @@ LWI_DEVICE void sort_leaf(const tile_pass &pass, const tile_task &task,
     gather_leaf<Number>(shared.list, pass.source.keys, count, numbers);
     to_numbers(pass.format, numbers);
     const ruler<Number> rule = measure_numbers(numbers, shared.local);
-    if (pass.value_size != 0) {
+    if (pass.value_size != 0 && pass.source.values != nullptr) {
         prefetch_runs(shared.list, pass.source.values, pass.value_size, count);
     }
     const bool plain = are_plain(pass.format, rule);
@@ -88,6 +88,12 @@ LWI_DEVICE void sort_leaf(const tile_pass &pass, const tile_task &task,
         move_by_slots<Number, Number>(pass.source.keys, pass.target.keys, task, shared);
     }
     with_value_types<Item>(pass, [&](auto from, auto to) {
+        if (pass.source.values == nullptr) { /* an argsort of a whole row */
+            store_items<leaf_shared<Number, Item>::rows>(
+                static_cast<decltype(to) *>(pass.target.values) + task.position, count,
+                [&](int place) { return shared.local.words[place] & SLOT_MASK; });
+            return;
+        }
         move_by_slots<decltype(from), decltype(to)>(pass.source.values, pass.target.values, task,
                                                     shared);
     });

@@ -106,6 +106,8 @@ struct sort_plan {
 
 /* A job with the memory that it works in. */
 struct sort_work {
+    int64_t rows; /* of `count` keys, each sorted by itself; only the sample sort takes several */
+    int64_t pitch;
     sort_arrays buffers[SORT_BUFFERS];
     int64_t count;
     lw_type type;

@@ -9,6 +9,7 @@
 
 struct sample_tuning {
     static constexpr int least_bins = 4;
+    static constexpr int least_row_bins = 16;
     static constexpr int most_bins = PADDING_BIN;
     static constexpr int least_bin_keys = 1024;
     /* A leaf has room for this many mean bins, so that a sample hardly ever overfills one. */
@@ -28,6 +29,8 @@ struct sample_tuning {
 
 struct sample_shape {
     int levels; /* 0 if the radix sort should do it */
+    bool in_leaves;
+    uint32_t rows;
     uint32_t tile_keys;
     uint32_t leaf_slots;
     uint32_t most_packed;
@@ -73,19 +76,55 @@ static void shape_two_levels(int64_t count, sample_shape &shape) {
     shape.leaves = uint32_t(count / RANKED_KEYS + 2 * count / shape.most_packed + segments);
 }
 
+/* Nothing can take rows over, so none may be long enough for a segment of over MOST_RUNS tiles. */
+static void shape_rows(int64_t length, int64_t multiprocessors, int64_t most_bins, bool one_level,
+                       sample_shape &shape) {
+    using tuning = sample_tuning;
+    const int64_t rows = shape.rows;
+    const int64_t share = lwi_divide_up(rows * length, multiprocessors);
+    const int64_t tiles =
+        lwi_divide_up(length, lwi_min(shape.tile_keys, lwi_round_up(share, TILE_THREADS)));
+    shape.tile_keys = uint32_t(lwi_round_up(lwi_divide_up(length, tiles), LWI_WARP));
+    if (length <= shape.leaf_slots) {
+        shape.levels = 1;
+        shape.in_leaves = true;
+        shape.leaves = 1;
+    } else if (one_level) {
+        const int64_t bin_keys =
+            lwi_max(tuning::least_bin_keys, shape.most_packed / tuning::usual_room);
+        shape.levels = 1;
+        shape.bins[0] =
+            uint32_t(lwi_min(most_bins, lwi_max(tuning::least_row_bins, length / bin_keys)));
+        shape.tiles[0] = uint32_t(tiles);
+        shape.leaves = uint32_t(length / RANKED_KEYS + shape.bins[0]);
+    } else if (tiles <= MOST_RUNS - LWI_WARP) {
+        shape_two_levels(length, shape);
+        shape.levels = rows * shape.bins[0] <= UINT16_MAX ? shape.levels : 0;
+    }
+    shape.tiles[0] *= shape.rows;
+    shape.tiles[1] *= shape.rows;
+    shape.leaves *= shape.rows;
+}
+
 template <typename Number, typename Item>
 static sample_shape choose_shape(const lw_context *context, const sort_work &sort) {
     using tuning = sample_tuning;
     const int64_t multiprocessors = context->gpu->multiprocessors;
     const int64_t blocks = multiprocessors * TILE_RESIDENT;
     sample_shape shape = {};
+    shape.rows = uint32_t(sort.rows);
     shape.tile_keys = group_shared<Number, Item>::slots;
     shape.leaf_slots = leaf_shared<Number, Item>::slots;
     shape.bin_keys = shape.leaf_slots / tuning::usual_room;
-    shape.most_packed = uint32_t(lwi_min(shape.leaf_slots, sort.count / blocks * 3 / 2));
+    shape.most_packed =
+        uint32_t(lwi_min(shape.leaf_slots, sort.rows * sort.count / blocks * 3 / 2));
     const int64_t most_bins = lwi_min(tuning::most_bins, 2 * blocks);
     const double fullness =
         double(sort.count) * tuning::least_room / double(most_bins * shape.leaf_slots);
+    if (sort.rows > 1) {
+        shape_rows(sort.count, multiprocessors, most_bins, fullness <= 1, shape);
+        return shape;
+    }
     const bool bare_words = sizeof(Number) == 4 && sort.values.size == 0;
     if (fullness <= 1 && sort.count >= multiprocessors * tuning::least_keys) {
         shape_one_level(sort.count, multiprocessors, most_bins, shape);
@@ -118,7 +157,8 @@ static sample_workspace<Number> lay_out(const sample_shape &shape, void *memory)
             pointer = reinterpret_cast<decltype(+pointer)>(static_cast<char *>(memory) + offset);
         }
     };
-    const size_t segments = shape.levels == 2 ? 1 + shape.bins[0] : 1;
+    const size_t segments =
+        shape.in_leaves ? 0 : shape.rows * (shape.levels == 2 ? 1 + shape.bins[0] : 1);
     array(space.control, 1);
     array(space.segments, segments);
     array(space.dividers, segments);
@@ -147,18 +187,23 @@ static lw_status sort_in_levels(lw_context *context, const sort_work &sort) {
     pass.format = format;
     pass.value_size = sort.values.size;
     pass.by_radix = sort.by_radix;
-    int64_t segments = 1;
-    for (int level = 0; level < shape.levels; level++) {
+    const row_layout rows = {shape.rows, count, uint32_t(sort.pitch),
+                             uint32_t(shape.tiles[0] / sort.rows), shape.tile_keys};
+    const bool may_leave = shape.levels == 2 && rows.count == 1;
+    int64_t segments = 0;
+    for (int level = 0; level < shape.levels && !shape.in_leaves; level++) {
+        const uint32_t row_segments = level == 0 ? 1 : shape.bins[0];
+        const uint32_t first = level * rows.count;
         const bool last = level == shape.levels - 1;
         const uint32_t bins = shape.bins[level];
         const uint32_t stride = last ? shape.leaf_slots / sample_tuning::samples_per_leaf
                                      : count / (bins * sample_tuning::samples_per_segment);
-        segments = level == 0 ? 1 : shape.bins[0];
+        segments = int64_t(rows.count) * row_segments;
         LWI_TRY(launch_tiles<plan_segments<Number>>(
             context, segments,
-            {pass.source.keys, format, count, bins, stride, shape.bin_keys, shape.tile_keys,
-             shape.tiles[0], pass.read, space.tiles, space.control, sort.by_radix, !last,
-             space.segments + level, space.dividers + level}));
+            {pass.source.keys, format, rows, row_segments, bins, stride, shape.bin_keys, pass.read,
+             space.tiles, space.control, sort.by_radix, may_leave && !last, space.segments,
+             space.segments + first, space.dividers + first}));
         /* Each table is laid out for its reader. */
         const edge_table written = level == 0 ? edge_table{space.edges[0], 1, shape.tiles[0]}
                                               : edge_table{space.edges[1], bins + 1, 1};
@@ -167,8 +212,8 @@ static lw_status sort_in_levels(lw_context *context, const sort_work &sort) {
         pass.queue = &space.control->queues[level];
         LWI_TRY((launch_tiles<group_tiles<Number, Item>>(
             context, lwi_resident_blocks(context, shape.tiles[level], TILE_RESIDENT),
-            {pass, written, bins, count, shape.tile_keys, space.dividers + level,
-             last ? space.segments + level : nullptr})));
+            {pass, written, bins, rows, space.dividers + first,
+             last ? space.segments + first : nullptr})));
         pass.source = pass.target;
         pass.read = written;
     }
@@ -177,11 +222,17 @@ static lw_status sort_in_levels(lw_context *context, const sort_work &sort) {
     pass.tasks = space.leaves;
     pass.queue = &space.control->queues[LEAVES];
     const uint32_t most_ranked =
-        shape.levels == 2 ? sample_tuning::most_ranked_leaves * shape.leaf_slots : UINT32_MAX;
-    LWI_TRY(launch_tiles<plan_leaves>(
-        context, segments,
-        {space.segments + shape.levels - 1, shape.bins[shape.levels - 1], shape.leaf_slots,
-         shape.most_packed, most_ranked, space.leaves, pass.queue, sort.by_radix}));
+        may_leave ? sample_tuning::most_ranked_leaves * shape.leaf_slots : UINT32_MAX;
+    if (shape.in_leaves) {
+        LWI_TRY(launch_tiles<plan_row_leaves>(context, lwi_divide_up(rows.count, TILE_THREADS),
+                                              {rows, space.leaves, pass.queue}));
+    } else {
+        LWI_TRY(launch_tiles<plan_leaves>(context, segments,
+                                          {space.segments + size_t(shape.levels - 1) * rows.count,
+                                           shape.bins[shape.levels - 1], shape.leaf_slots,
+                                           shape.most_packed, most_ranked, space.leaves, pass.queue,
+                                           sort.by_radix}));
+    }
     return launch_tiles<sort_leaves<Number, Item>>(
         context, lwi_resident_blocks(context, shape.leaves, TILE_RESIDENT), pass);
 }
@@ -208,7 +259,8 @@ sample_sort_needs lwi_sample_sort_needs(const lw_context *context, const sort_wo
     return with_job_types(sort, [&](auto number, auto item) {
         const sample_shape shape = choose_shape<decltype(number), decltype(item)>(context, sort);
         return sample_sort_needs{
-            shape.levels, shape.levels == 0 ? 0 : lay_out<decltype(number)>(shape, nullptr).bytes};
+            shape.levels, shape.levels == 0 ? 0 : lay_out<decltype(number)>(shape, nullptr).bytes,
+            shape.in_leaves};
     });
 }
 

@@ -19,17 +19,17 @@ struct sort_control {
 struct segment_arguments {
     const void *keys;
     key_format format;
-    uint32_t count;
-    uint32_t bins;        /* the most that a divider may have */
-    uint32_t most_stride; /* of a sample, unless that would overfill shared memory */
-    uint32_t bin_keys;    /* the size that the second level aims at */
-    uint32_t tile_keys;
-    uint32_t tiles;  /* of the first level */
-    edge_table read; /* null at the first level */
+    row_layout rows;
+    uint32_t row_segments; /* 1 at the first level, and then its bins */
+    uint32_t bins;         /* the most that a divider may have */
+    uint32_t most_stride;  /* of a sample, unless that would overfill shared memory */
+    uint32_t bin_keys;     /* the size that the second level aims at */
+    edge_table read;       /* null at the first level */
     tile_task *tasks;
     sort_control *control;
     uint32_t *by_radix;
     bool may_decline;
+    const segment *whole_rows;
     segment *segments;
     void *dividers;
 };
@@ -60,6 +60,21 @@ LWI_DEVICE uint32_t samples_wanted(const segment_arguments &level, uint32_t keys
     return min(1U << (32 - __clz(int(least - 1))), uint32_t(MOST_SAMPLES));
 }
 
+LWI_DEVICE uint32_t own_row(const segment_arguments &level) {
+    return blockIdx.x / level.row_segments;
+}
+
+LWI_DEVICE uint32_t own_bin(const segment_arguments &level) {
+    return blockIdx.x % level.row_segments;
+}
+
+/* Where the block's bin starts and ends in a tile of its row. */
+LWI_DEVICE uint2 run_in(const segment_arguments &level, uint32_t tile) {
+    tile += own_row(level) * level.rows.tiles;
+    return make_uint2(edge_of(level.read, tile, own_bin(level)),
+                      edge_of(level.read, tile, own_bin(level) + 1));
+}
+
 /* The first level's tiles whose runs this warp reads. */
 struct tile_range {
     uint32_t first;
@@ -74,17 +89,17 @@ LWI_DEVICE tile_range tiles_of_warp(uint32_t tiles) {
 /* Leaves each warp's sums over its runs of the block's bin. */
 template <typename Number>
 LWI_DEVICE void measure_bin(const segment_arguments &level, segment_shared<Number> &shared) {
-    const tile_range own = tiles_of_warp(level.tiles);
+    const tile_range own = tiles_of_warp(level.rows.tiles);
     uint32_t keys = 0;
     uint32_t cost = 0;
     uint32_t before = 0;
 #pragma unroll 8
     for (uint32_t tile = own.first + lwi_lane(); tile < own.end; tile += LWI_WARP) {
-        const uint32_t begin = edge_of(level.read, tile, blockIdx.x);
-        const uint32_t length = edge_of(level.read, tile, blockIdx.x + 1) - begin;
+        const uint2 run = run_in(level, tile);
+        const uint32_t length = run.y - run.x;
         keys += length;
-        cost += max(length, least_run_cost(level.tile_keys));
-        before += begin - tile * level.tile_keys;
+        cost += max(length, least_run_cost(level.rows.tile_keys));
+        before += run.x - tile * level.rows.tile_keys - own_row(level) * level.rows.pitch;
     }
     keys = __reduce_add_sync(LWI_ALL_LANES, keys);
     cost = __reduce_add_sync(LWI_ALL_LANES, cost);
@@ -101,11 +116,9 @@ LWI_DEVICE void measure_bin(const segment_arguments &level, segment_shared<Numbe
 template <typename Number>
 LWI_DEVICE void walk_bin(const segment_arguments &level, const sample_plan &sample,
                          tile_task *tasks, segment_shared<Number> &shared) {
-    const tile_range own = tiles_of_warp(level.tiles);
+    const tile_range own = tiles_of_warp(level.rows.tiles);
     const auto read_run = [&](uint32_t tile) {
-        return tile < own.end ? make_uint2(edge_of(level.read, tile, blockIdx.x),
-                                           edge_of(level.read, tile, blockIdx.x + 1))
-                              : uint2{};
+        return tile < own.end ? run_in(level, tile) : uint2{};
     };
     uint32_t keys_before = lwi_sum_before(shared.keys, lwi_warp());
     uint32_t cost_before = lwi_sum_before(shared.costs, lwi_warp());
@@ -115,14 +128,15 @@ LWI_DEVICE void walk_bin(const segment_arguments &level, const sample_plan &samp
         const uint32_t begin = next.x;
         const uint32_t length = next.y - begin;
         next = read_run(tile + LWI_WARP);
-        const uint32_t cost = tile < own.end ? max(length, least_run_cost(level.tile_keys)) : 0;
+        const uint32_t cost =
+            tile < own.end ? max(length, least_run_cost(level.rows.tile_keys)) : 0;
         const uint32_t keys_end = keys_before + lwi_warp_scan<LW_SUM>(length);
         const uint32_t cost_end = cost_before + lwi_warp_scan<LW_SUM>(cost);
         keys_before = __shfl_sync(LWI_ALL_LANES, keys_end, LWI_WARP - 1);
         cost_before = __shfl_sync(LWI_ALL_LANES, cost_end, LWI_WARP - 1);
         const uint32_t offset = keys_end - length;
-        const uint32_t task = (cost_end - 1) / level.tile_keys;
-        const uint32_t into_run = task * level.tile_keys - (cost_end - cost);
+        const uint32_t task = (cost_end - 1) / level.rows.tile_keys;
+        const uint32_t into_run = task * level.rows.tile_keys - (cost_end - cost);
         if (into_run < cost) {
             tasks[task].first_run = tile;
             tasks[task].skip = min(into_run, length);
@@ -154,12 +168,12 @@ LWI_DEVICE void complete_tasks(const segment_arguments &level, const segment &pa
             const uint32_t first_run = tasks[own].first_run;
             task = {part.position + offset,
                     (last ? part.count : tasks[own + 1].position) - offset,
-                    first_run,
+                    first_run + own_row(level) * level.rows.tiles,
                     tasks[own].skip,
                     part.first_tile + own,
-                    uint16_t((last ? level.tiles : tasks[own + 1].first_run + 1) - first_run),
-                    uint16_t(blockIdx.x),
-                    uint16_t(blockIdx.x + 1),
+                    uint16_t((last ? level.rows.tiles : tasks[own + 1].first_run + 1) - first_run),
+                    uint16_t(own_bin(level)),
+                    uint16_t(own_bin(level) + 1),
                     uint16_t(blockIdx.x),
                     one_value ? COPY_KEYS : ORDER_KEYS};
         }
@@ -170,17 +184,16 @@ LWI_DEVICE void complete_tasks(const segment_arguments &level, const segment &pa
     }
 }
 
-/* Returns a sample of no keys if the segment needs no divider. The whole input's segment comes just
- * before those of its bins. */
+/* Returns a sample of no keys if the segment needs no divider. */
 template <typename Number>
 LWI_DEVICE sample_plan cut_bin(const segment_arguments &level, segment &part,
                                segment_shared<Number> &shared) {
     measure_bin(level, shared);
     const uint32_t count = sum_of_warps(shared.keys);
-    const uint32_t position = sum_of_warps(shared.before);
+    const uint32_t position = own_row(level) * level.rows.pitch + sum_of_warps(shared.before);
     const uint32_t cost = sum_of_warps(shared.costs);
-    const uint32_t tiles = count == 0 ? 0 : (cost - 1) / level.tile_keys + 1;
-    const bool one_value = has_one_value(level.segments[-1], blockIdx.x);
+    const uint32_t tiles = count == 0 ? 0 : (cost - 1) / level.rows.tile_keys + 1;
+    const bool one_value = has_one_value(level.whole_rows[own_row(level)], own_bin(level));
     if (threadIdx.x == 0) {
         part.position = position;
         part.count = count;
@@ -208,18 +221,24 @@ template <typename Number>
 LWI_DEVICE sample_plan open_input(const segment_arguments &level, segment &part,
                                   segment_shared<Number> &shared) {
     if (threadIdx.x == 0) {
-        part.position = 0;
-        part.count = level.count;
-        part.first_tile = 0;
-        part.tiles = level.tiles;
+        part.position = blockIdx.x * level.rows.pitch;
+        part.count = level.rows.length;
+        part.first_tile = blockIdx.x * level.rows.tiles;
+        part.tiles = level.rows.tiles;
         part.one_value = 0;
-        *level.control = {{{level.tiles, 0}, {}, {}}};
+    }
+    if (threadIdx.x == 0 && blockIdx.x == 0) {
+        *level.control = {{{gridDim.x * level.rows.tiles, 0}, {}, {}}};
+    }
+    if (threadIdx.x == 0 && level.rows.count == 1) { /* several rows bring their own word */
         *level.by_radix = 0;
     }
-    const uint32_t stride = lwi_sample_stride(level.count, samples_wanted(level, level.count));
-    const sample_plan sample = {level.bins, stride, level.count / stride};
+    const uint32_t stride =
+        lwi_sample_stride(level.rows.length, samples_wanted(level, level.rows.length));
+    const sample_plan sample = {level.bins, stride, level.rows.length / stride};
     for (uint32_t i = threadIdx.x; i < sample.count; i += TILE_THREADS) {
-        sampled(shared.dividing.sample, i) = lwi_sample_place(i, sample.stride);
+        sampled(shared.dividing.sample, i) =
+            blockIdx.x * level.rows.pitch + lwi_sample_place(i, sample.stride);
     }
     return sample;
 }
@@ -240,7 +259,8 @@ LWI_DEVICE bool suits_radix(const key_format &format, uint32_t count, const rule
 template <typename Number>
 LWI_DEVICE void plan_segments(const segment_arguments &level, segment_shared<Number> &shared) {
     const bool first_level = level.read.edges == nullptr;
-    if (!first_level && __syncthreads_or(int(lwi_load_relaxed(level.by_radix))) != 0) {
+    if ((!first_level || level.rows.count > 1) &&
+        __syncthreads_or(int(lwi_load_relaxed(level.by_radix))) != 0) {
         return;
     }
     segment &part = level.segments[blockIdx.x];

@@ -47,6 +47,7 @@ static lw_status sort_in_one_launch(lw_context *context, lwi_sort_job job) {
 
 static sort_work describe(const lwi_sort_job &job) {
     sort_work work = {};
+    work.rows = 1;
     work.count = job.count;
     work.type = job.type;
     work.order = job.order;
@@ -61,9 +62,8 @@ static sort_work describe(const lwi_sort_job &job) {
 }
 
 static lw_status allocate_buffers(lw_context *context, const lwi_sort_job &job,
-                                  size_t workspace_bytes, sort_work &work) {
+                                  size_t workspace_bytes, size_t count, sort_work &work) {
     const size_t key_size = lw_type_size(job.type);
-    const auto count = size_t(job.count);
     const bool argsort = job.sorted_keys == nullptr;
     const bool needs_spare = key_size > 1 || work.any_in_place;
     /* An argsort has no output for keys, but 64-bit indices have room for them beside 32-bit ones.
@@ -95,6 +95,29 @@ static lw_status allocate_buffers(lw_context *context, const lwi_sort_job &job,
     return LW_OK;
 }
 
+int64_t lwi_rows_sampled(const lw_context *context, const lwi_sort_job &first, int64_t rows,
+                         int64_t pitch) {
+    sort_work work = describe(first);
+    work.rows = lwi_min(rows, lwi_min(MOST_SAMPLED_ROWS, MOST_SAMPLED_EXTENT / pitch));
+    const int levels = work.rows > 1 ? lwi_sample_sort_needs(context, work).levels : 0;
+    /* A second level would keep narrow positions in the output, even between its rows. */
+    const bool spoils_gaps = levels == 2 && work.widens && pitch != first.count;
+    return levels == 0 || spoils_gaps ? 0 : work.rows;
+}
+
+lw_status lwi_sample_sort_rows(lw_context *context, const lwi_sort_job &first, int64_t rows,
+                               int64_t pitch, uint32_t *declined) {
+    sort_work work = describe(first);
+    work.rows = rows;
+    work.pitch = pitch;
+    const sample_sort_needs needs = lwi_sample_sort_needs(context, work);
+    const int64_t extent = (rows - 1) * pitch + first.count;
+    LWI_TRY(allocate_buffers(context, first, needs.workspace_bytes, needs.in_leaves ? 0 : extent,
+                             work));
+    work.by_radix = declined;
+    return lwi_sample_sort(context, work);
+}
+
 lw_status lwi_sort_cuda(lw_context *context, const void *untyped) {
     const auto &job = *static_cast<const lwi_sort_job *>(untyped);
     const int64_t blocks = lwi_min(range_tuning::most_blocks, context->gpu->multiprocessors);
@@ -108,7 +131,7 @@ lw_status lwi_sort_cuda(lw_context *context, const void *untyped) {
     const size_t radix_bytes = lwi_radix_sort_bytes(context, work);
     LWI_TRY(allocate_buffers(
         context, job, radix_bytes > sampled.workspace_bytes ? radix_bytes : sampled.workspace_bytes,
-        work));
+        job.count, work));
     if (sampled.levels == 0) {
         work.by_radix = nullptr;
     } else {

@@ -22,6 +22,15 @@ LWI_DEVICE uint32_t &edge_of(const edge_table &table, uint32_t tile, uint32_t bi
     return table.edges[tile * table.tile_stride + bin * table.bin_stride];
 }
 
+/* The input, and its tiles at the first level. A whole array is one row. */
+struct row_layout {
+    uint32_t count;
+    uint32_t length;
+    uint32_t pitch;
+    uint32_t tiles; /* in each */
+    uint32_t tile_keys;
+};
+
 enum task_kind : uint8_t {
     ORDER_KEYS, /* by bin, or fully at the end */
     COPY_KEYS,  /* which are all equal */
@@ -32,7 +41,7 @@ struct alignas(LWI_PACKET_BYTES) tile_task {
     uint32_t position; /* in the target; for RANK_KEYS, that of the whole bin */
     uint32_t count;    /* likewise */
     uint32_t first_run;
-    uint32_t skip; /* keys of the runs before the slice */
+    uint32_t skip; /* keys of the runs, or of the row, before the slice */
     uint32_t tile; /* its own number, in the table that it writes */
     uint16_t runs; /* or 0, if the keys are at `position` in the source too */
     uint16_t first_bin;

@@ -92,11 +92,20 @@ static void draw_keys(trial *t, lw_type type) {
     }
 }
 
+/* A GPU sorts long rows in other ways than short ones, and few drawn shapes have them. */
+static drawn_shape draw_long_rows(trial *t) {
+    const int64_t rows = 2 + draw_below(t, 3);
+    const int64_t length = t->count / rows;
+    const int64_t pitch = length + (one_in(t, 2) ? 0 : draw_size(t, 100));
+    note(t, " rows(%" PRId64 ", %" PRId64 ", %" PRId64 ")", rows, length, pitch);
+    return (drawn_shape){lw_rows(rows, length, pitch), NULL, (rows - 1) * pitch + length};
+}
+
 /* One whole row is the plain sort, which has its own tests. */
 static void draw_groups(trial *t) {
     parameters *p = t->parameters;
     const lw_type type = draw_type(t);
-    p->shape = draw_shape(t);
+    p->shape = t->count > 10000 && one_in(t, 3) ? draw_long_rows(t) : draw_shape(t);
     if (p->shape.offsets == NULL && p->shape.shape.groups == 1 && !one_in(t, 4)) {
         p->shape = draw_shape(t);
     }

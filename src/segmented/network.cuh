@@ -1,8 +1,8 @@
 /* A block sorts groups of 32-bit words in registers, by Batcher's networks ("Sorting networks and
  * their applications", 1968). Thread t holds the NETWORK_HELD slots from t * NETWORK_HELD on, and a
  * group is an aligned range of 2^level slots. */
-#ifndef LWI_SORT_NETWORK_CUH
-#define LWI_SORT_NETWORK_CUH
+#ifndef LWI_SEGMENTED_NETWORK_CUH
+#define LWI_SEGMENTED_NETWORK_CUH
 
 #include "cuda/launch.cuh"
 
