@@ -29,11 +29,15 @@ LWI_DEVICE T lwi_reciprocal(T number) {
     return fma(estimate, fma(-number, estimate, T(1)), estimate);
 }
 
+/* Of a normal number. */
 LWI_DEVICE double lwi_reciprocal_root(double number) {
 #ifdef LWI_SIMT
     return 1 / sqrt(number);
 #else
-    return rsqrt(number);
+    double estimate;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(number));
+    const double error = fma(-number, estimate * estimate, 1.0);
+    return fma(fma(error, 0.375, 0.5), estimate * error, estimate);
 #endif
 }
 

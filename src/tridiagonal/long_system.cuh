@@ -173,7 +173,7 @@ LWI_DEVICE bool any_has_failed(const pivoting_arguments &pivoting) {
     bool any = false;
 #pragma unroll 8
     for (uint32_t system = threadIdx.x; system < pivoting.job.systems; system += LONG_THREADS) {
-        any |= pivoting.verdicts[system] >= LWI_NEEDS_PIVOTING;
+        any |= has_failed(pivoting, system);
     }
     return __syncthreads_or(any) != 0;
 }

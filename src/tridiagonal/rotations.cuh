@@ -55,9 +55,10 @@ LWI_DEVICE row_span span_of(plain_row first, plain_row second) {
             join_residues(residues_of(first), residues_of(second))};
 }
 
-/* Clears a term of `other`, whose earlier terms are 0 like those of `pivot`. */
+/* Clears a term of `other`, whose earlier terms are 0 like those of `pivot`. Returns the
+ * reciprocal of the pivot's term, unless that is 0. */
 template <int Term>
-LWI_DEVICE void rotate(double (&pivot)[TERMS], double (&other)[TERMS]) {
+LWI_DEVICE double rotate(double (&pivot)[TERMS], double (&other)[TERMS]) {
     constexpr double tiny = 0x1p-400; /* below it, squares come near to underflow */
     const double size = fabs(pivot[Term]) + fabs(other[Term]);
     const double scale = size < tiny ? 0x1p600 : 1;
@@ -72,6 +73,7 @@ LWI_DEVICE void rotate(double (&pivot)[TERMS], double (&other)[TERMS]) {
         pivot[term] = fma(cosine, upper, sine * other[term]);
         other[term] = fma(cosine, other[term], -sine * upper);
     }
+    return inverse * scale;
 }
 
 LWI_DEVICE row_span join_spans(const row_span &first, const row_span &last, kept_equations &kept) {
@@ -90,9 +92,10 @@ LWI_DEVICE row_span join_spans(const row_span &first, const row_span &last, kept
     }
     rotate<0>(rows[0], rows[1]);
     rotate<0>(rows[2], rows[3]);
-    rotate<0>(rows[0], rows[2]);
+    double reciprocals[2];
+    reciprocals[0] = rotate<0>(rows[0], rows[2]);
     rotate<1>(rows[1], rows[3]);
-    rotate<1>(rows[1], rows[2]);
+    reciprocals[1] = rotate<1>(rows[1], rows[2]);
     constexpr double least_pivot = 0x1p-1022;
     const bool stuck = fabs(rows[0][0]) < least_pivot || fabs(rows[1][1]) < least_pivot;
     row_span joined;
@@ -101,7 +104,7 @@ LWI_DEVICE row_span join_spans(const row_span &first, const row_span &last, kept
     for (int i = 0; i < 2; i++) {
 #pragma unroll
         for (int term = i; term < TERMS; term++) {
-            kept.terms[i][term] = term == i ? 1 / rows[i][term] : rows[i][term];
+            kept.terms[i][term] = term == i ? reciprocals[i] : rows[i][term];
         }
 #pragma unroll
         for (int term = FIRST_PAIR; term < TERMS; term++) {
