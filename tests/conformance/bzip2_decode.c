@@ -399,8 +399,9 @@ static void check_trickle(const session *on, buffer file, int64_t piece) {
         REQUIRE_OK(lw_bzip2_decode(decoder, &input, false, INT64_MAX, &output, &got.report));
         assert_int_equal(got.report.ended, done + piece >= file.count);
     }
-    got.contents = (buffer){output.bytes, output.count, 0};
+    append(&got.contents, output.bytes, output.count);
     compare(&got, read_with_libbz2(&file), true);
+    free(got.contents.bytes);
     lw_bzip2_output_free(on->context, &output);
     lw_bzip2_decoder_destroy(decoder);
     free(file.bytes);
