@@ -11,8 +11,8 @@ enum {
     PLANTED_WORDS = 4096, /* by one task */
     FEW = 24,             /* shorter spans go one suffix at a time */
     LONGEST_SKIP = 1024,  /* through runs of one byte */
-    LEAST_SHARE = 512,    /* of a span, for one worker */
-    MOST_SHARE = 1 << 16, /* which stays in its cache */
+    LEAST_SHARE = 2048,   /* of a span, for one worker */
+    MOST_SHARE_BYTES = 64 << 10,
     MOST_SHARES = 32,
     TALLIES = 4
 };
@@ -114,6 +114,21 @@ static void count_share(const induction *work, span part, uint32_t *counts) {
     }
 }
 
+/* Deals a share to buckets of its own, and points `firsts` at them. Dealing straight to the true
+ * ones would have neighbouring workers pass cache lines to and fro. */
+static void stage_share(const induction *work, const share *own, char *room, char **firsts) {
+    const span part = own->part;
+    char *edges[LWI_BYTE_VALUES];
+    for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
+        firsts[byte] = room;
+        room += (int64_t)own->counts[byte] * work->sort->index_size;
+        edges[byte] = part.backward ? room : firsts[byte];
+    }
+    for (int64_t skipped = 0; skipped < part.end - part.begin; skipped += TILE) {
+        spread(work, within(part, skipped, TILE), edges);
+    }
+}
+
 /* Does a share, unless it is not there to be claimed. */
 static bool try_share(team *all, int number) {
     share *own = &all->shares[number];
@@ -127,6 +142,9 @@ static bool try_share(team *all, int number) {
     fetch(&all->work, part);
     count_share(&all->work, part, own->counts);
     set_state(own, COUNTED);
+    _Alignas(LWI_ALIGNMENT) char staged[MOST_SHARE_BYTES];
+    char *firsts[LWI_BYTE_VALUES];
+    stage_share(&all->work, own, staged, firsts);
     uint32_t earlier[LWI_BYTE_VALUES] = {0};
     for (const share *other = all->shares; other < own; other++) {
         await_state(other, COUNTED);
@@ -134,14 +152,17 @@ static bool try_share(team *all, int number) {
             earlier[byte] += other->counts[byte];
         }
     }
-    const int64_t step = (int64_t)all->work.sort->index_size * (part.backward ? -1 : 1);
-    char *own_edges[LWI_BYTE_VALUES];
-    char **edges = own->is_last ? all->later_edges : own_edges;
+    const int64_t size = all->work.sort->index_size;
+    const int64_t step = part.backward ? -size : size;
     for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
-        edges[byte] = all->work.edges[byte] + earlier[byte] * step;
-    }
-    for (int64_t skipped = 0; skipped < part.end - part.begin; skipped += TILE) {
-        spread(&all->work, within(part, skipped, TILE), edges);
+        char *near = all->work.edges[byte] + earlier[byte] * step;
+        char *far = near + own->counts[byte] * step;
+        if (near != far) {
+            memcpy(part.backward ? far : near, firsts[byte], (size_t)(own->counts[byte] * size));
+        }
+        if (own->is_last) {
+            all->later_edges[byte] = far;
+        }
     }
     set_state(own, DONE);
     return true;
@@ -164,7 +185,7 @@ static void scan_together(team *all, span whole, int share_count) {
 }
 
 static void scan(team *all, span whole) {
-    const int64_t most = (int64_t)all->size * MOST_SHARE;
+    const int64_t most = (int64_t)all->size * MOST_SHARE_BYTES / all->work.sort->index_size;
     for (int64_t done = 0; done < whole.end - whole.begin; done += most) {
         const span part = within(whole, done, most);
         const int share_count = (int)lwi_min(all->size, (part.end - part.begin) / LEAST_SHARE);
