@@ -2,7 +2,7 @@
  *
  * Blocks race for room among the drafts, and images for places in their buckets. Ranking each among
  * its bucket's members then restores their order, which costs less than one look at them by the
- * search. */
+ * search. One small system needs none of that, and takes one launch. */
 #include "particles/tally.cuh"
 
 namespace {
@@ -70,8 +70,15 @@ LWI_DEVICE void note_lattices(const lwi_particle_job &job) {
     }
 }
 
-/* Takes room for the threads' images, and returns their total, or 0 if they do not fit. */
-LWI_DEVICE uint32_t take_drafts(const lwi_particle_job &job, int64_t own, drafting_shared &shared) {
+/* Finds the images of `count` particles from `first`, one a thread, and returns their total. */
+template <int Width>
+LWI_DEVICE int64_t find_images(const lwi_particle_job &job, int64_t first, int64_t count,
+                               drafting_shared &shared) {
+    shared.found[threadIdx.x].count = 0;
+    if (threadIdx.x < count) {
+        lwi_find_images(&job, first + threadIdx.x, &shared.found[threadIdx.x], Width);
+    }
+    const int64_t own = shared.found[threadIdx.x].count;
     int64_t end = lwi_warp_scan<LW_SUM>(own);
     if (lwi_lane() == LWI_WARP - 1) {
         shared.totals[lwi_warp()] = end;
@@ -83,11 +90,17 @@ LWI_DEVICE uint32_t take_drafts(const lwi_particle_job &job, int64_t own, drafti
         total += shared.totals[warp];
     }
     shared.starts[threadIdx.x] = uint32_t(end - own);
-    if (threadIdx.x == 0) {
-        shared.first_draft = lwi_add_to(&job.tally->census.images, total);
+    return total;
+}
+
+/* The thread that found an image, after a barrier. */
+LWI_DEVICE int owner_of(uint32_t image, const drafting_shared &shared) {
+    int owner = 0;
+#pragma unroll
+    for (int step = tuning::drafting_threads / 2; step > 0; step /= 2) {
+        owner += shared.starts[owner + step] <= image ? step : 0;
     }
-    __syncthreads();
-    return shared.first_draft + total <= job.room ? uint32_t(total) : 0;
+    return owner;
 }
 
 /* A thread finds a particle's images, and then the block shares them all out. */
@@ -95,21 +108,18 @@ template <int Width>
 LWI_DEVICE void draft_images(const binning &work, drafting_shared &shared) {
     const lwi_particle_job &job = work.job;
     const int64_t first = int64_t(blockIdx.x) * work.per_block;
-    lwi_images &own = shared.found[threadIdx.x];
-    own.count = 0;
-    if (threadIdx.x < lwi_min(work.per_block, job.particles.count - first)) {
-        lwi_find_images(&job, first + threadIdx.x, &own, Width);
+    const int64_t found = find_images<Width>(
+        job, first, lwi_min(work.per_block, job.particles.count - first), shared);
+    if (threadIdx.x == 0) {
+        shared.first_draft = lwi_add_to(&job.tally->census.images, found);
     }
-    const uint32_t total = take_drafts(job, own.count, shared);
+    __syncthreads();
+    const uint32_t total = shared.first_draft + found <= job.room ? uint32_t(found) : 0;
     /* An arrival is stored a turn late, which hides the wait for it. */
     uint32_t *late = nullptr;
     uint32_t arrival = 0;
     for (uint32_t image = threadIdx.x; image < total; image += tuning::drafting_threads) {
-        int owner = 0;
-#pragma unroll
-        for (int step = tuning::drafting_threads / 2; step > 0; step /= 2) {
-            owner += shared.starts[owner + step] <= image ? step : 0;
-        }
+        const int owner = owner_of(image, shared);
         const lwi_images &images = shared.found[owner];
         const uint32_t number = image - shared.starts[owner];
         const int64_t draft = shared.first_draft + image;
@@ -128,6 +138,52 @@ LWI_DEVICE void draft_images(const binning &work, drafting_shared &shared) {
     note_lattices(job);
     if (late != nullptr) {
         *late = arrival;
+    }
+}
+
+struct small_shared {
+    drafting_shared drafting;
+    lwi_lattice lattice;
+    uint64_t flaw;
+};
+
+/* Every block prepares the lattice and finds all the images, which is quicker than more launches.
+ * It then puts its share of them straight into their slots. */
+LWI_DEVICE void bin_small_system(const binning &work, small_shared &shared) {
+    lwi_particle_job job = work.job;
+    job.lattices = &shared.lattice;
+    job.flaw = &shared.flaw;
+    if (threadIdx.x == 0) {
+        lwi_lattice lattice = {};
+        lattice.flaw = lwi_prepare_lattice(&job, 0, &lattice, LWI_NARROW);
+        shared.lattice = lattice;
+        shared.flaw = lattice.flaw != 0 ? lwi_flaw_word(lwi_flaw(lattice.flaw), 0) : 0;
+    }
+    __syncthreads();
+    lwi_tally tally = {};
+    tally.census.images = find_images<LWI_NARROW>(job, 0, job.particles.count, shared.drafting);
+    __syncthreads();
+    tally.census.flaw = shared.flaw;
+    const int64_t total = lwi_is_binned(&tally.census, job.room) ? tally.census.images : 0;
+    for (int64_t slot = blockIdx.x * tuning::drafting_threads + threadIdx.x; slot < total;
+         slot += gridDim.x * tuning::drafting_threads) {
+        const int owner = owner_of(uint32_t(slot), shared.drafting);
+        (void)lwi_draft_image(&job, owner, &shared.drafting.found[owner],
+                              uint32_t(slot) - shared.drafting.starts[owner], slot, LWI_NARROW);
+        (void)lwi_fill_slot(&job, slot, slot, LWI_NARROW);
+    }
+    if (blockIdx.x != gridDim.x - 1) {
+        return;
+    }
+    if (threadIdx.x < job.listed) {
+        job.order[threadIdx.x] = int32_t(job.first_listed + threadIdx.x);
+        job.ranks[threadIdx.x] = int32_t(threadIdx.x);
+    }
+    if (threadIdx.x == 0) {
+        *job.tally = tally;
+        *work.job.lattices = shared.lattice;
+        job.bucket_starts[0] = 0;
+        job.bucket_starts[lwi_bucket_count(&job) - 1] = uint32_t(total);
     }
 }
 
@@ -236,6 +292,12 @@ lw_status lwi_bin_images_cuda(lw_context *context, const void *untyped) {
     LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
     job.flaw = &job.tally->census.flaw;
     work.job = job;
+    if (lwi_width_of(&job) == LWI_NARROW && job.particles.systems == 1 &&
+        count <= lwi_min(tuning::drafting_threads, lwi_most_unbinned(LWI_NARROW))) {
+        const int64_t tiles = job.room / tuning::drafting_threads + 1;
+        return lwi_launch<bin_small_system, tuning::drafting_threads>(
+            context, lwi_resident_blocks(context, tiles, 1), work);
+    }
     const int64_t blocks = lwi_resident_blocks(context, INT64_MAX, tuning::drafting_blocks);
     work.per_block = int(lwi_min(tuning::drafting_threads, count / blocks + 1));
     return lwi_width_of(&job) == LWI_NARROW ? bin_images<LWI_NARROW>(context, work)
