@@ -161,9 +161,9 @@ static int count_copies(const lw_neighbor_arrays *list, int64_t row, const lw_ne
 }
 
 /* Only some ranks ask for distances. */
-lw_status neighbor_case(const setting *on) {
+static lw_status list_neighbors(const setting *on, double per_cubic_cutoff) {
     const double cell[AXES][AXES] = {{1, 0, 0}, {1.25, 1, 0}, {0.5, -0.25, 1}};
-    const double cutoff = cbrt(2.0 / (double)on->count);
+    const double cutoff = cbrt(per_cubic_cutoff / (double)on->count);
     double *points = make_points(on->count);
     lw_particles whole;
     lw_particles_init(&whole);
@@ -196,6 +196,12 @@ lw_status neighbor_case(const setting *on) {
     free_list(&expected);
     free(points);
     return status;
+}
+
+/* Few pairs go through domains, and many through copies of all the particles. */
+lw_status neighbor_case(const setting *on) {
+    const lw_status status = list_neighbors(on, 2);
+    return status == LW_OK ? list_neighbors(on, 16) : status;
 }
 
 typedef struct well {
