@@ -212,7 +212,7 @@ static void gpu_want_verdict(lw_context *context, bool wanted) {
 
 /* A verdict that is slow to come may be behind other work or a fault, so the driver takes over. */
 static lw_status gpu_await_verdict(lw_context *context) {
-    enum { MOST_LOOKS = 1 << 16 }; /* some tens of microseconds */
+    enum { MOST_LOOKS = 1 << 19 }; /* a few hundred microseconds */
     const struct lwi_gpu *gpu = context->gpu;
     for (int look = 0; gpu->verdict_state == LWI_VERDICT_PROMISED && look < MOST_LOOKS; look++) {
         if (__atomic_load_n(gpu->verdict, __ATOMIC_ACQUIRE) != 0) {
