@@ -179,6 +179,22 @@ LWI_DEVICE void prefetch_values(const tile_pass &pass, const tile_task &task,
     }
 }
 
+/* Likewise for what a task reads first. Only the smallest tiles stay there until they are used. */
+template <typename Number>
+LWI_DEVICE void prefetch_task(const tile_pass &pass, const tile_task *task) {
+    const uint32_t run = own_thread();
+    if (task == nullptr) {
+        return;
+    }
+    if (run < task->runs) {
+        lwi_prefetch(&edge_of(pass.read, task->first_run + run, task->first_bin));
+        lwi_prefetch(&edge_of(pass.read, task->first_run + run, task->end_bin));
+    } else if (run == 0 && sizeof(Number) == 4 && pass.value_size == 0) {
+        lwi_prefetch_range(pass.source.keys, task->position * int64_t(sizeof(Number)),
+                           (task->position + task->count) * int64_t(sizeof(Number)));
+    }
+}
+
 template <typename Number, typename Item>
 LWI_DEVICE void group_tile(const group_arguments &group, const tile_task &task,
                            group_shared<Number, Item> &shared) {
@@ -199,6 +215,7 @@ LWI_DEVICE void group_tile(const group_arguments &group, const tile_task &task,
     } else {
         place_in_any_order(routes, shared.places);
     }
+    prefetch_task<Number>(pass, task_after(shared.feed, task));
     Number *target = static_cast<Number *>(pass.target.keys) + task.position;
     store_staged<rows>(target, stage_items(keys, routes, target, shared), int(task.count));
     write_edges(group, task, shared.places.starts);

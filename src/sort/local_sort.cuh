@@ -17,6 +17,9 @@ enum { MOST_IN_CELL = 48, MOST_TIE_ROUNDS = 40 };
 /* A crowded cell often holds copies of one key, so only the others need sorting. */
 enum { HOPEFUL_ROUNDS = 8 };
 
+/* Stable splits on the leading bits, after which the rest are seldom out of order. */
+enum { HOPEFUL_SPLITS = 3 };
+
 /* Item is the wider of a key and a value. Rows is twice an odd number, so that threads can read
  * their own stretches of words without meeting in a bank. */
 template <typename Number, typename Item>
@@ -126,7 +129,9 @@ LWI_DEVICE void transpose_words(uint32_t longest, Shared &shared) {
         }
         own[0] = max(own[0], before);
         own[last] = min(own[last], after);
-        order_neighbours<0>(own);
+        if (rounds + 1 < longest) {
+            order_neighbours<0>(own);
+        }
     }
     write_stretch(shared.words, own);
     __syncthreads();
@@ -328,8 +333,7 @@ LWI_DEVICE bool sort_numbers(const Number (&numbers)[Shared::rows], int count,
     if (counted && whole) {
         return true;
     }
-    constexpr int hopeful_splits = sizeof(Number) == 4 ? 2 : 3;
-    int lowest_bit = max(bits_of(rule) - hopeful_splits * BIN_BITS, 0);
+    int lowest_bit = max(bits_of(rule) - HOPEFUL_SPLITS * BIN_BITS, 0);
 #pragma unroll 1
     for (;; counted = false) {
         if (!counted) {

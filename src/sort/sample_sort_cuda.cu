@@ -8,7 +8,7 @@
 #include "sort/methods.cuh"
 
 struct sample_tuning {
-    static constexpr int least_bins = 4;
+    static constexpr int least_bins = 8;
     static constexpr int least_row_bins = 16;
     static constexpr int most_bins = PADDING_BIN;
     static constexpr int least_bin_keys = 1024;

@@ -54,10 +54,12 @@ struct sample_plan {
     uint32_t count;
 };
 
-/* A power of two, which the network sorts as fast as any fewer. */
+/* For the input, a power of two, which the network sorts as fast as any fewer. Its bins are mostly
+ * even, and then all their time goes on reading the samples. */
 LWI_DEVICE uint32_t samples_wanted(const segment_arguments &level, uint32_t keys) {
     const uint32_t least = max(keys / level.most_stride, uint32_t(LEAST_SAMPLES));
-    return min(1U << (32 - __clz(int(least - 1))), uint32_t(MOST_SAMPLES));
+    const uint32_t rounded = 1U << (32 - __clz(int(least - 1)));
+    return min(level.read.edges == nullptr ? rounded : least + least / 4, uint32_t(MOST_SAMPLES));
 }
 
 LWI_DEVICE uint32_t own_row(const segment_arguments &level) {

@@ -95,6 +95,12 @@ LWI_DEVICE void for_each_task(const task_queue &queue, task_feed &feed, Draw dra
     }
 }
 
+/* The task after this one, or null. The block has awaited its copies and synchronised. */
+LWI_DEVICE const tile_task *task_after(const task_feed &feed, const tile_task &task) {
+    const int turn = &task == feed.tasks ? 1 : 0;
+    return feed.tickets[turn] == UINT32_MAX ? nullptr : &feed.tasks[turn];
+}
+
 /* Blocks take tasks in order, so that those with neighbouring runs meet in the cache. */
 LWI_DEVICE uint32_t draw_in_order(task_queue &queue) {
     return gridDim.x + atomicAdd(&queue.drawn, 1U);
