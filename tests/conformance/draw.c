@@ -111,7 +111,7 @@ drawn_shape draw_shape_or_columns(trial *t) {
         return draw_shape(t);
     }
     const int64_t columns = draw_size(t, t->count / 2 + 1);
-    const int64_t matrices = one_in(t, 2) ? 1 : draw_size(t, t->count / columns + 1);
+    const int64_t matrices = one_in(t, 2) ? 1 : draw_size(t, greatest(1, t->count / columns));
     const int64_t rows = unusually(t, 30) ? 0 : t->count / (matrices * columns);
     note(t, " columns(%" PRId64 ", %" PRId64 ", %" PRId64 ")", matrices, rows, columns);
     return (drawn_shape){lw_columns(matrices, rows, columns), NULL, matrices * rows * columns};
