@@ -67,7 +67,8 @@ static double cost_of_lists(const sizes &of, bool filtered) {
     }
     return queries <= LWI_FEW_QUERIES
                ? k * (0.6 + k / 200) * (1 + dimensions / 128)
-               : 25 + 40 * (k - 1) * fmax(1, queries * slowness / work.tiled_queries);
+               : 25 + 0.3 * dimensions +
+                     40 * (k - 1) * fmax(1, queries * slowness / work.tiled_queries);
 }
 
 enum way { BY_LISTS, BY_MATRIX, BY_TOP_K };

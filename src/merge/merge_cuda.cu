@@ -19,6 +19,7 @@ struct merge_tuning {
     /* Up to this many, several lanes find each split: that takes fewer steps but more reads. */
     static constexpr int64_t most_tiles_for_teams = 16384;
     static constexpr int team = 4;
+    static constexpr int prefetched = 3; /* tiles for each multiprocessor */
 };
 
 struct merge_arguments {
@@ -28,7 +29,7 @@ struct merge_arguments {
     int team;
     int64_t *splits; /* NULL, or a's share of the output before each tile, and of all of it */
     uint64_t *problem;
-    int resident_tiles;
+    int tiles_ahead;
 };
 
 template <typename Key, bool Pairs>
@@ -274,12 +275,12 @@ LWI_DEVICE bool merge_shared_keys(merge_tile tile, lwi_key_order order,
     return a != (last ? tile.a_count : shared.starts[threadIdx.x + 1]);
 }
 
-/* Asks for the keys of the tile that will take this one's place, so that memory works while the
+/* Asks for the keys of a tile that starts about when this one ends, so that memory works while the
  * multiprocessors merge. */
 template <typename Key>
 LWI_DEVICE void prefetch_later_tile(const merge_arguments &merge) {
     constexpr auto size = int64_t(sizeof(Key));
-    const int64_t later = int64_t(blockIdx.x) + merge.resident_tiles;
+    const int64_t later = int64_t(blockIdx.x) + merge.tiles_ahead;
     if (later + 1 >= gridDim.x) {
         return;
     }
@@ -343,7 +344,7 @@ static lw_status launch_merge(lw_context *context, const lwi_merge_job &job) {
         1,
         nullptr,
         context->gpu->problem,
-        context->gpu->multiprocessors * tuning::resident};
+        context->gpu->multiprocessors * tuning::prefetched};
     const int64_t tiles = lwi_divide_up(job.a_count + job.b_count, tuning::tile);
     if (tiles > tuning::most_unaided_tiles) {
         constexpr int threads = 64;
