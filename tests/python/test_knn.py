@@ -227,6 +227,7 @@ def test_ctrl_c_stops_a_long_search_of_small_arrays(run_script):
     stopped = run_script(
         """
         import os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
         points = np.random.default_rng(1).random((1_000_000, 2), np.float32)
         try:
             threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
