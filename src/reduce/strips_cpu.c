@@ -1,5 +1,7 @@
 #include "reduce/strips.h"
 
+#include "cpu/simd_order.h"
+
 enum { PREFETCH_BYTES = 512 };
 
 LWI_INLINE lwi_vector operands_at(lw_op op, lw_type type, uint64_t flip, const char *source) {
@@ -56,16 +58,12 @@ LWI_INLINE lwi_vector beats(lw_type type, lwi_vector a, lwi_vector b) {
     switch (type) {
     case LW_I8:
         return (lwi_vector)((lwi_i8s)a < (lwi_i8s)b);
-    case LW_I16:
-        return (lwi_vector)((lwi_i16s)a < (lwi_i16s)b);
-    case LW_I32:
-        return (lwi_vector)((lwi_i32s)a < (lwi_i32s)b);
-    case LW_I64:
-        return (lwi_vector)((lwi_i64s)a < (lwi_i64s)b);
     case LW_F32:
         return ~(lwi_vector)((lwi_f32s)a >= (lwi_f32s)b) & lwi_equal(b, b, type);
-    default:
+    case LW_F64:
         return ~(lwi_vector)((lwi_f64s)a >= (lwi_f64s)b) & lwi_equal(b, b, type);
+    default:
+        return lwi_less(a, b, type);
     }
 }
 
