@@ -72,6 +72,7 @@ static double crowding_of(const lwi_sorter *sorter, const lwi_sort_range *range,
     uint32_t bins[SAMPLES];
     int counts[BINS] = {0};
     int pairs = 0;
+    scale.clamps = true; /* the scale may be fitted to another sample */
     lwi_aim_scale(&scale, BINS, 1);
     lwi_find_buckets(sorter, range, &scale, keys, SAMPLES, bins);
     for (int sample = 0; sample < SAMPLES; sample++) {
