@@ -202,7 +202,7 @@ typedef struct py_array {
 typedef struct py_call {
     PyObject *given[ARG_COUNT]; /* NULL if left out or None; borrowed */
     bool failed;
-    bool must_wait;      /* set it if a kernel can find bad data */
+    bool must_wait;      /* set it if a kernel can find bad data, and never clear it */
     bool wants_verdict;  /* or this, if the call can say sooner that none has */
     bool may_be_long;    /* set it if small arrays can mean much work */
     bool interruptible;  /* set it if they can mean enough to watch for Ctrl-C, and no input changes
