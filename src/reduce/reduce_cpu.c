@@ -310,7 +310,7 @@ static lw_status make_room_for_pieces(lw_context *context, reduce_work *work, in
 
 static lw_status run_reductions(lw_context *context, lw_shape shape, reduction *reductions,
                                 int reduction_count) {
-    if (shape.groups == 0) {
+    if (shape.groups == 0 || reduction_count <= 0) {
         return LW_OK;
     }
     int64_t size = 1;
