@@ -4,114 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const parameter_names[ARG_COUNT] = {
-    [ARG_NONE] = "result",
-    [ARG_A] = "a",
-    [ARG_ACCUMULATE] = "accumulate",
-    [ARG_AXIS] = "axis",
-    [ARG_B] = "b",
-    [ARG_BASES] = "bases",
-    [ARG_BETA] = "beta",
-    [ARG_COSTS] = "costs",
-    [ARG_SPECTRA] = "spectra",
-    [ARG_STATE] = "state",
-    [ARG_STEP] = "step",
-    [ARG_BEGIN_BIT] = "begin_bit",
-    [ARG_BINS] = "bins",
-    [ARG_CELL] = "cell",
-    [ARG_CUTOFF] = "cutoff",
-    [ARG_C] = "c",
-    [ARG_DATA] = "data",
-    [ARG_DISTANCE] = "distance",
-    [ARG_D] = "d",
-    [ARG_HALF] = "half",
-    [ARG_INDEX_BITS] = "index_bits",
-    [ARG_I] = "i",
-    [ARG_J] = "j",
-    [ARG_COLOR_WEIGHT] = "color_weight",
-    [ARG_DIMENSIONS] = "dimensions",
-    [ARG_INDEX] = "index",
-    [ARG_MAX_DISTANCE] = "max_distance",
-    [ARG_METHOD] = "method",
-    [ARG_METRIC] = "metric",
-    [ARG_POINTS] = "points",
-    [ARG_PROBES] = "probes",
-    [ARG_RADIUS] = "radius",
-    [ARG_REPRESENTATIVES] = "representatives",
-    [ARG_PADDED] = "padded",
-    [ARG_PBC] = "pbc",
-    [ARG_POSITIONS] = "positions",
-    [ARG_QUANTITIES] = "quantities",
-    [ARG_QUERIES] = "queries",
-    [ARG_RIGHT] = "right",
-    [ARG_SHIFTS] = "shifts",
-    [ARG_SNAPSHOT] = "snapshot",
-    [ARG_TERMINATOR] = "terminator",
-    [ARG_WIDTH] = "width",
-    [ARG_AS_ARRAY] = "as_array",
-    [ARG_CODER] = "coder",
-    [ARG_CODES] = "codes",
-    [ARG_COMPRESSLEVEL] = "compresslevel",
-    [ARG_COUNTS] = "counts",
-    [ARG_LAST] = "last",
-    [ARG_LENGTHS] = "lengths",
-    [ARG_MAX_LENGTH] = "max_length",
-    [ARG_MAX_SIZE] = "max_size",
-    [ARG_ONE_STREAM] = "one_stream",
-    [ARG_WORDS] = "words",
-    [ARG_BUCKETS] = "buckets",
-    [ARG_DESCENDING] = "descending",
-    [ARG_DEVICE] = "device",
-    [ARG_END_BIT] = "end_bit",
-    [ARG_EXCLUSIVE] = "exclusive",
-    [ARG_HEAD] = "head",
-    [ARG_HEADS] = "heads",
-    [ARG_HOW_MANY] = "count",
-    [ARG_INDICES] = "indices",
-    [ARG_INITIAL] = "initial",
-    [ARG_K] = "k",
-    [ARG_KEYS] = "keys",
-    [ARG_LARGEST] = "largest",
-    [ARG_MASK] = "mask",
-    [ARG_NEXT] = "next",
-    [ARG_OFFSETS] = "offsets",
-    [ARG_OP] = "op",
-    [ARG_OUT] = "out",
-    [ARG_RANGE] = "range",
-    [ARG_RETURN_SINGULAR] = "return_singular",
-    [ARG_REVERSE] = "reverse",
-    [ARG_SPLITTERS] = "splitters",
-    [ARG_BATCHED] = "batched",
-    [ARG_ENERGY] = "energy",
-    [ARG_FACTOR] = "factor",
-    [ARG_FIRST] = "first",
-    [ARG_GRADIENT] = "gradient",
-    [ARG_GROUP] = "group",
-    [ARG_LINK] = "link",
-    [ARG_FAILED] = "failed",
-    [ARG_IDS] = "ids",
-    [ARG_MINIMIZER] = "minimizer",
-    [ARG_PAIRS] = "pairs",
-    [ARG_SEED] = "seed",
-    [ARG_SETTINGS] = "settings",
-    [ARG_STOP] = "stop",
-    [ARG_TERMS] = "terms",
-    [ARG_WEIGHTS] = "weights",
-    [ARG_X0] = "x0",
-    [ARG_Y] = "y",
-    [ARG_CONSECUTIVE] = "consecutive",
-    [ARG_LOAD] = "load",
-    [ARG_MISSING] = "missing",
-    [ARG_REPEATS] = "repeats",
-    [ARG_RETURN_COUNTS] = "return_counts",
-    [ARG_TABLE] = "table",
-    [ARG_THREADS] = "threads",
-    [ARG_TIES] = "ties",
-    [ARG_UNIQUE] = "unique",
-    [ARG_VALUE] = "value",
-    [ARG_VALUES] = "values",
-    [ARG_X] = "x",
-};
+#define NAME(constant, name) #name,
+static const char *const parameter_names[ARG_COUNT] = {"result", EACH_PARAMETER(NAME)};
 
 static PyObject *interned_names[ARG_COUNT];
 
@@ -207,39 +101,6 @@ bool lwi_py_match(const py_signature *signature, PyObject *const *arguments, Py_
         }
     }
     return true;
-}
-
-void lwi_py_fail(py_call *call, PyObject *exception, py_parameter parameter, const char *format,
-                 ...) {
-    if (call->failed) {
-        return;
-    }
-    call->failed = true;
-    va_list arguments;
-    va_start(arguments, format);
-    PyObject *message = PyUnicode_FromFormatV(format, arguments);
-    va_end(arguments);
-    if (message != NULL) {
-        PyErr_Format(exception, "%s: %U", parameter_names[parameter], message);
-        Py_DECREF(message);
-    }
-}
-
-void lwi_py_blame(py_call *call, py_parameter parameter) {
-    if (PyErr_ExceptionMatches(PyExc_Exception) && !PyErr_ExceptionMatches(PyExc_MemoryError)) {
-        const bool bad_value =
-            PyErr_ExceptionMatches(PyExc_ValueError) || PyErr_ExceptionMatches(PyExc_OverflowError);
-        PyObject *type = NULL;
-        PyObject *error = NULL;
-        PyObject *traceback = NULL;
-        PyErr_Fetch(&type, &error, &traceback);
-        PyErr_NormalizeException(&type, &error, &traceback);
-        lwi_py_fail(call, bad_value ? PyExc_ValueError : PyExc_TypeError, parameter, "%S", error);
-        Py_XDECREF(type);
-        Py_XDECREF(error);
-        Py_XDECREF(traceback);
-    }
-    call->failed = true;
 }
 
 static PyObject *argument_of(const py_call *call, py_parameter parameter) {

@@ -12,117 +12,7 @@
 #include "dlpack.h"
 #include "lanewise/context.h"
 #include "lanewise/reduce.h"
-
-/* Every function's parameters. arguments.c has their names. */
-typedef enum py_parameter {
-    ARG_NONE, /* never given */
-    ARG_A,
-    ARG_ACCUMULATE,
-    ARG_AXIS,
-    ARG_B,
-    ARG_BASES,
-    ARG_BETA,
-    ARG_COSTS,
-    ARG_SPECTRA,
-    ARG_STATE,
-    ARG_STEP,
-    ARG_BEGIN_BIT,
-    ARG_BINS,
-    ARG_C,
-    ARG_CELL,
-    ARG_CUTOFF,
-    ARG_D,
-    ARG_DATA,
-    ARG_DISTANCE,
-    ARG_HALF,
-    ARG_I,
-    ARG_INDEX_BITS,
-    ARG_J,
-    ARG_COLOR_WEIGHT,
-    ARG_DIMENSIONS,
-    ARG_INDEX,
-    ARG_MAX_DISTANCE,
-    ARG_METHOD,
-    ARG_METRIC,
-    ARG_POINTS,
-    ARG_PROBES,
-    ARG_RADIUS,
-    ARG_REPRESENTATIVES,
-    ARG_PADDED,
-    ARG_PBC,
-    ARG_POSITIONS,
-    ARG_QUANTITIES,
-    ARG_QUERIES,
-    ARG_RIGHT,
-    ARG_SHIFTS,
-    ARG_SNAPSHOT,
-    ARG_TERMINATOR,
-    ARG_WIDTH,
-    ARG_AS_ARRAY,
-    ARG_CODER,
-    ARG_CODES,
-    ARG_COMPRESSLEVEL,
-    ARG_COUNTS,
-    ARG_LAST,
-    ARG_LENGTHS,
-    ARG_MAX_LENGTH,
-    ARG_MAX_SIZE,
-    ARG_ONE_STREAM,
-    ARG_WORDS,
-    ARG_BUCKETS,
-    ARG_DESCENDING,
-    ARG_DEVICE,
-    ARG_END_BIT,
-    ARG_EXCLUSIVE,
-    ARG_HEAD,
-    ARG_HEADS,
-    ARG_HOW_MANY, /* "count" */
-    ARG_INDICES,
-    ARG_INITIAL,
-    ARG_K,
-    ARG_KEYS,
-    ARG_LARGEST,
-    ARG_MASK,
-    ARG_NEXT,
-    ARG_OFFSETS,
-    ARG_OP,
-    ARG_OUT,
-    ARG_RANGE,
-    ARG_RETURN_SINGULAR,
-    ARG_REVERSE,
-    ARG_SPLITTERS,
-    ARG_BATCHED,
-    ARG_ENERGY,
-    ARG_FACTOR,
-    ARG_FIRST,
-    ARG_GRADIENT,
-    ARG_GROUP,
-    ARG_LINK,
-    ARG_FAILED,
-    ARG_IDS,
-    ARG_MINIMIZER,
-    ARG_PAIRS,
-    ARG_SEED,
-    ARG_SETTINGS,
-    ARG_STOP,
-    ARG_TERMS,
-    ARG_WEIGHTS,
-    ARG_X0,
-    ARG_Y,
-    ARG_CONSECUTIVE,
-    ARG_LOAD,
-    ARG_MISSING,
-    ARG_REPEATS,
-    ARG_RETURN_COUNTS,
-    ARG_TABLE,
-    ARG_THREADS,
-    ARG_TIES,
-    ARG_UNIQUE,
-    ARG_VALUE,
-    ARG_VALUES,
-    ARG_X,
-    ARG_COUNT
-} py_parameter;
+#include "parameters.h"
 
 enum {
     MAX_DIMENSIONS = 32,
@@ -250,13 +140,6 @@ bool lwi_py_match(const py_signature *signature, PyObject *const *arguments, Py_
                   PyObject *keywords, PyObject **given);
 const char *lwi_py_name(py_parameter parameter);
 
-/* Raises "name: message", formatted as by PyUnicode_FromFormat, unless the call has failed. */
-void lwi_py_fail(py_call *call, PyObject *exception, py_parameter parameter, const char *format,
-                 ...);
-
-/* Fails with the pending exception, reworded to name the parameter. */
-void lwi_py_blame(py_call *call, py_parameter parameter);
-
 bool lwi_py_flag(py_call *call, py_parameter parameter);
 int64_t lwi_py_integer(py_call *call, py_parameter parameter, int64_t fallback, int64_t lowest,
                        int64_t highest);
@@ -272,6 +155,18 @@ py_move lwi_py_axis(py_call *call, const py_array *array);
 
 /* Stores an argument as an element and returns `number`, or NULL if it was not given. */
 const void *lwi_py_number(py_call *call, py_parameter parameter, int element, py_number *number);
+
+/* failures.c */
+
+/* Raises "name: message", formatted as by PyUnicode_FromFormat, unless the call has failed. */
+void lwi_py_fail(py_call *call, PyObject *exception, py_parameter parameter, const char *format,
+                 ...);
+
+/* Fails with the pending exception, reworded to name the parameter. */
+void lwi_py_blame(py_call *call, py_parameter parameter);
+
+/* Raises the library's last error, unless the status is LW_OK. */
+void lwi_py_check(py_call *call, lw_status status);
 
 /* inputs.c */
 
@@ -313,6 +208,11 @@ py_array *lwi_py_output(py_call *call, py_output wanted);
 PyObject *lwi_py_result(py_call *call, py_array *output);
 PyObject *lwi_py_results(py_call *call, py_array *const *outputs, int count);
 
+/* devices.c */
+
+/* Moves the call to the device of a table or an index. Its arrays must have been read. */
+void lwi_py_join(py_call *call, int gpu, const char *noun);
+
 /* contexts.c */
 
 /* Sets call->context and may release the GIL. If it returns true, lwi_py_end must follow. */
@@ -323,15 +223,9 @@ void lwi_py_end(py_call *call, lw_status status);
  * it, so the memory of a table or an index belongs to this one. Ask before lwi_py_begin. */
 lw_context *lwi_py_owner(py_call *call);
 
-/* Moves the call to the device of a table or an index. Its arrays must have been read. */
-void lwi_py_join(py_call *call, int gpu, const char *noun);
-
 /* A callback from the library may ask for outputs between these two. */
 void lwi_py_pause(const py_call *call);
 void lwi_py_resume(const py_call *call);
-
-/* Raises the library's last error, unless the status is LW_OK. */
-void lwi_py_check(py_call *call, lw_status status);
 
 /* A word on the call's device, for a count that nobody waits for. Ask before lwi_py_begin. */
 int64_t *lwi_py_unread_word(py_call *call);

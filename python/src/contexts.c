@@ -3,7 +3,6 @@
 #include "internal.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     TINY_BYTES = 128 << 10,         /* a CPU call on less keeps the GIL */
@@ -54,50 +53,6 @@ bool lwi_py_prepare_contexts(void) {
     lwi_py_watch_forks();
     thread_key = PyUnicode_InternFromString("lanewise.contexts");
     return thread_key != NULL;
-}
-
-/* The library's messages open with a C parameter's name. */
-static const char *translate(const char *message, const char **rest) {
-    static const char *const names[][2] = {
-        {"input:", "x:"},    {"flags:", "mask:"},        {"output:", "out:"},
-        {"sorted:", "out:"}, {"counts:", "out:"},        {"sorted_keys:", "out:"},
-        {"type:", "x:"},     {"sorted_values:", "out:"}, {"lower, upper:", "range:"},
-        {"gpu:", "device:"}, {"context:", "device:"},    {"chosen:", "representatives:"},
-    };
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        if (strncmp(message, names[i][0], strlen(names[i][0])) == 0) {
-            *rest = message + strlen(names[i][0]);
-            return names[i][1];
-        }
-    }
-    *rest = message;
-    return "";
-}
-
-void lwi_py_check(py_call *call, lw_status status) {
-    if (status == LW_OK || call->failed) {
-        return;
-    }
-    call->failed = true;
-    if (PyErr_Occurred() || (status == LW_ERROR_CANCELLED && PyErr_CheckSignals() != 0)) {
-        return;
-    }
-    PyObject *exception = status == LW_ERROR_ARGUMENT || status == LW_ERROR_DATA ? PyExc_ValueError
-                          : status == LW_ERROR_MEMORY                            ? PyExc_MemoryError
-                                                      : PyExc_RuntimeError;
-    const char *rest = NULL;
-    const char *name = translate(lw_last_error(), &rest);
-    PyErr_Format(exception, "%s%s", name, rest);
-}
-
-void lwi_py_check_gpu(py_call *call, int64_t gpu) {
-    if (gpu < 0 || gpu >= MAX_GPUS) {
-        lwi_py_fail(call, PyExc_ValueError, ARG_DEVICE, "GPU numbers are 0..%d", MAX_GPUS - 1);
-    } else if (lwi_py_cuda_is_lost()) {
-        lwi_py_fail(
-            call, PyExc_RuntimeError, ARG_DEVICE,
-            "CUDA was started before this process was forked; use the 'spawn' start method");
-    }
 }
 
 /* The library calls its allocator on the calling thread, which may have let go of the GIL. */
@@ -288,45 +243,8 @@ static gpu_state *gpu_of(py_call *call, int number) {
     return gpu;
 }
 
-/* Reads "cpu", "cuda" or "cuda:N", which is also how a torch.device prints. */
-static void apply_device_name(py_call *call, const char *name) {
-    const char *digits = strncmp(name, "cuda:", strlen("cuda:")) == 0 ? strchr(name, ':') + 1 : "";
-    const bool numbered = *digits != '\0' && digits[strspn(digits, "0123456789")] == '\0';
-    const bool cpu = strcmp(name, "cpu") == 0;
-    if (!cpu && !numbered && strcmp(name, "cuda") != 0) {
-        lwi_py_fail(call, PyExc_ValueError, ARG_DEVICE,
-                    "must be 'cpu', 'cuda' or 'cuda:N', not '%s'", name);
-        return;
-    }
-    const long number = cpu                    ? ON_HOST
-                        : numbered             ? strtol(digits, NULL, 10)
-                        : call->gpu != ON_HOST ? call->gpu
-                                               : 0;
-    if (call->gpu != ON_HOST && call->gpu != number) {
-        lwi_py_fail(call, PyExc_ValueError, ARG_DEVICE, "is '%s', but an array is on GPU %d", name,
-                    call->gpu);
-    } else if (!cpu) {
-        lwi_py_check_gpu(call, number);
-        call->gpu = call->failed ? ON_HOST : (int)number;
-    }
-}
-
-static void choose_device(py_call *call) {
-    if (call->failed || call->given[ARG_DEVICE] == NULL) {
-        return;
-    }
-    PyObject *text = PyObject_Str(call->given[ARG_DEVICE]);
-    const char *name = text != NULL ? PyUnicode_AsUTF8AndSize(text, NULL) : NULL;
-    if (name != NULL) {
-        apply_device_name(call, name);
-    } else {
-        lwi_py_blame(call, ARG_DEVICE);
-    }
-    Py_XDECREF(text);
-}
-
 int64_t *lwi_py_unread_word(py_call *call) {
-    choose_device(call);
+    lwi_py_choose_device(call);
     if (call->gpu == ON_HOST) {
         return thread_of(call) != NULL ? &call->thread->unread_word : NULL;
     }
@@ -339,7 +257,7 @@ int64_t *lwi_py_unread_word(py_call *call) {
 
 lw_context *lwi_py_owner(py_call *call) {
     static lw_context *owners[1 + MAX_GPUS]; /* the GIL guards it */
-    choose_device(call);
+    lwi_py_choose_device(call);
     if (call->failed) {
         return NULL;
     }
@@ -352,16 +270,6 @@ lw_context *lwi_py_owner(py_call *call) {
         lwi_py_check(call, lw_context_create(&options, owner));
     }
     return *owner;
-}
-
-void lwi_py_join(py_call *call, int gpu, const char *noun) {
-    if (call->gpu != ON_HOST && call->gpu != gpu) {
-        lwi_py_fail(call, PyExc_ValueError, ARG_DEVICE, "an array is on GPU %d, and the %s is not",
-                    call->gpu, noun);
-    } else if (gpu != ON_HOST) {
-        lwi_py_check_gpu(call, gpu);
-        call->gpu = gpu;
-    }
 }
 
 static void watch_for_interrupt(py_call *call) {
@@ -416,7 +324,7 @@ static bool begin_on_gpu(py_call *call) {
 }
 
 bool lwi_py_begin(py_call *call) {
-    choose_device(call);
+    lwi_py_choose_device(call);
     return !call->failed && (call->gpu == ON_HOST ? begin_on_cpu(call) : begin_on_gpu(call));
 }
 

@@ -1,5 +1,5 @@
-/* GPU memory for tables and indexes. The driver takes longer to allocate and free an index than
- * the GPU takes to build and search it, so the blocks of a deleted one are kept for the next. */
+/* GPU memory from the driver. That takes longer to allocate and free an index than the GPU takes to
+ * build and search it, so the blocks of a deleted table or index are kept for the next. */
 #include "memory.h"
 
 #include <pthread.h>
@@ -19,6 +19,13 @@ typedef struct gpu_block {
     struct gpu_block *next;
 } gpu_block;
 
+static struct {
+    pthread_mutex_t lock;
+    lw_context *contexts[MAX_GPUS];
+    bool used;
+    bool lost;
+} cuda = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
 /* Both lists start with the newest. */
 static struct {
     pthread_mutex_t lock;
@@ -27,6 +34,41 @@ static struct {
 } blocks = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local bool keeping;
+
+lw_status lwi_py_gpu_allocate(int gpu, size_t bytes, void **memory) {
+    lw_context_options options;
+    lw_context_options_init(&options);
+    options.device = LW_DEVICE_CUDA;
+    options.gpu = gpu;
+    pthread_mutex_lock(&cuda.lock);
+    lw_context **context = &cuda.contexts[gpu];
+    lw_status status = *context != NULL ? LW_OK : lw_context_create(&options, context);
+    if (status == LW_OK) {
+        status = lw_allocate(*context, bytes, memory);
+    }
+    pthread_mutex_unlock(&cuda.lock);
+    return status;
+}
+
+void lwi_py_gpu_free(int gpu, void *memory) {
+    if (!cuda.lost) {
+        pthread_mutex_lock(&cuda.lock);
+        lw_free(cuda.contexts[gpu], memory);
+        pthread_mutex_unlock(&cuda.lock);
+    }
+}
+
+void lwi_py_note_cuda(void) {
+    cuda.used = true;
+}
+
+void lwi_py_note_fork(void) {
+    cuda.lost = cuda.used;
+}
+
+bool lwi_py_cuda_is_lost(void) {
+    return cuda.lost;
+}
 
 static gpu_block *unlink_block(gpu_block **link) {
     gpu_block *found = *link;

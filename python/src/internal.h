@@ -77,12 +77,17 @@ void lwi_py_move_axis(int64_t *values, py_move move);
 
 bool lwi_py_prepare_outputs(void);
 
-/* contexts.c */
-
-bool lwi_py_prepare_contexts(void);
+/* devices.c */
 
 /* Fails unless this process can use that GPU's number. */
 void lwi_py_check_gpu(py_call *call, int64_t gpu);
+
+/* Applies the `device` argument. */
+void lwi_py_choose_device(py_call *call);
+
+/* contexts.c */
+
+bool lwi_py_prepare_contexts(void);
 
 /* This thread's context on a GPU or ON_HOST, or NULL if the call has failed. */
 lw_context *lwi_py_context(py_call *call, int gpu);

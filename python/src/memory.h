@@ -26,6 +26,7 @@ void lwi_py_release_spare_gpu_blocks(void);
 
 /* Notes that this process uses CUDA, which is then lost to any child that it forks. */
 void lwi_py_note_cuda(void);
+void lwi_py_note_fork(void);
 bool lwi_py_cuda_is_lost(void);
 
 void lwi_py_watch_forks(void);

@@ -1,3 +1,4 @@
+/* Host memory for results and scratch. */
 #include "memory.h"
 
 #include "core/host_memory.h"
@@ -34,13 +35,6 @@ static struct {
     block *newest;
     bool sweeping;
 } spare = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static struct {
-    pthread_mutex_t lock;
-    lw_context *contexts[MAX_GPUS];
-    bool used;
-    bool lost;
-} cuda = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static atomic_size_t mapped_in_all;
 
@@ -200,39 +194,8 @@ size_t lwi_py_block_bytes(const void *memory) {
     return ((const block *)memory - 1)->bytes;
 }
 
-lw_status lwi_py_gpu_allocate(int gpu, size_t bytes, void **memory) {
-    lw_context_options options;
-    lw_context_options_init(&options);
-    options.device = LW_DEVICE_CUDA;
-    options.gpu = gpu;
-    pthread_mutex_lock(&cuda.lock);
-    lw_context **context = &cuda.contexts[gpu];
-    lw_status status = *context != NULL ? LW_OK : lw_context_create(&options, context);
-    if (status == LW_OK) {
-        status = lw_allocate(*context, bytes, memory);
-    }
-    pthread_mutex_unlock(&cuda.lock);
-    return status;
-}
-
-void lwi_py_gpu_free(int gpu, void *memory) {
-    if (!cuda.lost) {
-        pthread_mutex_lock(&cuda.lock);
-        lw_free(cuda.contexts[gpu], memory);
-        pthread_mutex_unlock(&cuda.lock);
-    }
-}
-
-void lwi_py_note_cuda(void) {
-    cuda.used = true;
-}
-
-bool lwi_py_cuda_is_lost(void) {
-    return cuda.lost;
-}
-
 static void start_child(void) {
-    cuda.lost = cuda.used;
+    lwi_py_note_fork();
     spare.sweeping = false;
     unlock_spare();
     trim_spare(0);
