@@ -1,7 +1,7 @@
 /* Blocks on a GPU. The host's threads read their headers, and do the chores while kernels run. */
 #include "bzip2/crc.h"
 #include "bzip2/dec_runs.cuh"
-#include "cuda/layout.cuh"
+#include "core/layout.h"
 #include "mtf/mtf.h"
 #include "text/unbwt.h"
 
@@ -40,20 +40,21 @@ lw_status upload(lw_context *context, const lwi_open_job &job, const prepared *h
     const int64_t count = job.count;
     uint8_t *input = nullptr;
     uint8_t *copy = nullptr;
-    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
-        array(input, bytes + INPUT_PADDING);
-        array(copy, int64_t(prepared_bytes(job.count)));
-        array(plan.group_starts, count);
-        array(plan.group_counts, count);
-        array(plan.stops, count);
-        array(plan.ranks, count * SYMBOL_PITCH);
-        array(plan.digits, count * SYMBOL_PITCH);
-        array(plan.symbol_counts, count);
-        array(plan.chunk_lengths, count * CHUNKS);
-        array(plan.last_bytes, count * LWI_TEXT_PITCH);
-        array(plan.lengths, count);
-        array(plan.rows, count);
-    }));
+    const lwi_array_part parts[] = {
+        LWI_PART(input, bytes + INPUT_PADDING),
+        LWI_PART(copy, int64_t(prepared_bytes(job.count))),
+        LWI_PART(plan.group_starts, count),
+        LWI_PART(plan.group_counts, count),
+        LWI_PART(plan.stops, count),
+        LWI_PART(plan.ranks, count * SYMBOL_PITCH),
+        LWI_PART(plan.digits, count * SYMBOL_PITCH),
+        LWI_PART(plan.symbol_counts, count),
+        LWI_PART(plan.chunk_lengths, count * CHUNKS),
+        LWI_PART(plan.last_bytes, count * LWI_TEXT_PITCH),
+        LWI_PART(plan.lengths, count),
+        LWI_PART(plan.rows, count),
+    };
+    LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
     plan.input = reinterpret_cast<const uint32_t *>(input);
     plan.input_start = begin * 8;
     plan.candidates = reinterpret_cast<lwi_candidate *>(copy);
@@ -127,11 +128,12 @@ lw_status lwi_bzip2_expand_cuda(lw_context *context, const void *untyped) {
         plan.chosen[i] = uint8_t(job.chosen[i]);
     }
     uint32_t *crcs = nullptr;
-    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
-        array(plan.output, job.offsets[job.count]);
-        array(plan.device_offsets, job.count + 1);
-        array(crcs, job.count);
-    }));
+    const lwi_array_part parts[] = {
+        LWI_PART(plan.output, job.offsets[job.count]),
+        LWI_PART(plan.device_offsets, job.count + 1),
+        LWI_PART(crcs, job.count),
+    };
+    LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
     LWI_TRY((lwi_launch<expand_texts, CHUNK_THREADS>(
         context, int64_t(job.count) * CHUNKS / CHUNK_WARPS, plan)));
     LWI_TRY(lwi_bzip2_crc_cuda(context, plan.output, plan.device_offsets, job.count, crcs));

@@ -283,15 +283,16 @@ lw_status lwi_bzip2_code_cuda(lw_context *context, int level, const lwi_bzip2_bl
     arguments.first_bit = uint32_t(*end);
     arguments.stream_crc = *stream_crc;
     arguments.mailbox = gpu->mailbox;
-    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
-        array(arguments.bytes, blocks.length + SHARE);
-        array(arguments.tile_symbols, count * arguments.tiles);
-        array(arguments.rows, count);
-        array(arguments.lists, count * LWI_MTF_LIST_BYTES);
-        array(arguments.symbols, count * arguments.symbol_pitch);
-        array(arguments.plans, count);
-        array(arguments.bits, count);
-    }));
+    const lwi_array_part parts[] = {
+        LWI_PART(arguments.bytes, blocks.length + SHARE),
+        LWI_PART(arguments.tile_symbols, count * arguments.tiles),
+        LWI_PART(arguments.rows, count),
+        LWI_PART(arguments.lists, count * LWI_MTF_LIST_BYTES),
+        LWI_PART(arguments.symbols, count * arguments.symbol_pitch),
+        LWI_PART(arguments.plans, count),
+        LWI_PART(arguments.bits, count),
+    };
+    LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
     LWI_TRY(transform(context, arguments, longest));
     LWI_TRY_CUDA(
         cudaMemsetAsync(output, 0, lwi_bzip2_packed_bound(level, blocks.length), gpu->stream));

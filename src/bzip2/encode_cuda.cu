@@ -202,13 +202,14 @@ lw_status take_memory(pipeline *line) {
         int32_t(LWI_BZIP2_WINDOW_MARGIN + lwi_round_up(most_kept, LWI_GPU_ALIGNMENT));
     const int64_t packed =
         lwi_bzip2_packed_bound(level, lwi_bzip2_window_bound(level, most_kept, line->window_bytes));
-    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
-        for (int i = 0; i < (alone ? 1 : 2); i++) {
-            window_buffer &buffer = line->buffers[i];
-            array(buffer.input, line->fresh_begin + line->window_bytes + LWI_BZIP2_WINDOW_MARGIN);
-            array(buffer.output, packed);
-        }
-    }));
+    const int64_t input_bytes = line->fresh_begin + line->window_bytes + LWI_BZIP2_WINDOW_MARGIN;
+    const lwi_array_part parts[] = {
+        LWI_PART(line->buffers[0].input, input_bytes),
+        LWI_PART(line->buffers[0].output, packed),
+        LWI_PART(line->buffers[1].input, input_bytes),
+        LWI_PART(line->buffers[1].output, packed),
+    };
+    LWI_TRY(lwi_scratch_parts(context, parts, alone ? 2 : 4));
     for (window_buffer &buffer : line->buffers) {
         buffer.window = {buffer.input, line->fresh_begin, 0, false};
     }

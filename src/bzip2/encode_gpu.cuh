@@ -3,7 +3,7 @@
 #define LWI_BZIP2_ENCODE_GPU_CUH
 
 #include "bzip2/encode.h"
-#include "cuda/layout.cuh"
+#include "core/layout.h"
 
 /* The memory this far around a window is read, and ignored. */
 enum { LWI_BZIP2_WINDOW_MARGIN = 16 << 10 };

@@ -194,15 +194,16 @@ lw_status lwi_bzip2_cut_cuda(lw_context *context, int level, const lwi_bzip2_win
     runs.candidate_pitch = uint32_t(most_blocks * OVERSHOOT + 1);
     runs.mailbox = gpu->mailbox;
     const int64_t candidates = most_blocks * runs.candidate_pitch;
-    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
-        array(runs.code, bound);
-        array(runs.last_heads, tiles);
-        array(runs.tile_lengths, tiles);
-        array(runs.candidates, candidates);
-        array(runs.offsets, most_blocks + 1);
-        array(runs.input_offsets, most_blocks + 1);
-        array(blocks->crcs, most_blocks);
-    }));
+    const lwi_array_part parts[] = {
+        LWI_PART(runs.code, bound),
+        LWI_PART(runs.last_heads, tiles),
+        LWI_PART(runs.tile_lengths, tiles),
+        LWI_PART(runs.candidates, candidates),
+        LWI_PART(runs.offsets, most_blocks + 1),
+        LWI_PART(runs.input_offsets, most_blocks + 1),
+        LWI_PART(blocks->crcs, most_blocks),
+    };
+    LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
     LWI_TRY_CUDA(cudaMemsetAsync(runs.candidates, 0, candidates * sizeof(uint32_t), gpu->stream));
     LWI_TRY((lwi_launch<heads_kernel, TEAM_SIZE, RESIDENT>(context, tiles, runs)));
     LWI_TRY((lwi_launch<measure_kernel, TEAM_SIZE, RESIDENT>(context, tiles, runs)));

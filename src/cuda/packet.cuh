@@ -47,6 +47,19 @@ static __host__ __device__ __forceinline__ To lwi_bit_cast(From from) {
     return to;
 }
 
+/* A value with `change` applied to each of its 32-bit words, as shuffles need. */
+template <typename T, typename Change>
+LWI_DEVICE T lwi_by_words(T value, const Change &change) {
+    static_assert(sizeof(T) % sizeof(uint32_t) == 0);
+    uint32_t words[sizeof(T) / sizeof(uint32_t)];
+    memcpy(words, &value, sizeof value);
+    for (uint32_t &word : words) {
+        word = change(word);
+    }
+    memcpy(static_cast<void *>(&value), words, sizeof value);
+    return value;
+}
+
 static __host__ __device__ __forceinline__ bool lwi_is_aligned(const void *memory, size_t bytes) {
     return (reinterpret_cast<uintptr_t>(memory) & (bytes - 1)) == 0;
 }

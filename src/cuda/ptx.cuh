@@ -1,4 +1,5 @@
-/* All the library's inline PTX, each piece with a plain twin for the SIMT stand-in. */
+/* Inline PTX, each piece with a plain twin for the SIMT stand-in. The ptx_*.cuh files hold the
+ * families that few kernels need. */
 #ifndef LWI_PTX_CUH
 #define LWI_PTX_CUH
 
@@ -80,6 +81,20 @@ LWI_DEVICE void lwi_copy_to_shared(void *target, const void *source) {
 #endif
 }
 
+/* The same for 4 or 8 bytes. */
+template <typename Word>
+LWI_DEVICE void lwi_copy_word_to_shared(Word *target, const Word *source) {
+#ifdef LWI_SIMT
+    *target = *source;
+#else
+    const auto address = uint32_t(__cvta_generic_to_shared(target));
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
+                 :
+                 : "r"(address), "l"(source), "n"(sizeof(Word))
+                 : "memory");
+#endif
+}
+
 LWI_DEVICE void lwi_await_copies() {
 #ifndef LWI_SIMT
     asm volatile("cp.async.wait_all;" : : : "memory");
@@ -93,6 +108,23 @@ LWI_DEVICE T *lwi_global(T *pointer) {
     __builtin_assume(__isGlobal(pointer));
 #endif
     return pointer;
+}
+
+/* The lanes of a whole warp that have a bit set. In this form, one instruction tests all the bits
+ * of several votes. */
+LWI_DEVICE unsigned lwi_lanes_with_bit(unsigned word, int bit) {
+#ifdef LWI_SIMT
+    return __ballot_sync(LWI_ALL_LANES, word >> bit & 1);
+#else
+    unsigned lanes;
+    asm volatile("{ .reg .pred p;\n"
+                 "and.b32 %0, %1, %2;\n"
+                 "setp.ne.u32 p, %0, 0;\n"
+                 "vote.sync.ballot.b32 %0, p, 0xffffffff; }"
+                 : "=&r"(lanes)
+                 : "r"(word), "r"(1U << bit));
+    return lanes;
+#endif
 }
 
 /* The lanes of a whole warp whose lowest Bits equal this lane's. Eight votes beat the match
@@ -124,8 +156,21 @@ LWI_DEVICE unsigned lwi_lanes_with_byte(unsigned byte) {
 #endif
 }
 
-/* Stops the compiler from seeing how a value was made, where that knowledge would cost registers.
- */
+/* Takes 1 from `count` if a < b, by the borrow of a subtraction. The compiler would select. */
+LWI_DEVICE void lwi_drop_if_less(int &count, uint64_t a, uint64_t b) {
+#ifdef LWI_SIMT
+    count -= a < b ? 1 : 0;
+#else
+    asm("{ .reg .b32 unused;\n"
+        "sub.cc.u32 unused, %1, %3;\n"
+        "subc.cc.u32 unused, %2, %4;\n"
+        "subc.s32 %0, %0, 0; }"
+        : "+r"(count)
+        : "r"(uint32_t(a)), "r"(uint32_t(a >> 32)), "r"(uint32_t(b)), "r"(uint32_t(b >> 32)));
+#endif
+}
+
+/* Hides how a value was made from the compiler, where that knowledge would cost registers. */
 template <typename Word>
 LWI_DEVICE Word lwi_opaque(Word word) {
 #ifndef LWI_SIMT

@@ -10,20 +10,14 @@ LWI_DEVICE unsigned lwi_lanes_below() {
 
 template <typename T>
 LWI_DEVICE T lwi_shuffle_up(T value, int distance) {
-    auto words = lwi_bit_cast<lwi_packet<uint32_t, sizeof(T) / sizeof(uint32_t)>>(value);
-    for (uint32_t &word : words.items) {
-        word = __shfl_up_sync(LWI_ALL_LANES, word, distance);
-    }
-    return lwi_bit_cast<T>(words);
+    return lwi_by_words(
+        value, [=](uint32_t word) { return __shfl_up_sync(LWI_ALL_LANES, word, distance); });
 }
 
 template <typename T>
 LWI_DEVICE T lwi_shuffle(T value, int lane) {
-    auto words = lwi_bit_cast<lwi_packet<uint32_t, sizeof(T) / sizeof(uint32_t)>>(value);
-    for (uint32_t &word : words.items) {
-        word = __shfl_sync(LWI_ALL_LANES, word, lane);
-    }
-    return lwi_bit_cast<T>(words);
+    return lwi_by_words(value,
+                        [=](uint32_t word) { return __shfl_sync(LWI_ALL_LANES, word, lane); });
 }
 
 /* Combines the values of this lane and of up to `reach` lanes before it. */

@@ -1,5 +1,5 @@
 /* The list of pieces is ranked in the same way, until one block can finish by pointer jumping. */
-#include "cuda/layout.cuh"
+#include "core/layout.h"
 #include "cuda/packet.cuh"
 #include "cuda/ptx.cuh"
 #include "listrank/trace.cuh"
@@ -198,8 +198,8 @@ lw_status rank_level(lw_context *context, list_level<Word> level) {
 
 template <typename Word>
 lw_status rank_by_marking(lw_context *context, list_level<Word> level) {
-    LWI_TRY(lwi_scratch_arrays(context,
-                               [&](auto array) { array(level.nodes, nodes_from(level.count)); }));
+    const lwi_array_part nodes = LWI_PART(level.nodes, nodes_from(level.count));
+    LWI_TRY(lwi_scratch_parts(context, &nodes, 1));
     LWI_TRY((lwi_launch<copy_links<Word>, THREADS>(
         context, lwi_divide_up(level.count, THREADS * ITEMS), level)));
     return rank_level(context, level);
@@ -220,11 +220,12 @@ lw_status rank_by_tracing(lw_context *context, const list_level<Word> &original)
     const int64_t walkers =
         lwi_resident_blocks(context, lwi_divide_up(trace.runs, TRACE_THREADS), TRACE_RESIDENT);
     trace.share = lwi_divide_up(trace.runs, walkers);
-    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
-        array(trace.records, count);
-        array(trace.tallies, 1);
-        array(level.pieces, nodes_from(pieces));
-    }));
+    const lwi_array_part parts[] = {
+        LWI_PART(trace.records, count),
+        LWI_PART(trace.tallies, 1),
+        LWI_PART(level.pieces, nodes_from(pieces)),
+    };
+    LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
     level.unsound = &trace.tallies->unsound;
     LWI_TRY((lwi_launch<prepare_trace<Word>, TRACE_THREADS>(
         context, lwi_divide_up(trace.spare_pieces, TRACE_THREADS), trace)));

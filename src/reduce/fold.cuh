@@ -207,14 +207,11 @@ LWI_DEVICE typename Reducer::partial lwi_fold(const Reducer &reducer, int64_t ex
  * calls it. */
 template <typename Reducer>
 LWI_DEVICE typename Reducer::partial lwi_merge_lanes(typename Reducer::partial mine, int threads) {
-    using partial = typename Reducer::partial;
     for (int distance = 1; distance < threads; distance *= 2) {
-        auto words = lwi_bit_cast<lwi_packet<uint32_t>>(lwi_to_slot(mine));
-#pragma unroll
-        for (size_t i = 0; i < sizeof(partial) / sizeof(uint32_t); i++) {
-            words.items[i] = __shfl_xor_sync(LWI_ALL_LANES, words.items[i], distance);
-        }
-        mine = Reducer::merge(mine, lwi_bit_cast<partial>(words));
+        const auto swap = [=](uint32_t word) {
+            return __shfl_xor_sync(LWI_ALL_LANES, word, distance);
+        };
+        mine = Reducer::merge(mine, lwi_by_words(mine, swap));
     }
     return mine;
 }

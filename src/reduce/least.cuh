@@ -35,7 +35,6 @@ LWI_DEVICE lwi_promoted<T> lwi_least(lwi_packet<T> packet) {
         uint32_t halves = ~0U;
 #pragma unroll
         for (const uint32_t word : words.items) {
-
             halves = __vminu2(halves, sizeof(T) == 1 ? __vminu2(word, word << 8) : word);
         }
         return min(halves, halves << 16) >> (32 - 8 * sizeof(T));

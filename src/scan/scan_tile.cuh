@@ -7,7 +7,6 @@
 
 #include "cuda/packet.cuh"
 #include "cuda/ptx.cuh"
-#include "cuda/ptx_copy.cuh"
 
 enum { SCAN_MOST_PACKETS = 9 }; /* for each lane */
 

@@ -2,8 +2,8 @@
 #ifndef LWI_SPLIT_FEW_CUH
 #define LWI_SPLIT_FEW_CUH
 
+#include "cuda/ptx.cuh"
 #include "cuda/ptx_bulk.cuh"
-#include "cuda/ptx_vote.cuh"
 #include "split/tile.cuh"
 
 /* A run starts at the same place in a grain of items here as in the output, so that its whole

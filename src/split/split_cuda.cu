@@ -4,7 +4,7 @@
  * another. It groups the tile by bucket in shared memory and writes it out as runs. Buckets that
  * are not just bits of the keys come from the first kernel as bytes, so one kernel serves every
  * mapper. */
-#include "cuda/layout.cuh"
+#include "core/layout.h"
 #include "lanewise/scan.h"
 #include "split/count.cuh"
 #include "split/few.cuh"
@@ -118,20 +118,19 @@ static void add_columns(multisplit_arguments &split, size_t size, const void *so
 static lw_status allocate(lw_context *context, int64_t tiles, int tile,
                           multisplit_arguments &split) {
     const lwi_mapper &mapper = split.job.mapper;
-    uint64_t *splitters = nullptr;
-    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
-        if (mapper.buckets > MANY_BUCKETS) {
-            array(split.ids, 2 * tiles * tile);
-            array(splitters, mapper.kind == LW_BY_SPLITTERS ? mapper.buckets : 0);
-            return;
-        }
-        array(split.table, tiles * mapper.buckets);
-        if (mapper.kind != LW_BY_BITS) {
-            array(split.packed_ids, tiles * tile / PACKET_ROWS);
-        }
-    }));
-    split.splitters = splitters;
-    return LW_OK;
+    if (mapper.buckets > MANY_BUCKETS) {
+        const int64_t splitters = mapper.kind == LW_BY_SPLITTERS ? mapper.buckets : 0;
+        const lwi_array_part parts[] = {
+            LWI_PART(split.ids, 2 * tiles * tile),
+            {&split.splitters, splitters * int64_t(sizeof(uint64_t))},
+        };
+        return lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts));
+    }
+    const lwi_array_part parts[] = {
+        LWI_PART(split.table, tiles * mapper.buckets),
+        LWI_PART(split.packed_ids, tiles * tile / PACKET_ROWS),
+    };
+    return lwi_scratch_parts(context, parts, mapper.kind == LW_BY_BITS ? 1 : 2);
 }
 
 template <int Threads, typename Number>

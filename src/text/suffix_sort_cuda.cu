@@ -6,7 +6,7 @@
  *
  * Suffixes, and blocks whose comparisons would cost too much, go on by prefix doubling over the
  * groups that are still tied (Larsson and Sadakane, 2007), so no input takes more than n log n. */
-#include "cuda/layout.cuh"
+#include "core/layout.h"
 #include "reduce/segments.h"
 #include "scan/scan.h"
 #include "text/buckets.cuh"
@@ -247,26 +247,29 @@ static lw_status allocate(sort_run &run) {
     const int64_t words = sort.wide ? 2 * sort.slots : sort.slots;
     group_list *const lists[LISTS] = {&sort.current, &sort.next, &sort.waiting};
     uint32_t *order = nullptr;
-    LWI_TRY(lwi_scratch_arrays(run.context, [&](auto array) {
-        array(sort.progress, 1);
-        array(sort.states, sort.shape.groups);
-        array(sort.marks, sort.slots);
-        array(sort.buckets, sort.slots); /* Those before this one start as zeros. */
-        array(sort.notes, words);
-        array(sort.next_notes, words);
-        array(order, sort.rotates ? words : 0);
-        array(sort.breaks, sort.rotates ? break_cells(sort) : 0);
-        array(sort.next_breaks, sort.rotates ? break_cells(sort) : 0);
-        array(sort.splitters, splitters);
-        array(sort.cursors, 2 * splitters);
-        array(sort.bucket_heads, 2 * splitters);
-        array(sort.spans, lwi_divide_up(sort.slots, sort.window_slots));
-        array(sort.queue, 1);
-        for (group_list *list : lists) {
-            array(list->groups, groups);
-            array(list->owners, chunks);
-        }
-    }));
+    const lwi_array_part parts[] = {
+        LWI_PART(sort.progress, 1),
+        LWI_PART(sort.states, sort.shape.groups),
+        LWI_PART(sort.marks, sort.slots),
+        LWI_PART(sort.buckets, sort.slots), /* Those before this one start as zeros. */
+        LWI_PART(sort.notes, words),
+        LWI_PART(sort.next_notes, words),
+        LWI_PART(order, sort.rotates ? words : 0),
+        LWI_PART(sort.breaks, sort.rotates ? break_cells(sort) : 0),
+        LWI_PART(sort.next_breaks, sort.rotates ? break_cells(sort) : 0),
+        LWI_PART(sort.splitters, splitters),
+        LWI_PART(sort.cursors, 2 * splitters),
+        LWI_PART(sort.bucket_heads, 2 * splitters),
+        LWI_PART(sort.spans, lwi_divide_up(sort.slots, sort.window_slots)),
+        LWI_PART(sort.queue, 1),
+        LWI_PART(sort.current.groups, groups),
+        LWI_PART(sort.current.owners, chunks),
+        LWI_PART(sort.next.groups, groups),
+        LWI_PART(sort.next.owners, chunks),
+        LWI_PART(sort.waiting.groups, groups),
+        LWI_PART(sort.waiting.owners, chunks),
+    };
+    LWI_TRY(lwi_scratch_parts(run.context, parts, LWI_COUNT_OF(parts)));
     for (int i = 0; i < LISTS; i++) {
         lists[i]->size = &sort.progress->sizes[i];
     }

@@ -6,7 +6,7 @@
 #ifndef LWI_TEXT_TILE_ORDER_CUH
 #define LWI_TEXT_TILE_ORDER_CUH
 
-#include "cuda/ptx_count.cuh"
+#include "cuda/ptx.cuh"
 #include "text/keys.cuh"
 
 enum { STRATA = suffix_tuning::tile / suffix_tuning::stratum };

@@ -2,7 +2,7 @@
  * slot of the trace. A piece belongs as far into its block as it is from the end of the walk, back
  * at the head. Those distances come from walking the pieces in chains, and pointer jumping over the
  * chains. Pieces of other cycles never reach the end, and are dropped. */
-#include "cuda/layout.cuh"
+#include "core/layout.h"
 #include "listrank/listrank.h"
 #include "text/unbwt_links.cuh"
 
@@ -235,19 +235,20 @@ lw_status make_plan(lw_context *context, inverse_plan &plan) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "shape: is more than a GPU can invert in one call");
     }
     plan.most = {uint32_t(blocks), uint32_t(tiles), uint32_t(regions), 0, 0, 0};
-    LWI_TRY(lwi_scratch_arrays(context, [&](auto array) {
-        array(plan.found, 1);
-        array(plan.blocks, blocks);
-        array(plan.tile_blocks, tiles);
-        array(plan.region_blocks, regions);
-        array(plan.tile_counts, tiles);
-        array(plan.first_rows, regions);
-        array(plan.links, tiles * TILE_ROWS);
-        array(plan.trace, most_pieces(tiles) * SLOT_PACKETS);
-        array(plan.piece_lengths, most_pieces(tiles));
-        array(plan.pieces, most_pieces(tiles));
-        array(plan.chains, most_chains(plan.most));
-    }));
+    const lwi_array_part parts[] = {
+        LWI_PART(plan.found, 1),
+        LWI_PART(plan.blocks, blocks),
+        LWI_PART(plan.tile_blocks, tiles),
+        LWI_PART(plan.region_blocks, regions),
+        LWI_PART(plan.tile_counts, tiles),
+        LWI_PART(plan.first_rows, regions),
+        LWI_PART(plan.links, tiles * TILE_ROWS),
+        LWI_PART(plan.trace, most_pieces(tiles) * SLOT_PACKETS),
+        LWI_PART(plan.piece_lengths, most_pieces(tiles)),
+        LWI_PART(plan.pieces, most_pieces(tiles)),
+        LWI_PART(plan.chains, most_chains(plan.most)),
+    };
+    LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
     return lwi_cuda_status(cudaMemsetAsync(plan.found, 0, sizeof(tallies), context->gpu->stream));
 }
 
