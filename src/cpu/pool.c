@@ -33,6 +33,8 @@ enum { TAKEN_BITS = 48 };
 
 static struct {
     _Alignas(LWI_ALIGNMENT) atomic_uint open; /* a bit for each batch that takes more helpers */
+    atomic_int callers_cpu;                   /* the latest caller's */
+    atomic_bool crowded;                      /* the helpers and a caller outnumber the CPUs */
     _Alignas(LWI_ALIGNMENT) atomic_uint used; /* and for each that has a caller */
     atomic_uint asleep;
     atomic_int threads; /* changed under the lock */
@@ -46,11 +48,13 @@ static int64_t nanoseconds(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Waits for a word to change. It may also return early. */
+/* Waits for a word to change. It may also return early. Yielding is only for a crowded pool: any
+ * other program's thread, such as OpenBLAS's idle one, would keep the CPU for milliseconds. */
 static void await_change(atomic_uint *word, unsigned seen, atomic_uint *sleepers) {
     const int64_t deadline = nanoseconds() + LINGER_NANOSECONDS;
     for (int turns = 0; atomic_load_explicit(word, memory_order_relaxed) == seen;
          lwi_wait_turn(&turns)) {
+        turns = atomic_load_explicit(&pool.crowded, memory_order_relaxed) ? turns : 0;
         if (nanoseconds() > deadline) {
             atomic_fetch_add(sleepers, 1);
             (void)syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
@@ -112,11 +116,28 @@ static bool join(batch *work) {
     return true;
 }
 
+/* The kernel may wake a helper on its caller's CPU and leave it there, above all while another
+ * library's idle threads spin on the rest. The two would then only take turns. */
+static void leave_callers_cpu(void) {
+    const int cpu = atomic_load_explicit(&pool.callers_cpu, memory_order_relaxed);
+    cpu_set_t allowed;
+    if (cpu < 0 || sched_getcpu() != cpu || atomic_load(&pool.crowded) ||
+        sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+        return;
+    }
+    cpu_set_t others = allowed;
+    CPU_CLR(cpu, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0) {
+        (void)sched_setaffinity(0, sizeof allowed, &allowed);
+    }
+}
+
 static void *help(void *unused) {
     for (int turns = 0;;) {
         const unsigned open = atomic_load(&pool.open);
         if (open == 0) {
             await_change(&pool.open, 0, &pool.asleep);
+            leave_callers_cpu();
         } else if (join(&pool.batches[__builtin_ctz(open)])) {
             turns = 0;
         } else {
@@ -165,7 +186,10 @@ static void start_threads(int wanted) {
     }
     pthread_sigmask(SIG_SETMASK, &blocked, &callers);
     pthread_t thread;
+    cpu_set_t allowed;
     lock_pool();
+    pool.crowded = sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
+                   CPU_COUNT(&allowed) <= lwi_max(wanted, pool.threads);
     while (pool.threads < wanted && pthread_create(&thread, NULL, help, NULL) == 0) {
         pthread_detach(thread);
         pool.threads++;
@@ -188,6 +212,7 @@ static batch *take_batch(void) {
 static void offer(batch *work, int workers) {
     atomic_store_explicit(&work->next_task, 0, memory_order_relaxed);
     atomic_store_explicit(&work->left, 0, memory_order_relaxed);
+    atomic_store_explicit(&pool.callers_cpu, sched_getcpu(), memory_order_relaxed);
     /* The bit comes first, because a helper that is late may fill the last seat and clear it. */
     atomic_fetch_or(&pool.open, bit_of(work));
     atomic_store(&work->seats, (uint64_t)workers << TAKEN_BITS | 1);
