@@ -1,18 +1,23 @@
 /* Vector operations on the CPU. A tile stays in the cache while all its terms or pairs are done. */
 #include "cpu/pool.h"
-#include "cpu/simd.h"
+#include "cpu/simd_shuffle.h"
 #include "vector/tiles.h"
 #include "vector/vector.h"
+
+#include <stdatomic.h>
 
 enum {
     TILE_ELEMENTS = 3072,
     LONE_RUN_ELEMENTS = 8 * TILE_ELEMENTS, /* in a tile that need not stay in the cache */
     UNROLL = 4,
+    MOST_LANES = LWI_VECTOR_BYTES / sizeof(float),
+    PREFETCH_BYTES = 4 << 10,
     ALIGNED_DOT = 512, /* elements, from which aligned loads repay finding them */
-    LONG_VECTOR = 16,  /* from this dimension, vector instructions run along one vector */
+    LONG_VECTOR = TILE_ELEMENTS / MOST_LANES, /* too few of longer ones fit a tile to fill lanes */
     MOST_SLOTS_IN_TASK = 32,
     TASKS_PER_THREAD = 4,
-    ELEMENTS_PER_THREAD = 192 << 10 /* counting each term or pair */
+    MOST_HOMES = 64,
+    BYTES_PER_THREAD = 384 << 10 /* counting each array of each term or pair */
 };
 
 #define REAL float
@@ -33,6 +38,12 @@ typedef struct pass pass;
 typedef void tile_work(const pass *work, int64_t slot, int64_t system, int64_t first,
                        int64_t count);
 
+/* A range of tasks that one CPU takes first, so that calls in a row find it in that CPU's cache. */
+typedef struct home {
+    _Alignas(LWI_CACHE_LINE) _Atomic int64_t next;
+    int64_t end;
+} home;
+
 struct pass {
     const void *job;
     tile_work *on_tile;
@@ -40,6 +51,8 @@ struct pass {
     int64_t slots_in_task;
     bool streaming;
     lw_total *totals; /* a row for each slot */
+    int home_count;
+    home *homes;
 };
 
 static lw_status plan(const lwi_vectors *vectors, int tile_elements, pass *work) {
@@ -49,13 +62,28 @@ static lw_status plan(const lwi_vectors *vectors, int tile_elements, pass *work)
             return lwi_bad_data(LWI_BAD_OFFSET, system);
         }
     }
-    work->tiling = lwi_tile(shape, lwi_max(1, tile_elements / vectors->dimension), INT64_MAX);
+    const int length = (int)lwi_max(1, tile_elements / vectors->dimension);
+    work->tiling = lwi_tile(shape, length > MOST_LANES ? length & -MOST_LANES : length, INT64_MAX);
     return LW_OK;
 }
 
-static void run_task(void *shared, int64_t task, int worker) {
+/* There is a call for each task, so one is always left. */
+static int64_t claim_task(const pass *work) {
+    for (unsigned place = (unsigned)sched_getcpu();; place++) {
+        home *tried = &work->homes[place % (unsigned)work->home_count];
+        if (atomic_load_explicit(&tried->next, memory_order_relaxed) < tried->end) {
+            const int64_t task = atomic_fetch_add_explicit(&tried->next, 1, memory_order_relaxed);
+            if (task < tried->end) {
+                return task;
+            }
+        }
+    }
+}
+
+static void run_task(void *shared, int64_t turn, int worker) {
     (void)worker;
     const pass *work = shared;
+    const int64_t task = work->home_count > 1 ? claim_task(work) : turn;
     const lwi_tiling *tiling = &work->tiling;
     const int64_t end = lwi_min(tiling->slots, (task + 1) * work->slots_in_task);
     for (int64_t slot = task * work->slots_in_task; slot < end; slot++) {
@@ -72,12 +100,19 @@ static void run_task(void *shared, int64_t task, int worker) {
 }
 
 static lw_status run(lw_context *context, const lwi_vectors *vectors, int streams, pass *work) {
-    const int64_t elements = lwi_extent(vectors->shape) * vectors->dimension;
-    const int workers = lwi_workers(context, elements * streams, ELEMENTS_PER_THREAD);
+    const int64_t bytes = (int64_t)lwi_vectors_bytes(*vectors);
+    const int workers = lwi_workers(context, bytes, BYTES_PER_THREAD / streams);
     const int64_t slots = work->tiling.slots;
     work->slots_in_task = lwi_min(MOST_SLOTS_IN_TASK, slots / workers / TASKS_PER_THREAD + 1);
-    return lwi_parallel(context, workers, lwi_divide_up(slots, work->slots_in_task), run_task,
-                        work);
+    const int64_t tasks = lwi_divide_up(slots, work->slots_in_task);
+    home homes[MOST_HOMES];
+    work->home_count = (int)lwi_min(workers, MOST_HOMES);
+    work->homes = homes;
+    for (int i = 0; workers > 1 && i < work->home_count; i++) {
+        atomic_init(&homes[i].next, tasks * i / work->home_count);
+        homes[i].end = tasks * (i + 1) / work->home_count;
+    }
+    return lwi_parallel(context, workers, tasks, run_task, work);
 }
 
 static void combine_tile(const pass *work, int64_t slot, int64_t system, int64_t first,
@@ -102,7 +137,7 @@ lw_status LWI_CPU(lwi_combine)(lw_context *context, const void *untyped) {
     pass work = {.job = job, .on_tile = combine_tile};
     work.streaming = lone_run && unread && lwi_vectors_bytes(job->vectors) >= LWI_STREAMING_BYTES;
     LWI_TRY(plan(&job->vectors, lone_run ? LONE_RUN_ELEMENTS : TILE_ELEMENTS, &work));
-    return run(context, &job->vectors, job->term_count, &work);
+    return run(context, &job->vectors, job->term_count + 1, &work);
 }
 
 static void measure_tile(const pass *work, int64_t slot, int64_t system, int64_t first,
@@ -132,7 +167,7 @@ lw_status LWI_CPU(lwi_measure)(lw_context *context, const void *untyped) {
     LWI_TRY(lwi_host_scratch(context, (size_t)(work.tiling.slots * pairs) * sizeof(lw_total),
                              &scratch));
     work.totals = scratch;
-    LWI_TRY(run(context, &job->vectors, pairs, &work));
+    LWI_TRY(run(context, &job->vectors, 2 * pairs, &work));
     for (int64_t number = 0; number < job->vectors.shape.groups; number++) {
         const lwi_system system = lwi_system_at(&work.tiling, number);
         for (int pair = 0; pair < pairs; pair++) {

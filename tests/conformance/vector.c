@@ -51,7 +51,8 @@ static void draw_layout(trial *t, int variants, int first_with_shape) {
     parameters *p = t->parameters;
     p->variant = (int)draw_below(t, variants);
     p->type = t->index % 2 == 0 ? LW_F32 : LW_F64;
-    p->dimension = (int)(one_in(t, 4) ? draw_size(t, t->count / 8 + 1) : 1 + draw_below(t, 4));
+    p->dimension = (int)(one_in(t, 4) ? draw_size(t, t->count / 8 + 1)
+                                      : 1 + draw_below(t, one_in(t, 2) ? 4 : 18));
     p->dimension = (int)least(p->dimension, LW_MAX_DIMENSION);
     note(t, " variant=%d %s dimension=%d", p->variant, lw_type_name(p->type), p->dimension);
     const int64_t elements = t->count;
