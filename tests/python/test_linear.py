@@ -38,6 +38,14 @@ def test_singular_systems_are_reported_one_by_one(kind):
     np.testing.assert_allclose(x, [[0.25, 0.25], [np.nan, np.nan], [1, 1]])
 
 
+def test_flagged_results_are_complete_when_the_caller_reads_them(kind):
+    """One GPU thread takes milliseconds over the singular system, and JAX would not wait for it."""
+    for length in (90_001, 90_002):
+        x, singular = kind.run(lw.solve_tridiagonal, *np.ones((4, length)), return_singular=True)
+        assert singular == (length % 3 == 2)
+        assert (np.isnan(x) == singular).all()
+
+
 def test_solving_in_place_with_broadcast_diagonals():
     d = np.ones((4, 3))
     side, middle = np.broadcast_to(-1.0, d.shape), np.broadcast_to(2.0, d.shape)
