@@ -13,6 +13,7 @@ typedef struct lwi_key_survey {
     uint64_t gap;  /* floats: every magnitude is zero or above this */
     bool nan;
     bool negative_zero;
+    bool sampled; /* so other keys may be anything */
 } lwi_key_survey;
 
 /* A key's cell is (number - low) >> shift, or the logarithm of that, or for floats it may be

@@ -23,7 +23,7 @@ lwi_key_scale lwi_fit_scale(const lwi_sorter *sorter, const lwi_sort_range *rang
     lwi_key_scale scale = {.order = range->order,
                            .gap = survey->gap,
                            .low = close_gap(survey->low, survey->gap, sorter->key_size),
-                           .clamps = survey->nan};
+                           .clamps = survey->nan || survey->sampled};
     scale.high = close_gap(survey->high, survey->gap, sorter->key_size) + survey->nan;
     scale.shift =
         (int)lwi_max(lwi_idle_bits(range->order), lwi_bit_length(scale.high - scale.low) - bits);
@@ -72,7 +72,6 @@ static double crowding_of(const lwi_sorter *sorter, const lwi_sort_range *range,
     uint32_t bins[SAMPLES];
     int counts[BINS] = {0};
     int pairs = 0;
-    scale.clamps = true; /* the scale may be fitted to another sample */
     lwi_aim_scale(&scale, BINS, 1);
     lwi_find_buckets(sorter, range, &scale, keys, SAMPLES, bins);
     for (int sample = 0; sample < SAMPLES; sample++) {

@@ -101,7 +101,7 @@ static void choose_buckets(split *work) {
     work->buckets = (int)lwi_min(most_buckets(work), lwi_max(LWI_SORT_LEAST_BUCKETS, buckets) | 1);
 }
 
-static void choose_scale(split *work, const lwi_key_survey *survey, bool sampled) {
+static void choose_scale(split *work, const lwi_key_survey *survey) {
     const lwi_sorter *sorter = work->crew->sorter;
     const lwi_sort_range *range = &work->range;
     const int most = most_buckets(work);
@@ -110,12 +110,11 @@ static void choose_scale(split *work, const lwi_key_survey *survey, bool sampled
     work->refinement = 1;
     if (scale->last_cell < (uint32_t)most) {
         work->buckets = (int)scale->last_cell + 1;
-        work->finishes = !sampled;
+        work->finishes = true;
     } else if (lwi_choose_scale(sorter, range, survey, CELL_BITS, scale) > 1) {
         const int64_t room = lwi_min(most, range->count / LWI_SORT_LEAST_FILL) / work->buckets;
         work->refinement = (int)lwi_max(1, lwi_min(LWI_SORT_MOST_REFINEMENT, room));
     }
-    scale->clamps |= sampled;
     lwi_aim_scale(scale, work->buckets, work->refinement);
     work->buckets *= work->refinement;
 }
@@ -354,6 +353,7 @@ static bool sample_suffices(const split *work, lwi_key_survey *survey) {
     lwi_take_sample(sorter, &work->range, LWI_SORT_SAMPLE, keys);
     *survey =
         lwi_kernels_for(sorter, &work->range)->survey(keys, LWI_SORT_SAMPLE, work->range.order);
+    survey->sampled = true;
     const lwi_key_scale scale = lwi_fit_scale(sorter, &work->range, survey, CELL_BITS);
     return scale.last_cell >= (uint32_t)most_buckets(work) &&
            !lwi_worth_counting(sorter, &work->range, survey);
@@ -378,8 +378,7 @@ static lw_status try_shortcuts(const split *work, const lwi_key_survey *survey, 
 static lw_status sort_after_survey(split *work, const finisher *way) {
     const lwi_sort_crew *crew = work->crew;
     lwi_key_survey survey;
-    const bool sampled = way == NULL && sample_suffices(work, &survey);
-    if (!sampled) {
+    if (way != NULL || !sample_suffices(work, &survey)) {
         LWI_TRY(lwi_survey_range(crew, &work->range, &survey));
         if (lwi_worth_counting(crew->sorter, &work->range, &survey)) {
             return lwi_sort_by_counting(crew, &work->range, &survey);
@@ -397,7 +396,7 @@ static lw_status sort_after_survey(split *work, const finisher *way) {
         return LW_OK;
     }
     choose_buckets(work);
-    choose_scale(work, &survey, sampled);
+    choose_scale(work, &survey);
     choose_target(work);
     LWI_TRY(move_to_buckets(work));
     return work->finishes ? lwi_crew_pass(crew, &work->range, settle_piece, work)

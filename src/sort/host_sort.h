@@ -12,6 +12,7 @@
 
 #include "cpu/pool.h"
 #include "sort/host_kernels.h"
+#include "sort/host_sample.h"
 #include "sort/sort.h"
 
 /* Tuning. Counts are in keys. */
@@ -40,9 +41,6 @@ enum {
 };
 
 enum { LWI_SORT_MOST_LANES = 16 }; /* of 32 bits, in any instruction set */
-
-/* 2^64 over it: a multiplier that mixes bits well. */
-#define LWI_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 /* A split moves items from the input or the output to scratch memory, and from there to the output.
  * They keep their range of positions. */

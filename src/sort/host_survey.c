@@ -118,20 +118,12 @@ lw_status lwi_survey_range(const lwi_sort_crew *crew, lwi_sort_range *range,
     return LW_OK;
 }
 
-/* One key from each stretch, at places that no period in the data follows. */
-static const char *sampled_key(const lwi_sorter *sorter, const lwi_sort_range *range, int sample,
-                               int64_t stretch) {
-    const int64_t fraction =
-        (int64_t)((uint64_t)sample * (uint64_t)sample * LWI_GOLDEN_RATIO >> 48);
-    return lwi_keys_at(sorter, range->side,
-                       range->begin + sample * stretch + (stretch * fraction >> 16));
-}
-
 void lwi_take_sample(const lwi_sorter *sorter, const lwi_sort_range *range, int samples,
                      void *keys) {
     const int64_t stretch = range->count / samples;
     for (int sample = 0; sample < samples; sample++) {
+        const int64_t place = range->begin + lwi_sampled_place(sample, stretch);
         lwi_copy_item((char *)keys + (size_t)sample * sorter->key_size,
-                      sampled_key(sorter, range, sample, stretch), sorter->key_size);
+                      lwi_keys_at(sorter, range->side, place), sorter->key_size);
     }
 }

@@ -1,6 +1,7 @@
 /* Keys made to send a sort down its rarer paths. The calls and the oracle are those of sort.c. */
 #include "draw.h"
 
+#include "../../src/sort/host_sample.h"
 #include "../../src/sort/sample_place.h"
 
 extern const operation sort, sort_pairs, argsort;
@@ -107,6 +108,43 @@ static uint64_t close_where_unsampled(key_source *from) {
                : from->seed ^ (bits & low_bits(from->width / 3));
 }
 
+/* Whether a CPU's sample of that many keys takes this one. */
+static bool is_sampled(const key_source *from, int64_t samples) {
+    const int64_t stretch = from->count / samples;
+    return stretch > 0 && lwi_sampled_place(from->position / stretch, stretch) == from->position;
+}
+
+/* The large sample that sets a CPU's scale sees a narrow range. The small one that then judges the
+ * scale sees keys far outside it. */
+static uint64_t far_where_sampled_again(key_source *from) {
+    const uint64_t bits = random_bits(&from->state);
+    const uint64_t middle = from->sign / 2;
+    return is_sampled(from, 64) && !is_sampled(from, 1024)
+               ? bits
+               : middle + (bits & low_bits(from->width * 5 / 8)) * 5 / 8;
+}
+
+/* Floats that strain a scale by value: denormals, or a range that overflows, or one that only seems
+ * small. Rare ones are infinite or NaN. */
+static uint64_t extreme_floats(key_source *from) {
+    const int fraction_bits = from->width == 64 ? 52 : from->width * 23 / 32;
+    const uint64_t infinity = (from->sign - 1) & ~low_bits(fraction_bits);
+    const uint64_t bits = random_bits(&from->state);
+    const uint64_t sign = from->seed % 2 == 0 ? bits & from->sign : 0;
+    if (from->seed / 2 % 2 == 0 && rarely(from)) {
+        return sign | infinity | (bits & from->seed / 4 % 2);
+    }
+    const uint64_t small = bits & low_bits(fraction_bits + (int)(from->seed / 8 % 4));
+    switch (from->seed / 32 % 3) {
+    case 0:
+        return sign | small;
+    case 1:
+        return sign | (infinity - 1 - small);
+    default:
+        return sign | (rarely(from) ? infinity - 1 : small);
+    }
+}
+
 static void run_case(const session *on, const operation *call, pattern *next, int64_t index,
                      int64_t count) {
     trial *t = trial_draw(on, call, VARIED, index, count);
@@ -208,6 +246,18 @@ static void bell(const session *on) {
     run_pattern(on, bell_of_values);
 }
 
+static void extremes(const session *on) {
+    run_pattern(on, extreme_floats);
+}
+
+static void samples_that_disagree(const session *on) {
+    enum { SAMPLED_FROM = 1 << 18 };
+    for (int index = 0; index < TYPE_COUNT; index++) {
+        run_case(on, index % 3 == 0 ? &sort : &argsort, far_where_sampled_again, index,
+                 SAMPLED_FROM + index);
+    }
+}
+
 static void misleading(const session *on) {
     run_pattern(on, close_where_unsampled);
     /* So many that the sample sort gives up after it has moved them. */
@@ -230,5 +280,7 @@ const test sort_pattern_tests[] = {{"sort.clusters", clusters, CPU | DEVICE_ARRA
                                    {"sort.halves", halves, CPU | DEVICE_ARRAYS},
                                    {"sort.lumps", lumps, CPU | DEVICE_ARRAYS},
                                    {"sort.bell", bell, CPU | DEVICE_ARRAYS},
+                                   {"sort.extremes", extremes, CPU | DEVICE_ARRAYS},
+                                   {"sort.samples_disagree", samples_that_disagree, CPU},
                                    {"sort.misleading", misleading, DEVICE_ARRAYS},
                                    {0}};
