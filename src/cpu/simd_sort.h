@@ -81,7 +81,7 @@ enum { LWI_XOR_OF_THREE = 0x96 };
 #endif
 
 /* Intel has one port for wide minima and maxima, and two for logic. So given the lesser of two
- * vectors, it pays to find the greater by XOR with both. */
+ * vectors, it pays to find the greater by XOR with both, unless a file defines LWI_CHEAP_MAXIMA. */
 LWI_INLINE lwi_u32s lwi_xor_of_three(lwi_u32s a, lwi_u32s b, lwi_u32s c) {
 #if defined(__AVX512F__)
     return (lwi_u32s)_mm512_ternarylogic_epi32((__m512i)a, (__m512i)b, (__m512i)c,
@@ -115,6 +115,11 @@ LWI_INLINE lwi_u32s lwi_greater_words(lwi_u32s a, lwi_u32s b, lw_type type) {
     if (type == LW_F64) {
         return (lwi_u32s)lwi_greater((lwi_vector)a, (lwi_vector)b, type);
     }
+#elif defined(__AVX512F__) && defined(LWI_CHEAP_MAXIMA)
+    if (type == LW_U32 || type == LW_I16) {
+        return (lwi_u32s)(type == LW_U32 ? _mm512_max_epu32((__m512i)a, (__m512i)b)
+                                         : _mm512_max_epi16((__m512i)a, (__m512i)b));
+    }
 #endif
     return lwi_xor_of_three(a, b, lwi_lesser_words(a, b, type));
 }
@@ -124,8 +129,18 @@ LWI_INLINE lwi_u32s lwi_order_blocks(lwi_u32s words, int bytes, lw_type type) {
     const lwi_u32s partners = lwi_swap_blocks(words, bytes);
     const lwi_u32s lesser = lwi_lesser_words(words, partners, type);
 #if defined(__AVX512F__)
+    const __mmask16 upper = (__mmask16)(0xffff / ((1 << bytes / 4) + 1) << bytes / 4);
+#if defined(LWI_CHEAP_MAXIMA)
+    const __mmask32 upper_halves = UINT32_MAX / ((1U << bytes / 2) + 1) << bytes / 2;
+    if (type == LW_U32 || type == LW_I16) {
+        return (lwi_u32s)(type == LW_U32
+                              ? _mm512_mask_max_epu32((__m512i)lesser, upper, (__m512i)words,
+                                                      (__m512i)partners)
+                              : _mm512_mask_max_epi16((__m512i)lesser, upper_halves, (__m512i)words,
+                                                      (__m512i)partners));
+    }
+#endif
     if (bytes > 2) {
-        const __mmask16 upper = (__mmask16)(0xffff / ((1 << bytes / 4) + 1) << bytes / 4);
         return (lwi_u32s)_mm512_mask_ternarylogic_epi32((__m512i)lesser, upper, (__m512i)words,
                                                         (__m512i)partners, LWI_XOR_OF_THREE);
     }

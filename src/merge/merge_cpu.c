@@ -73,7 +73,8 @@ LWI_INLINE void step_by_vector(const lwi_merge_job *piece, int64_t place, int64_
         (lwi_u32s)(lwi_load((const char *)piece->b + (place - *taken) * size) ^ flip),
         LWI_VECTOR_BYTES / 2, size);
     *taken += lanes - __builtin_popcountll(lwi_less_bits(b, a, type));
-    const lwi_u32s sorted = lwi_finish_lanes(type, (lwi_u32s)lwi_lesser(a, b, type), lanes);
+    lwi_u32s sorted = (lwi_u32s)lwi_lesser(a, b, type);
+    lwi_finish_lanes(type, &sorted, 1, lanes);
     lwi_store((char *)piece->merged + place * size, (lwi_vector)sorted ^ flip);
 }
 

@@ -130,12 +130,10 @@ static void order_columns(const lwi_sort_job *sort, const lwi_short_batch *batch
     const lwi_sorter sorter = {.kernels = &LWI_CPU(lwi_sort_kernels),
                                .key_size = (size_t)lwi_lane_size(sort->type),
                                .keys = {[LWI_IN_INPUT] = cells->keys}};
-    const lwi_sort_crew alone = {.sorter = &sorter, .workers = 1};
     const int count = cells->rows * LANES;
     lwi_sort_range range = {
         .count = count, .floats = lwi_is_float(sort->type), .order = sort->order};
-    lwi_key_survey survey;
-    (void)lwi_survey_range(&alone, &range, &survey);
+    const lwi_key_survey survey = lwi_survey_alone(&sorter, &range);
     const lwi_key_kernels *kernels = lwi_kernels_for(&sorter, &range);
     const int position_bits = __builtin_ctz((unsigned)count);
     lwi_key_scale scale = lwi_fit_scale(&sorter, &range, &survey, 32 - position_bits);

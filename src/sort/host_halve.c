@@ -3,7 +3,7 @@
  * In the cache, partitions cost less a bit than a split does. They are not stable, which does not
  * show when equal keys are identical. Where keys seem evenly spread, a pivot is interpolated so
  * that the leaves come out nearly full. Elsewhere it is the median of a sample. A part that uses up
- * its budget of partitions goes back to being split. */
+ * its budget of partitions is cut at the middle of its range, which bounds the depth. */
 #include "sort/host_sort.h"
 
 #include <stdlib.h>
@@ -19,26 +19,24 @@ typedef struct part {
     int budget;
 } part;
 
-/* Returns the median, and sets whether the middle of the range would have served too. */
-static uint64_t sampled_pivot(const lwi_sort_crew *crew, part *keys) {
-    const lwi_sorter *sorter = crew->sorter;
-    const uint64_t sign = (uint64_t)1 << 31; /* what a rank lacks of its number */
-    uint64_t sample[SAMPLES];
-    int64_t ranks[SAMPLES];
-    lwi_take_sample(sorter, &keys->range, SAMPLES, sample);
-    lwi_sort_loose_keys(crew, &keys->range, sample, SAMPLES);
-    lwi_kernels_for(sorter, &keys->range)->ranks(sample, SAMPLES, keys->range.order, ranks);
-    const uint64_t middle = keys->low + (keys->high - keys->low) / 2;
-    keys->even = (uint64_t)ranks[SAMPLES * 3 / 8] + sign <= middle &&
-                 middle <= (uint64_t)ranks[SAMPLES * 5 / 8] + sign;
-    return (uint64_t)ranks[SAMPLES / 2] + sign;
+static uint64_t middle_of(const part *keys) {
+    return keys->low + (keys->high - keys->low) / 2;
 }
 
-/* Moves the keys whose numbers are below `pivot` to the front, and cuts them off the range. */
-static lwi_sort_range cut_below(const lwi_sorter *sorter, lwi_sort_range *range, uint64_t pivot) {
+/* Returns the median, and sets whether the middle of the range would have served too. */
+static uint64_t sampled_pivot(const lwi_sort_crew *crew, part *keys) {
+    uint64_t numbers[SAMPLES];
+    lwi_sample_numbers(crew, &keys->range, SAMPLES, numbers);
+    keys->even =
+        numbers[SAMPLES * 3 / 8] <= middle_of(keys) && middle_of(keys) <= numbers[SAMPLES * 5 / 8];
+    return numbers[SAMPLES / 2];
+}
+
+lwi_sort_range lwi_cut_below(const lwi_sorter *sorter, lwi_sort_range *range, uint64_t pivot) {
     lwi_sort_range lower = *range;
-    lower.count = sorter->kernels->integers[sorter->key_size]->partition(
-        lwi_keys_at(sorter, LWI_IN_OUTPUT, range->begin), range->count, range->order, pivot);
+    lower.count = lwi_kernels_for(sorter, range)
+                      ->partition(lwi_keys_at(sorter, range->side, range->begin), range->count,
+                                  range->order, pivot);
     range->begin += lower.count;
     range->count -= lower.count;
     return lower;
@@ -47,22 +45,21 @@ static lwi_sort_range cut_below(const lwi_sorter *sorter, lwi_sort_range *range,
 static void halve(const lwi_sort_crew *crew, part keys, int64_t leaf) {
     while (keys.low < keys.high) {
         const int64_t count = keys.range.count;
-        if (count <= leaf + leaf / 2 || keys.budget-- == 0) {
-            if (count != 0) {
-                (void)lwi_sort_range_with(*crew, keys.range);
-            }
+        if (count <= leaf + leaf / 2) {
+            lwi_sort_alone(crew, 0, keys.range);
             return;
         }
         /* The lower part is to be whole leaves, so that only the last is short. */
         const int64_t fill = lwi_leaf_fill(leaf);
         const int64_t aim = (count / fill + 1) / 2 * fill;
         const bool interpolated = keys.even;
-        uint64_t pivot = interpolated ? keys.low + (uint64_t)((double)(keys.high - keys.low) *
-                                                              ((double)aim / (double)count))
-                                      : sampled_pivot(crew, &keys);
+        uint64_t pivot = keys.budget-- <= 0 ? middle_of(&keys)
+                         : interpolated     ? keys.low + (uint64_t)((double)(keys.high - keys.low) *
+                                                                ((double)aim / (double)count))
+                                            : sampled_pivot(crew, &keys);
         pivot += pivot == keys.low;
         part lower = keys;
-        lower.range = cut_below(crew->sorter, &keys.range, pivot);
+        lower.range = lwi_cut_below(crew->sorter, &keys.range, pivot);
         lower.high = pivot - 1;
         keys.low = pivot;
         if (interpolated) {
@@ -75,7 +72,6 @@ static void halve(const lwi_sort_crew *crew, part keys, int64_t leaf) {
 void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range,
                          const lwi_key_survey *survey) {
     const lwi_sorter *sorter = crew->sorter;
-    const lwi_sort_crew alone = {.sorter = sorter, .workers = 1, .rooms = crew->rooms};
     lwi_settle(sorter, range);
     range.side = LWI_IN_OUTPUT;
     if (range.floats) {
@@ -84,19 +80,16 @@ void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range,
         range.floats = false;
         range.order.flip ^= sign;
         lwi_sort_range halves[2];
-        halves[0] = cut_below(sorter, &range, sign);
+        halves[0] = lwi_cut_below(sorter, &range, sign);
         halves[1] = range;
         for (int half = 0; half < 2; half++) {
             halves[half].order.flip = half == 0 ? range.order.mask : 0;
-            if (halves[half].count != 0) {
-                (void)lwi_sort_range_with(alone, halves[half]);
-            }
+            lwi_sort_alone(crew, 0, halves[half]);
         }
         return;
     }
-    range.halved = true;
     const int64_t leaf = LEAF_BYTES / (int64_t)sorter->key_size;
     const int budget = 2 * lwi_bit_length((uint64_t)(range.count / leaf)) + SPARE_PARTITIONS;
     const bool even = !sorter->floats || range.depth > 0; /* a whole array's bits seldom are */
-    halve(&alone, (part){range, survey->low, survey->high, even, budget}, leaf);
+    halve(crew, (part){range, survey->low, survey->high, even, budget}, leaf);
 }

@@ -74,8 +74,8 @@ typedef struct lwi_key_kernels {
     void (*restore_own)(const void *words, int count, uint64_t low, lwi_key_order order,
                         void *keys);
     /* Moves the keys whose numbers are below `pivot` to the front, in any order, and counts them.
-     * Takes at least half a small leaf, and no bit range. Only for integers of 2 or 4 bytes
-     * and vectors of 64, because elsewhere it would not pay. */
+     * Takes no bit range or NaN, and a pivot above 0. Only for keys of 2 or 4 bytes and vectors
+     * of 64, because elsewhere it would not pay. */
     int64_t (*partition)(void *keys, int64_t count, lwi_key_order order, uint64_t pivot);
     /* Counts the copies of each wanted key among a batch, and says whether there are no other keys.
      * `wanted` is read in groups of LWI_COPIES_AT_ONCE. Only for integers of two bytes or more. */

@@ -201,7 +201,11 @@ static void TYPED(restore_own)(const void *restrict room, int count, uint64_t lo
 static int64_t TYPED(partition)(void *keys, int64_t count, lwi_key_order order, uint64_t pivot) {
     const lw_type type = sizeof(KEY) == 2 ? LW_I16 : LW_I32;
     const uint64_t sign = (uint64_t)1 << (8 * sizeof(KEY) - 1);
-    return lwi_partition(type, keys, count, order.flip ^ sign, pivot ^ sign);
+    /* Floats above zero compare as signed integers, and so do the rest once their magnitudes are
+     * inverted. */
+    const bool inverts = FLOAT && pivot <= sign;
+    const uint64_t flip = !FLOAT ? sign : inverts ? sign - 1 : 0;
+    return lwi_partition(type, keys, count, order.flip ^ flip, (pivot - inverts) ^ sign);
 }
 
 static bool TYPED(count_copies)(const void *untyped, int count, const uint64_t *wanted,
@@ -232,9 +236,8 @@ static const lwi_key_kernels TYPED(kernels) = {
     .restore = TYPED(restore),
     .find_own_words = sizeof(KEY) == 2 || sizeof(KEY) == 8 ? TYPED(find_own_words) : NULL,
     .restore_own = sizeof(KEY) == 2 || sizeof(KEY) == 8 ? TYPED(restore_own) : NULL,
-    .partition = !FLOAT && LWI_VECTOR_BYTES == 64 && (sizeof(KEY) == 2 || sizeof(KEY) == 4)
-                     ? TYPED(partition)
-                     : NULL,
+    .partition = LWI_VECTOR_BYTES == 64 && (sizeof(KEY) == 2 || sizeof(KEY) == 4) ? TYPED(partition)
+                                                                                  : NULL,
     .count_copies = !FLOAT && sizeof(KEY) >= 2 ? TYPED(count_copies) : NULL,
 };
 

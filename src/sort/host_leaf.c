@@ -208,10 +208,9 @@ void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room) {
         sort_few(sorter, &range);
         return;
     }
-    const lwi_sort_crew alone = {.sorter = sorter, .workers = 1};
     lwi_key_survey survey = {.high = range.order.mask};
     if (range.floats || survey.high > UINT32_MAX || !lwi_numbers_suffice(sorter, &range, &survey)) {
-        (void)lwi_survey_range(&alone, &range, &survey);
+        survey = lwi_survey_alone(sorter, &range);
     }
     if (lwi_numbers_suffice(sorter, &range, &survey) &&
         sort_whole_keys(sorter, &range, &survey, room)) {

@@ -31,6 +31,23 @@ void LWI_CPU(lwi_sort_narrow_words)(int16_t *words, int count, int16_t *sorted);
 void LWI_CPU(lwi_sort_columns)(uint32_t *words, ptrdiff_t count);
 void LWI_CPU(lwi_sort_wide_columns)(int64_t *words, ptrdiff_t count);
 
+/* With AVX-512, AMD's processors find a maximum sooner than the XOR that suits Intel's (see
+ * simd_sort.h), and the networks take a quarter less time. So those are compiled both ways. */
+void lwi_sort_words_by_maxima(uint32_t *words, int count, uint32_t *sorted);
+void lwi_sort_narrow_words_by_maxima(int16_t *words, int count, int16_t *sorted);
+void lwi_sort_columns_by_maxima(uint32_t *words, ptrdiff_t count);
+
+/* Makes such a call and returns, if it suits the processor. */
+#if defined(__AVX512F__)
+#define LWI_TRY_MAXIMA(call)                                                                       \
+    if (__builtin_cpu_is("amd")) {                                                                 \
+        call;                                                                                      \
+        return;                                                                                    \
+    }
+#else
+#define LWI_TRY_MAXIMA(call)
+#endif
+
 enum { LWI_LARGEST_NEARBY_CELL = 17 };
 
 /* Takes keys of 4 or 8 bytes in consecutive cells, none of whose keys sort after the next cell's,

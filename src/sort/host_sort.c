@@ -7,6 +7,9 @@
 
 #include "sort/host_split.h"
 
+/* A sample may mislead, so only the first few levels are parted at one's pivots. */
+enum { TILED_DEPTH = 3 };
+
 enum { CELL_BITS = 16, TASKS_PER_THREAD = 16, KEYS_PER_TASK = 1 << 17 };
 
 /* A way for one thread to finish keys without values, in place of splitting them down to leaves. */
@@ -42,7 +45,7 @@ static int most_buckets(const split *work) {
 
 /* NULL if there is none for such keys. */
 static const finisher *finisher_for(const lwi_sorter *sorter, const lwi_sort_range *range) {
-    if (range->halved || !lwi_keys_alone(sorter, range)) {
+    if (!lwi_keys_alone(sorter, range)) {
         return NULL;
     }
     if (sorter->kernels->integers[sorter->key_size]->partition != NULL) {
@@ -57,10 +60,12 @@ static const finisher *finisher_at_hand(const lwi_sort_crew *crew, const lwi_sor
         return NULL;
     }
     const finisher *way = finisher_for(crew->sorter, range);
-    return way != NULL && range->count > way->least &&
-                   range->count * (int64_t)crew->sorter->key_size <= way->most_bytes
-               ? way
-               : NULL;
+    if (way == NULL || range->count <= way->least) {
+        return NULL;
+    }
+    /* Inside a task there are no tiles, and halving beats a split at any size. */
+    const bool fits = range->count * (int64_t)crew->sorter->key_size <= way->most_bytes;
+    return fits || (way == &halving && crew->context == NULL) ? way : NULL;
 }
 
 static int64_t buckets_to_finish(split *work, const finisher *way) {
@@ -294,23 +299,14 @@ static lwi_sort_range bucket_range(const split *work, int64_t bucket) {
     return range;
 }
 
-/* Whether one thread would still be at this bucket long after the others had finished. */
-static bool needs_crew(const split *work, int64_t count) {
-    const int64_t workers = work->crew->workers;
-    const int64_t fair = lwi_max(work->range.count / (4 * workers), LWI_SORT_SHARED_FROM);
-    return count > LWI_SORT_LONGEST_TASK || (workers > 1 && count > fair);
-}
-
 static void sort_some_buckets(void *shared, int64_t task, int worker) {
     const split *work = shared;
-    const lwi_sort_crew alone = {
-        .sorter = work->crew->sorter, .workers = 1, .rooms = lwi_crew_room(work->crew, worker)};
     const int64_t end = lwi_min(work->buckets, (task + 1) * work->per_task);
     for (int64_t bucket = task * work->per_task; bucket < end; bucket++) {
         lwi_sort_range range = bucket_range(work, bucket);
         range.followed = bucket + 1 < end;
-        if (!needs_crew(work, range.count)) {
-            (void)lwi_sort_range_with(alone, range);
+        if (!lwi_needs_crew(work->crew, &work->range, range.count)) {
+            lwi_sort_alone(work->crew, worker, range);
         }
     }
 }
@@ -330,7 +326,7 @@ static lw_status sort_buckets(split *work) {
                          sort_some_buckets, work));
     for (int bucket = 0; bucket < work->buckets; bucket++) {
         const lwi_sort_range range = bucket_range(work, bucket);
-        if (needs_crew(work, range.count)) {
+        if (lwi_needs_crew(crew, &work->range, range.count)) {
             LWI_TRY(lwi_sort_range_with(*crew, range));
         }
     }
@@ -363,14 +359,21 @@ static bool sample_suffices(const split *work, lwi_key_survey *survey) {
 static lw_status try_shortcuts(const split *work, const lwi_key_survey *survey, const finisher *way,
                                bool *sorted) {
     const lwi_sort_crew *crew = work->crew;
-    if (work->range.side == LWI_IN_INPUT && work->range.count > LWI_SORT_LARGE_LEAF) {
-        LWI_TRY(lwi_sort_by_common_keys(crew, &work->range, way == &halving, sorted));
+    const lwi_sort_range *range = &work->range;
+    const bool partitions = finisher_for(crew->sorter, range) == &halving;
+    if (range->side == LWI_IN_INPUT && range->count > LWI_SORT_LARGE_LEAF) {
+        LWI_TRY(lwi_sort_by_common_keys(crew, range, partitions, sorted));
     }
-    if (!*sorted && way == &halving) {
+    if (*sorted) {
+        return LW_OK;
+    }
+    if (way == &halving) {
         lwi_sort_by_halving(crew, work->range, survey);
         *sorted = true;
-    } else if (!*sorted && way == &spreading) {
-        *sorted = lwi_sort_by_spreading(crew, &work->range, survey);
+    } else if (way == &spreading) {
+        *sorted = lwi_sort_by_spreading(crew, range, survey);
+    } else if (partitions && range->side != LWI_IN_SCRATCH && range->depth < TILED_DEPTH) {
+        return lwi_sort_by_tiles(crew, range, sorted);
     }
     return LW_OK;
 }
@@ -418,4 +421,12 @@ lw_status lwi_sort_range_with(lwi_sort_crew crew, lwi_sort_range range) {
     }
     lwi_sort_leaf(crew.sorter, range, crew.rooms);
     return LW_OK;
+}
+
+void lwi_sort_alone(const lwi_sort_crew *crew, int worker, lwi_sort_range range) {
+    const lwi_sort_crew alone = {
+        .sorter = crew->sorter, .workers = 1, .rooms = lwi_crew_room(crew, worker)};
+    if (range.count != 0) {
+        (void)lwi_sort_range_with(alone, range);
+    }
 }

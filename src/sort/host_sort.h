@@ -68,7 +68,6 @@ typedef struct lwi_sort_range {
     int64_t count;
     lwi_sort_side side;
     int depth;     /* splits so far */
-    bool halved;   /* lwi_sort_by_halving has had its turn */
     bool followed; /* the same thread takes the next items next, so it may prefetch them */
     bool floats;   /* floats of one sign, with no zero or NaN, go on as integers */
     lwi_key_order order;
@@ -116,8 +115,10 @@ lw_status lwi_sort_as_planned(lw_context *context, const lwi_sort_job *job,
 /* Leaves the range sorted in the output. */
 lw_status lwi_sort_range_with(lwi_sort_crew crew, lwi_sort_range range);
 
-/* The same for up to LWI_SORT_LARGE_LEAF items, on the calling thread. Touches no scratch values.
- */
+/* The same inside a task, in the room of one of the crew's workers. */
+void lwi_sort_alone(const lwi_sort_crew *crew, int worker, lwi_sort_range range);
+
+/* The same for up to LWI_SORT_LARGE_LEAF items. Touches no scratch values. */
 void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room);
 size_t lwi_leaf_bytes(const lwi_sorter *sorter, int count);
 
@@ -140,9 +141,18 @@ lw_status lwi_sort_by_counting(const lwi_sort_crew *crew, const lwi_sort_range *
 lw_status lwi_sort_by_common_keys(const lwi_sort_crew *crew, const lwi_sort_range *range,
                                   bool only_few, bool *sorted);
 
-/* For more than a large leaf of keys whose numbers suffice, and that have a partition loop. */
+/* These three take keys whose numbers suffice, and that have a partition loop. */
+
+/* Moves the keys whose numbers are below `pivot` to the front, and cuts them off the range. */
+lwi_sort_range lwi_cut_below(const lwi_sorter *sorter, lwi_sort_range *range, uint64_t pivot);
+
+/* Uses one thread, and no scratch keys. */
 void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range,
                          const lwi_key_survey *survey);
+
+/* Needs a context, and keys that are not in scratch memory. It finds out for itself whether floats'
+ * numbers suffice, and if not, it has changed only scratch. */
+lw_status lwi_sort_by_tiles(const lwi_sort_crew *crew, const lwi_sort_range *range, bool *sorted);
 
 /* For more than a small leaf and up to LWI_SORT_SPREAD_BYTES of keys of 4 or 8 bytes whose numbers
  * suffice. Returns false, having moved nothing, if they are too uneven or there is no space. */
@@ -154,10 +164,16 @@ lw_status lwi_check_order(const lwi_sort_crew *crew, const lwi_sort_range *range
 /* Surveys every key, and turns a range of floats into one of integers if it can. */
 lw_status lwi_survey_range(const lwi_sort_crew *crew, lwi_sort_range *range,
                            lwi_key_survey *survey);
+lwi_key_survey lwi_survey_alone(const lwi_sorter *sorter, lwi_sort_range *range);
 
 /* Copies `samples` keys from all over a range that has at least as many. */
 void lwi_take_sample(const lwi_sorter *sorter, const lwi_sort_range *range, int samples,
                      void *keys);
+
+/* The sorted numbers of such a sample, of up to a leaf of keys of 2 or 4 bytes. Uses the first
+ * room. */
+void lwi_sample_numbers(const lwi_sort_crew *crew, const lwi_sort_range *range, int samples,
+                        uint64_t *numbers);
 
 /* The finest scale whose cells have up to `bits` bits. */
 lwi_key_scale lwi_fit_scale(const lwi_sorter *sorter, const lwi_sort_range *range,
@@ -230,6 +246,14 @@ static inline char *lwi_values_at(const lwi_sorter *sorter, lwi_sort_side side, 
 
 static inline char *lwi_crew_room(const lwi_sort_crew *crew, int worker) {
     return crew->rooms + (size_t)worker * crew->sorter->room_pitch;
+}
+
+/* Whether one thread would still be at this part of a range long after the others had finished. */
+static inline bool lwi_needs_crew(const lwi_sort_crew *crew, const lwi_sort_range *range,
+                                  int64_t part) {
+    const int64_t workers = crew->workers;
+    const int64_t fair = lwi_max(range->count / (4 * workers), LWI_SORT_SHARED_FROM);
+    return crew->context != NULL && (part > LWI_SORT_LONGEST_TASK || (workers > 1 && part > fair));
 }
 
 /* How many tasks a pass over `count` items takes. */

@@ -159,14 +159,13 @@ bool lwi_sort_by_spreading(const lwi_sort_crew *crew, const lwi_sort_range *rang
     }
     stretch unsorted[MOST_STRETCHES];
     const int count = spread_keys(&work, unsorted);
-    const lwi_sort_crew alone = {.sorter = sorter, .workers = 1, .rooms = crew->rooms};
     lwi_sort_range part = *range;
     part.side = LWI_IN_OUTPUT;
     part.depth++;
     for (int i = 0; i < count; i++) {
         part.begin = range->begin + unsorted[i].begin;
         part.count = unsorted[i].end - unsorted[i].begin;
-        (void)lwi_sort_range_with(alone, part);
+        lwi_sort_alone(crew, 0, part);
     }
     return true;
 }

@@ -50,7 +50,7 @@ typedef struct survey_work {
     const lwi_sort_range *range;
 } survey_work;
 
-static lwi_key_survey survey_alone(const lwi_sorter *sorter, const lwi_sort_range *range) {
+static lwi_key_survey survey_keys(const lwi_sorter *sorter, const lwi_sort_range *range) {
     return lwi_kernels_for(sorter, range)
         ->survey(lwi_keys_at(sorter, range->side, range->begin), range->count, range->order);
 }
@@ -59,14 +59,14 @@ static void survey_piece(void *shared, int64_t task, int worker) {
     (void)worker;
     const survey_work *work = shared;
     const lwi_sort_range piece = lwi_crew_piece(work->crew, *work->range, task);
-    const lwi_key_survey survey = survey_alone(work->crew->sorter, &piece);
+    const lwi_key_survey survey = survey_keys(work->crew->sorter, &piece);
     memcpy(work->crew->table + task * LWI_SORT_MOST_BUCKETS, &survey, sizeof survey);
 }
 
 static lw_status survey_as_is(const lwi_sort_crew *crew, const lwi_sort_range *range,
                               lwi_key_survey *survey) {
     if (crew->context == NULL) {
-        *survey = survey_alone(crew->sorter, range);
+        *survey = survey_keys(crew->sorter, range);
         return LW_OK;
     }
     survey_work work = {crew, range};
@@ -101,7 +101,7 @@ lw_status lwi_survey_range(const lwi_sort_crew *crew, lwi_sort_range *range,
     bits.order.flip = 0;
     /* The first few keys nearly always show a mixture of signs. */
     bits.count = lwi_min(range->count, 16);
-    *survey = survey_alone(crew->sorter, &bits);
+    *survey = survey_keys(crew->sorter, &bits);
     bits.count = range->count;
     if (order_as_integers(survey, size)) {
         LWI_TRY(survey_as_is(crew, &bits, survey));
@@ -118,6 +118,12 @@ lw_status lwi_survey_range(const lwi_sort_crew *crew, lwi_sort_range *range,
     return LW_OK;
 }
 
+lwi_key_survey lwi_survey_alone(const lwi_sorter *sorter, lwi_sort_range *range) {
+    lwi_key_survey survey;
+    (void)lwi_survey_range(&(lwi_sort_crew){.sorter = sorter, .workers = 1}, range, &survey);
+    return survey;
+}
+
 void lwi_take_sample(const lwi_sorter *sorter, const lwi_sort_range *range, int samples,
                      void *keys) {
     const int64_t stretch = range->count / samples;
@@ -125,5 +131,18 @@ void lwi_take_sample(const lwi_sorter *sorter, const lwi_sort_range *range, int 
         const int64_t place = range->begin + lwi_sampled_place(sample, stretch);
         lwi_copy_item((char *)keys + (size_t)sample * sorter->key_size,
                       lwi_keys_at(sorter, range->side, place), sorter->key_size);
+    }
+}
+
+void lwi_sample_numbers(const lwi_sort_crew *crew, const lwi_sort_range *range, int samples,
+                        uint64_t *numbers) {
+    const lwi_sorter *sorter = crew->sorter;
+    const size_t bytes = (size_t)samples * sorter->key_size;
+    lwi_take_sample(sorter, range, samples, numbers);
+    lwi_sort_loose_keys(crew, range, numbers, samples);
+    lwi_kernels_for(sorter, range)
+        ->ranks(memcpy(crew->rooms, numbers, bytes), samples, range->order, (int64_t *)numbers);
+    for (int sample = 0; sample < samples; sample++) {
+        numbers[sample] += (uint64_t)1 << 31; /* what a rank lacks of its number */
     }
 }

@@ -8,9 +8,9 @@
 
 typedef lwi_u32s row __attribute__((may_alias));
 
-enum { MOST_ROWS = 16 };
+enum { MOST_ROWS = LWI_VECTOR_BYTES == 64 ? 32 : 16 }; /* as many as there are registers */
 
-/* Sorts the columns of each `run` rows, 8 or 16. */
+/* Sorts the columns of each `run` rows, from 8 to MOST_ROWS. */
 LWI_INLINE void start_runs(row *rows, ptrdiff_t count, int run) {
     for (row *first = rows; first < rows + count; first += run) {
         lwi_u32s held[MOST_ROWS];
@@ -43,10 +43,12 @@ LWI_INLINE void cut_spans(row *rows, ptrdiff_t count, ptrdiff_t span, int parts)
 
 /* Sorts bitonic columns of `span` rows. */
 static void finish_spans(row *rows, ptrdiff_t count, ptrdiff_t span) {
-    for (; span > 16; span /= 8) {
+    for (; span > MOST_ROWS; span /= 8) {
         cut_spans(rows, count, span, 8);
     }
-    if (span == 16) {
+    if (span == MOST_ROWS) {
+        cut_spans(rows, count, MOST_ROWS, MOST_ROWS);
+    } else if (span == 16) {
         cut_spans(rows, count, 16, 16);
     } else if (span == 8) {
         cut_spans(rows, count, 8, 8);
@@ -82,8 +84,10 @@ static void open_row_merge(row *rows, ptrdiff_t count, ptrdiff_t span) {
 }
 
 static void sort_columns(row *rows, ptrdiff_t count) {
-    if (count < MOST_ROWS) {
+    if (count == 8) {
         start_runs(rows, 8, 8);
+    } else if (count < MOST_ROWS) {
+        start_runs(rows, 16, 16);
     } else {
         start_runs(rows, count, MOST_ROWS);
     }

@@ -44,19 +44,21 @@ LWI_INLINE void lwi_order_rows(lw_type type, lwi_u32s *low, lwi_u32s *high) {
     *low = lesser;
 }
 
-/* Sorts each bitonic group of `group` words along a row. */
-LWI_INLINE lwi_u32s lwi_finish_lanes(lw_type type, lwi_u32s row, int group) {
+/* Sorts each bitonic group of `group` words along the rows. Shuffles are slow to finish, so all the
+ * rows take each stage together. */
+LWI_INLINE void lwi_finish_lanes(lw_type type, lwi_u32s *rows, int count, int group) {
     LWI_UNROLLED for (int stage = 1; stage <= 5; stage++) {
-        if (group >> stage != 0) {
-            row = lwi_order_blocks(row, (group >> stage) * lwi_lane_size(type), type);
+        LWI_UNROLLED for (int i = 0; i < count; i++) {
+            if (group >> stage != 0) {
+                rows[i] = lwi_order_blocks(rows[i], (group >> stage) * lwi_lane_size(type), type);
+            }
         }
     }
-    return row;
 }
 
-/* Sorts the bitonic columns of up to 16 rows. */
+/* Sorts the bitonic columns of up to 32 rows. */
 LWI_INLINE void lwi_finish_rows(lw_type type, lwi_u32s *rows, int count) {
-    LWI_UNROLLED for (int stage = 1; stage <= 4; stage++) {
+    LWI_UNROLLED for (int stage = 1; stage <= 5; stage++) {
         const int distance = count >> stage;
         LWI_UNROLLED for (int i = 0; i < count; i++) {
             if (distance != 0 && (i & distance) == 0) {
@@ -68,7 +70,7 @@ LWI_INLINE void lwi_finish_rows(lw_type type, lwi_u32s *rows, int count) {
 
 /* Batcher's odd-even merge of sorted runs of `run` rows, which has fewer comparators. */
 LWI_INLINE void lwi_merge_rows(lw_type type, lwi_u32s *rows, int count, int run) {
-    LWI_UNROLLED for (int stage = 0; stage < 4; stage++) {
+    LWI_UNROLLED for (int stage = 0; stage < 5; stage++) {
         const int distance = run >> stage;
         LWI_UNROLLED for (int i = 0; i < count; i++) {
             const bool leads = ((i & distance) == 0) == (stage == 0);
@@ -79,15 +81,18 @@ LWI_INLINE void lwi_merge_rows(lw_type type, lwi_u32s *rows, int count, int run)
     }
 }
 
-/* Sorts the columns of 8 or 16 rows. */
+/* Sorts the columns of 8, 16 or 32 rows. */
 LWI_INLINE void lwi_sort_rows(lw_type type, lwi_u32s *rows, int count) {
     LWI_UNROLLED for (int eight = 0; eight < count; eight += 8) {
         lwi_merge_rows(type, rows + eight, 8, 1);
         lwi_merge_rows(type, rows + eight, 8, 2);
         lwi_merge_rows(type, rows + eight, 8, 4);
     }
-    if (count == 16) {
-        lwi_merge_rows(type, rows, 16, 8);
+    LWI_UNROLLED for (int sixteen = 0; sixteen + 16 <= count; sixteen += 16) {
+        lwi_merge_rows(type, rows + sixteen, 16, 8);
+    }
+    if (count == 32) {
+        lwi_merge_rows(type, rows, 32, 16);
     }
 }
 

@@ -1,7 +1,7 @@
 /* Sorting words as a matrix whose rows are vectors. Until the final transposition they are ordered
  * down the columns, so that nearly every comparator is between whole rows and needs no shuffle.
  *
- * The including file defines WORD, as for network_columns.h, and HIGHEST, a row that pads. */
+ * The including file defines WORD: LW_I16, LW_U32 or LW_F64. */
 #include "sort/network_columns.h"
 
 enum { SIZE = WORD == LW_I16 ? 2 : WORD == LW_U32 ? 4 : 8 };
@@ -9,6 +9,12 @@ enum { LANES = LWI_VECTOR_BYTES / SIZE, LEAST_ROWS = LANES < 8 ? 8 : LANES };
 
 /* The rows that merge_columns holds from each end, as registers and LEAST_ROWS allow. */
 enum { SIDE = LWI_VECTOR_BYTES == 64 && LEAST_ROWS >= 16 ? 8 : 4 };
+
+/* The row that pads. */
+LWI_INLINE lwi_u32s highest(void) {
+    return WORD == LW_F64 ? (lwi_u32s)((lwi_f64s){0} + __DBL_MAX__)
+                          : (lwi_u32s)lwi_splat(WORD == LW_I16 ? INT16_MAX : UINT32_MAX, SIZE);
+}
 
 /* Reverses each group of 2 * half words. */
 LWI_INLINE lwi_u32s mirror(lwi_u32s words, int half) {
@@ -21,20 +27,20 @@ LWI_INLINE void merge_columns(row *rows, ptrdiff_t count, int group) {
     for (ptrdiff_t offset = 0; offset < step / 2; offset++) {
         row *front = rows + offset;
         row *back = rows + step - 1 - offset;
-        lwi_u32s ahead[SIDE];
-        lwi_u32s behind[SIDE];
+        lwi_u32s held[2 * SIDE];
+        lwi_u32s *behind = held + SIDE;
         LWI_UNROLLED for (int i = 0; i < SIDE; i++) {
             lwi_u32s low = front[i * step];
             lwi_u32s high = mirror(back[(SIDE - 1 - i) * step], group);
             lwi_order_rows(WORD, &low, &high);
-            ahead[i] = lwi_finish_lanes(WORD, lwi_blend_blocks(low, high, group * SIZE), group);
-            behind[SIDE - 1 - i] = lwi_finish_lanes(
-                WORD, mirror(lwi_blend_blocks(high, low, group * SIZE), group), group);
+            held[i] = lwi_blend_blocks(low, high, group * SIZE);
+            behind[SIDE - 1 - i] = mirror(lwi_blend_blocks(high, low, group * SIZE), group);
         }
-        lwi_finish_rows(WORD, ahead, SIDE);
+        lwi_finish_lanes(WORD, held, 2 * SIDE, group);
+        lwi_finish_rows(WORD, held, SIDE);
         lwi_finish_rows(WORD, behind, SIDE);
         LWI_UNROLLED for (int i = 0; i < SIDE; i++) {
-            front[i * step] = ahead[i];
+            front[i * step] = held[i];
             back[i * step] = behind[i];
         }
     }
@@ -76,7 +82,7 @@ static void sort_matrix(row *rows, ptrdiff_t count, row *sorted) {
 
 static void pad(row *rows, ptrdiff_t begin, ptrdiff_t end) {
     for (ptrdiff_t i = begin; i < end; i++) {
-        rows[i] = HIGHEST;
+        rows[i] = highest();
     }
 }
 
@@ -98,8 +104,15 @@ static void merge_tail(row *rows, ptrdiff_t head, ptrdiff_t tail) {
     pad(middle, tail, padded);
     finish_spans(rows, head, head);
     finish_spans(middle, padded, padded);
-    for (ptrdiff_t i = 0; i < head + tail; i++) {
-        rows[i] = lwi_finish_lanes(WORD, rows[i], LANES);
+    for (row *first = rows; first < middle + tail; first += 8) {
+        lwi_u32s held[8];
+        LWI_UNROLLED for (int i = 0; i < 8; i++) {
+            held[i] = first[i];
+        }
+        lwi_finish_lanes(WORD, held, 8, LANES);
+        LWI_UNROLLED for (int i = 0; i < 8; i++) {
+            first[i] = held[i];
+        }
     }
 }
 
@@ -121,7 +134,7 @@ static void sort_words(row *rows, int count, row *sorted) {
     const int whole = count / LANES;
     if (count % LANES != 0) {
         const lwi_vector present = lwi_first_bytes((int64_t)(count % LANES) * SIZE);
-        rows[whole] = (lwi_u32s)lwi_select(present, (lwi_vector)rows[whole], (lwi_vector)HIGHEST);
+        rows[whole] = (lwi_u32s)lwi_select(present, (lwi_vector)rows[whole], (lwi_vector)highest());
     }
     sort_rows(rows, lwi_divide_up(count, LANES), sorted);
 }

@@ -2,7 +2,6 @@
 #include "sort/host_network.h"
 
 #define WORD LW_F64
-#define HIGHEST ((lwi_u32s)((lwi_f64s){0} + __DBL_MAX__))
 #include "sort/network_typed.h"
 
 void LWI_CPU(lwi_sort_wide_words)(uint64_t *words, int count, uint64_t *sorted) {

@@ -175,15 +175,13 @@ static group sort_runs(const string_sorter *sorter, lwi_code_format format, grou
 }
 
 static void sort_alone(const string_sorter *sorter, group strings, int worker, bool cached) {
-    const lwi_sort_crew alone = {
-        .sorter = sorter->crew.sorter, .workers = 1, .rooms = lwi_crew_room(&sorter->crew, worker)};
     while (strings.count > 1) {
         const lwi_code_format format = format_for(sorter, strings);
         encode(sorter, format, strings, strings.begin + strings.count / 2, cached);
         if (strings.count <= FEW) {
             sort_few(sorter, strings);
         } else {
-            (void)lwi_sort_range_with(alone, range_of(strings));
+            lwi_sort_alone(&sorter->crew, worker, range_of(strings));
         }
         /* The strings have just been read. */
         cached = strings.count <= CACHED;
