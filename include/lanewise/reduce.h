@@ -48,7 +48,7 @@ LW_API void lw_reduce_options_init(lw_reduce_options *options);
 LW_API lw_status lw_reduce(lw_context *context, lw_op op, lw_type type, const void *input,
                            lw_shape shape, void *output, const lw_reduce_options *options);
 
-/* Each group's minimum and maximum, reading the input once, or columns twice. */
+/* Each group's minimum and maximum, reading the input once. */
 LW_API lw_status lw_minmax(lw_context *context, lw_type type, const void *input, lw_shape shape,
                            void *minima, void *maxima);
 

@@ -26,8 +26,9 @@ typedef struct lw_scan_options {
 
 LW_API void lw_scan_options_init(lw_scan_options *options);
 
-/* Scans each row of `shape`, which comes from lw_whole or lw_rows. Output between rows is left as
- * it was. The output may be the input if their element sizes and pitches are equal. */
+/* Scans each group of `shape`, which comes from lw_whole, lw_rows or lw_columns. Columns take
+ * neither `heads` nor `output_pitch`. Output between rows is left as it was. The output may be the
+ * input if their element sizes and pitches are equal. */
 LW_API lw_status lw_scan(lw_context *context, lw_op op, lw_type type, const void *input,
                          lw_shape shape, void *output, const lw_scan_options *options);
 

@@ -75,6 +75,20 @@ lw_status lwi_check_shape(lw_shape shape) {
     return LW_OK;
 }
 
+lw_status lwi_check_shape_or_columns(const lw_shape *shape) {
+    if (shape->kind != LW_COLUMNS) {
+        return lwi_check_shape(*shape);
+    }
+    LWI_TRY(lwi_check_count("shape: columns", shape->pitch));
+    LWI_TRY(lwi_check_count("shape: matrices times columns", shape->groups));
+    if (shape->groups % lwi_max(1, shape->pitch) != 0 ||
+        (shape->pitch == 0 && shape->groups != 0)) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "shape: make it with lw_columns");
+    }
+    return lwi_check_range("shape: rows", shape->length, 0,
+                           LW_MAX_COUNT / lwi_max(1, shape->groups));
+}
+
 lw_status lwi_take_options(void *options, const void *given) {
     if (given == NULL) {
         return LW_OK;

@@ -14,6 +14,7 @@ lw_status lwi_check_index_type(lw_type type);
 lw_status lwi_check_indices(lw_type type, int64_t count);
 lw_status lwi_check_op(lw_op op);
 lw_status lwi_check_shape(lw_shape shape);
+lw_status lwi_check_shape_or_columns(const lw_shape *shape);
 
 /* Replaces the defaults in `options` with the caller's, if there are any. Both start with their
  * size. */

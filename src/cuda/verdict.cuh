@@ -23,7 +23,8 @@ static inline lw_status lwi_promise_verdict(lw_context *context, lwi_verdict *ve
     return LW_OK;
 }
 
-/* Every thread calls it once, after any lwi_report of its own. */
+/* Every thread calls it once, after any lwi_report of its own. Only those who reported fence, since
+ * a fence would wait for the thread's loads. */
 LWI_DEVICE void lwi_give_verdict(const lwi_verdict &verdict, bool reported) {
     if (verdict.given == nullptr) {
         return;
@@ -32,7 +33,7 @@ LWI_DEVICE void lwi_give_verdict(const lwi_verdict &verdict, bool reported) {
         __threadfence_system();
     }
     __syncthreads();
-    if (threadIdx.x == 0 && lwi_arrive(verdict.arrivals, gridDim.x)) {
+    if (threadIdx.x == 0 && atomicInc(verdict.arrivals, gridDim.x - 1) == gridDim.x - 1) {
         *static_cast<volatile uint64_t *>(verdict.given) = 1;
     }
 }

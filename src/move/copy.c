@@ -2,7 +2,7 @@
 #include "cpu/copy.h"
 
 #include "core/check.h"
-#include "core/gpu.h"
+#include "core/portable.h"
 #include "lanewise/move.h"
 
 typedef struct copy_job {
@@ -18,8 +18,6 @@ static lw_status copy_anywhere(lw_context *context, const void *untyped) {
 }
 
 lw_status lw_copy(lw_context *context, const void *input, size_t bytes, void *output) {
-    static const lwi_backends backends = {{copy_anywhere, copy_anywhere, copy_anywhere},
-                                          copy_anywhere};
     LWI_TRY(lwi_check_range("bytes", (int64_t)bytes, 0, INT64_MAX));
     copy_job job = {input, bytes, output};
     lwi_array arrays[] = {
@@ -28,5 +26,5 @@ lw_status lw_copy(lw_context *context, const void *input, size_t bytes, void *ou
     };
     arrays[0].unstaged = true;
     arrays[1].unstaged = true;
-    return lwi_run(context, &backends, &job, arrays, LWI_COUNT_OF(arrays));
+    return lwi_run(context, LWI_PORTABLE(copy_anywhere), &job, arrays, LWI_COUNT_OF(arrays));
 }

@@ -4,7 +4,7 @@
 #include "cpu/convert.h"
 #include "cpu/in_order.h"
 #include "cpu/pool.h"
-#include "reduce/columns.h"
+#include "reduce/products.h"
 #include "reduce/strips.h"
 
 enum {
@@ -44,7 +44,9 @@ typedef union room {
 } room;
 
 typedef struct plan {
-    lwi_columns_job job;
+    lwi_reduce_job job;
+    bool places;
+    bool last;    /* of equal winners */
     int64_t size; /* of an element */
     int64_t result_size;
     int64_t joined; /* rows that count as one */
@@ -60,6 +62,7 @@ typedef struct plan {
     lwi_beat_strip *beat;
     char *results; /* a row for each part */
     room *rooms;
+    const struct plan *twin; /* NULL, or one for the maxima of the same pieces */
 } plan;
 
 static lwi_strip some_rows(lwi_strip strip, int64_t first, int64_t most) {
@@ -77,7 +80,7 @@ static void widen(const plan *work, const char *elements, int64_t bytes, char *r
         memcpy(results, elements, (size_t)bytes);
     } else {
         LWI_CPU(lwi_to_int64)
-        (work->job.reduce.type, elements, bytes / work->size, (int64_t *)results);
+        (work->job.type, elements, bytes / work->size, (int64_t *)results);
     }
 }
 
@@ -116,13 +119,13 @@ static void fold_piece(const plan *work, fold_room *own, lwi_strip strip, char *
         strip = (lwi_strip){buffer, work->joined + left, bytes, bytes};
         widening = 1;
     }
-    fold_tree(work, own, strip, widening,
-              work->parts == 1 ? work->job.reduce.initial : work->identity, results);
+    fold_tree(work, own, strip, widening, work->parts == 1 ? work->job.initial : work->identity,
+              results);
 }
 
 /* A number in the order of flipped elements, with NaN lowest and both zeros the same. */
 LWI_INLINE int64_t score_at(const plan *work, const char *element) {
-    const lw_type type = work->job.reduce.type;
+    const lw_type type = work->job.type;
     if (!lwi_is_float(type)) {
         const int64_t unused = 64 - 8 * work->size;
         return (int64_t)((lwi_read_value(type, element).u64 ^ work->flip) << unused);
@@ -140,7 +143,7 @@ static int64_t settle(const plan *work, const char *column, int64_t pitch, const
     for (int64_t i = 1; i < count; i++) {
         const int64_t row = rows[i * step];
         const int64_t score = score_at(work, column + row * pitch);
-        if (score < least || (score == least && (row > winner) == work->job.last)) {
+        if (score < least || (score == least && (row > winner) == work->last)) {
             winner = row;
             least = score;
         }
@@ -152,8 +155,8 @@ static int64_t settle(const plan *work, const char *column, int64_t pitch, const
 static void find_rows(const plan *work, place_room *own, lwi_strip strip, int64_t first_row,
                       int64_t *rows) {
     const int64_t lanes = strip.bytes / work->size;
-    const int64_t step = work->job.last ? -1 : 1;
-    if (work->job.last) {
+    const int64_t step = work->last ? -1 : 1;
+    if (work->last) {
         first_row += strip.rows - 1;
         strip.first += (strip.rows - 1) * strip.pitch;
         strip.pitch = -strip.pitch;
@@ -204,22 +207,25 @@ static void place_piece(const plan *work, place_room *own, lwi_strip strip, int6
 
 static void piece_task(void *shared, int64_t task, int worker) {
     const plan *work = shared;
-    const lw_shape shape = work->job.reduce.shape;
+    const lw_shape shape = work->job.shape;
     const int64_t end = lwi_min(work->pieces, (task + 1) * work->task_pieces);
     for (int64_t piece = task * work->task_pieces; piece < end; piece++) {
         const int64_t part = piece / work->strips;
         const int64_t column = piece % work->strips * work->strip_columns;
         const int64_t row = part % work->parts * work->part_rows;
         const int64_t first = (part / work->parts * shape.length + row) * shape.pitch + column;
-        const lwi_strip strip = {(const char *)work->job.reduce.input + first * work->size,
+        const lwi_strip strip = {(const char *)work->job.input + first * work->size,
                                  lwi_min(work->part_rows, shape.length - row),
                                  shape.pitch * work->size,
                                  lwi_min(work->strip_columns, shape.pitch - column) * work->size};
-        char *results = work->results + (part * shape.pitch + column) * work->result_size;
-        if (work->job.places) {
-            place_piece(work, &work->rooms[worker].place, strip, row, (int64_t *)results);
-        } else {
-            fold_piece(work, &work->rooms[worker].fold, strip, results);
+        const int64_t at = (part * shape.pitch + column) * work->result_size;
+        room *own = &work->rooms[worker];
+        if (work->places) {
+            place_piece(work, &own->place, strip, row, (int64_t *)(work->results + at));
+            continue;
+        }
+        for (const plan *each = work; each != NULL; each = each->twin) {
+            fold_piece(each, &own->fold, strip, each->results + at);
         }
     }
 }
@@ -227,7 +233,7 @@ static void piece_task(void *shared, int64_t task, int worker) {
 static void settle_task(void *shared, int64_t task, int worker) {
     (void)worker;
     const plan *work = shared;
-    const lwi_reduce_job *job = &work->job.reduce;
+    const lwi_reduce_job *job = &work->job;
     const int64_t columns = job->shape.pitch;
     const int64_t end = lwi_min(job->shape.groups, (task + 1) * SHORT_PART);
     for (int64_t group = task * SHORT_PART; group < end; group++) {
@@ -240,23 +246,25 @@ static void settle_task(void *shared, int64_t task, int worker) {
     }
 }
 
-static plan make_plan(const lwi_columns_job *job) {
-    const lwi_reduce_job *reduce = &job->reduce;
-    const lw_shape shape = reduce->shape;
-    const lw_type lane_type = job->places ? reduce->type : reduce->result_type;
+static plan make_plan(const lwi_reduce_job *job) {
+    const bool places = lwi_wants_places(job);
+    const lw_shape shape = job->shape;
+    const lw_type lane_type = places ? job->type : job->result_type;
     const int64_t lane_size = lwi_lane_size(lane_type);
     plan work = {.job = *job,
-                 .size = lwi_lane_size(reduce->type),
-                 .result_size = lwi_lane_size(reduce->result_type),
+                 .places = places,
+                 .last = job->wanted == LWI_LAST_PLACES,
+                 .size = lwi_lane_size(job->type),
+                 .result_size = lwi_lane_size(job->result_type),
                  .joined = lwi_min(MOST_JOINED, JOINED_BYTES / (shape.pitch * lane_size)),
-                 .flip = lwi_order_flip(reduce->op, lane_type),
-                 .identity = lwi_identity(reduce->op, lane_type),
-                 .fold = LWI_CPU(lwi_choose_strip_fold)(reduce->op, lane_type),
+                 .flip = lwi_order_flip(job->op, lane_type),
+                 .identity = lwi_identity(job->op, lane_type),
+                 .fold = LWI_CPU(lwi_choose_strip_fold)(job->op, lane_type),
                  .beat = LWI_CPU(lwi_choose_strip_beat)(lane_type),
-                 .results = reduce->output};
-    const int64_t fewest = job->places ? FEWEST_SEARCHED_ROWS : FEWEST_FOLDED_ROWS;
+                 .results = job->output};
+    const int64_t fewest = places ? FEWEST_SEARCHED_ROWS : FEWEST_FOLDED_ROWS;
     work.joined = lwi_max(1, lwi_min(work.joined, shape.length / fewest));
-    const bool tall = work.joined > 1 || work.result_size > work.size || job->places;
+    const bool tall = work.joined > 1 || work.result_size > work.size || places;
     work.part_rows = tall ? TALL_PART * work.joined : SHORT_PART;
     work.parts = lwi_max(1, lwi_divide_up(shape.length, work.part_rows));
     work.strips = lwi_divide_up(shape.pitch, LWI_STRIP_BYTES / lane_size);
@@ -268,64 +276,68 @@ static plan make_plan(const lwi_columns_job *job) {
     return work;
 }
 
-static lw_status reduce_in_stages(lw_context *context, const lwi_columns_job *job) {
-    const lw_shape shape = job->reduce.shape;
-    plan work = make_plan(job);
-    const int64_t tasks = lwi_divide_up(work.pieces, work.task_pieces);
-    const int workers = (int)lwi_min(
-        tasks, lwi_workers(context, shape.groups * shape.length * work.size, THREAD_BYTES));
-    const int64_t room_bytes = workers * (int64_t)sizeof(room);
-    const int64_t result_bytes = work.parts > 1 ? shape.groups * work.parts * work.result_size : 0;
-    LWI_TRY(lwi_host_scratch(context, (size_t)(room_bytes + result_bytes), (void *)&work.rooms));
-    if (work.parts > 1) {
-        work.results = (char *)work.rooms + room_bytes;
-    }
-    LWI_TRY(lwi_parallel(context, workers, tasks, piece_task, &work));
-    if (work.parts == 1) {
-        return LW_OK;
-    }
-    if (job->places) {
-        return lwi_parallel(context, workers, lwi_divide_up(shape.groups, SHORT_PART), settle_task,
-                            &work);
-    }
-    lwi_columns_job next = *job;
-    next.reduce.type = job->reduce.result_type;
-    next.reduce.input = work.results;
-    next.reduce.shape.length = work.parts;
-    return reduce_in_stages(context, &next);
+/* The job that reduces a plan's parts. */
+static lwi_reduce_job next_stage(const plan *work) {
+    lwi_reduce_job next = work->job;
+    next.wanted = LWI_TOTALS;
+    next.type = next.result_type;
+    next.input = work->results;
+    next.shape.length = work->parts;
+    return next;
 }
 
-static void redo_nan_products(const lwi_reduce_job *job) {
+static lw_status reduce_in_stages(lw_context *context, const lwi_reduce_job *job) {
     const lw_shape shape = job->shape;
-    for (int64_t group = 0; group < shape.groups; group++) {
-        if (isnan(lwi_float_at(job->type, job->output, group))) {
-            const int64_t column = group % shape.pitch;
-            const int64_t first = (group - column) * shape.length + column;
-            double product = lwi_float_at(job->type, &job->initial, 0);
-            for (int64_t row = 0; row < shape.length && !isnan(product); row++) {
-                product *= lwi_float_at(job->type, job->input, first + row * shape.pitch);
-            }
-            lwi_set_float(job->type, job->output, group, product);
-        }
+    plan plans[2];
+    plan *work = plans;
+    *work = make_plan(job);
+    const int plan_count = job->wanted == LWI_BOUNDS ? 2 : 1;
+    if (plan_count == 2) {
+        lwi_reduce_job greatest = *job;
+        greatest.op = LW_MAX;
+        greatest.initial = lwi_identity(LW_MAX, job->type);
+        greatest.output = job->maxima;
+        plans[1] = make_plan(&greatest);
+        work->twin = &plans[1];
+    }
+    const int64_t tasks = lwi_divide_up(work->pieces, work->task_pieces);
+    const int workers = (int)lwi_min(
+        tasks, lwi_workers(context, shape.groups * shape.length * work->size, THREAD_BYTES));
+    const int64_t room_bytes = workers * (int64_t)sizeof(room);
+    const int64_t result_bytes =
+        work->parts > 1 ? shape.groups * work->parts * work->result_size : 0;
+    LWI_TRY(lwi_host_scratch(context, (size_t)(room_bytes + plan_count * result_bytes),
+                             (void *)&work->rooms));
+    for (int i = 0; work->parts > 1 && i < plan_count; i++) {
+        plans[i].results = (char *)work->rooms + room_bytes + i * result_bytes;
+    }
+    LWI_TRY(lwi_parallel(context, workers, tasks, piece_task, work));
+    if (work->parts > 1 && work->places) {
+        return lwi_parallel(context, workers, lwi_divide_up(shape.groups, SHORT_PART), settle_task,
+                            work);
+    }
+    for (int i = 0; work->parts > 1 && i < plan_count; i++) {
+        const lwi_reduce_job next = next_stage(&plans[i]);
+        LWI_TRY(reduce_in_stages(context, &next));
+    }
+    return LW_OK;
+}
+
+static void fill_results(const lwi_reduce_job *job, lwi_value value, char *results) {
+    const size_t size = lw_type_size(job->result_type);
+    for (int64_t group = 0; results != NULL && group < job->shape.groups; group++) {
+        memcpy(results + group * size, &value, size);
     }
 }
 
 lw_status LWI_CPU(lwi_reduce_columns)(lw_context *context, const void *untyped) {
-    const lwi_columns_job *job = untyped;
-    const lwi_reduce_job *reduce = &job->reduce;
-    if (reduce->shape.groups == 0) {
-        return LW_OK;
-    }
-    if (reduce->shape.length == 0) {
-        const size_t size = lw_type_size(reduce->result_type);
-        for (int64_t group = 0; group < reduce->shape.groups; group++) {
-            memcpy((char *)reduce->output + group * size, &reduce->initial, size);
-        }
+    const lwi_reduce_job *job = untyped;
+    if (job->shape.groups == 0 || job->shape.length == 0) {
+        fill_results(job, job->initial, job->output);
+        fill_results(job, lwi_identity(LW_MAX, job->type), job->maxima);
         return LW_OK;
     }
     LWI_TRY(reduce_in_stages(context, job));
-    if (lwi_is_float_product(reduce->op, reduce->type)) {
-        redo_nan_products(reduce);
-    }
+    lwi_redo_nan_products(job);
     return LW_OK;
 }

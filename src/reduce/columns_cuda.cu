@@ -1,266 +1,151 @@
-/* A block takes some neighbouring columns and a part of their rows. Its threads are teams that
- * each span those columns, and take turns of a few rows. If a column has several parts, a second
- * launch merges their totals. */
-#include "cuda/compensated.cuh"
-#include "cuda/scaled.cuh"
-#include "reduce/columns.h"
-#include "reduce/least.cuh"
+/* Reductions down columns. If a column has several parts, a second launch merges their totals. */
+#include "core/layout.h"
+#include "reduce/arithmetic.cuh"
+#include "reduce/columns.cuh"
 
 namespace {
 
-enum { THREADS = 256, RESIDENT = 5, TURN_ROWS = 8, FEWEST_TURNS = 4 };
+enum { THREADS = LWI_COLUMN_THREADS, RESIDENT = 5, TURN_ROWS = 8 };
 
-/* Each of these rules folds a turn's elements, merges totals, and stores one. T is unsigned for any
- * integer. */
-
+/* An arithmetic, as far as columns need one, for the row of the least or greatest. */
 template <typename T>
-struct wrapping {
-    using total = uint64_t;
-
-    LWI_DEVICE total nothing(const lwi_columns_job &job) {
-        return job.reduce.op == LW_PRODUCT;
-    }
-    LWI_DEVICE total merge(const lwi_columns_job &job, total a, total b) {
-        return job.reduce.op == LW_PRODUCT ? a * b : a + b;
-    }
-    LWI_DEVICE total of(const lwi_columns_job &job, uint64_t, T element, int64_t) {
-        const total sign = total(lwi_is_signed_integer(job.reduce.type)) << (8 * sizeof(T) - 1);
-        return (element ^ sign) - sign;
-    }
-    LWI_DEVICE void store(const lwi_columns_job &job, uint64_t, int64_t group, total all) {
-        all = merge(job, all, job.reduce.initial.u64);
-        if (job.reduce.result_type != job.reduce.type) {
-            static_cast<uint64_t *>(job.reduce.output)[group] = all;
-        } else {
-            static_cast<T *>(job.reduce.output)[group] = T(all);
-        }
-    }
-};
-
-template <typename T>
-struct float_sum {
-    using total = lwi_compensated;
-
-    LWI_DEVICE total nothing(const lwi_columns_job &) {
-        return {-0.0, 0.0};
-    }
-    /* Doubles leave floats nothing to compensate. */
-    LWI_DEVICE total merge(const lwi_columns_job &, total a, total b) {
-        return sizeof(T) == 8 ? a + b : total{a.sum + b.sum, 0.0};
-    }
-    LWI_DEVICE total of(const lwi_columns_job &, uint64_t, T element, int64_t) {
-        return {element, -0.0};
-    }
-    LWI_DEVICE void store(const lwi_columns_job &job, uint64_t, int64_t group, total all) {
-        const total initial = {lwi_bit_cast<T>(job.reduce.initial), 0.0};
-        static_cast<T *>(job.reduce.output)[group] = T(double(initial + all));
-    }
-};
-
-template <typename T>
-struct float_product {
-    using total = lwi_scaled<double>;
-
-    LWI_DEVICE total nothing(const lwi_columns_job &) {
-        return total(1);
-    }
-    LWI_DEVICE total merge(const lwi_columns_job &, total a, total b) {
-        return a * b;
-    }
-    LWI_DEVICE total of(const lwi_columns_job &, uint64_t, T element, int64_t) {
-        return total(element);
-    }
-    LWI_DEVICE void store(const lwi_columns_job &job, uint64_t, int64_t group, total all) {
-        const total initial(lwi_bit_cast<T>(job.reduce.initial));
-        static_cast<T *>(job.reduce.output)[group] = T(double(initial * all));
-    }
-};
-
-template <typename T>
-struct extreme {
-    using total = lwi_promoted<T>;
-
-    LWI_DEVICE total nothing(const lwi_columns_job &) {
-        return lwi_neutral<LW_MIN, total>();
-    }
-    LWI_DEVICE total merge(const lwi_columns_job &, total a, total b) {
-        return lwi_combine<LW_MIN>(a, b);
-    }
-    LWI_DEVICE total of(const lwi_columns_job &, uint64_t flip, T element, int64_t) {
-        return lwi_flip(element, flip);
-    }
-    LWI_DEVICE void store(const lwi_columns_job &job, uint64_t flip, int64_t group, total all) {
-        all = merge(job, all, lwi_flip(lwi_bit_cast<T>(job.reduce.initial), flip));
-        static_cast<T *>(job.reduce.output)[group] = lwi_flip(T(all), flip);
-    }
-};
-
-template <typename T>
-struct place {
+struct winning_row {
+    using element = T;
     /* The row is inverted if the last tie wins. */
-    struct total {
+    struct partial {
         lwi_word<sizeof(lwi_promoted<T>)> score;
         int64_t row;
     };
 
-    LWI_DEVICE total nothing(const lwi_columns_job &) {
-        return {decltype(total::score)(~0ULL), INT64_MAX};
+    uint64_t flip;
+    bool last;
+    int64_t *rows;
+
+    LWI_DEVICE partial nothing() {
+        return {decltype(partial::score)(~0ULL), INT64_MAX};
     }
-    LWI_DEVICE total merge(const lwi_columns_job &, total a, total b) {
+    LWI_DEVICE partial merge(partial a, partial b) {
         return b.score < a.score || (b.score == a.score && b.row < a.row) ? b : a;
     }
-    LWI_DEVICE total of(const lwi_columns_job &job, uint64_t flip, T element, int64_t row) {
-        return {score_of(lwi_flip(element, flip)), job.last ? ~row : row};
+    LWI_METHOD partial of_element(T item, int64_t row) const {
+        return {score_of(lwi_flip(item, flip)), last ? ~row : row};
     }
-    LWI_DEVICE void store(const lwi_columns_job &job, uint64_t, int64_t group, total all) {
-        static_cast<int64_t *>(job.reduce.output)[group] = all.row == INT64_MAX ? -1
-                                                           : job.last           ? ~all.row
-                                                                                : all.row;
+    LWI_METHOD void store(int64_t group, partial best) const {
+        rows[group] = best.row == INT64_MAX ? -1 : last ? ~best.row : best.row;
     }
 };
 
+template <typename Arithmetic>
 struct columns_task {
-    lwi_columns_job job;
-    uint64_t flip;
-    int width; /* columns of a block */
-    int64_t tiles;
-    int64_t parts;
-    int64_t part_rows;
-    void *totals; /* NULL, or a row of all the groups for each part */
-    bool merging; /* the totals, and not the input */
+    Arithmetic arithmetic;
+    const typename Arithmetic::element *input;
+    lw_shape shape;
+    lwi_column_grid grid;
+    typename Arithmetic::partial *totals; /* NULL, or a row of all the groups for each part */
+    bool merging;                         /* the totals, and not the input */
 };
 
-template <typename Rule>
+template <typename Arithmetic>
 struct block_totals {
-    typename Rule::total of_thread[THREADS];
+    typename Arithmetic::partial of_thread[THREADS];
 };
 
-template <typename T, typename Rule>
-LWI_DEVICE auto fold_rows(const columns_task &task, int64_t group, int64_t part, int team,
-                          int teams) {
-    const lwi_columns_job &job = task.job;
-    const int64_t pitch = job.reduce.shape.pitch;
-    const int64_t column = group % pitch;
-    const T *first = static_cast<const T *>(job.reduce.input) +
-                     (group - column) * job.reduce.shape.length + column;
-    const int64_t end = lwi_min(job.reduce.shape.length, (part + 1) * task.part_rows);
-    auto total = Rule::nothing(job);
-    int64_t row = part * task.part_rows + team;
+template <typename Arithmetic>
+LWI_DEVICE auto fold_rows(const columns_task<Arithmetic> &task, const lwi_column_share &share) {
+    const Arithmetic &rule = task.arithmetic;
+    const int teams = task.grid.teams;
+    const int64_t pitch = task.shape.pitch;
+    const auto *top = task.input + share.top;
+    const int64_t end = lwi_min(task.shape.length, (share.part + 1) * task.grid.part_rows);
+    auto total = rule.nothing();
+    int64_t row = share.part * task.grid.part_rows + share.team;
     for (; row + (TURN_ROWS - 1) * teams < end; row += TURN_ROWS * teams) {
-        T elements[TURN_ROWS];
+        typename Arithmetic::element elements[TURN_ROWS];
 #pragma unroll
         for (int i = 0; i < TURN_ROWS; i++) {
-            elements[i] = first[(row + i * teams) * pitch];
+            elements[i] = top[(row + i * teams) * pitch];
         }
 #pragma unroll
         for (int i = 0; i < TURN_ROWS; i++) {
-            total = Rule::merge(job, total, Rule::of(job, task.flip, elements[i], row + i * teams));
+            total = rule.merge(total, rule.of_element(elements[i], row + i * teams));
         }
     }
 #pragma unroll 4
     for (; row < end; row += teams) {
-        total = Rule::merge(job, total, Rule::of(job, task.flip, first[row * pitch], row));
+        total = rule.merge(total, rule.of_element(top[row * pitch], row));
     }
     return total;
 }
 
-template <typename T, typename Rule>
-LWI_DEVICE void reduce_columns(const columns_task &task, block_totals<Rule> &shared) {
-    const lwi_columns_job &job = task.job;
-    const int64_t groups = job.reduce.shape.groups;
-    const int thread = int(threadIdx.x);
-    const int teams = THREADS / task.width;
-    const int team = thread / task.width;
-    const int64_t part = blockIdx.x / unsigned(task.tiles);
-    const int64_t group = (blockIdx.x - part * task.tiles) * task.width + thread % task.width;
-    const bool works = team < teams && group < groups;
-    auto *totals = static_cast<typename Rule::total *>(task.totals);
-    auto total = Rule::nothing(job);
-    if (works && task.merging) {
+template <typename Arithmetic>
+LWI_DEVICE void reduce_columns(const columns_task<Arithmetic> &task,
+                               block_totals<Arithmetic> &shared) {
+    const lwi_column_grid &grid = task.grid;
+    const lwi_column_share share = lwi_find_column(grid, task.shape);
+    const int64_t groups = task.shape.groups;
+    auto total = Arithmetic::nothing();
+    if (share.works && task.merging) {
 #pragma unroll 4
-        for (int64_t earlier = team; earlier < task.parts; earlier += teams) {
-            total = Rule::merge(job, total, totals[earlier * groups + group]);
+        for (int64_t part = share.team; part < grid.parts; part += grid.teams) {
+            total = Arithmetic::merge(total, task.totals[part * groups + share.group]);
         }
-    } else if (works) {
-        total = fold_rows<T, Rule>(task, group, part, team, teams);
+    } else if (share.works) {
+        total = fold_rows(task, share);
     }
-    for (int left = teams; left > 1; left = (left + 1) / 2) {
+    for (int left = grid.teams; left > 1; left = (left + 1) / 2) {
         const int half = (left + 1) / 2;
-        if (team >= half && team < left) {
-            shared.of_thread[thread] = total;
+        if (share.team >= half && share.team < left) {
+            shared.of_thread[threadIdx.x] = total;
         }
         __syncthreads();
-        if (team + half < left) {
-            total = Rule::merge(job, total, shared.of_thread[thread + half * task.width]);
+        if (share.team + half < left) {
+            total = Arithmetic::merge(total, shared.of_thread[threadIdx.x + half * grid.width]);
         }
     }
-    if (works && team == 0) {
-        if (totals != NULL && !task.merging) {
-            totals[part * groups + group] = total;
+    if (share.works && share.team == 0) {
+        if (task.totals != NULL && !task.merging) {
+            task.totals[share.part * groups + share.group] = total;
         } else {
-            Rule::store(job, task.flip, group, total);
+            task.arithmetic.store(share.group, total);
         }
     }
 }
 
-/* Short columns take a thread each. Longer ones are shared among as many teams as fit, with a warp
- * or a whole row to a team. */
-int choose_width(const lw_shape &shape) {
-    const int64_t teams = lwi_max(1, shape.length / TURN_ROWS);
-    return int(lwi_max(lwi_min(shape.pitch, LWI_WARP), THREADS / teams));
-}
-
-template <typename T, template <typename> class Rules>
-lw_status reduce_by(lw_context *context, const lwi_columns_job *job) {
-    using rule = Rules<T>;
-    const lw_shape shape = job->reduce.shape;
-    columns_task task = {};
-    task.job = *job;
-    task.flip = lwi_order_flip(job->reduce.op, job->reduce.type);
-    task.width = choose_width(shape);
-    task.tiles = lwi_divide_up(shape.groups, task.width);
-    const int64_t turn_rows = int64_t(THREADS / task.width) * TURN_ROWS;
-    const int64_t wanted =
-        lwi_max(1, lwi_resident_blocks(context, INT32_MAX, RESIDENT) / lwi_max(1, task.tiles));
-    task.part_rows = lwi_max(FEWEST_TURNS * turn_rows,
-                             lwi_round_up(lwi_divide_up(shape.length, wanted), turn_rows));
-    task.parts = lwi_max(1, lwi_divide_up(shape.length, task.part_rows));
-    if (task.parts > 1) {
-        const size_t bytes = size_t(task.parts * shape.groups) * sizeof(typename rule::total);
-        LWI_TRY(lwi_gpu_scratch(context, bytes, &task.totals));
-    }
+template <typename Arithmetic>
+lw_status reduce_by(lw_context *context, const lwi_reduce_job *job, Arithmetic arithmetic) {
+    const lw_shape shape = job->shape;
+    columns_task<Arithmetic> task = {
+        arithmetic, static_cast<const typename Arithmetic::element *>(job->input),
+        shape,      lwi_plan_columns(context, shape, TURN_ROWS, RESIDENT),
+        NULL,       false};
     const auto launch = [&](int64_t blocks) {
-        return lwi_launch<reduce_columns<T, rule>, THREADS, RESIDENT>(context, blocks, task);
+        return lwi_launch<reduce_columns<Arithmetic>, THREADS, RESIDENT>(context, blocks, task);
     };
-    LWI_TRY(launch(task.tiles * task.parts));
-    if (task.parts == 1) {
-        return LW_OK;
+    const int64_t parts = task.grid.parts;
+    if (parts > 1) {
+        const lwi_array_part totals = LWI_PART(task.totals, parts * shape.groups);
+        LWI_TRY(lwi_scratch_parts(context, &totals, 1));
+        LWI_TRY(launch(task.grid.tiles * parts));
+        task.merging = true;
+        lwi_set_column_width(&task.grid, shape, lwi_min(LWI_WARP, lwi_divide_up(THREADS, parts)));
     }
-    task.merging = true;
-    task.width = int(lwi_min(LWI_WARP, lwi_divide_up(THREADS, task.parts)));
-    task.tiles = lwi_divide_up(shape.groups, task.width);
-    return launch(task.tiles);
+    return launch(task.grid.tiles);
 }
 
 } // namespace
 
 lw_status lwi_reduce_columns_cuda(lw_context *context, const void *untyped) {
-    const auto *job = static_cast<const lwi_columns_job *>(untyped);
-    if (job->reduce.shape.groups == 0) {
+    const auto *job = static_cast<const lwi_reduce_job *>(untyped);
+    if (job->shape.groups == 0) {
         return LW_OK;
     }
-    const lw_op op = job->reduce.op;
-    return lwi_with_element(job->reduce.type, [&](auto element) {
-        using T = decltype(element);
-        if (op == LW_MIN || op == LW_MAX) {
-            return job->places ? reduce_by<T, place>(context, job)
-                               : reduce_by<T, extreme>(context, job);
-        }
-        if constexpr (lwi_floating<T>) {
-            return op == LW_SUM ? reduce_by<T, float_sum>(context, job)
-                                : reduce_by<T, float_product>(context, job);
-        } else {
-            return reduce_by<T, wrapping>(context, job);
-        }
+    if (!lwi_wants_places(job)) {
+        return with_arithmetic(job, [&](auto chosen) { return reduce_by(context, job, chosen); });
+    }
+    return lwi_with_element(job->type, [&](auto element) {
+        return reduce_by(context, job,
+                         winning_row<decltype(element)>{lwi_order_flip(job->op, job->type),
+                                                        job->wanted == LWI_LAST_PLACES,
+                                                        static_cast<int64_t *>(job->output)});
     });
 }

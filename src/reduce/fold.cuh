@@ -14,9 +14,7 @@
 #ifndef LWI_FOLD_CUH
 #define LWI_FOLD_CUH
 
-#include "cuda/operators.cuh"
-
-#define LWI_METHOD __device__ __forceinline__
+#include "reduce/least.cuh"
 
 namespace lwi_reduce_tuning {
 constexpr int THREADS = 256;

@@ -33,8 +33,8 @@ typedef struct lwi_fold_kernels {
     lwi_value (*total)(uint64_t flip, const char *input, int64_t count, const char *end);
     /* Joins two totals. */
     lwi_value (*join)(uint64_t flip, lwi_value a, lwi_value b);
-    /* Writes a result for each group. Rows must be short. Long segments
-     * count as empty, and the return value says whether there were any. */
+    /* Writes a result for each group. Rows must be short. Long segments count as empty, and the
+     * return value says whether there were any. */
     bool (*batch)(uint64_t flip, const lwi_batch *batch, lwi_value initial, char *results);
 } lwi_fold_kernels;
 

@@ -107,8 +107,7 @@ LWI_INLINE lwi_vector fold_short(kernel k, const char *input, int64_t bytes, con
     return folded;
 }
 
-/* A chain's vector in one step. Chains that lie side by side are one stream, which is prefetched.
- */
+/* A chain's vector in one step. Chains that lie side by side are one stream, and prefetched. */
 LWI_INLINE lwi_vector read_link(kernel k, const char *input, int64_t chain, int64_t apart,
                                 bool one_stream) {
     if (one_stream && chain * LWI_VECTOR_BYTES % LWI_CACHE_LINE == 0) {

@@ -1,9 +1,11 @@
-/* What minima, maxima and arg-min share on the GPU. */
+/* What the GPU's reductions share, most of it for minima, maxima and their places. */
 #ifndef LWI_LEAST_CUH
 #define LWI_LEAST_CUH
 
 #include "cuda/operators.cuh"
 #include "reduce/reduce.h"
+
+#define LWI_METHOD __device__ __forceinline__
 
 /* The type in which lwi_combine compares elements. */
 template <typename T>
@@ -53,9 +55,5 @@ LWI_DEVICE lwi_word<sizeof(T)> score_of(T key) {
         return key;
     }
 }
-
-/* lwi_minmax with values that join every group. Either output may be NULL. */
-lw_status lwi_find_extremes(lw_context *context, const lwi_minmax_job *job,
-                            lwi_value initial_minimum, lwi_value initial_maximum);
 
 #endif

@@ -1,8 +1,6 @@
 #include "reduce/reduce.h"
 
 #include "core/check.h"
-#include "core/portable.h"
-#include "reduce/columns.h"
 
 void lw_reduce_options_init(lw_reduce_options *options) {
     if (options != NULL) {
@@ -10,24 +8,19 @@ void lw_reduce_options_init(lw_reduce_options *options) {
     }
 }
 
-static lw_status check_columns(lw_shape shape) {
-    LWI_TRY(lwi_check_count("shape: columns", shape.pitch));
-    LWI_TRY(lwi_check_count("shape: matrices times columns", shape.groups));
-    if (shape.groups % lwi_max(1, shape.pitch) != 0 || (shape.pitch == 0 && shape.groups != 0)) {
-        return LWI_FAIL(LW_ERROR_ARGUMENT, "shape: make it with lw_columns");
-    }
-    return lwi_check_range("shape: rows", shape.length, 0, LW_MAX_COUNT / lwi_max(1, shape.groups));
-}
-
-static lw_status reduce_columns(lw_context *context, lwi_columns_job job, const char *output) {
-    lwi_reduce_job *reduce = &job.reduce;
-    const lw_shape shape = reduce->shape;
-    LWI_TRY(check_columns(shape));
+static lw_status run_job(lw_context *context, lwi_reduce_job *job, const char *output_name) {
+    const lw_shape *shape = &job->shape;
+    LWI_TRY(lwi_check_shape_or_columns(shape));
     const lwi_array arrays[] = {
-        lwi_elements("input", &reduce->input, LWI_READ, lwi_extent(shape), reduce->type),
-        lwi_elements(output, &reduce->output, LWI_WRITE, shape.groups, reduce->result_type),
+        lwi_elements("input", &job->input, LWI_READ, lwi_extent(*shape), job->type),
+        lwi_offsets_array(&job->shape),
+        lwi_elements(output_name, &job->output, LWI_WRITE, shape->groups, job->result_type),
+        lwi_elements("maxima", &job->maxima, LWI_WRITE, shape->groups, job->type),
     };
-    return lwi_run(context, LWI_BACKENDS(lwi_reduce_columns), &job, arrays, LWI_COUNT_OF(arrays));
+    return lwi_run(context,
+                   shape->kind == LW_COLUMNS ? LWI_BACKENDS(lwi_reduce_columns)
+                                             : LWI_BACKENDS(lwi_reduce),
+                   job, arrays, LWI_COUNT_OF(arrays) - (job->wanted != LWI_BOUNDS));
 }
 
 lw_status lw_reduce(lw_context *context, lw_op op, lw_type type, const void *input, lw_shape shape,
@@ -45,39 +38,22 @@ lw_status lw_reduce(lw_context *context, lw_op op, lw_type type, const void *inp
                           .shape = shape,
                           .initial = lwi_initial(op, result_type, chosen.initial),
                           .output = output};
-    if (shape.kind == LW_COLUMNS) {
-        return reduce_columns(context, (lwi_columns_job){.reduce = job}, "output");
-    }
-    LWI_TRY(lwi_check_shape(shape));
-    const lwi_array arrays[] = {
-        lwi_elements("input", &job.input, LWI_READ, lwi_extent(shape), type),
-        lwi_offsets_array(&job.shape),
-        lwi_elements("output", &job.output, LWI_WRITE, shape.groups, result_type),
-    };
-    return lwi_run(context, LWI_BACKENDS(lwi_reduce), &job, arrays, LWI_COUNT_OF(arrays));
-}
-
-/* Two passes, after all three arrays have been checked and staged. */
-static lw_status minmax_of_columns(lw_context *context, const void *untyped) {
-    const lwi_minmax_job *job = untyped;
-    LWI_TRY(lw_reduce(context, LW_MIN, job->type, job->input, job->shape, job->minima, NULL));
-    return lw_reduce(context, LW_MAX, job->type, job->input, job->shape, job->maxima, NULL);
+    return run_job(context, &job, "output");
 }
 
 lw_status lw_minmax(lw_context *context, lw_type type, const void *input, lw_shape shape,
                     void *minima, void *maxima) {
     LWI_TRY(lwi_check_type(type));
-    const bool columns = shape.kind == LW_COLUMNS;
-    LWI_TRY(columns ? check_columns(shape) : lwi_check_shape(shape));
-    lwi_minmax_job job = {type, input, shape, minima, maxima};
-    const lwi_array arrays[] = {
-        lwi_elements("input", &job.input, LWI_READ, lwi_extent(shape), type),
-        lwi_offsets_array(&job.shape),
-        lwi_elements("minima", &job.minima, LWI_WRITE, shape.groups, type),
-        lwi_elements("maxima", &job.maxima, LWI_WRITE, shape.groups, type),
-    };
-    return lwi_run(context, columns ? LWI_PORTABLE(minmax_of_columns) : LWI_BACKENDS(lwi_minmax),
-                   &job, arrays, LWI_COUNT_OF(arrays));
+    lwi_reduce_job job = {.wanted = LWI_BOUNDS,
+                          .op = LW_MIN,
+                          .type = type,
+                          .result_type = type,
+                          .input = input,
+                          .shape = shape,
+                          .initial = lwi_identity(LW_MIN, type),
+                          .output = minima,
+                          .maxima = maxima};
+    return run_job(context, &job, "minima");
 }
 
 static lw_status check_key(lw_op op, lw_type type, lw_ties ties) {
@@ -91,23 +67,15 @@ static lw_status check_key(lw_op op, lw_type type, lw_ties ties) {
 static lw_status find_winners(lw_context *context, lw_op op, lw_type type, const void *input,
                               lw_shape shape, lw_ties ties, int64_t *indices) {
     LWI_TRY(check_key(op, type, ties));
-    if (shape.kind == LW_COLUMNS) {
-        const lwi_reduce_job reduce = {op, type, LW_I64, input, shape, {.i64 = -1}, indices};
-        return reduce_columns(context, (lwi_columns_job){reduce, true, ties == LW_TIES_LAST},
-                              "indices");
-    }
-    LWI_TRY(lwi_check_shape(shape));
-    lwi_key_value_job job; /* not cleared: it is large, and only the first key is read */
-    job.shape = shape;
-    job.key_count = 1;
-    job.keys[0] =
-        (lwi_key){.op = op, .type = type, .ties = ties, .keys = input, .indices = indices};
-    const lwi_array arrays[] = {
-        lwi_elements("input", &job.keys[0].keys, LWI_READ, lwi_extent(shape), type),
-        lwi_offsets_array(&job.shape),
-        lwi_elements("indices", &job.keys[0].indices, LWI_WRITE, shape.groups, LW_I64),
-    };
-    return lwi_run(context, LWI_BACKENDS(lwi_key_value), &job, arrays, LWI_COUNT_OF(arrays));
+    lwi_reduce_job job = {.wanted = ties == LW_TIES_LAST ? LWI_LAST_PLACES : LWI_FIRST_PLACES,
+                          .op = op,
+                          .type = type,
+                          .result_type = LW_I64,
+                          .input = input,
+                          .shape = shape,
+                          .initial = {.i64 = -1},
+                          .output = indices};
+    return run_job(context, &job, "indices");
 }
 
 lw_status lw_argmin(lw_context *context, lw_type type, const void *input, lw_shape shape,

@@ -5,11 +5,10 @@
  * joined at the end. None of this depends on the number of threads.
  *
  * A job's reductions take turns on data that is in the cache, so memory is read once. */
-#include "cpu/in_order.h"
 #include "cpu/items.h"
 #include "cpu/pool.h"
 #include "cpu/sharing.h"
-#include "reduce/reduce.h"
+#include "reduce/products.h"
 #include "reduce/search.h"
 
 enum {
@@ -308,31 +307,31 @@ static lw_status make_room_for_pieces(lw_context *context, reduce_work *work, in
     return LW_OK;
 }
 
-static lw_status run_reductions(lw_context *context, lw_shape shape, reduction *reductions,
+static lw_status run_reductions(lw_context *context, const lw_shape *shape, reduction *reductions,
                                 int reduction_count) {
-    if (shape.groups == 0 || reduction_count <= 0) {
+    if (shape->groups == 0 || reduction_count <= 0) {
         return LW_OK;
     }
     int64_t size = 1;
     for (int i = 0; i < reduction_count; i++) {
         size = lwi_max(size, reductions[i].size);
     }
-    reduce_work work = {shape, reductions, reduction_count, PIECE_BYTES / size, LWI_BATCH_GROUPS,
-                        NULL};
-    int64_t longest = shape.length;
-    if (shape.kind == LW_SEGMENTS) {
-        LWI_TRY(LWI_CPU(lwi_measure_groups)(context, &shape, &longest));
-    } else if (shape.length == 0) {
+    reduce_work work = {*shape,           reductions, reduction_count, PIECE_BYTES / size,
+                        LWI_BATCH_GROUPS, NULL};
+    int64_t longest = shape->length;
+    if (shape->kind == LW_SEGMENTS) {
+        LWI_TRY(LWI_CPU(lwi_measure_groups)(context, shape, &longest));
+    } else if (shape->length == 0) {
         work.shape.pitch = 0; /* there is no array to step through */
     }
-    const int64_t line = lwi_line_position(&shape, GROUP_COST, shape.groups);
+    const int64_t line = lwi_line_position(shape, GROUP_COST, shape->groups);
     if (line <= work.piece) {
-        reduce_groups(&work, 0, shape.groups);
+        reduce_groups(&work, 0, shape->groups);
         return LW_OK;
     }
     /* A contest reads its rows only once, so they need not stay in the cache. */
-    const bool reread = !suits_contest(&shape, &reductions[0], shape.groups);
-    while (reread && work.batch > 1 && line / shape.groups * size * work.batch > BATCH_BYTES) {
+    const bool reread = !suits_contest(shape, &reductions[0], shape->groups);
+    while (reread && work.batch > 1 && line / shape->groups * size * work.batch > BATCH_BYTES) {
         work.batch /= 2;
     }
     const int64_t tasks = lwi_divide_up(line, work.piece);
@@ -363,41 +362,32 @@ static void plan_reduction(reduction *r, lw_op op, lw_type type, lw_type result_
     r->key = NULL;
 }
 
-static void redo_nan_products(const lwi_reduce_job *job) {
-    for (int64_t group = 0; group < job->shape.groups; group++) {
-        if (!isnan(lwi_float_at(job->type, job->output, group))) {
-            continue;
-        }
-        const int64_t begin = lwi_group_begin(&job->shape, group);
-        const int64_t end = begin + lwi_group_length(&job->shape, group);
-        double product = lwi_float_at(job->type, &job->initial, 0);
-        for (int64_t i = begin; i < end && !isnan(product); i++) {
-            product *= lwi_float_at(job->type, job->input, i);
-        }
-        lwi_set_float(job->type, job->output, group, product);
-    }
+static void plan_key(reduction *r, const lwi_key *key, const lw_column *columns,
+                     const lw_shape *shape) {
+    plan_reduction(r, key->op, key->type, key->type, key->keys, shape, NULL);
+    r->key = key;
+    r->columns = columns;
+    r->search = LWI_CPU(lwi_choose_search)(key->type);
 }
 
 lw_status LWI_CPU(lwi_reduce)(lw_context *context, const void *untyped) {
     const lwi_reduce_job *job = untyped;
-    reduction only;
-    plan_reduction(&only, job->op, job->type, job->result_type, job->input, &job->shape,
-                   job->output);
-    only.initial = job->initial;
-    LWI_TRY(run_reductions(context, job->shape, &only, 1));
-    if (lwi_is_float_product(job->op, job->type) &&
-        lwi_any_nan(job->type, job->output, job->shape.groups)) {
-        redo_nan_products(job);
+    reduction reductions[2];
+    if (lwi_wants_places(job)) {
+        const lwi_key key = lwi_key_of(job);
+        plan_key(reductions, &key, NULL, &job->shape);
+        return run_reductions(context, &job->shape, reductions, 1);
     }
+    plan_reduction(reductions, job->op, job->type, job->result_type, job->input, &job->shape,
+                   job->output);
+    reductions->initial = job->initial;
+    if (job->wanted == LWI_BOUNDS) {
+        plan_reduction(&reductions[1], LW_MAX, job->type, job->type, job->input, &job->shape,
+                       job->maxima);
+    }
+    LWI_TRY(run_reductions(context, &job->shape, reductions, job->wanted == LWI_BOUNDS ? 2 : 1));
+    lwi_redo_nan_products(job);
     return LW_OK;
-}
-
-lw_status LWI_CPU(lwi_minmax)(lw_context *context, const void *untyped) {
-    const lwi_minmax_job *job = untyped;
-    reduction both[2];
-    plan_reduction(&both[0], LW_MIN, job->type, job->type, job->input, &job->shape, job->minima);
-    plan_reduction(&both[1], LW_MAX, job->type, job->type, job->input, &job->shape, job->maxima);
-    return run_reductions(context, job->shape, both, LWI_COUNT_OF(both));
 }
 
 lw_status LWI_CPU(lwi_key_value)(lw_context *context, const void *untyped) {
@@ -405,10 +395,7 @@ lw_status LWI_CPU(lwi_key_value)(lw_context *context, const void *untyped) {
     reduction reductions[LW_MAX_KEYS];
     for (int i = 0; i < job->key_count; i++) {
         const lwi_key *key = &job->keys[i];
-        plan_reduction(&reductions[i], key->op, key->type, key->type, key->keys, &job->shape, NULL);
-        reductions[i].key = key;
-        reductions[i].columns = job->columns + key->first_column;
-        reductions[i].search = LWI_CPU(lwi_choose_search)(key->type);
+        plan_key(&reductions[i], key, job->columns + key->first_column, &job->shape);
     }
-    return run_reductions(context, job->shape, reductions, job->key_count);
+    return run_reductions(context, &job->shape, reductions, job->key_count);
 }

@@ -63,7 +63,6 @@ struct lwi_row_shared {
 template <bool Segments, typename Reducer>
 LWI_DEVICE void lwi_fold_short_rows(const Reducer &reducer, const lwi_row_plan &plan, int block) {
     using namespace lwi_reduce_tuning;
-
     const int threads = 1 << plan.team_shift;
     const int rank = int(threadIdx.x) & (threads - 1);
     const int teams = THREADS >> plan.team_shift;

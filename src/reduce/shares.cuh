@@ -148,7 +148,6 @@ LWI_DEVICE typename Reducer::partial lwi_fold_ranges(const Reducer &reducer, int
 template <typename T>
 LWI_DEVICE void lwi_prefetch_ranges(const T *input, lwi_range mine) {
     using namespace lwi_reduce_tuning;
-
     const unsigned present = __ballot_sync(LWI_ALL_LANES, mine.count > 0);
     if (__all_sync(LWI_ALL_LANES, mine.count <= int(THREAD_BYTES / sizeof(T)))) {
         return;

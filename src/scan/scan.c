@@ -9,6 +9,18 @@ void lw_scan_options_init(lw_scan_options *options) {
     }
 }
 
+static lw_status check_scan_shape(lw_shape shape, const lw_scan_options *options) {
+    LWI_TRY(lwi_check_shape_or_columns(&shape));
+    if (shape.kind == LW_SEGMENTS) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "shape: a scan takes its segments from options.heads");
+    }
+    if (shape.kind == LW_COLUMNS && (options->heads != NULL || options->output_pitch != -1)) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "%s: is for rows, and the shape is of columns",
+                        options->heads != NULL ? "heads" : "output_pitch");
+    }
+    return LW_OK;
+}
+
 lw_status lw_scan(lw_context *context, lw_op op, lw_type type, const void *input, lw_shape shape,
                   void *output, const lw_scan_options *options) {
     lw_scan_options chosen;
@@ -16,9 +28,9 @@ lw_status lw_scan(lw_context *context, lw_op op, lw_type type, const void *input
     LWI_TRY(lwi_take_options(&chosen, options));
     LWI_TRY(lwi_check_op(op));
     LWI_TRY(lwi_check_type(type));
-    LWI_TRY(lwi_check_shape(shape));
-    if (shape.kind != LW_ROWS) {
-        return LWI_FAIL(LW_ERROR_ARGUMENT, "shape: a scan takes its segments from options.heads");
+    LWI_TRY(check_scan_shape(shape, &chosen));
+    if (shape.kind == LW_COLUMNS && shape.pitch == 1) {
+        shape = lw_rows(shape.groups, shape.length, shape.length);
     }
     lw_shape output_shape = shape;
     if (chosen.output_pitch != -1) {
@@ -52,5 +64,7 @@ lw_status lw_scan(lw_context *context, lw_op op, lw_type type, const void *input
                                   output_extent, result_type),
                      same_layout ? &job.input : NULL),
     };
-    return lwi_run(context, LWI_BACKENDS(lwi_scan), &job, arrays, LWI_COUNT_OF(arrays));
+    return lwi_run(
+        context, shape.kind == LW_COLUMNS ? LWI_BACKENDS(lwi_scan_columns) : LWI_BACKENDS(lwi_scan),
+        &job, arrays, LWI_COUNT_OF(arrays));
 }

@@ -5,7 +5,8 @@
 
 LWI_BEGIN_C
 
-/* Rows that are all empty never reach a back end as such: `rows` is then 0. */
+/* Rows that are all empty never reach a back end as such: `rows` is then 0. For columns, which
+ * have no heads, `rows`, `length` and `pitch` are the shape's, and the pitch is at least 2. */
 typedef struct lwi_scan_job {
     lw_op op;
     lw_type type;
@@ -24,6 +25,7 @@ typedef struct lwi_scan_job {
 } lwi_scan_job;
 
 LWI_DECLARE_BACKENDS(lwi_scan);
+LWI_DECLARE_BACKENDS(lwi_scan_columns);
 
 LWI_END_C
 #endif

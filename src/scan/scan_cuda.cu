@@ -5,8 +5,6 @@
  * Rows and segments are the same thing here: places where the running value restarts. */
 #include "cuda/flags.cuh"
 #include "cuda/relay.cuh"
-#include "cuda/scaled.cuh"
-#include "scan/scan.h"
 #include "scan/scan_tile.cuh"
 
 /* A run is an odd number of packets, so that threads' accesses fall in different banks. */
@@ -41,8 +39,7 @@ struct scan_shared {
     lwi_relay_shared<Total, scan_tuning::warps> relay;
 };
 
-/* A thread's place in a tile. Tickets and threads count in scan order, and these in memory order.
- */
+/* A thread's place in a tile. Tickets and threads count in scan order, and these as memory does. */
 template <typename T>
 struct scan_place {
     scan_span span;
@@ -214,8 +211,9 @@ static int choose_packets(const lw_context *context, int64_t packets) {
     return int(lwi_min(scan_tuning::most_packets, lwi_divide_up(packets, tiles) | 1));
 }
 
-template <lw_op Op, typename T, typename Total = T>
-static lw_status launch_scan(lw_context *context, const lwi_scan_job &job) {
+template <lw_op Op, typename T, typename Total>
+static lw_status launch_scan(lw_context *context, const lwi_scan_job &job,
+                             scan_arithmetic<Op, T, Total>) {
     scan_arguments scan = {};
     scan.job = job;
     scan.input = lay_out(job, job.input, job.pitch, job.type, sizeof(T));
@@ -223,9 +221,7 @@ static lw_status launch_scan(lw_context *context, const lwi_scan_job &job) {
     scan.count = job.rows * job.length;
     scan.segmented = job.heads != nullptr || job.head_words != nullptr || job.rows > 1;
     scan.flip = lwi_order_flip(job.op, job.type);
-    if (job.result_type == LW_I64) {
-        scan.sign = uint64_t(1) << (8 * scan.input.element_size - 1);
-    }
+    scan.sign = sign_to_extend(job);
     constexpr int64_t across_block = scan_tuning::threads * (LWI_PACKET_BYTES / sizeof(T));
     scan.packets = choose_packets(context, lwi_divide_up(scan.count, across_block));
     const int64_t tiles = lwi_divide_up(scan.count, across_block * scan.packets);
@@ -236,33 +232,7 @@ static lw_status launch_scan(lw_context *context, const lwi_scan_job &job) {
         context, blocks, scan);
 }
 
-template <typename T>
-static lw_status scan_as(lw_context *context, const lwi_scan_job &job) {
-    switch (job.op) {
-    case LW_SUM:
-        return launch_scan<LW_SUM, T>(context, job);
-    case LW_PRODUCT:
-        if constexpr (lwi_floating<T>) {
-            return launch_scan<LW_PRODUCT, T, lwi_scaled<T>>(context, job);
-        } else {
-            return launch_scan<LW_PRODUCT, T>(context, job);
-        }
-    default:
-        return launch_scan<LW_MIN, T>(context, job);
-    }
-}
-
 lw_status lwi_scan_cuda(lw_context *context, const void *untyped) {
     const auto &job = *static_cast<const lwi_scan_job *>(untyped);
-    switch (job.result_type) {
-    case LW_F32:
-        return scan_as<float>(context, job);
-    case LW_F64:
-        return scan_as<double>(context, job);
-    case LW_I64:
-    case LW_U64:
-        return scan_as<uint64_t>(context, job);
-    default:
-        return scan_as<uint32_t>(context, job);
-    }
+    return with_arithmetic(job, [&](auto kind) { return launch_scan(context, job, kind); });
 }

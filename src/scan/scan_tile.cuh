@@ -1,12 +1,11 @@
 /* Moving a warp's share of a scan between global and shared memory.
  *
  * The rows are numbered as one sequence, without their gaps. Shared memory holds its elements in
- * that order, as 32 or 64-bit values whatever their size in global memory. */
+ * that order. */
 #ifndef LWI_SCAN_TILE_CUH
 #define LWI_SCAN_TILE_CUH
 
-#include "cuda/packet.cuh"
-#include "cuda/ptx.cuh"
+#include "scan/arithmetic.cuh"
 
 enum { SCAN_MOST_PACKETS = 9 }; /* for each lane */
 
@@ -17,8 +16,7 @@ struct scan_layout {
     bool by_packets; /* no gaps, and aligned for the elements that make a packet in shared memory */
 };
 
-/* Follows element `index + k * stride` of the sequence through memory, without dividing each time.
- */
+/* Follows element `index + k * stride` of the sequence through memory, without dividing again. */
 struct scan_walk {
     int64_t offset;
     int64_t column;
@@ -54,21 +52,7 @@ struct scan_span {
     int present;
 };
 
-/* Calls `work` with a zero of the layout's elements. Only integers can be `Narrow`. */
-template <bool Narrow, typename Word, typename Work>
-LWI_DEVICE void with_element(const scan_layout &layout, const Work &work) {
-    if (!Narrow || layout.element_size == sizeof(Word)) {
-        work(Word{});
-    } else if (layout.element_size == 1) {
-        work(uint8_t{});
-    } else if (sizeof(Word) == 4 || layout.element_size == 2) {
-        work(uint16_t{});
-    } else {
-        work(uint32_t{});
-    }
-}
-
-/* `sign` is the elements' top bit if it must be extended, and otherwise 0. */
+/* `sign` comes from sign_to_extend. */
 template <typename Element, typename Word>
 LWI_DEVICE void load_packets(const Element *source, int size, Word sign, Word *target) {
     constexpr int per_packet = LWI_PACKET_BYTES / sizeof(Word);
@@ -137,7 +121,7 @@ LWI_DEVICE void load_elements(const Element *input, const scan_layout &layout, s
 template <bool Narrow, typename Word>
 LWI_DEVICE void load_span(const void *input, const scan_layout &layout, scan_span span, Word sign,
                           Word padding, Word *target) {
-    with_element<Narrow, Word>(layout, [&](auto element) {
+    with_element<Narrow, Word>(layout.element_size, [&](auto element) {
         const auto *elements = static_cast<const decltype(element) *>(input);
         if (layout.by_packets && span.present == span.size) {
             load_packets(elements + span.begin, span.size, sign, target);
@@ -166,7 +150,7 @@ LWI_DEVICE void store_packets(Element *target, int size, const Word *source) {
 template <bool Narrow, typename Word>
 LWI_DEVICE void store_span(void *output, const scan_layout &layout, scan_span span,
                            const Word *source) {
-    with_element<(Narrow && sizeof(Word) == 4), Word>(layout, [&](auto element) {
+    with_element<(Narrow && sizeof(Word) == 4), Word>(layout.element_size, [&](auto element) {
         using Element = decltype(element);
         auto *elements = static_cast<Element *>(output);
         if (layout.by_packets && span.present == span.size) {

@@ -106,15 +106,16 @@ drawn_shape draw_shape(trial *t) {
     return one_in(t, 3) ? draw_segments(t) : draw_rows(t);
 }
 
-drawn_shape draw_shape_or_columns(trial *t) {
-    if (!one_in(t, 4)) {
-        return draw_shape(t);
-    }
+drawn_shape draw_matrix_columns(trial *t) {
     const int64_t columns = draw_size(t, t->count / 2 + 1);
     const int64_t matrices = one_in(t, 2) ? 1 : draw_size(t, greatest(1, t->count / columns));
     const int64_t rows = unusually(t, 30) ? 0 : t->count / (matrices * columns);
     note(t, " columns(%" PRId64 ", %" PRId64 ", %" PRId64 ")", matrices, rows, columns);
     return (drawn_shape){lw_columns(matrices, rows, columns), NULL, matrices * rows * columns};
+}
+
+drawn_shape draw_shape_or_columns(trial *t) {
+    return one_in(t, 4) ? draw_matrix_columns(t) : draw_shape(t);
 }
 
 lw_shape placed_shape(const drawn_shape *drawn) {

@@ -37,6 +37,7 @@ typedef struct drawn_shape {
 } drawn_shape;
 
 drawn_shape draw_rows(trial *t);
+drawn_shape draw_matrix_columns(trial *t);
 drawn_shape draw_shape(trial *t);
 drawn_shape draw_shape_or_columns(trial *t);
 lw_shape placed_shape(const drawn_shape *drawn);

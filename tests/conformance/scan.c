@@ -20,13 +20,14 @@ static void draw_output(trial *t, lw_type type) {
     parameters *p = t->parameters;
     const lw_shape shape = p->shape;
     p->output_pitch = shape.pitch;
-    if (one_in(t, 4)) {
+    if (shape.kind == LW_ROWS && one_in(t, 4)) {
         p->output_pitch = shape.length + (one_in(t, 2) ? 0 : draw_size(t, shape.length / 2 + 3));
         p->options.output_pitch = p->output_pitch;
         note(t, " output_pitch=%" PRId64, p->output_pitch);
     }
-    const int64_t extent =
-        p->input->bytes == 0 ? 0 : (shape.groups - 1) * p->output_pitch + shape.length;
+    const int64_t extent = shape.kind == LW_COLUMNS || p->input->bytes == 0
+                               ? length_of(p->input)
+                               : (shape.groups - 1) * p->output_pitch + shape.length;
     p->output = add_output(t, "output", type, extent);
     p->output->equality = equality_for(p->op);
     if (unusually(t, 3) && p->output_pitch == shape.pitch && p->output->bytes == p->input->bytes) {
@@ -39,7 +40,7 @@ static void draw_scan(trial *t) {
     parameters *p = t->parameters;
     const lw_type type = draw_type(t);
     p->op = draw_op(t);
-    const drawn_shape drawn = draw_rows(t);
+    const drawn_shape drawn = one_in(t, 3) ? draw_matrix_columns(t) : draw_rows(t);
     p->shape = drawn.shape;
     lw_scan_options_init(&p->options);
     p->options.exclusive = draw_flag(t, "exclusive", 2);
@@ -54,7 +55,7 @@ static void draw_scan(trial *t) {
     }
     p->input = add_input(t, "input", type, drawn.extent);
     draw_operands(t, p->input, p->op);
-    if (one_in(t, 3)) {
+    if (p->shape.kind == LW_ROWS && one_in(t, 3)) {
         p->heads = add_input(t, "heads", LW_U8, drawn.extent);
         p->heads->optional = true;
         draw_flags(t, p->heads->values, drawn.extent);
@@ -70,14 +71,21 @@ static lw_status call_scan(const trial *t, lw_context *context) {
                    &options);
 }
 
+static int64_t place_of(const parameters *p, int64_t pitch, int64_t group, int64_t i) {
+    return p->shape.kind == LW_COLUMNS
+               ? element_place(&(drawn_shape){.shape = p->shape}, group * p->shape.length + i)
+               : group * pitch + i;
+}
+
 static void scan_segment(const parameters *p, int64_t row, range columns) {
     const lw_type type = p->input->type;
     number total = p->initial;
     for (int64_t step = 0; step < columns.end - columns.begin; step++) {
         const int64_t i = p->options.reverse ? columns.end - 1 - step : columns.begin + step;
         const number before = total;
-        total = combine(p->op, type, total, load(type, p->input->values, row * p->shape.pitch + i));
-        store(p->output->type, p->output->values, row * p->output_pitch + i,
+        total = combine(p->op, type, total,
+                        load(type, p->input->values, place_of(p, p->shape.pitch, row, i)));
+        store(p->output->type, p->output->values, place_of(p, p->output_pitch, row, i),
               p->options.exclusive ? before : total);
     }
 }

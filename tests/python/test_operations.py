@@ -43,12 +43,18 @@ def test_columns_of_tall_and_transposed_arrays(kind, rng, shape):
     same(kind.run(lw.reduce, x, axis=-2), x.sum(-2))
     same(kind.run(lw.argmin, x, -2), x.argmin(-2))
     same(kind.run(lw.argmax, x, -2, ties="last"), shape[-2] - 1 - np.flip(x, -2).argmax(-2))
+    same(kind.run(lw.minmax, x, -2), (x.min(-2), x.max(-2)))
+    same(kind.run(lw.scan, x, axis=-2), x.cumsum(-2))
     same(lw.reduce(x.T, "max", 1), x.T.max(1))
+    for axis in range(x.ndim):
+        same(lw.scan(x.T, axis=axis), x.T.cumsum(axis))
 
 
 def test_a_product_down_a_column_overflows_only_in_order(kind):
     x = np.arange(3000.0).reshape(-1, 2)
     same(kind.run(lw.reduce, x, "product", 0), np.array([0, np.inf]))
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(kind.run(lw.scan, x, "product", axis=0), x.cumprod(0))
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2, -1, -3])

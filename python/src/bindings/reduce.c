@@ -28,35 +28,41 @@ lw_shape lwi_py_segments(py_call *call, py_array *x) {
     return by_offsets(call, x).shape;
 }
 
-/* `loosest` is ANY_ORDER if places do not matter, and DENSE if other arrays share the shape. */
-static grouping group(py_call *call, py_array *x, py_layout loosest) {
+/* `loosest` is ANY_ORDER if places do not matter, and DENSE if other arrays share the shape. The
+ * shape is made in its place, because copying it at once would stall a small call. */
+static void group(py_call *call, py_array *x, py_layout loosest, grouping *groups) {
     if (call->given[ARG_OFFSETS] != NULL) {
-        return by_offsets(call, x);
+        *groups = by_offsets(call, x);
+        return;
     }
-    if (call->given[ARG_AXIS] == NULL) {
+    const bool whole = call->given[ARG_AXIS] == NULL;
+    if (whole) {
         lwi_py_arrange(call, x, (py_move){0}, loosest == ANY_ORDER ? ANY_ORDER : DENSE);
-        return (grouping){.shape = lw_whole(x->count)};
+    } else {
+        lwi_py_arrange(call, x, lwi_py_axis(call, x), loosest == DENSE ? DENSE : COLUMNS);
     }
-    lwi_py_arrange(call, x, lwi_py_axis(call, x), loosest == DENSE ? DENSE : COLUMNS);
-    const lw_shape rows = rows_of(x);
-    return (grouping){x->columns > 0 && !call->failed
-                          ? lw_columns(rows.groups / x->columns, rows.length, x->columns)
-                          : rows,
-                      dims_before(x, x->ndim - 1)};
+    const bool columns = x->columns > 0 && !call->failed;
+    groups->dims = dims_before(x, whole ? 0 : x->ndim - 1);
+    groups->shape = (lw_shape){.kind = columns ? LW_COLUMNS : LW_ROWS,
+                               .groups = product_of(groups->dims),
+                               .length = product_of(dims_from(x, groups->dims.count)),
+                               .pitch = whole     ? x->count
+                                        : columns ? x->columns
+                                                  : x->pitch};
 }
 
-static void refuse_empty(py_call *call, const py_array *x, lw_shape shape) {
-    if (shape.kind == LW_ROWS && shape.length == 0) {
+static void refuse_empty(py_call *call, const py_array *x, const grouping *groups) {
+    if (groups->shape.kind == LW_ROWS && groups->shape.length == 0) {
         lwi_py_fail(call, PyExc_ValueError, x->parameter,
                     "is empty%s, so it has no least or greatest element",
                     call->given[ARG_AXIS] != NULL ? " along that axis" : "");
     }
 }
 
-static py_array *one_for_each(py_call *call, grouping groups, const py_array *model, int element,
+static py_array *one_for_each(py_call *call, py_dims dims, const py_array *model, int element,
                               py_parameter out) {
     return lwi_py_output(
-        call, (py_output){.model = model, .element = element, .outer = groups.dims, .out = out});
+        call, (py_output){.model = model, .element = element, .outer = dims, .out = out});
 }
 
 /* As in NumPy, booleans add up to a signed integer. */
@@ -92,9 +98,10 @@ const char lwi_py_reduce_doc[] =
 PyObject *lwi_py_reduce(py_call *call) {
     py_array *x = lwi_py_read(call, ARG_X, NUMBERS);
     py_folding folding = lwi_py_folding(call, x);
-    const grouping groups = group(call, x, ANY_ORDER);
+    grouping groups;
+    group(call, x, ANY_ORDER, &groups);
     if ((folding.op == LW_MIN || folding.op == LW_MAX) && call->given[ARG_INITIAL] == NULL) {
-        refuse_empty(call, x, groups.shape);
+        refuse_empty(call, x, &groups);
     }
     folding.output.outer = groups.dims;
     py_array *output = lwi_py_output(call, folding.output);
@@ -116,11 +123,12 @@ const char lwi_py_minmax_doc[] = "minmax(x, axis=None, offsets=None, *, device=N
 
 PyObject *lwi_py_minmax(py_call *call) {
     py_array *x = lwi_py_read(call, ARG_X, NUMBERS);
-    const grouping groups = group(call, x, ANY_ORDER);
-    refuse_empty(call, x, groups.shape);
+    grouping groups;
+    group(call, x, ANY_ORDER, &groups);
+    refuse_empty(call, x, &groups);
     py_array *bounds[2];
-    bounds[0] = one_for_each(call, groups, x, x->element, ARG_NONE);
-    bounds[1] = one_for_each(call, groups, x, x->element, ARG_NONE);
+    bounds[0] = one_for_each(call, groups.dims, x, x->element, ARG_NONE);
+    bounds[1] = one_for_each(call, groups.dims, x, x->element, ARG_NONE);
     if (lwi_py_begin(call)) {
         lwi_py_end(call, lw_minmax(call->context, x->type, x->data, groups.shape, bounds[0]->data,
                                    bounds[1]->data));
@@ -155,9 +163,10 @@ void lwi_py_find_range(py_call *call, const py_array *x, double *lowest, double 
 static PyObject *find_places(py_call *call, lw_op op) {
     py_array *x = lwi_py_read(call, ARG_X, NUMBERS);
     const lw_ties ties = lwi_py_ties(call);
-    const grouping groups = group(call, x, COLUMNS);
-    refuse_empty(call, x, groups.shape);
-    py_array *places = one_for_each(call, groups, x, LW_I64, ARG_OUT);
+    grouping groups;
+    group(call, x, COLUMNS, &groups);
+    refuse_empty(call, x, &groups);
+    py_array *places = one_for_each(call, groups.dims, x, LW_I64, ARG_OUT);
     if (lwi_py_begin(call)) {
         lwi_py_end(call, (op == LW_MIN ? lw_argmin : lw_argmax)(call->context, x->type, x->data,
                                                                 groups.shape, ties, places->data));
@@ -236,8 +245,8 @@ static void add_key(py_call *call, contest *all) {
             lwi_py_fail(call, PyExc_ValueError, ARG_KEYS, "must be an array or a tuple of arrays");
         }
         all->first = first;
-        all->groups = group(call, first, DENSE);
-        refuse_empty(call, first, all->groups.shape);
+        group(call, first, DENSE, &all->groups);
+        refuse_empty(call, first, &all->groups);
     }
     const py_array *keys =
         all->key_count == 0 ? all->first : lwi_py_companion(call, ARG_KEYS, NUMBERS, all->first);
