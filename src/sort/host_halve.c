@@ -2,15 +2,18 @@
  *
  * In the cache, partitions cost less a bit than a split does. They are not stable, which does not
  * show when equal keys are identical. Where keys seem evenly spread, a pivot is interpolated so
- * that the leaves come out nearly full. Elsewhere it is the median of a sample. A part that uses up
- * its budget of partitions is cut at the middle of its range, which bounds the depth. */
+ * that the leaves come out nearly full. Elsewhere it is a very common key, or the median of a
+ * sample. A part that uses up its budget is cut at the middle of its range, which bounds the depth.
+ */
+#include "merge/keys.h"
 #include "sort/host_sort.h"
 
 #include <stdlib.h>
 
-enum { LEAF_BYTES = 8 << 10, SAMPLES = 32, SPARE_PARTITIONS = 8 };
+/* Tuning. */
+enum { LEAF_BYTES = 8 << 10, LEAST_PART = 256, SAMPLES = 32, GLANCE = 8, SPARE_PARTITIONS = 8 };
 
-/* Keys in the output, whose numbers lie from `low` to `high`. */
+/* Integer keys in the output, whose numbers lie from `low` to `high`. */
 typedef struct part {
     lwi_sort_range range;
     uint64_t low;
@@ -27,16 +30,30 @@ static uint64_t middle_of(const part *keys) {
 static uint64_t sampled_pivot(const lwi_sort_crew *crew, part *keys) {
     uint64_t numbers[SAMPLES];
     lwi_sample_numbers(crew, &keys->range, SAMPLES, numbers);
-    keys->even =
-        numbers[SAMPLES * 3 / 8] <= middle_of(keys) && middle_of(keys) <= numbers[SAMPLES * 5 / 8];
+    const uint64_t middle = middle_of(keys);
+    keys->even = numbers[SAMPLES * 3 / 8] <= middle && middle <= numbers[SAMPLES * 5 / 8];
     return numbers[SAMPLES / 2];
+}
+
+/* Sets `number` to that of some key, and says whether that key seems to be a large share. */
+static bool find_common_key(const lwi_sorter *sorter, const lwi_sort_range *range,
+                            uint64_t *number) {
+    const void *keys = lwi_keys_at(sorter, range->side, range->begin);
+    const int size = sorter->key_size == 2 ? 2 : 4;
+    const uint64_t key = lwi_bits_at(keys, size, range->count / 2);
+    const int64_t stretch = range->count / GLANCE;
+    int copies = 0;
+    for (int glance = 0; glance < GLANCE; glance++) {
+        copies += lwi_bits_at(keys, size, glance * stretch + stretch / 2) == key;
+    }
+    *number = lwi_order_integer(key, range->order);
+    return copies >= 2;
 }
 
 lwi_sort_range lwi_cut_below(const lwi_sorter *sorter, lwi_sort_range *range, uint64_t pivot) {
     lwi_sort_range lower = *range;
-    lower.count = lwi_kernels_for(sorter, range)
-                      ->partition(lwi_keys_at(sorter, range->side, range->begin), range->count,
-                                  range->order, pivot);
+    void *keys = lwi_keys_at(sorter, range->side, range->begin);
+    lower.count = lwi_kernels_for(sorter, range)->partition(keys, range->count, range->order, pivot);
     range->begin += lower.count;
     range->count -= lower.count;
     return lower;
@@ -45,18 +62,29 @@ lwi_sort_range lwi_cut_below(const lwi_sorter *sorter, lwi_sort_range *range, ui
 static void halve(const lwi_sort_crew *crew, part keys, int64_t leaf) {
     while (keys.low < keys.high) {
         const int64_t count = keys.range.count;
-        if (count <= leaf + leaf / 2) {
+        /* The lower part is to be whole leaves, so that only the last is short. */
+        const int64_t aim = (count / lwi_leaf_fill(leaf) + 1) / 2 * lwi_leaf_fill(leaf);
+        const bool within_budget = keys.budget-- > 0;
+        bool interpolated = false;
+        uint64_t pivot = 0;
+        if (within_budget && count > LEAST_PART &&
+            find_common_key(crew->sorter, &keys.range, &pivot)) {
+            const lwi_key_survey survey = lwi_survey_alone(crew->sorter, &keys.range);
+            if (survey.low == survey.high) {
+                return;
+            }
+            keys.low = survey.low;
+            keys.high = survey.high;
+        } else if (count <= leaf + leaf / 2) {
             lwi_sort_alone(crew, 0, keys.range);
             return;
+        } else if (within_budget && keys.even) {
+            const double share = (double)aim / (double)count;
+            pivot = keys.low + (uint64_t)((double)(keys.high - keys.low) * share);
+            interpolated = true;
+        } else {
+            pivot = within_budget ? sampled_pivot(crew, &keys) : middle_of(&keys);
         }
-        /* The lower part is to be whole leaves, so that only the last is short. */
-        const int64_t fill = lwi_leaf_fill(leaf);
-        const int64_t aim = (count / fill + 1) / 2 * fill;
-        const bool interpolated = keys.even;
-        uint64_t pivot = keys.budget-- <= 0 ? middle_of(&keys)
-                         : interpolated     ? keys.low + (uint64_t)((double)(keys.high - keys.low) *
-                                                                ((double)aim / (double)count))
-                                            : sampled_pivot(crew, &keys);
         pivot += pivot == keys.low;
         part lower = keys;
         lower.range = lwi_cut_below(crew->sorter, &keys.range, pivot);
@@ -69,23 +97,25 @@ static void halve(const lwi_sort_crew *crew, part keys, int64_t leaf) {
     }
 }
 
+/* Floats of one sign are integers, which fall in the first half and rise in the second. */
+static void sort_by_sign(const lwi_sort_crew *crew, lwi_sort_range range) {
+    const uint64_t sign = (uint64_t)1 << (8 * crew->sorter->key_size - 1);
+    range.floats = false;
+    range.order.flip ^= sign;
+    lwi_sort_range falling = lwi_cut_below(crew->sorter, &range, sign);
+    falling.order.flip = range.order.mask;
+    range.order.flip = 0;
+    lwi_sort_alone(crew, 0, falling);
+    lwi_sort_alone(crew, 0, range);
+}
+
 void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range,
                          const lwi_key_survey *survey) {
     const lwi_sorter *sorter = crew->sorter;
     lwi_settle(sorter, range);
     range.side = LWI_IN_OUTPUT;
     if (range.floats) {
-        /* Floats of one sign are integers, which fall in the first half and rise in the second. */
-        const uint64_t sign = (uint64_t)1 << (8 * sorter->key_size - 1);
-        range.floats = false;
-        range.order.flip ^= sign;
-        lwi_sort_range halves[2];
-        halves[0] = lwi_cut_below(sorter, &range, sign);
-        halves[1] = range;
-        for (int half = 0; half < 2; half++) {
-            halves[half].order.flip = half == 0 ? range.order.mask : 0;
-            lwi_sort_alone(crew, 0, halves[half]);
-        }
+        sort_by_sign(crew, range);
         return;
     }
     const int64_t leaf = LEAF_BYTES / (int64_t)sorter->key_size;
