@@ -16,6 +16,11 @@ enum { COMPARED_VECTORS = 4, MOST_COMPARED = COMPARED_VECTORS * LWI_SORT_MOST_LA
 /* Beyond this many common keys, vector partitions beat comparing with each. */
 enum { MOST_FEW = 24 };
 
+/* With this many copies of each key, partitions beat spreading on narrow vectors too. */
+enum { MANY_COPIES = 200 };
+
+enum { MOST_HASHES = 4 };
+
 typedef struct common_run {
     uint64_t key;
     int64_t count;
@@ -25,6 +30,7 @@ typedef struct common_run {
 typedef struct common_keys {
     const lwi_sort_crew *crew;
     const lwi_sort_range *range;
+    uint64_t multiplier;
     uint64_t slots[SLOTS];
     uint64_t listed[MOST_COMPARED + LWI_COPIES_AT_ONCE]; /* the first keys to get slots */
     int distinct;
@@ -39,26 +45,30 @@ LWI_INLINE uint64_t key_at(const void *keys, size_t i, size_t size) {
     return key;
 }
 
-static uint32_t slot_of(uint64_t key) {
-    return (uint32_t)(key * LWI_GOLDEN_RATIO >> (64 - SLOT_BITS));
+static uint32_t hash_of(uint64_t key, uint64_t multiplier) {
+    return (uint32_t)(key * multiplier >> (64 - SLOT_BITS));
 }
 
-/* Says whether enough of the sample repeats. An empty slot holds a key that hashes elsewhere. */
-static bool fill_slots(common_keys *work, int samples, bool only_few) {
-    const lwi_sorter *sorter = work->crew->sorter;
-    void *keys = work->crew->rooms;
-    lwi_take_sample(sorter, work->range, samples, keys);
-    const uint64_t first = key_at(keys, 0, sorter->key_size);
+static uint32_t slot_of(const common_keys *work, uint64_t key) {
+    return hash_of(key, work->multiplier);
+}
+
+/* Returns how many of the sample found themselves there already. An empty slot holds a key that
+ * hashes elsewhere. */
+static int fill_slots(common_keys *work, const void *keys, int samples) {
+    const size_t size = work->crew->sorter->key_size;
+    const uint64_t first = key_at(keys, 0, size);
     for (int slot = 0; slot < SLOTS; slot++) {
         work->slots[slot] = first;
     }
-    work->listed[work->distinct++] = first;
+    work->listed[0] = first;
+    work->distinct = 1;
     int repeats = 0;
     for (int sample = 1; sample < samples; sample++) {
-        const uint64_t key = key_at(keys, (size_t)sample, sorter->key_size);
-        const uint32_t slot = slot_of(key);
+        const uint64_t key = key_at(keys, (size_t)sample, size);
+        const uint32_t slot = slot_of(work, key);
         repeats += work->slots[slot] == key;
-        if (slot != slot_of(work->slots[slot])) {
+        if (slot != slot_of(work, work->slots[slot])) {
             work->slots[slot] = key;
             if (work->distinct < MOST_COMPARED) {
                 work->listed[work->distinct] = key;
@@ -66,14 +76,31 @@ static bool fill_slots(common_keys *work, int samples, bool only_few) {
             work->distinct++;
         }
     }
-    if (only_few && work->distinct > MOST_FEW) {
-        return false;
-    }
     memset(work->listed + lwi_min(work->distinct, MOST_COMPARED), 0,
            LWI_COPIES_AT_ONCE * sizeof *work->listed);
+    return repeats;
+}
+
+/* Says whether enough of a sample repeats. */
+static bool find_common_keys(common_keys *work, lwi_sort_range *range, bool only_few) {
+    const lwi_sorter *sorter = work->crew->sorter;
+    const int samples = (int)lwi_min(LWI_SORT_SAMPLE, range->count / LWI_SORT_LEAST_FILL);
+    void *keys = work->crew->rooms;
+    lwi_take_sample(sorter, range, samples, keys);
+    work->multiplier = LWI_GOLDEN_RATIO;
+    int repeats = fill_slots(work, keys, samples);
+    /* If a few keys collide, another hash may give each a slot. */
+    for (int hash = 1;
+         hash < MOST_HASHES && work->distinct <= MOST_FEW && repeats + work->distinct < samples;
+         hash++) {
+        work->multiplier *= LWI_GOLDEN_RATIO;
+        repeats = fill_slots(work, keys, samples);
+    }
+    range->repetitive = 2 * repeats * (range->count / samples) >= (int64_t)MANY_COPIES * samples;
     /* Counting would lose the order among NaNs of different bits. */
-    return 100 * repeats >= LWI_SORT_COMMON_PERCENT * samples &&
-           !lwi_kernels_for(sorter, work->range)->survey(keys, samples, work->range->order).nan;
+    return (!only_few || work->distinct <= MOST_FEW) &&
+           100 * repeats >= LWI_SORT_COMMON_PERCENT * samples &&
+           !lwi_kernels_for(sorter, range)->survey(keys, samples, range->order).nan;
 }
 
 /* Tallies a batch, appends its rare keys to `rare` and returns the new end of those. */
@@ -81,10 +108,11 @@ LWI_INLINE char *look_up(const common_keys *work, const char *keys, size_t count
                          uint32_t *tallies, char *rare) {
     uint32_t slots[LWI_SORT_BATCH];
     const char *fresh = rare;
+    const uint64_t multiplier = work->multiplier;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         const uint64_t key = key_at(keys, i, size);
-        const uint32_t slot = slot_of(key);
+        const uint32_t slot = hash_of(key, multiplier);
         const size_t is_rare = work->slots[slot] != key;
         slots[i] = slot;
         memcpy(rare, &key, size);
@@ -94,7 +122,7 @@ LWI_INLINE char *look_up(const common_keys *work, const char *keys, size_t count
     /* Taking the rare keys off again costs less than choosing a slot for every key. */
     const size_t rare_count = (size_t)(rare - fresh) / size;
     for (size_t i = 0; i < rare_count; i++) {
-        tallies[slot_of(key_at(fresh, i, size))]--;
+        tallies[slot_of(work, key_at(fresh, i, size))]--;
     }
     tallies[RARE] += (uint32_t)rare_count;
     return rare;
@@ -113,7 +141,7 @@ static bool compare_batch(const common_keys *work, const char *keys, size_t coun
         return false;
     }
     for (int i = 0; i < work->distinct; i++) {
-        tallies[slot_of(work->listed[i])] += copies[i];
+        tallies[slot_of(work, work->listed[i])] += copies[i];
     }
     return true;
 }
@@ -163,8 +191,8 @@ static int64_t total_count(const common_keys *work, uint32_t slot, int64_t piece
 static bool has_negative_zero(const common_keys *work, int64_t pieces) {
     const lwi_sorter *sorter = work->crew->sorter;
     const uint64_t negative_zero = (uint64_t)1 << (8 * sorter->key_size - 1);
-    bool found = work->slots[slot_of(negative_zero)] == negative_zero;
-    for (int64_t piece = 0; piece < pieces && work->slots[slot_of(0)] == 0; piece++) {
+    bool found = work->slots[slot_of(work, negative_zero)] == negative_zero;
+    for (int64_t piece = 0; piece < pieces && work->slots[slot_of(work, 0)] == 0; piece++) {
         const char *rare = lwi_keys_at(sorter, LWI_IN_SCRATCH,
                                        lwi_crew_piece(work->crew, *work->range, piece).begin);
         found |= lwi_kernels_for(sorter, work->range)
@@ -194,6 +222,7 @@ static lw_status sort_rare_keys(const common_keys *work, int64_t count) {
     lwi_sort_range range = *work->range;
     range.side = LWI_IN_SCRATCH;
     range.count = count;
+    range.repetitive = false;
     return count == 0 ? LW_OK : lwi_sort_range_with(crew, range);
 }
 
@@ -232,7 +261,7 @@ static void list_runs(common_keys *work, const int64_t *totals) {
     for (int run = 0; run < count; run++) {
         const uint64_t key = key_at(keys, (size_t)run, size);
         before = rare_keys_before(work, key, before, totals[RARE]);
-        runs[run] = (common_run){key, totals[slot_of(key)], before};
+        runs[run] = (common_run){key, totals[slot_of(work, key)], before};
     }
     runs[count] = (common_run){.rare_before = totals[RARE]};
     work->runs = runs;
@@ -266,18 +295,15 @@ static void write_piece(void *shared, int64_t task, int worker) {
     }
 }
 
-lw_status lwi_sort_by_common_keys(const lwi_sort_crew *crew, const lwi_sort_range *range,
-                                  bool only_few, bool *sorted) {
+lw_status lwi_sort_by_common_keys(const lwi_sort_crew *crew, lwi_sort_range *range, bool only_few,
+                                  bool *sorted) {
     int64_t own_table[PITCH];
     common_keys work; /* not cleared: it is large, and most keys do not come this way */
     work.crew = crew;
     work.range = range;
-    work.distinct = 0;
     work.table = crew->table != NULL ? crew->table : own_table;
     *sorted = false;
-    if (crew->sorter->key_size == 1 ||
-        !fill_slots(&work, (int)lwi_min(LWI_SORT_SAMPLE, range->count / LWI_SORT_LEAST_FILL),
-                    only_few)) {
+    if (crew->sorter->key_size == 1 || !find_common_keys(&work, range, only_few)) {
         return LW_OK;
     }
     LWI_TRY(lwi_crew_pass(crew, range, count_piece, &work));

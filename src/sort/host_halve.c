@@ -39,7 +39,7 @@ static uint64_t sampled_pivot(const lwi_sort_crew *crew, part *keys) {
 static bool find_common_key(const lwi_sorter *sorter, const lwi_sort_range *range,
                             uint64_t *number) {
     const void *keys = lwi_keys_at(sorter, range->side, range->begin);
-    const int size = sorter->key_size == 2 ? 2 : 4;
+    const int size = (int)sorter->key_size;
     const uint64_t key = lwi_bits_at(keys, size, range->count / 2);
     const int64_t stretch = range->count / GLANCE;
     int copies = 0;
@@ -53,7 +53,8 @@ static bool find_common_key(const lwi_sorter *sorter, const lwi_sort_range *rang
 lwi_sort_range lwi_cut_below(const lwi_sorter *sorter, lwi_sort_range *range, uint64_t pivot) {
     lwi_sort_range lower = *range;
     void *keys = lwi_keys_at(sorter, range->side, range->begin);
-    lower.count = lwi_kernels_for(sorter, range)->partition(keys, range->count, range->order, pivot);
+    lower.count =
+        lwi_kernels_for(sorter, range)->partition(keys, range->count, range->order, pivot);
     range->begin += lower.count;
     range->count -= lower.count;
     return lower;

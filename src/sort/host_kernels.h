@@ -74,9 +74,10 @@ typedef struct lwi_key_kernels {
     void (*restore_own)(const void *words, int count, uint64_t low, lwi_key_order order,
                         void *keys);
     /* Moves the keys whose numbers are below `pivot` to the front, in any order, and counts them.
-     * Takes no bit range or NaN, and a pivot above 0. Only for keys of 2 or 4 bytes and vectors
-     * of 64, because elsewhere it would not pay. */
+     * Takes no bit range or NaN, and a pivot above 0. NULL where vectors cannot do that well. */
     int64_t (*partition)(void *keys, int64_t count, lwi_key_order order, uint64_t pivot);
+    /* For floats. The NaNs keep their order, and the others, which it counts, do not. */
+    int64_t (*move_nans_last)(void *keys, int64_t count);
     /* Counts the copies of each wanted key among a batch, and says whether there are no other keys.
      * `wanted` is read in groups of LWI_COPIES_AT_ONCE. Only for integers of two bytes or more. */
     bool (*count_copies)(const void *keys, int count, const uint64_t *wanted, int wanted_count,
@@ -87,6 +88,8 @@ typedef struct lwi_sort_kernels {
     const lwi_key_kernels *integers[sizeof(uint64_t) + 1]; /* by size */
     const lwi_key_kernels *floats[sizeof(uint64_t) + 1];
     size_t vector_bytes;
+    /* Gives each of a few ranks its place in their stable order. Writes whole vectors. */
+    void (*find_places)(const int64_t *ranks, int count, int64_t *places);
     /* See host_network.h. */
     void (*sort_words)(uint32_t *words, int count, uint32_t *sorted);
     void (*sort_narrow_words)(int16_t *words, int count, int16_t *sorted);

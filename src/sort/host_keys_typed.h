@@ -199,13 +199,34 @@ static void TYPED(restore_own)(const void *restrict room, int count, uint64_t lo
 }
 
 static int64_t TYPED(partition)(void *keys, int64_t count, lwi_key_order order, uint64_t pivot) {
-    const lw_type type = sizeof(KEY) == 2 ? LW_I16 : LW_I32;
+    const lw_type type = sizeof(KEY) == 2 ? LW_I16 : sizeof(KEY) == 4 ? LW_I32 : LW_I64;
     const uint64_t sign = (uint64_t)1 << (8 * sizeof(KEY) - 1);
     /* Floats above zero compare as signed integers, and so do the rest once their magnitudes are
      * inverted. */
     const bool inverts = FLOAT && pivot <= sign;
     const uint64_t flip = !FLOAT ? sign : inverts ? sign - 1 : 0;
     return lwi_partition(type, keys, count, order.flip ^ flip, (pivot - inverts) ^ sign);
+}
+
+static int64_t TYPED(move_nans_last)(void *untyped, int64_t count) {
+    TYPED(key) *keys = untyped;
+    const int64_t lanes = LWI_VECTOR_BYTES / sizeof(KEY);
+    int64_t rest = count;
+    for (int64_t end = count; end > 0; end -= lanes) {
+        const int64_t first = lwi_max(0, end - lanes);
+        const lwi_vector some =
+            end >= lanes ? lwi_load(keys + first) : lwi_load_part(keys, end * (int64_t)sizeof(KEY));
+        uint64_t nans =
+            lwi_equal_bits(some, some, sizeof(KEY) == 4 ? LW_F32 : LW_F64) ^ lwi_low_bits(lanes);
+        while (nans != 0) {
+            const int lane = 63 - __builtin_clzll(nans);
+            const KEY nan = keys[first + lane];
+            keys[first + lane] = keys[--rest];
+            keys[rest] = nan;
+            nans ^= (uint64_t)1 << lane;
+        }
+    }
+    return rest;
 }
 
 static bool TYPED(count_copies)(const void *untyped, int count, const uint64_t *wanted,
@@ -236,8 +257,11 @@ static const lwi_key_kernels TYPED(kernels) = {
     .restore = TYPED(restore),
     .find_own_words = sizeof(KEY) == 2 || sizeof(KEY) == 8 ? TYPED(find_own_words) : NULL,
     .restore_own = sizeof(KEY) == 2 || sizeof(KEY) == 8 ? TYPED(restore_own) : NULL,
-    .partition = LWI_VECTOR_BYTES == 64 && (sizeof(KEY) == 2 || sizeof(KEY) == 4) ? TYPED(partition)
-                                                                                  : NULL,
+    .partition = (sizeof(KEY) == 4 ? LWI_VECTOR_BYTES >= 32
+                                   : sizeof(KEY) > 1 && LWI_VECTOR_BYTES == 64)
+                     ? TYPED(partition)
+                     : NULL,
+    .move_nans_last = FLOAT ? TYPED(move_nans_last) : NULL,
     .count_copies = !FLOAT && sizeof(KEY) >= 2 ? TYPED(count_copies) : NULL,
 };
 

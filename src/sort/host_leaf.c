@@ -9,6 +9,7 @@
 #include "sort/host_sort.h"
 #include "sort/host_split.h"
 
+_Static_assert(LWI_SORT_FEW % (LWI_SORT_MOST_LANES / 2) == 0, "places are whole vectors");
 _Static_assert(LWI_SORT_LARGE_LEAF <= 1 << (32 - LWI_LOGARITHM_BITS), "a word must hold both");
 
 /* A room holds the sorted words, and then first the unsorted ones and later gathered items. */
@@ -49,6 +50,14 @@ void lwi_settle(const lwi_sorter *sorter, lwi_sort_range range) {
     } else {
         memcpy(sorted_values, values, (size_t)range.count * sorter->value_size);
     }
+}
+
+lwi_sort_range lwi_set_nans_aside(const lwi_sorter *sorter, lwi_sort_range range) {
+    lwi_settle(sorter, range);
+    range.side = LWI_IN_OUTPUT;
+    range.count = lwi_kernels_for(sorter, &range)
+                      ->move_nans_last(lwi_keys_at(sorter, range.side, range.begin), range.count);
+    return range;
 }
 
 /* The bits of words[i] in `mask` are the position of the item that goes to place i. */
@@ -105,17 +114,9 @@ static void sort_few(const lwi_sorter *sorter, const lwi_sort_range *range) {
     int64_t ranks[LWI_SORT_FEW];
     lwi_kernels_for(sorter, range)
         ->ranks(lwi_keys_at(sorter, range->side, range->begin), count, range->order, ranks);
-    int places[LWI_SORT_FEW] = {0};
-    for (int i = 1; i < count; i++) {
-        int place = i;
-        for (int earlier = 0; earlier < i; earlier++) {
-            const int overtakes = ranks[i] < ranks[earlier];
-            places[earlier] += overtakes;
-            place -= overtakes;
-        }
-        places[i] = place;
-    }
-    uint32_t positions[LWI_SORT_FEW] = {0};
+    int64_t places[LWI_SORT_FEW];
+    sorter->kernels->find_places(ranks, count, places);
+    uint32_t positions[LWI_SORT_FEW];
     for (int i = 0; i < count; i++) {
         positions[places[i]] = (uint32_t)i;
     }
@@ -211,6 +212,10 @@ void lwi_sort_leaf(const lwi_sorter *sorter, lwi_sort_range range, void *room) {
     lwi_key_survey survey = {.high = range.order.mask};
     if (range.floats || survey.high > UINT32_MAX || !lwi_numbers_suffice(sorter, &range, &survey)) {
         survey = lwi_survey_alone(sorter, &range);
+    }
+    if (lwi_only_nans_intrude(sorter, &range, &survey)) {
+        lwi_sort_leaf(sorter, lwi_set_nans_aside(sorter, range), room);
+        return;
     }
     if (lwi_numbers_suffice(sorter, &range, &survey) &&
         sort_whole_keys(sorter, &range, &survey, room)) {

@@ -7,21 +7,23 @@
 
 #include "sort/host_split.h"
 
+/* With fewer keys in a vector, partitions pay only on keys that repeat or are very uneven. */
+enum { PARTITION_LANES = 16 };
+
 /* A sample may mislead, so only the first few levels are parted at one's pivots. */
 enum { TILED_DEPTH = 3 };
 
-enum { CELL_BITS = 16, TASKS_PER_THREAD = 16, KEYS_PER_TASK = 1 << 17 };
+enum { CELL_BITS = 16, LEAST_BUCKET = 12, TASKS_PER_THREAD = 16, KEYS_PER_TASK = 1 << 17 };
 
 /* A way for one thread to finish keys without values, in place of splitting them down to leaves. */
 typedef struct finisher {
-    int64_t least;      /* keys; up to this, the network is faster */
-    int64_t most_bytes; /* beyond this, a split first is */
+    int64_t most_bytes; /* beyond this, buckets come first */
     int64_t least_bucket;
-    int64_t bucket; /* the size that such a split aims at */
+    int64_t bucket; /* the size that a split then aims at */
 } finisher;
 
-static const finisher halving = {LWI_SORT_LARGE_LEAF, 2 << 20, 20000, 1 << 17};
-static const finisher spreading = {LWI_SORT_LARGE_LEAF / 2, LWI_SORT_SPREAD_BYTES, 6000, 1 << 14};
+static const finisher halving = {2 << 20, 20000, 1 << 17};
+static const finisher spreading = {LWI_SORT_SPREAD_BYTES, 6000, 1 << 14};
 
 typedef struct split {
     const lwi_sort_crew *crew;
@@ -40,7 +42,11 @@ typedef struct split {
 
 /* Each bucket has a cost of its own, so few keys get few. */
 static int most_buckets(const split *work) {
-    return (int)lwi_min(LWI_SORT_MOST_BUCKETS, work->range.count / LWI_SORT_FEW);
+    return (int)lwi_min(LWI_SORT_MOST_BUCKETS, work->range.count / LEAST_BUCKET);
+}
+
+static bool can_partition(const lwi_sorter *sorter) {
+    return sorter->kernels->integers[sorter->key_size]->partition != NULL;
 }
 
 /* NULL if there is none for such keys. */
@@ -48,7 +54,9 @@ static const finisher *finisher_for(const lwi_sorter *sorter, const lwi_sort_ran
     if (!lwi_keys_alone(sorter, range)) {
         return NULL;
     }
-    if (sorter->kernels->integers[sorter->key_size]->partition != NULL) {
+    if (can_partition(sorter) &&
+        (range->repetitive ||
+         sorter->kernels->vector_bytes / sorter->key_size >= PARTITION_LANES)) {
         return &halving;
     }
     return sorter->key_size >= sizeof(uint32_t) ? &spreading : NULL;
@@ -56,11 +64,8 @@ static const finisher *finisher_for(const lwi_sorter *sorter, const lwi_sort_ran
 
 /* NULL unless the crew can finish this very range with it. */
 static const finisher *finisher_at_hand(const lwi_sort_crew *crew, const lwi_sort_range *range) {
-    if (range->count <= spreading.least || crew->workers > 1) {
-        return NULL;
-    }
     const finisher *way = finisher_for(crew->sorter, range);
-    if (way == NULL || range->count <= way->least) {
+    if (way == NULL || crew->workers > 1) {
         return NULL;
     }
     /* Inside a task there are no tiles, and halving beats a split at any size. */
@@ -355,47 +360,49 @@ static bool sample_suffices(const split *work, lwi_key_survey *survey) {
            !lwi_worth_counting(sorter, &work->range, survey);
 }
 
-/* Tries the ways for keys whose numbers suffice, and sets `sorted` if one of them served. */
-static lw_status try_shortcuts(const split *work, const lwi_key_survey *survey, const finisher *way,
-                               bool *sorted) {
+/* Tries the ways for keys whose numbers seem to suffice, and sets `sorted` if one of them served.
+ */
+static lw_status try_shortcuts(split *work, const lwi_key_survey *survey, bool *sorted) {
     const lwi_sort_crew *crew = work->crew;
-    const lwi_sort_range *range = &work->range;
-    const bool partitions = finisher_for(crew->sorter, range) == &halving;
-    if (range->side == LWI_IN_INPUT && range->count > LWI_SORT_LARGE_LEAF) {
-        LWI_TRY(lwi_sort_by_common_keys(crew, range, partitions, sorted));
+    lwi_sort_range *range = &work->range;
+    if (range->side == LWI_IN_INPUT) {
+        const bool only_few = finisher_for(crew->sorter, range) == &halving;
+        LWI_TRY(lwi_sort_by_common_keys(crew, range, only_few, sorted));
     }
-    if (*sorted) {
-        return LW_OK;
-    }
-    if (way == &halving) {
-        lwi_sort_by_halving(crew, work->range, survey);
-        *sorted = true;
-    } else if (way == &spreading) {
+    const finisher *way = survey->sampled ? NULL : finisher_at_hand(crew, range);
+    if (!*sorted && way == &spreading) {
         *sorted = lwi_sort_by_spreading(crew, range, survey);
-    } else if (partitions && range->side != LWI_IN_SCRATCH && range->depth < TILED_DEPTH) {
+    }
+    if (!*sorted && way != NULL && can_partition(crew->sorter)) {
+        lwi_sort_by_halving(crew, *range, survey);
+        *sorted = true;
+    }
+    if (!*sorted && finisher_for(crew->sorter, range) == &halving && crew->context != NULL &&
+        range->side != LWI_IN_SCRATCH && range->depth < TILED_DEPTH) {
         return lwi_sort_by_tiles(crew, range, sorted);
     }
     return LW_OK;
 }
 
-static lw_status sort_after_survey(split *work, const finisher *way) {
+static lw_status sort_after_survey(split *work) {
     const lwi_sort_crew *crew = work->crew;
+    const bool finishable = finisher_at_hand(crew, &work->range) != NULL;
     lwi_key_survey survey;
-    if (way != NULL || !sample_suffices(work, &survey)) {
+    if (finishable || !sample_suffices(work, &survey)) {
         LWI_TRY(lwi_survey_range(crew, &work->range, &survey));
         if (lwi_worth_counting(crew->sorter, &work->range, &survey)) {
             return lwi_sort_by_counting(crew, &work->range, &survey);
         }
     }
-    bool sorted = false;
-    if (lwi_numbers_suffice(crew->sorter, &work->range, &survey)) {
-        LWI_TRY(try_shortcuts(work, &survey, way, &sorted));
-    }
-    if (sorted) {
+    if (finishable && lwi_only_nans_intrude(crew->sorter, &work->range, &survey)) {
+        lwi_sort_alone(crew, 0, lwi_set_nans_aside(crew->sorter, work->range));
         return LW_OK;
     }
-    if (work->range.count <= LWI_SORT_LARGE_LEAF) {
-        lwi_sort_leaf(crew->sorter, work->range, crew->rooms);
+    bool sorted = false;
+    if (lwi_numbers_suffice(crew->sorter, &work->range, &survey)) {
+        LWI_TRY(try_shortcuts(work, &survey, &sorted));
+    }
+    if (sorted) {
         return LW_OK;
     }
     choose_buckets(work);
@@ -415,9 +422,8 @@ lw_status lwi_sort_range_with(lwi_sort_crew crew, lwi_sort_range range) {
     if (work.finishes) {
         return lwi_crew_pass(&crew, &range, settle_piece, &work);
     }
-    const finisher *way = finisher_at_hand(&crew, &range);
-    if (range.count > LWI_SORT_LARGE_LEAF || way != NULL) {
-        return sort_after_survey(&work, way);
+    if (range.count > LWI_SORT_LARGE_LEAF) {
+        return sort_after_survey(&work);
     }
     lwi_sort_leaf(crew.sorter, range, crew.rooms);
     return LW_OK;

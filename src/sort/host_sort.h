@@ -17,7 +17,7 @@
 
 /* Tuning. Counts are in keys. */
 enum {
-    LWI_SORT_FEW = 12,              /* up to this, comparing every pair beats the network */
+    LWI_SORT_FEW = 24,              /* up to this, comparing every pair beats the network */
     LWI_SORT_SMALL_LEAF = 1024,     /* splits aim no lower: a leaf has a fixed cost */
     LWI_SORT_LARGE_LEAF = 8192,     /* beyond this, another split beats the network */
     LWI_SORT_WIDE_LEAF = 1024,      /* beyond this, short words and a gather beat wide words */
@@ -67,9 +67,10 @@ typedef struct lwi_sort_range {
     int64_t begin;
     int64_t count;
     lwi_sort_side side;
-    int depth;     /* splits so far */
-    bool followed; /* the same thread takes the next items next, so it may prefetch them */
-    bool floats;   /* floats of one sign, with no zero or NaN, go on as integers */
+    int depth;       /* splits so far */
+    bool repetitive; /* a key seems to have hundreds of copies */
+    bool followed;   /* the same thread takes the next items next, so it may prefetch them */
+    bool floats;     /* floats of one sign, with no zero or NaN, go on as integers */
     lwi_key_order order;
 } lwi_sort_range;
 
@@ -129,6 +130,10 @@ void lwi_sort_loose_keys(const lwi_sort_crew *crew, const lwi_sort_range *like, 
 
 /* Copies a sorted range to the output. */
 void lwi_settle(const lwi_sorter *sorter, lwi_sort_range range);
+
+/* Copies floats to the output with their NaNs in place, and returns the range of the others. */
+lwi_sort_range lwi_set_nans_aside(const lwi_sorter *sorter, lwi_sort_range range);
+
 void lwi_write_positions(void *target, size_t size, int64_t first, int64_t count);
 
 bool lwi_worth_counting(const lwi_sorter *sorter, const lwi_sort_range *range,
@@ -137,9 +142,9 @@ lw_status lwi_sort_by_counting(const lwi_sort_crew *crew, const lwi_sort_range *
                                const lwi_key_survey *survey);
 
 /* Sorts the whole input if it is mostly copies of a few keys. Otherwise it changes only scratch.
- * With `only_few` it declines where it would have to hash them. */
-lw_status lwi_sort_by_common_keys(const lwi_sort_crew *crew, const lwi_sort_range *range,
-                                  bool only_few, bool *sorted);
+ * With `only_few` it declines where it would have to hash them. Sets `repetitive`. */
+lw_status lwi_sort_by_common_keys(const lwi_sort_crew *crew, lwi_sort_range *range, bool only_few,
+                                  bool *sorted);
 
 /* These three take keys whose numbers suffice, and that have a partition loop. */
 
@@ -154,7 +159,7 @@ void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range,
  * numbers suffice, and if not, it has changed only scratch. */
 lw_status lwi_sort_by_tiles(const lwi_sort_crew *crew, const lwi_sort_range *range, bool *sorted);
 
-/* For more than a small leaf and up to LWI_SORT_SPREAD_BYTES of keys of 4 or 8 bytes whose numbers
+/* For more than a large leaf and up to LWI_SORT_SPREAD_BYTES of keys of 4 or 8 bytes whose numbers
  * suffice. Returns false, having moved nothing, if they are too uneven or there is no space. */
 bool lwi_sort_by_spreading(const lwi_sort_crew *crew, const lwi_sort_range *range,
                            const lwi_key_survey *survey);
@@ -170,7 +175,7 @@ lwi_key_survey lwi_survey_alone(const lwi_sorter *sorter, lwi_sort_range *range)
 void lwi_take_sample(const lwi_sorter *sorter, const lwi_sort_range *range, int samples,
                      void *keys);
 
-/* The sorted numbers of such a sample, of up to a leaf of keys of 2 or 4 bytes. Uses the first
+/* The sorted numbers of such a sample, of up to a leaf. Uses the first
  * room. */
 void lwi_sample_numbers(const lwi_sort_crew *crew, const lwi_sort_range *range, int samples,
                         uint64_t *numbers);
@@ -220,6 +225,12 @@ static inline bool lwi_keys_alone(const lwi_sorter *sorter, const lwi_sort_range
 static inline bool lwi_numbers_suffice(const lwi_sorter *sorter, const lwi_sort_range *range,
                                        const lwi_key_survey *survey) {
     return lwi_keys_alone(sorter, range) && !survey->nan && !survey->negative_zero;
+}
+
+/* Whether they would, but for NaNs. */
+static inline bool lwi_only_nans_intrude(const lwi_sorter *sorter, const lwi_sort_range *range,
+                                         const lwi_key_survey *survey) {
+    return lwi_keys_alone(sorter, range) && survey->nan && !survey->negative_zero;
 }
 
 static inline const lwi_key_kernels *lwi_kernels_for(const lwi_sorter *sorter,

@@ -143,6 +143,7 @@ void lwi_sample_numbers(const lwi_sort_crew *crew, const lwi_sort_range *range, 
     lwi_kernels_for(sorter, range)
         ->ranks(memcpy(crew->rooms, numbers, bytes), samples, range->order, (int64_t *)numbers);
     for (int sample = 0; sample < samples; sample++) {
-        numbers[sample] += (uint64_t)1 << 31; /* what a rank lacks of its number */
+        numbers[sample] +=
+            (uint64_t)1 << (sorter->key_size == 8 ? 63 : 31); /* what a rank lacks of its number */
     }
 }

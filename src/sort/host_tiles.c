@@ -12,7 +12,7 @@
 enum {
     TILE_BYTES = 512 << 10,
     BUCKET_BYTES = 512 << 10,
-    MOST_BUCKETS = 256,
+    MOST_BUCKETS = 256, /* half as many for keys of 8 bytes, which make twice the tiles */
     BUCKETS_PER_THREAD = 8,
     LEAST_BUCKET = 8192, /* keys */
     SAMPLES_PER_BUCKET = 32,
@@ -44,7 +44,8 @@ static void choose_pivots(tiling *work) {
     const int64_t to_share =
         lwi_min((int64_t)crew->workers * BUCKETS_PER_THREAD, count / LEAST_BUCKET);
     const int64_t to_fit = count * (int64_t)crew->sorter->key_size / BUCKET_BYTES;
-    const int wanted = (int)lwi_min(MOST_BUCKETS, lwi_max(to_share, to_fit));
+    const int wanted = (int)lwi_min(MOST_BUCKETS >> crew->sorter->key_size / 8,
+                                    lwi_max(2, lwi_max(to_share, to_fit)));
     const int samples = (int)lwi_min(MOST_SAMPLES, (int64_t)wanted * SAMPLES_PER_BUCKET);
     uint64_t numbers[MOST_SAMPLES];
     lwi_sample_numbers(crew, work->range, samples, numbers);
