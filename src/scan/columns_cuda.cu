@@ -67,17 +67,16 @@ struct walk {
         array += place;
 #pragma unroll
         for (int i = 0; i < RUN<T>; i++, array += step) {
-            if (i * task.grid.teams >= rows) {
-                break;
+            if (i * task.grid.teams < rows) {
+                visit(i, *array);
             }
-            visit(i, *array);
         }
     }
     /* Rows past the end change nothing. */
     LWI_METHOD void load(word (&loaded)[RUN<T>]) const {
 #pragma unroll
-        for (word &bits : loaded) {
-            bits = lwi_bit_cast<word>(flipped(lwi_neutral<Op, T>()));
+        for (int i = 0; i < RUN<T>; i++) {
+            loaded[i] = lwi_bit_cast<word>(flipped(lwi_neutral<Op, T>()));
         }
         with_element<narrow, word>(task.input_size, [&](auto element) {
             each_row(static_cast<const decltype(element) *>(task.job.input),
@@ -192,8 +191,8 @@ LWI_DEVICE void scan_columns(const columns_task<Total> &task, columns_shared<T, 
     for (; task.totalling && mine.left > 0; mine.advance(), mine.load(loaded)) {
         Total own = lwi_neutral<Op, Total>();
 #pragma unroll
-        for (const auto bits : loaded) {
-            own = lwi_combine<Op>(own, Total(mine.operand(bits)));
+        for (int i = 0; i < RUN<T>; i++) {
+            own = lwi_combine<Op>(own, Total(mine.operand(loaded[i])));
         }
         carry = lwi_combine<Op>(carry, own);
     }
