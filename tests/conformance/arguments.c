@@ -140,6 +140,8 @@ static void bad_sizes(const session *on) {
     REFUSED("shape", lw_reduce(context, LW_SUM, LW_I64, in, lw_rows(LW_MAX_COUNT, 1, LW_MAX_COUNT),
                                out, NULL));
     REFUSED("shape", lw_scan(context, LW_SUM, LW_I64, in, lw_segments(4, in, 1), out, NULL));
+    REFUSED("shape", lw_scan(context, LW_SUM, LW_I64, in, lw_columns(-1, 2, 2), out, NULL));
+    REFUSED("shape", lw_minmax(context, LW_I64, in, lw_columns(2, LW_MAX_COUNT, 2), out, other));
     REFUSED("item_size", lw_gather(context, 0, flags, 4, LW_I64, in, 4, out));
     REFUSED("item_size", lw_scatter(context, SIZE_MAX, flags, LW_I64, in, 4, out, 4, NULL));
     REFUSED("value_size", lw_sort_pairs(context, LW_I64, in, 0, flags, 4, out, other, NULL));
@@ -201,6 +203,12 @@ static void bad_options(const session *on) {
     lw_scan_options_init(&scan);
     scan.output_pitch = 1;
     REFUSED("output_pitch", lw_scan(context, LW_SUM, LW_I64, in, rows, out, &scan));
+    const lw_shape columns = lw_columns(1, 2, 2);
+    scan.output_pitch = 2;
+    REFUSED("output_pitch", lw_scan(context, LW_SUM, LW_I64, in, columns, out, &scan));
+    scan.output_pitch = -1;
+    scan.heads = (const uint8_t *)in;
+    REFUSED("heads", lw_scan(context, LW_SUM, LW_I64, in, columns, out, &scan));
     lw_compact_options compact;
     lw_compact_options_init(&compact);
     compact.capacity = -2;
