@@ -12,7 +12,7 @@ enum { INVERTED_AT_ONCE = 128 }; /* each block takes 7 MB of scratch */
 /* What the host prepares for a round, in the order in which it goes to the device. */
 struct prepared {
     lwi_candidate candidates[LWI_MOST_CANDIDATES];
-    uint8_t lists[LWI_MOST_CANDIDATES][LWI_MTF_LIST_BYTES];
+    uint8_t lists[LWI_MOST_CANDIDATES][LWI_MTF_SYMBOLS];
     lwi_block_header headers[LWI_MOST_CANDIDATES];
 };
 
@@ -30,7 +30,7 @@ void read_header(void *shared, int64_t block, int /*worker*/) {
     prepared &host = *work.host;
     host.candidates[block] = work.job->candidates[block];
     lwi_read_block_header(&work.job->input, &host.candidates[block], &host.headers[block]);
-    memcpy(host.lists[block], host.headers[block].list, LWI_MTF_LIST_BYTES);
+    memcpy(host.lists[block], host.headers[block].list, LWI_MTF_SYMBOLS);
 }
 
 lw_status upload(lw_context *context, const lwi_open_job &job, const prepared *host,

@@ -38,7 +38,7 @@ struct block_arguments {
 
 struct map_shared {
     team_space space;
-    uint32_t used[LWI_MTF_LIST_BYTES];
+    uint32_t used[LWI_MTF_SYMBOLS];
 };
 
 struct symbols_shared {
@@ -86,7 +86,7 @@ LWI_DEVICE void copy_plan(block_plan *target, const block_plan *source) {
 LWI_DEVICE void map_kernel(const block_arguments &arguments, map_shared &shared) {
     const int byte = team_member();
     const extent block = extent_of(arguments, blockIdx.x);
-    if (byte < LWI_MTF_LIST_BYTES) {
+    if (byte < LWI_MTF_SYMBOLS) {
         shared.used[byte] = 0;
     }
     __syncthreads();
@@ -101,13 +101,13 @@ LWI_DEVICE void map_kernel(const block_arguments &arguments, map_shared &shared)
         }
     }
     __syncthreads();
-    const bool used = byte < LWI_MTF_LIST_BYTES && shared.used[byte] != 0;
+    const bool used = byte < LWI_MTF_SYMBOLS && shared.used[byte] != 0;
     const team_fold places = team_combine<LW_SUM>(&shared.space, used);
     const uint32_t map = __brev(__ballot_sync(LWI_ALL_LANES, used));
     block_plan &plan = arguments.plans[blockIdx.x];
-    if (byte < LWI_MTF_LIST_BYTES) {
+    if (byte < LWI_MTF_SYMBOLS) {
         const uint32_t place = used ? places.earlier : places.all + byte - places.earlier;
-        arguments.lists[blockIdx.x * LWI_MTF_LIST_BYTES + place] = uint8_t(byte);
+        arguments.lists[blockIdx.x * LWI_MTF_SYMBOLS + place] = uint8_t(byte);
         if (byte % LWI_BZIP2_MAP_BITS == 0) {
             plan.used[byte / LWI_BZIP2_MAP_BITS] =
                 uint16_t(map << lwi_lane() >> LWI_BZIP2_MAP_BITS);
@@ -135,7 +135,7 @@ LWI_DEVICE share load_share(const block_arguments &arguments, extent block, int 
         own.ranks = lwi_read_bits(arguments.bytes + own.first);
         const uint32_t inside = inside_bits(block, own.first);
         const uint32_t end = block.end - own.first < SHARE ? 1U << (block.end - own.first) : 0;
-        own.moves = (differing_bytes(own.ranks, uint4{}) & inside) | end;
+        own.moves = (lwi_nonzero_bytes(own.ranks) & inside) | end;
     }
     return own;
 }
@@ -287,7 +287,7 @@ lw_status lwi_bzip2_code_cuda(lw_context *context, int level, const lwi_bzip2_bl
         LWI_PART(arguments.bytes, blocks.length + SHARE),
         LWI_PART(arguments.tile_symbols, count * arguments.tiles),
         LWI_PART(arguments.rows, count),
-        LWI_PART(arguments.lists, count * LWI_MTF_LIST_BYTES),
+        LWI_PART(arguments.lists, count * LWI_MTF_SYMBOLS),
         LWI_PART(arguments.symbols, count * arguments.symbol_pitch),
         LWI_PART(arguments.plans, count),
         LWI_PART(arguments.bits, count),

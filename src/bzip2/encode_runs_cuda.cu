@@ -52,11 +52,12 @@ LWI_DEVICE share load_share(const lwi_bzip2_window &window) {
     const int first = window.begin / SHARE * SHARE + int(blockIdx.x * TILE + threadIdx.x * SHARE);
     const uint8_t *source = window.bytes + first;
     const uint4 bytes = lwi_read_bits(source);
-    const uint4 before = {bytes.x << 8 | source[-1], __funnelshift_l(bytes.x, bytes.y, 8),
-                          __funnelshift_l(bytes.y, bytes.z, 8),
-                          __funnelshift_l(bytes.z, bytes.w, 8)};
-    const uint32_t changes =
-        differing_bytes(bytes, before) | uint32_t(source[SHARE] != bytes.w >> 24) << SHARE;
+    const uint4 steps = {bytes.x ^ (bytes.x << 8 | source[-1]),
+                         bytes.y ^ __funnelshift_l(bytes.x, bytes.y, 8),
+                         bytes.z ^ __funnelshift_l(bytes.y, bytes.z, 8),
+                         bytes.w ^ __funnelshift_l(bytes.z, bytes.w, 8)};
+    const uint32_t changes = lwi_nonzero_bytes(steps) | uint32_t(source[SHARE] != bytes.w >> 24)
+                                                            << SHARE;
     const uint32_t inside =
         bits_below(window.end - first, SHARE + 1) & ~bits_below(window.begin - first, SHARE + 1);
     const uint32_t inner = inside & ~bits_below(window.begin + 1 - first, SHARE + 1);

@@ -3,6 +3,7 @@
 #define LWI_BZIP2_ENCODE_TEAM_CUH
 
 #include "bzip2/format.h"
+#include "cuda/flags.cuh"
 #include "cuda/warp_scan.cuh"
 
 #define TEAM_FUNCTION LWI_DEVICE
@@ -90,16 +91,6 @@ TEAM_FUNCTION int highest_bit(uint32_t word) {
 /* Those of the lowest `width` bits that are below `place`, which may be anywhere. */
 TEAM_FUNCTION uint32_t bits_below(int place, int width) {
     return (1U << min(max(place, 0), width)) - 1;
-}
-
-/* Bit i says whether the bytes i differ. */
-TEAM_FUNCTION uint32_t differing_bytes(uint4 a, uint4 b) {
-    const uint32_t words[] = {a.x ^ b.x, a.y ^ b.y, a.z ^ b.z, a.w ^ b.w};
-    uint32_t bits = 0;
-    for (int i = 0; i < LWI_COUNT_OF(words); i++) {
-        bits |= __dp4a(__vcmpne4(words[i], 0) & 0x08040201U, 0x01010101U, 0U) << 4 * i;
-    }
-    return bits;
 }
 
 struct symbol_group {

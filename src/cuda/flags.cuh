@@ -11,6 +11,11 @@ LWI_DEVICE uint32_t lwi_nonzero_bytes(uint32_t word) {
     return tops * 0x00204081 >> 28;
 }
 
+LWI_DEVICE uint32_t lwi_nonzero_bytes(uint4 words) {
+    return lwi_nonzero_bytes(words.x) | lwi_nonzero_bytes(words.y) << 4 |
+           lwi_nonzero_bytes(words.z) << 8 | lwi_nonzero_bytes(words.w) << 12;
+}
+
 /* Bit i is set if i < wanted <= Most, and flags[begin + i] is one of the `count` flags and not
  * zero. Reads aligned packets except at the array's two ends. */
 template <int Most>
@@ -36,10 +41,7 @@ LWI_DEVICE uint64_t lwi_flag_bits(const uint8_t *flags, int64_t count, int64_t b
     }
 #pragma unroll
     for (int i = 0; i < most_packets; i++) {
-        const uint32_t sixteen =
-            lwi_nonzero_bytes(words[i].x) | lwi_nonzero_bytes(words[i].y) << 4 |
-            lwi_nonzero_bytes(words[i].z) << 8 | lwi_nonzero_bytes(words[i].w) << 12;
-        bits |= uint64_t(sixteen) << (i * LWI_PACKET_BYTES);
+        bits |= uint64_t(lwi_nonzero_bytes(words[i])) << (i * LWI_PACKET_BYTES);
     }
     return bits >> skew & ((uint64_t(1) << wanted) - 1);
 }

@@ -7,7 +7,7 @@
 
 LWI_BEGIN_C
 
-enum { LWI_MTF_LIST_BYTES = 256 };
+enum { LWI_MTF_SYMBOLS = 256 };
 
 typedef struct lwi_mtf_job {
     bool inverse;

@@ -8,7 +8,7 @@
 
 namespace {
 
-constexpr int SYMBOLS = LWI_MTF_LIST_BYTES;
+constexpr int SYMBOLS = LWI_MTF_SYMBOLS;
 constexpr int CHUNK_WARPS = 4;
 constexpr int COMPOSE_WARPS = 32;
 constexpr int SHORTEST_CHUNK = 1024;

@@ -4,9 +4,8 @@
 #define LWI_MTF_VECTOR_LIST_H
 
 #include "cpu/simd_shuffle.h"
+#include "mtf/mtf.h"
 #include "mtf/patterns.h"
-
-enum { LWI_MTF_SYMBOLS = 256 };
 
 typedef struct lwi_mtf_list {
     lwi_vector head;

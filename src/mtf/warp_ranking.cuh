@@ -10,7 +10,7 @@ enum { LWI_MTF_TIME_BITS = 10 };
 
 /* In shared memory. */
 struct lwi_mtf_history {
-    uint16_t times[LWI_MTF_LIST_BYTES];
+    uint16_t times[LWI_MTF_SYMBOLS];
     uint32_t latest[LWI_WARP];
 };
 
@@ -22,21 +22,21 @@ struct lwi_mtf_ranker {
 
 /* ranks[row] is that of symbol row * LWI_WARP + lane. */
 LWI_DEVICE void lwi_mtf_restart(lwi_mtf_ranker &ranker,
-                                const int (&ranks)[LWI_MTF_LIST_BYTES / LWI_WARP]) {
+                                const int (&ranks)[LWI_MTF_SYMBOLS / LWI_WARP]) {
     __syncwarp();
     for (int row = 0; row < LWI_COUNT_OF(ranks); row++) {
         ranker.history->times[row * LWI_WARP + lwi_lane()] =
-            uint16_t(LWI_MTF_LIST_BYTES - 1 - ranks[row]);
+            uint16_t(LWI_MTF_SYMBOLS - 1 - ranks[row]);
     }
     ranker.history->latest[lwi_lane()] = lwi_lane() < LWI_COUNT_OF(ranks) ? ~0U : 0;
-    ranker.now = LWI_MTF_LIST_BYTES;
+    ranker.now = LWI_MTF_SYMBOLS;
     __syncwarp();
 }
 
 /* How many symbols were last seen after `time`. `through` is the scan of the words' counts. */
 LWI_DEVICE int lwi_mtf_seen_after(uint32_t word, uint32_t through, unsigned time) {
     const int lane = int(time / LWI_WARP);
-    return LWI_MTF_LIST_BYTES - int(__shfl_sync(LWI_ALL_LANES, through, lane)) +
+    return LWI_MTF_SYMBOLS - int(__shfl_sync(LWI_ALL_LANES, through, lane)) +
            __popc(__shfl_sync(LWI_ALL_LANES, word, lane) >> time % LWI_WARP >> 1);
 }
 
@@ -85,7 +85,7 @@ LWI_DEVICE int lwi_mtf_rank_row(lwi_mtf_ranker &ranker, unsigned byte) {
     if (ranker.now == 1 << LWI_MTF_TIME_BITS) {
         const uint32_t full = history.latest[lwi_lane()];
         const uint32_t sums = lwi_warp_scan<LW_SUM>(uint32_t(__popc(full)));
-        int ranks[LWI_MTF_LIST_BYTES / LWI_WARP];
+        int ranks[LWI_MTF_SYMBOLS / LWI_WARP];
         for (int row = 0; row < LWI_COUNT_OF(ranks); row++) {
             ranks[row] = lwi_mtf_seen_after(full, sums, history.times[row * LWI_WARP + lwi_lane()]);
         }

@@ -9,8 +9,7 @@
 /* Bit i says whether slot i of a packet has the mark. */
 LWI_DEVICE uint32_t slots_marked(uint4 marks, uint32_t mark) {
     const uint32_t mask = lwi_repeat(uint8_t(mark));
-    return lwi_nonzero_bytes(marks.x & mask) | lwi_nonzero_bytes(marks.y & mask) << 4 |
-           lwi_nonzero_bytes(marks.z & mask) << 8 | lwi_nonzero_bytes(marks.w & mask) << 12;
+    return lwi_nonzero_bytes(uint4{marks.x & mask, marks.y & mask, marks.z & mask, marks.w & mask});
 }
 
 LWI_DEVICE uint4 load_marks(const suffix_sort &sort, int64_t slot, int64_t end) {
