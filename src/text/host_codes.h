@@ -118,6 +118,12 @@ typedef struct lwi_coding {
     int64_t period;
 } lwi_coding;
 
+/* The code of a long match is this, XORed with its length. */
+LWI_INLINE uint64_t lwi_long_class(bool above, int payload_bits) {
+    return ((uint64_t)LWI_LONG_MATCH << payload_bits) ^
+           (-(uint64_t)above & lwi_low_bits(LWI_CLASS_BITS + payload_bits));
+}
+
 /* The code of a long match, which is followed for `most` bytes. */
 static inline uint64_t lwi_long_code(lwi_matcher *matcher, const lwi_coding *job, int64_t number) {
     const int64_t cursor = job->cursors[number];
@@ -128,10 +134,43 @@ static inline uint64_t lwi_long_code(lwi_matcher *matcher, const lwi_coding *job
                           origin + LWI_LONG_MATCH, origin + job->most);
     const int64_t length = lwi_min(job->most, end - origin);
     matcher->credit -= LWI_LONG_CODE_COST;
-    const uint64_t above = (length < job->most) & (*lwi_text_at(&matcher->text, cursor + length) >
-                                                   *lwi_text_at(&matcher->text, rival + length));
-    const uint64_t code = (uint64_t)LWI_LONG_MATCH << job->payload_bits | (uint64_t)length;
-    return code ^ (-above & lwi_low_bits(LWI_CLASS_BITS + job->payload_bits));
+    const bool above = (length < job->most) & (*lwi_text_at(&matcher->text, cursor + length) >
+                                               *lwi_text_at(&matcher->text, rival + length));
+    return lwi_long_class(above, job->payload_bits) ^ (uint64_t)length;
+}
+
+/* The cursors from `begin` to `last` that are a whole number of periods from `begin` match a
+ * periodic pivot up to `end`, so their codes need no look at the text. */
+typedef struct lwi_stretch {
+    int64_t begin;
+    int64_t last;
+    int64_t end;
+    uint64_t inverse; /* 2^64 / period, rounded up */
+    uint64_t long_class;
+} lwi_stretch;
+
+/* Those in the pivot's own stretch, but for a few at its ends. */
+static inline lwi_stretch lwi_find_stretch(lwi_matcher *matcher, const lwi_coding *job) {
+    const int64_t pivot = job->pivots[0];
+    const int64_t period = job->period;
+    const int64_t end =
+        pivot + period + lwi_paid_match(matcher, pivot, pivot + period, LW_MAX_COUNT);
+    const int64_t step = lwi_round_up(LWI_LEAST_BORDER, period);
+    int64_t begin = pivot;
+    while (begin >= step && lwi_paid_match(matcher, begin - step, begin, step) == step) {
+        begin -= step;
+    }
+    begin += lwi_round_up(lwi_max(0, end - begin - job->most + 1), period);
+    const bool above =
+        *lwi_text_at(&matcher->text, end) > *lwi_text_at(&matcher->text, end - period);
+    return (lwi_stretch){begin, end - LWI_LONG_MATCH, end, UINT64_MAX / (uint64_t)period + 1,
+                         lwi_long_class(above, job->payload_bits)};
+}
+
+/* Tests for a multiple as Lemire, Kaser and Kurz do (2019). */
+LWI_INLINE bool lwi_in_stretch(lwi_stretch stretch, int64_t cursor) {
+    return cursor >= stretch.begin && cursor <= stretch.last &&
+           (uint64_t)(cursor - stretch.begin) * stretch.inverse < stretch.inverse;
 }
 
 LWI_INLINE void lwi_prefetch_look(const uint8_t *text, int64_t cursor) {

@@ -16,7 +16,7 @@ enum {
     WORD_CREDIT = 2560, /* about what step 3 would take for a word */
     STEP_3_COST = 192,  /* for each valley, tied or not */
     MOST_CREDITED_WORKERS = 32,
-    PERIODIC_ONE_IN = 6, /* of all valleys; step 3 is faster for a larger periodic part */
+    PERIODIC_ONE_IN = 6, /* of all valleys; step 3 is faster for more in many stretches */
     ADVANCE_ONE_IN = 8   /* the share of all credit that is given at the start */
 };
 
@@ -89,42 +89,60 @@ static bool is_ruinous(const sorter *s, int64_t spent, int64_t count) {
     return spent > count * WORD_CREDIT && spent > to_start;
 }
 
+/* Codes up to a batch of words. The job has no cursors yet. */
+static void code_words(sorter *s, part some, lwi_coding job, lwi_stretch stretch) {
+    lwi_valley_word *words = s->words + some.begin;
+    const int position_bits = s->position_bits;
+    int64_t cursors[BATCH];
+    uint8_t numbers[BATCH];
+    for (int64_t i = 0; i < some.count; i++) {
+        const int64_t cursor = lwi_word_position(words[i], position_bits) + some.depth;
+        if (lwi_in_stretch(stretch, cursor)) {
+            const uint64_t code = stretch.long_class ^ (uint64_t)(stretch.end - cursor);
+            words[i] = with_key(words[i], code, position_bits);
+        } else {
+            lwi_prefetch_look(s->matcher.text.bytes, cursor);
+            numbers[job.count] = (uint8_t)i;
+            cursors[job.count++] = cursor;
+        }
+    }
+    job.cursors = cursors;
+    lwi_pivot_codes(&s->matcher, job, s->unsorted);
+    for (int64_t i = 0; i < job.count; i++) {
+        words[numbers[i]] = with_key(words[numbers[i]], s->unsorted[i], position_bits);
+    }
+}
+
 /* Returns false if the part is to stay tied instead. One that may not only doubles its depth. */
 static bool give_codes(sorter *s, part within, int64_t pivot) {
-    lwi_valley_word *words = s->words + within.begin;
-    const int position_bits = s->position_bits;
-    const int payload_bits = LWI_WIDE_WORD_BITS - position_bits - LWI_CLASS_BITS;
+    const int payload_bits = LWI_WIDE_WORD_BITS - s->position_bits - LWI_CLASS_BITS;
     const int64_t credit = s->matcher.credit;
     const bool may_stop = can_stay_tied(s, pivot, within.depth);
     const int64_t period = lwi_period_at(&s->matcher.text, pivot + within.depth);
-    const bool affordable =
-        period != 0 ? credit > 0 && within.count < s->shared->all_valleys / PERIODIC_ONE_IN
-                    : credit > within.count * PART_COST;
-    if (may_stop && !affordable) {
+    if (may_stop && credit <= (period != 0 ? 0 : within.count * PART_COST)) {
         return false;
     }
     const int64_t reach = period != 0 ? INT64_MAX : may_stop ? credit / within.count : within.depth;
-    const int64_t most = look_limit(reach, payload_bits);
     int64_t pivots[BATCH];
     for (int64_t i = 0; i < BATCH; i++) {
         pivots[i] = pivot + within.depth;
     }
-    for (int64_t first = 0; first < within.count; first += BATCH) {
-        const int64_t count = lwi_min(BATCH, within.count - first);
-        if (may_stop && is_ruinous(s, credit - s->matcher.credit, first)) {
+    const lwi_coding job = {NULL, pivots, 0, look_limit(reach, payload_bits), payload_bits, period};
+    lwi_stretch stretch = {0};
+    if (period != 0) {
+        stretch = lwi_find_stretch(&s->matcher, &job);
+        const int64_t others = within.count - (stretch.last - stretch.begin) / period;
+        if (may_stop && others >= s->shared->all_valleys / PERIODIC_ONE_IN) {
             return false;
         }
-        int64_t cursors[BATCH];
-        for (int64_t i = 0; i < count; i++) {
-            cursors[i] = lwi_word_position(words[first + i], position_bits) + within.depth;
-            lwi_prefetch_look(s->matcher.text.bytes, cursors[i]);
+    }
+    const int64_t credit_left = s->matcher.credit;
+    for (int64_t first = 0; first < within.count; first += BATCH) {
+        if (may_stop && is_ruinous(s, credit_left - s->matcher.credit, first)) {
+            return false;
         }
-        lwi_pivot_codes(&s->matcher,
-                        (lwi_coding){cursors, pivots, count, most, payload_bits, period},
-                        s->unsorted);
-        for (int64_t i = 0; i < count; i++) {
-            words[first + i] = with_key(words[first + i], s->unsorted[i], position_bits);
-        }
+        const int64_t count = lwi_min(BATCH, within.count - first);
+        code_words(s, (part){within.begin + first, count, within.depth, true}, job, stretch);
     }
     s->matcher.credit -= within.count * PART_COST;
     return true;
