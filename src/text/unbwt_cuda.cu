@@ -1,7 +1,10 @@
 /* The inverse transform on a GPU. One walk reads every link, and leaves each piece's bytes in a
  * slot of the trace. A piece belongs as far into its block as it is from the end of the walk, back
  * at the head. Those distances come from walking the pieces in chains, and pointer jumping over the
- * chains. Pieces of other cycles never reach the end, and are dropped. */
+ * chains. Pieces of other cycles never reach the end, and are dropped.
+ *
+ * Splitters come in bands of neighbouring rows, whose walks stay side by side for as long as their
+ * bytes agree. In a text they so share many of the sectors that they read. */
 #include "core/layout.h"
 #include "listrank/listrank.h"
 #include "text/unbwt_links.cuh"
@@ -9,8 +12,10 @@
 namespace {
 
 enum {
-    RUN_SHIFT = 5,
-    TILE_RUNS = TILE_ROWS >> RUN_SHIFT,
+    RUN_SHIFT = 5, /* one band in 32 is of splitters */
+    BAND_SHIFT = 4,
+    BAND_ROWS = 1 << BAND_SHIFT,
+    TILE_PIECES = TILE_ROWS >> RUN_SHIFT,
     SLOT_BYTES = 64, /* a longer piece goes on as an extra one */
     SLOT_PACKETS = SLOT_BYTES / LWI_PACKET_BYTES,
     WALK_RESIDENT = 4,
@@ -42,15 +47,30 @@ LWI_DEVICE int64_t length_of(uint64_t node) {
 }
 
 LWI_DEVICE uint32_t piece_count(const tallies &found) {
-    return found.tiles * TILE_RUNS + found.extra_pieces;
+    return found.tiles * TILE_PIECES + found.extra_pieces;
 }
 
+/* The band of splitters in the run of bands that holds `band`. */
+LWI_DEVICE int64_t splitting_band(const long_block &block, int64_t band) {
+    return lwi_splitter(band >> RUN_SHIFT, RUN_SHIFT, ((block.length - 1) >> BAND_SHIFT) + 1,
+                        block.head >> BAND_SHIFT);
+}
+
+/* The piece that starts at a splitter, and the reverse. */
 LWI_DEVICE uint32_t piece_at(const long_block &block, int64_t row) {
-    return block.first_tile * TILE_RUNS + uint32_t(row >> RUN_SHIFT);
+    return block.first_tile * TILE_PIECES + uint32_t(row >> BAND_SHIFT >> RUN_SHIFT) * BAND_ROWS +
+           uint32_t(row) % BAND_ROWS;
 }
 
-LWI_DEVICE int64_t splitter_of(const long_block &block, int64_t run) {
-    return lwi_splitter(run, RUN_SHIFT, block.length, block.head);
+LWI_DEVICE int64_t splitter_of(const long_block &block, uint32_t piece) {
+    const uint32_t number = piece - block.first_tile * TILE_PIECES;
+    return splitting_band(block, int64_t(number / BAND_ROWS) << RUN_SHIFT) * BAND_ROWS +
+           number % BAND_ROWS;
+}
+
+LWI_DEVICE uint32_t last_piece(const long_block &block) {
+    const int64_t band = splitting_band(block, (block.length - 1) >> BAND_SHIFT);
+    return piece_at(block, lwi_min(block.length, (band + 1) * BAND_ROWS) - 1);
 }
 
 struct walker {
@@ -71,7 +91,7 @@ LWI_DEVICE bool take_step(const inverse_plan &plan, uint32_t first_extra, walker
                 __funnelshift_l(at.bytes.y, at.bytes.z, 8),
                 __funnelshift_l(at.bytes.z, at.bytes.w, 8)};
     const int packet = at.length++ / LWI_PACKET_BYTES;
-    const bool ends = at.row == splitter_of(block, at.row >> RUN_SHIFT);
+    const bool ends = at.row >> BAND_SHIFT == splitting_band(block, at.row >> BAND_SHIFT);
     if (ends || at.length % LWI_PACKET_BYTES == 0) {
         __stcs(plan.trace + int64_t(at.piece) * SLOT_PACKETS + packet, at.bytes);
     }
@@ -87,37 +107,37 @@ LWI_DEVICE bool take_step(const inverse_plan &plan, uint32_t first_extra, walker
     return !ends;
 }
 
-/* Warps claim runs in order, so that a batch has only a few blocks' links in the cache at once, and
- * a lane starts its next run as soon as it is idle. */
+/* Warps claim pieces in order, so that a batch has only a few blocks' links in the cache at once,
+ * and a lane starts its next piece as soon as it is idle. */
 LWI_DEVICE void walk_pieces(const inverse_plan &plan, lwi_no_shared & /*shared*/) {
-    const uint32_t runs = plan.found->overlapping != 0 ? 0 : plan.found->tiles * TILE_RUNS;
+    const uint32_t pieces = plan.found->overlapping != 0 ? 0 : plan.found->tiles * TILE_PIECES;
     long_block claimed = {};
     uint32_t next = 0;
     uint32_t end = 0;
     walker at = {};
     bool busy = false;
-    for (unsigned idle = LWI_ALL_LANES; idle != LWI_ALL_LANES || next < end || end < runs;
+    for (unsigned idle = LWI_ALL_LANES; idle != LWI_ALL_LANES || next < end || end < pieces;
          idle = __ballot_sync(LWI_ALL_LANES, !busy)) {
-        if (idle != 0 && next >= end && end < runs) {
-            next = min(take_numbers(&plan.found->claimed_runs, LWI_WARP), runs);
+        if (idle != 0 && next >= end && end < pieces) {
+            next = min(take_numbers(&plan.found->claimed_pieces, LWI_WARP), pieces);
             end = next;
-            if (next < runs) {
-                claimed = plan.blocks[plan.tile_blocks[next / TILE_RUNS]];
-                end = min(next + LWI_WARP, piece_at(claimed, claimed.length - 1) + 1);
+            if (next < pieces) {
+                claimed = plan.blocks[plan.tile_blocks[next / TILE_PIECES]];
+                end = min(next + LWI_WARP, last_piece(claimed) + 1);
                 if (next + lwi_lane() >= end) {
                     plan.pieces[next + lwi_lane()] = make_node(0, UNUSED);
                 }
             }
         }
-        const uint32_t run = next + __popc(idle & lwi_lanes_below());
-        if (!busy && run < end) {
+        const uint32_t piece = next + __popc(idle & lwi_lanes_below());
+        if (!busy && piece < end) {
             at.block = claimed;
-            at.row = splitter_of(claimed, run - claimed.first_tile * TILE_RUNS);
-            at.piece = run;
+            at.row = splitter_of(claimed, piece);
+            at.piece = piece;
             busy = true;
         }
         next = min(next + __popc(idle), end);
-        busy = busy && take_step(plan, runs, at);
+        busy = busy && take_step(plan, pieces, at);
     }
 }
 
@@ -218,7 +238,7 @@ LWI_DEVICE void repeat_cycles(const inverse_plan &plan, lwi_no_shared & /*shared
 }
 
 int64_t most_pieces(int64_t tiles) {
-    return tiles * (TILE_RUNS + TILE_ROWS / SLOT_BYTES);
+    return tiles * (TILE_PIECES + TILE_ROWS / SLOT_BYTES);
 }
 
 int64_t most_chains(const tallies &most) {
@@ -259,10 +279,10 @@ lw_status invert_long_blocks(lw_context *context, const inverse_plan &plan) {
     LWI_TRY((lwi_launch<sum_blocks, THREADS>(context, plan.most.blocks, plan)));
     LWI_TRY((lwi_launch<link_tiles, THREADS>(context, by_tile, plan)));
 
-    const int64_t by_run = lwi_divide_up(int64_t(plan.most.tiles) * TILE_RUNS, THREADS);
+    const int64_t by_splitter = lwi_divide_up(int64_t(plan.most.tiles) * TILE_PIECES, THREADS);
     const int resident = plan.job.shape.length <= LWI_REGION_ROWS ? BATCH_RESIDENT : WALK_RESIDENT;
     LWI_TRY((lwi_launch<walk_pieces, THREADS, WALK_RESIDENT>(
-        context, lwi_resident_blocks(context, by_run, resident), plan)));
+        context, lwi_resident_blocks(context, by_splitter, resident), plan)));
     const int64_t by_chain = lwi_divide_up(most_chains(plan.most), THREADS);
     LWI_TRY((lwi_launch<walk_chains, THREADS>(context, by_chain, plan)));
     const int64_t longest = most_pieces(lwi_divide_up(plan.job.shape.length, TILE_ROWS));

@@ -33,7 +33,7 @@ struct tallies {
     uint32_t tiles;
     uint32_t regions;
     uint32_t overlapping; /* bad offsets have made more of those than there is room for */
-    uint32_t claimed_runs;
+    uint32_t claimed_pieces;
     uint32_t extra_pieces;
 };
 
