@@ -153,11 +153,18 @@ static bool gpu_pays(const lw_context *host, const cli_work *work) {
                gpu_cost.start_seconds + work->bytes * gpu_cost.seconds_per_byte;
 }
 
+/* The context serves every file, and lasts until the program ends, which frees its memory sooner.
+ */
 static lw_status run_on_gpu(const cli_work *work) {
-    lw_context *gpu = NULL;
-    LWI_TRY(cli_create_context(LW_DEVICE_CUDA, &gpu));
+    static lw_context *gpu;
+    if (gpu == NULL) {
+        LWI_TRY(cli_create_context(LW_DEVICE_CUDA, &gpu));
+    }
     const lw_status status = work->run(gpu, work->data);
-    lw_context_destroy(gpu);
+    if (status != LW_OK) {
+        lw_context_destroy(gpu);
+        gpu = NULL;
+    }
     return status;
 }
 
