@@ -201,6 +201,12 @@ static void batch_task(void *shared, int64_t task, int worker) {
     }
 }
 
+/* Whether one thread would take longer over a block than its sharers, who work at about two thirds
+ * of their pace, would over the whole batch. */
+static bool is_shared(const lw_context *context, int64_t length, int64_t total) {
+    return 2 * length * lwi_workers(context, length, BYTES_PER_THREAD) > 3 * total;
+}
+
 lw_status lwi_bwt_host(lw_context *context, const void *untyped) {
     const lwi_bwt_job *job = untyped;
     const lw_shape *shape = &job->shape;
@@ -212,15 +218,16 @@ lw_status lwi_bwt_host(lw_context *context, const void *untyped) {
         }
         total += lwi_group_length(shape, block);
     }
-    const int64_t too_long = lwi_max(2 * BYTES_PER_THREAD, total / (2 * context->threads));
     batch work = {.job = job, .context = context};
     int64_t longest = 0;
     int64_t blocks_alone = 0;
     for (int64_t block = 0; block < shape->groups; block++) {
         const int64_t length = lwi_group_length(shape, block);
         longest = lwi_max(longest, length);
-        work.longest_alone = lwi_max(work.longest_alone, length < too_long ? length : 0);
-        blocks_alone += length < too_long;
+        if (!is_shared(context, length, total)) {
+            work.longest_alone = lwi_max(work.longest_alone, length);
+            blocks_alone++;
+        }
     }
     const int workers =
         (int)lwi_min(lwi_workers(context, total, BATCH_BYTES_PER_THREAD), lwi_max(1, blocks_alone));

@@ -1,5 +1,5 @@
-/* Inducing from a span of suffixes, for induce_cpu.c. A tile's preceding bytes are fetched first,
- * in a loop whose loads overlap. Vectors then pick the suffixes to deal. */
+/* Inducing from a span of suffixes, for step 4 of host_suffixes.h. A tile's preceding bytes are
+ * fetched first, in a loop whose loads overlap. Vectors then pick the suffixes to deal. */
 #ifndef LWI_TEXT_HOST_SPANS_H
 #define LWI_TEXT_HOST_SPANS_H
 
@@ -7,7 +7,13 @@
 #include "text/host_deal.h"
 #include "text/host_suffixes.h"
 
-enum { TILE = LWI_MOST_DEALT, CACHED_TEXT = 1 << 20 /* bytes; prefetching them would not pay */ };
+enum {
+    TILE = LWI_MOST_DEALT,
+    CACHED_TEXT = 1 << 20, /* bytes; prefetching them would not pay */
+    FEW = 24,              /* shorter spans go one suffix at a time */
+    MOST_SKIPPING = 256,   /* suffixes that go through runs of one byte together */
+    LONGEST_SKIP = 1024
+};
 
 typedef struct induction {
     const lwi_suffix_sort *sort;
@@ -36,7 +42,7 @@ LWI_INLINE void fetch_sized(induction *work, int64_t begin, int64_t end, int siz
             lwi_prefetch_text(text, lwi_index_at(suffixes, size, i + LWI_PREFETCH_AHEAD) - 1);
         }
         if (__builtin_expect(position == 0, 0)) {
-            __atomic_store_n(&work->whole_text, i, __ATOMIC_RELAXED);
+            work->whole_text = i;
             position = work->sort->count;
         }
         before[i] = text[position - 1];
@@ -59,7 +65,7 @@ LWI_INLINE int64_t pick(const induction *work, span tile, void *positions, uint8
                         int size) {
     const char *suffixes = work->sort->suffixes;
     const uint8_t *before = work->sort->before;
-    const int64_t skipped = __atomic_load_n(&work->whole_text, __ATOMIC_RELAXED);
+    const int64_t skipped = work->whole_text;
     const lwi_vector limit = lwi_splat((uint64_t)tile.limit, 1);
     /* As a byte, a limit of 256 is 0, which nothing is below. */
     const uint64_t flip = tile.backward && tile.limit < LWI_BYTE_VALUES ? 0 : UINT64_MAX;
@@ -111,12 +117,127 @@ static void spread(const induction *work, span tile, char **edges) {
     }
 }
 
+static int64_t length_of(span part) {
+    return part.end - part.begin;
+}
+
+/* How many of a span's places a scan meets before a border between two places. */
+static int64_t length_until(span whole, int64_t border) {
+    const int64_t length = whole.backward ? whole.end - border : border - whole.begin;
+    return lwi_max(0, lwi_min(length, length_of(whole)));
+}
+
 /* The part of a span that a scan meets after `skipped` places. */
 static span within(span whole, int64_t skipped, int64_t count) {
-    count = lwi_min(count, whole.end - whole.begin - skipped);
+    count = lwi_min(count, length_of(whole) - skipped);
     whole.begin = whole.backward ? whole.end - skipped - count : whole.begin + skipped;
     whole.end = whole.begin + count;
     return whole;
+}
+
+static char *address_of(const lwi_suffix_sort *sort, int64_t place) {
+    return (char *)sort->suffixes + place * sort->index_size;
+}
+
+static int64_t edge_place(const induction *work, int byte) {
+    return (work->edges[byte] - (char *)work->sort->suffixes) >>
+           (work->sort->index_size == 4 ? 2 : 3);
+}
+
+LWI_INLINE void put(char **edge, int size, bool backward, int64_t position) {
+    *edge += backward ? -size : size;
+    lwi_set_index(*edge, size, backward ? 0 : -1, position);
+}
+
+static void scan_few(induction *work, span few) {
+    const lwi_suffix_sort *sort = work->sort;
+    fetch(work, few);
+    for (int64_t turn = 0; turn < length_of(few); turn++) {
+        const int64_t i = few.backward ? few.end - 1 - turn : few.begin + turn;
+        const int64_t position = lwi_index_at(sort->suffixes, sort->index_size, i);
+        if (position > 0 && (sort->before[i] < few.limit) == few.backward) {
+            put(&work->edges[sort->before[i]], sort->index_size, few.backward, position - 1);
+        }
+    }
+}
+
+static void scan(induction *work, span whole) {
+    if (length_of(whole) < FEW) {
+        scan_few(work, whole);
+        return;
+    }
+    for (int64_t skipped = 0; skipped < length_of(whole); skipped += TILE) {
+        const span tile = within(whole, skipped, TILE);
+        fetch(work, tile);
+        spread(work, tile, work->edges);
+    }
+}
+
+/* How many copies of `byte`, up to `most`, come just before every suffix of a span. Those in the
+ * text's first vector may be missed. */
+static int64_t shared_run(const lwi_suffix_sort *sort, span few, int byte, int64_t most) {
+    const lwi_vector copies = lwi_splat((uint64_t)byte, 1);
+    for (int64_t shared = 0; shared < most; shared += LWI_VECTOR_BYTES) {
+        uint64_t others = 0; /* the nearest at the top */
+        for (int64_t i = few.begin; i < few.end && others >> 63 == 0; i++) {
+            const int64_t end = lwi_index_at(sort->suffixes, sort->index_size, i) - shared;
+            if (end < LWI_VECTOR_BYTES) {
+                return shared;
+            }
+            const lwi_vector bytes = lwi_load(sort->text + end - LWI_VECTOR_BYTES);
+            others |= ~lwi_equal_bits(bytes, copies, LW_U8) << (64 - LWI_VECTOR_BYTES);
+        }
+        if (others != 0) {
+            return lwi_min(most, shared + __builtin_clzll(others));
+        }
+    }
+    return most;
+}
+
+LWI_INLINE void copy_lowered(char *restrict target, const char *restrict source, int64_t count,
+                             int64_t by, int size) {
+    for (int64_t i = 0; i < count; i++) {
+        lwi_set_index(target, size, i, lwi_index_at(source, size, i) - by);
+    }
+}
+
+/* Each step back through a shared run induces the same span again, a byte earlier. Fills at most
+ * `room` more places so, and returns how many. */
+static int64_t skip_run(induction *work, span few, int byte, int64_t room) {
+    const lwi_suffix_sort *sort = work->sort;
+    const int size = sort->index_size;
+    const int64_t count = length_of(few);
+    const int64_t steps = shared_run(sort, few, byte, lwi_min(LONGEST_SKIP, room / count));
+    const int64_t stride = few.backward ? -count : count;
+    for (int64_t done = 1; done <= steps; done *= 2) {
+        const int64_t copied = lwi_min(done, steps + 1 - done) * count;
+        char *source = address_of(sort, few.backward ? few.end - copied : few.begin);
+        if (size == 4) {
+            copy_lowered(source + done * stride * size, source, copied, done, 4);
+        } else {
+            copy_lowered(source + done * stride * size, source, copied, done, 8);
+        }
+    }
+    memset(sort->before + (few.backward ? few.end - steps * count : few.begin), byte,
+           (size_t)(steps * count));
+    work->edges[byte] += steps * stride * size;
+    return steps * count;
+}
+
+/* Scans a span of a byte's bucket as far as it is filled, which the scan itself takes further. */
+static void scan_growing(induction *work, span whole, int byte) {
+    for (int64_t done = 0;;) {
+        const int64_t filled = length_until(whole, edge_place(work, byte));
+        const int64_t count = filled - done;
+        if (count == 0) {
+            return;
+        }
+        if (count <= MOST_SKIPPING) {
+            done += skip_run(work, within(whole, done, count), byte, length_of(whole) - filled);
+        }
+        scan(work, within(whole, done, count));
+        done += count;
+    }
 }
 
 #endif

@@ -19,8 +19,7 @@
 
 #include "cpu/pool.h"
 #include "sort/host_network.h"
-
-enum { LWI_BYTE_VALUES = 256 };
+#include "text/text.h"
 
 /* Words share memory with indices. */
 typedef uint64_t lwi_valley_word __attribute__((may_alias));
@@ -119,6 +118,14 @@ lw_status lwi_break_ties(const lwi_suffix_sort *sort);
 lw_status lwi_sort_names(const lwi_suffix_sort *sort, const uint32_t *names, int64_t count,
                          int64_t symbols, uint32_t *order);
 
+/* A suffix's section in its bucket is its second byte, plus one if it rises. The text's last suffix
+ * is in none, and comes before them. */
+enum { LWI_SECTIONS = LWI_BYTE_VALUES + 1 };
+
+typedef struct lwi_sections {
+    int64_t starts[LWI_SECTIONS + 1][LWI_BYTE_VALUES]; /* by section, and then by bucket */
+} lwi_sections;
+
 #ifdef LWI_ISA
 /* Step 1. The first leaves counts for the second in the workers' spare memory. */
 lw_status LWI_CPU(lwi_find_valleys)(lwi_suffix_sort *sort);
@@ -133,6 +140,12 @@ lw_status LWI_CPU(lwi_sort_valleys)(const lwi_suffix_sort *sort, int64_t all_val
 
 /* Follows lwi_find_valleys. Either plants the valleys, or leaves things as they were. */
 lw_status LWI_CPU(lwi_sort_by_phrases)(lwi_suffix_sort *sort, bool *planted);
+
+/* For more than one worker. Spoils the spare memory. */
+lw_status LWI_CPU(lwi_find_sections)(const lwi_suffix_sort *sort, lwi_sections *sections);
+
+/* Step 4 for more than one worker. */
+lw_status LWI_CPU(lwi_induce_together)(const lwi_suffix_sort *sort);
 #endif
 
 /* All four steps. */

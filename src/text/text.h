@@ -6,6 +6,8 @@
 
 LWI_BEGIN_C
 
+enum { LWI_BYTE_VALUES = 256 };
+
 typedef struct lwi_suffix_job {
     const uint8_t *text;
     int64_t count;

@@ -15,9 +15,8 @@
 LWI_BEGIN_C
 
 enum {
-    LWI_BYTE_VALUES = 256,
     LWI_LINK_STEP = LWI_BYTE_VALUES, /* from a link to that of the next equal byte */
-    LWI_REGION_SHIFT = 21,
+    LWI_REGION_SHIFT = 21,           /* at most */
     LWI_REGION_ROWS = 1 << LWI_REGION_SHIFT
 };
 

@@ -17,7 +17,9 @@ enum {
     LEAST_SHIFT = 6,
     MOST_SHIFT = 10,
     WANTED_RUNS = 2048,
-    TASK_RUNS = LWI_REGION_ROWS >> MOST_SHIFT,
+    /* A task links or walks one region, so threads that share a block cut it into smaller ones. */
+    LEAST_REGION_SHIFT = 17,
+    REGIONS_PER_THREAD = 2,
     PIECES_PER_TASK = 4096,
     BYTES_PER_THREAD = 32 << 10
 };
@@ -38,7 +40,8 @@ typedef struct walk {
     int64_t (*first_rows)[LWI_BYTE_VALUES]; /* for each region */
     int64_t length;
     int64_t head;
-    int shift;
+    int region_shift;
+    int shift; /* of a run */
     int64_t runs;
     piece *pieces;
     uint8_t *trace;
@@ -54,34 +57,66 @@ static int shift_for(int64_t length) {
     return shift;
 }
 
-static int64_t regions_of(int64_t length) {
-    return lwi_divide_up(length, LWI_REGION_ROWS);
+static int region_shift_for(int64_t length, int threads) {
+    int shift = LWI_REGION_SHIFT;
+    while (threads > 1 && shift > LEAST_REGION_SHIFT &&
+           length >> shift < (int64_t)REGIONS_PER_THREAD * threads) {
+        shift--;
+    }
+    return shift;
+}
+
+static int64_t regions_of(const walk *w) {
+    return ((w->length - 1) >> w->region_shift) + 1;
+}
+
+static int64_t first_run(const walk *w, int64_t region) {
+    return lwi_min(w->runs, region << (w->region_shift - w->shift));
+}
+
+/* These bounds hold for shorter blocks too. */
+static int64_t most_regions(int64_t length, int threads) {
+    const int64_t whole = lwi_divide_up(length, LWI_REGION_ROWS);
+    return threads > 1 ? lwi_max(whole, 2L * REGIONS_PER_THREAD * threads) : whole;
 }
 
 /* A lane wastes at most a strip when it stops. */
-static int64_t most_strips(int64_t length) {
-    return length / STRIP_BYTES + regions_of(length) * (LANES + 1);
+static int64_t most_strips(int64_t length, int64_t regions) {
+    return length / STRIP_BYTES + regions * (LANES + 1);
 }
 
 /* Besides the runs' pieces and the strips', a lane has one when it starts and one when it moves. */
-static int64_t most_pieces(int64_t length) {
-    const int64_t runs = lwi_min(length / (1 << LEAST_SHIFT) + 1, regions_of(length) * TASK_RUNS);
-    return runs + most_strips(length) + regions_of(length) * 2 * LANES;
+static int64_t most_pieces(int64_t length, int64_t regions) {
+    const int64_t runs =
+        lwi_min((length >> LEAST_SHIFT) + 1, lwi_max(WANTED_RUNS, (length >> MOST_SHIFT) + 1));
+    return runs + most_strips(length, regions) + regions * 2 * LANES;
 }
 
-size_t lwi_unbwt_region_scratch(int64_t longest) {
-    const int64_t bytes = regions_of(longest) * LWI_BYTE_VALUES * (int64_t)sizeof(int64_t) +
-                          most_pieces(longest) * (int64_t)sizeof(piece) +
-                          most_strips(longest) * STRIP_BYTES;
+static size_t walk_scratch(int64_t longest, int64_t regions) {
+    const int64_t bytes = regions * LWI_BYTE_VALUES * (int64_t)sizeof(int64_t) +
+                          most_pieces(longest, regions) * (int64_t)sizeof(piece) +
+                          most_strips(longest, regions) * STRIP_BYTES;
     return (size_t)lwi_round_up(bytes, LWI_ALIGNMENT);
 }
 
-static void start_walk(walk *w, uint32_t *links, int64_t length, int64_t head, void *scratch) {
+size_t lwi_unbwt_region_scratch(int64_t longest) {
+    return walk_scratch(longest, 1);
+}
+
+static void start_walk(walk *w, uint32_t *links, int64_t length, int64_t head, int threads,
+                       void *scratch) {
     const int shift = shift_for(length);
     const int64_t runs = ((length - 1) >> shift) + 1;
-    *w = (walk){NULL, links, scratch, length, head, shift, runs, NULL, NULL, runs, 0};
-    w->pieces = (piece *)(w->first_rows + regions_of(length));
-    w->trace = (uint8_t *)(w->pieces + most_pieces(length));
+    *w = (walk){.links = links,
+                .first_rows = scratch,
+                .length = length,
+                .head = head,
+                .region_shift = region_shift_for(length, threads),
+                .shift = shift,
+                .runs = runs,
+                .piece_count = runs};
+    w->pieces = (piece *)(w->first_rows + regions_of(w));
+    w->trace = (uint8_t *)(w->pieces + most_pieces(length, regions_of(w)));
 }
 
 static int64_t splitter_of(const walk *w, int64_t run) {
@@ -100,8 +135,7 @@ static void link_rows(lwi_region *region, const uint8_t *bytes, int64_t count) {
 
 /* Marks a region's splitters, and leaves its counts in its table. */
 static void close_region(const walk *w, int64_t number, const lwi_region *region) {
-    for (int64_t run = number * TASK_RUNS; run < lwi_min(w->runs, (number + 1) * TASK_RUNS);
-         run++) {
+    for (int64_t run = first_run(w, number); run < first_run(w, number + 1); run++) {
         w->links[splitter_of(w, run)] |= SPLITTER;
     }
     for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
@@ -110,7 +144,7 @@ static void close_region(const walk *w, int64_t number, const lwi_region *region
 }
 
 static void sum_counts(const walk *w) {
-    const int64_t regions = regions_of(w->length);
+    const int64_t regions = regions_of(w);
     int64_t rows = 0;
     for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
         for (int64_t region = 0; region < regions; region++) {
@@ -161,6 +195,7 @@ static inline __attribute__((always_inline)) void fill_strips(walk *w, lanes *al
                                                               bool one_region) {
     const uint32_t *links = w->links;
     int64_t(*first_rows)[LWI_BYTE_VALUES] = w->first_rows;
+    const int region_shift = w->region_shift;
     int64_t *end = all->rows + all->count;
     for (int left = STRIP_BYTES; left > 0 && end > all->rows; left--) {
         uint8_t *target = all->strips + left - 1;
@@ -173,7 +208,7 @@ static inline __attribute__((always_inline)) void fill_strips(walk *w, lanes *al
                 }
                 link = links[*row] - SPLITTER;
             }
-            const int64_t region = one_region ? 0 : *row >> LWI_REGION_SHIFT;
+            const int64_t region = one_region ? 0 : *row >> region_shift;
             const int64_t next = first_rows[region][link % LWI_LINK_STEP] + link / LWI_LINK_STEP;
             __builtin_prefetch(links + next);
             *row++ = next;
@@ -188,8 +223,8 @@ static void walk_region(void *shared, int64_t region, int worker) {
     (void)worker;
     walk *w = shared;
     lanes all;
-    all.run = region * TASK_RUNS;
-    all.end_run = lwi_min(w->runs, all.run + TASK_RUNS);
+    all.run = first_run(w, region);
+    all.end_run = first_run(w, region + 1);
     all.count = (int)lwi_min(LANES, all.end_run - all.run);
     for (bool first = true; all.count > 0; first = false) {
         const int64_t fresh = atomic_fetch_add(&w->piece_count, all.count);
@@ -203,7 +238,7 @@ static void walk_region(void *shared, int64_t region, int worker) {
             all.tops[lane] = STRIP_BYTES;
         }
         all.strips = w->trace + atomic_fetch_add(&w->trace_bytes, (int64_t)all.count * STRIP_BYTES);
-        if (w->length <= LWI_REGION_ROWS) {
+        if (regions_of(w) == 1) {
             fill_strips(w, &all, true);
         } else {
             fill_strips(w, &all, false);
@@ -245,7 +280,7 @@ static void repeat_cycle(uint8_t *output, int64_t length, int64_t cycle) {
 void lwi_unbwt_region(const lwi_region *region, int64_t length, int64_t index, uint8_t *output,
                       void *scratch) {
     walk w;
-    start_walk(&w, region->links, length, index, scratch);
+    start_walk(&w, region->links, length, index, 1, scratch);
     close_region(&w, 0, region);
     sum_counts(&w);
     walk_region(&w, 0, 0);
@@ -259,10 +294,10 @@ void lwi_unbwt_region(const lwi_region *region, int64_t length, int64_t index, u
 static void link_region(void *shared, int64_t number, int worker) {
     (void)worker;
     const walk *w = shared;
-    const int64_t begin = number * LWI_REGION_ROWS;
+    const int64_t begin = number << w->region_shift;
     lwi_region region;
     lwi_region_start(&region, w->links + begin);
-    link_rows(&region, w->input + begin, lwi_min(LWI_REGION_ROWS, w->length - begin));
+    link_rows(&region, w->input + begin, lwi_min(1 << w->region_shift, w->length - begin));
     close_region(w, number, &region);
 }
 
@@ -270,8 +305,8 @@ static size_t links_bytes(int64_t length) {
     return (size_t)lwi_round_up(length * (int64_t)sizeof(uint32_t), LWI_ALIGNMENT);
 }
 
-static size_t block_scratch(int64_t length) {
-    return links_bytes(length) + lwi_unbwt_region_scratch(length);
+static size_t block_scratch(int64_t length, int threads) {
+    return links_bytes(length) + walk_scratch(length, most_regions(length, threads));
 }
 
 static lw_status invert_on_all_threads(lw_context *context, const lwi_unbwt_job *job, int64_t block,
@@ -279,11 +314,12 @@ static lw_status invert_on_all_threads(lw_context *context, const lwi_unbwt_job 
     const int64_t begin = lwi_group_begin(&job->shape, block);
     const int64_t length = lwi_group_length(&job->shape, block);
     walk w;
-    start_walk(&w, (uint32_t *)scratch, length, job->indices[block], scratch + links_bytes(length));
+    start_walk(&w, (uint32_t *)scratch, length, job->indices[block], context->threads,
+               scratch + links_bytes(length));
     w.input = job->input + begin;
-    LWI_TRY(lwi_parallel(context, context->threads, regions_of(length), link_region, &w));
+    LWI_TRY(lwi_parallel(context, context->threads, regions_of(&w), link_region, &w));
     sum_counts(&w);
-    LWI_TRY(lwi_parallel(context, context->threads, regions_of(length), walk_region, &w));
+    LWI_TRY(lwi_parallel(context, context->threads, regions_of(&w), walk_region, &w));
     const int64_t cycle = place_pieces(&w, job->output + begin);
     LWI_TRY(lwi_parallel(context, context->threads, lwi_divide_up(w.piece_count, PIECES_PER_TASK),
                          copy_pieces, &w));
@@ -291,9 +327,10 @@ static lw_status invert_on_all_threads(lw_context *context, const lwi_unbwt_job 
     return LW_OK;
 }
 
-/* The blocks that fit one region, each on one thread. */
+/* Each thread takes whole blocks, except that all share a block that would keep one too long. */
 typedef struct batch {
     const lwi_unbwt_job *job;
+    int64_t longest_alone;
     int64_t blocks_per_task;
     char *scratch;
     size_t worker_bytes;
@@ -307,7 +344,7 @@ static void invert_short_blocks(void *shared, int64_t task, int worker) {
     for (int64_t block = task * work->blocks_per_task; block < end; block++) {
         const int64_t begin = lwi_group_begin(&job->shape, block);
         const int64_t length = lwi_group_length(&job->shape, block);
-        if (length > 0 && length <= LWI_REGION_ROWS) {
+        if (length > 0 && length <= work->longest_alone) {
             lwi_region region;
             lwi_region_start(&region, (uint32_t *)scratch);
             link_rows(&region, job->input + begin, length);
@@ -345,18 +382,21 @@ lw_status lwi_unbwt_host(lw_context *context, const void *untyped) {
         return LW_OK;
     }
     const int64_t bytes = lwi_extent(*shape);
-    batch work = {job, lwi_divide_up(BYTES_PER_THREAD, bytes / shape->groups + 1), NULL,
-                  block_scratch(lwi_min(longest, LWI_REGION_ROWS))};
+    const int64_t fair_share = lwi_max(2 << LEAST_REGION_SHIFT, bytes / 2);
+    const int64_t longest_alone = lwi_min(longest, lwi_min(fair_share, LWI_REGION_ROWS));
+    batch work = {job, longest_alone, lwi_divide_up(BYTES_PER_THREAD, bytes / shape->groups + 1),
+                  NULL, block_scratch(longest_alone, 1)};
     const int64_t tasks = lwi_divide_up(shape->groups, work.blocks_per_task);
     const int workers = (int)lwi_min(tasks, lwi_workers(context, bytes, BYTES_PER_THREAD));
-    const int64_t most =
-        lwi_max(workers * (int64_t)work.worker_bytes, (int64_t)block_scratch(longest));
+    const size_t shared_bytes =
+        longest > longest_alone ? block_scratch(longest, context->threads) : 0;
+    const int64_t most = lwi_max(workers * (int64_t)work.worker_bytes, (int64_t)shared_bytes);
     void *scratch = NULL;
     LWI_TRY(lwi_host_scratch(context, (size_t)most, &scratch));
     work.scratch = scratch;
     LWI_TRY(lwi_parallel(context, workers, tasks, invert_short_blocks, &work));
-    for (int64_t block = 0; longest > LWI_REGION_ROWS && block < shape->groups; block++) {
-        if (lwi_group_length(shape, block) > LWI_REGION_ROWS) {
+    for (int64_t block = 0; longest > longest_alone && block < shape->groups; block++) {
+        if (lwi_group_length(shape, block) > longest_alone) {
             LWI_TRY(invert_on_all_threads(context, job, block, scratch));
         }
     }

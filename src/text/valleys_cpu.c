@@ -1,9 +1,8 @@
 /* Step 1 of host_suffixes.h: finding the valleys, 64 bytes at a time, and listing them. */
-#include "text/host_bytes.h"
-#include "text/host_suffixes.h"
+#include "text/host_slopes.h"
 
 /* Tallies take turns, so that a run of one byte does not wait for one counter. */
-enum { BLOCK = 64, TALLIES = 4, TALLIED_BYTES = 1 << 30 };
+enum { TALLIES = 4 };
 
 /* What a worker's stretch of the text holds. */
 typedef struct census {
@@ -11,51 +10,15 @@ typedef struct census {
     int64_t valleys[LWI_BYTE_VALUES]; /* later, where its next word goes */
 } census;
 
-typedef struct survey {
-    const lwi_suffix_sort *sort;
-    lwi_padded_text text;
-    int64_t stretch; /* a multiple of BLOCK */
-} survey;
-
-static bool rises_at(const survey *work, int64_t position) {
-    if (position >= work->sort->count) {
-        return false;
-    }
-    const int64_t last = position + lwi_text_match(&work->text, position, position + 1,
-                                                   work->sort->count - position);
-    const uint8_t *pair = lwi_text_at(&work->text, last);
-    return pair[0] < pair[1];
-}
-
-/* The valleys among a block's bytes. `rising` says whether the suffix after the block rises, and
- * then whether its first does. */
-LWI_INLINE uint64_t block_valleys(const uint8_t *bytes, uint8_t previous, bool *rising) {
-    uint64_t rises = 0;
-    uint64_t level = 0;
-    for (int i = 0; i < BLOCK; i += LWI_VECTOR_BYTES) {
-        const lwi_vector here = lwi_load(bytes + i);
-        const lwi_vector next = lwi_load(bytes + i + 1);
-        rises |= lwi_below_bits(here, next) << i;
-        level |= lwi_equal_bits(here, next, LW_U8) << i;
-    }
-    const uint64_t after_falls = ~(rises | level) << 1 | (previous > bytes[0]);
-    rises |= level & (uint64_t)*rising << 63;
-    for (int reach = 1; reach < BLOCK; reach *= 2) {
-        rises |= level & rises >> reach;
-        level &= level >> reach;
-    }
-    *rising = rises & 1;
-    return rises & after_falls;
-}
-
 static void count_blocks(const survey *work, int64_t begin, int64_t end, census *found) {
     const lwi_suffix_sort *sort = work->sort;
     uint32_t tallies[TALLIES][2][LWI_BYTE_VALUES] = {0};
-    bool rising = rises_at(work, end);
+    uint64_t rises = rises_at(work, end);
     for (int64_t first = end - BLOCK; first >= begin; first -= BLOCK) {
         const uint8_t *bytes = lwi_text_at(&work->text, first);
-        const uint64_t valleys =
-            block_valleys(bytes, first > 0 ? sort->text[first - 1] : 0, &rising);
+        rises = block_slopes(bytes, rises).rises;
+        const bool after_fall = first > 0 && sort->text[first - 1] > bytes[0];
+        const uint64_t valleys = rises & ~(rises << 1 | !after_fall);
         sort->valley_bits[first / BLOCK] = valleys;
 #pragma GCC unroll 64
         for (int i = 0; i < BLOCK; i++) {
@@ -69,10 +32,6 @@ static void count_blocks(const survey *work, int64_t begin, int64_t end, census 
         }
     }
     found->bytes[0] -= lwi_max(0, end - sort->count);
-}
-
-static int64_t stretch_end(const survey *work, int64_t task) {
-    return lwi_min((task + 1) * work->stretch, lwi_round_up(work->sort->count, BLOCK));
 }
 
 static void count_task(void *shared, int64_t task, int worker) {
@@ -140,9 +99,8 @@ static void find_starts(lwi_suffix_sort *sort) {
 }
 
 static lw_status run_survey(const lwi_suffix_sort *sort, lwi_task *task) {
-    survey work = {.sort = sort,
-                   .stretch = lwi_round_up(lwi_divide_up(sort->count, sort->workers), BLOCK)};
-    lwi_pad_text(&work.text, sort->text, sort->count);
+    survey work;
+    start_survey(&work, sort, sort->workers);
     return lwi_suffix_tasks(sort, sort->workers, task, &work);
 }
 

@@ -290,6 +290,8 @@ static void check_kind(const session *on, const text_kind *kind, uint64_t *state
     int64_t index = 0;
     REQUIRE_OK(lw_bwt(on->context, text, lw_whole(count), last, &index));
     check_transform(text, count, last, index);
+    REQUIRE_OK(lw_unbwt(on->context, last, lw_whole(count), &index, suffixes));
+    REQUIRE(memcmp(suffixes, text, (size_t)count) == 0, "the inverse differs");
     free(suffixes);
     free(last);
     free(text);
@@ -313,6 +315,17 @@ static void repeats(const session *on) {
         const text_kind *kind = &text_kinds[round % 3 == 0 ? TABLES : VERSIONS];
         check_kind(on, kind, &state, least_count + random_below(&state, 1000),
                    round % 2 == 0 ? LW_U32 : LW_I64);
+    }
+}
+
+/* Long enough for four threads to share each step. */
+static void shared_texts(const session *on) {
+    const int64_t least_count = on->tier == SMALL ? 330000 : 660000;
+    uint64_t state = on->seed;
+    for (int round = 0; round < TEXT_KINDS * on->rounds; round++) {
+        check_kind(on, &text_kinds[round % TEXT_KINDS], &state,
+                   least_count + random_below(&state, 1000),
+                   random_below(&state, 2) == 0 ? LW_U32 : LW_I64);
     }
 }
 
@@ -414,6 +427,7 @@ static void long_inverse(const session *on) {
 const test text_tests[] = {{"suffix_array.known_answers", known_suffixes, EACH_BACK_END},
                            {"suffix_array.every_kind", every_kind, EACH_BACK_END},
                            {"suffix_array.repeats", repeats, THREADED},
+                           {"suffix_array.shared_texts", shared_texts, THREADED},
                            {"suffix_array.scratch_limit", scratch_limit, SERIAL},
                            {"suffix_array.gpu_scratch_limit", gpu_scratch_limit, DEVICE_ARRAYS},
                            {"bwt.mixed_batch", mixed_batch, EACH_BACK_END},
