@@ -150,11 +150,8 @@ lw_status lwi_cut_domains(lw_context *context, lw_mpi_group *group, const int64_
 
 lw_status lwi_lengths_to_starts(lw_context *context, int64_t *lengths, int64_t count,
                                 int64_t *total) {
-    lw_scan_options options;
-    lw_scan_options_init(&options);
-    options.exclusive = true;
     LWI_TRY(lw_fill(context, LW_I64, &(int64_t){0}, 1, lengths + count));
-    LWI_TRY(lw_scan(context, LW_SUM, LW_I64, lengths, lw_whole(count + 1), lengths, &options));
+    LWI_TRY(lwi_counts_to_starts(context, LW_I64, lengths, count + 1));
     return lw_copy(context, lengths + count, sizeof *total, total);
 }
 

@@ -2,6 +2,7 @@
 #include "mpi/group.h"
 
 #include "core/check.h"
+#include "core/refusals.h"
 #include "mpi/steps.h"
 
 #include <stdio.h>
@@ -109,6 +110,7 @@ lw_status lwi_run_together(lw_context *context, lw_mpi_group *group, lwi_backend
     LWI_TRY(lwi_check_pointer("group", group));
     lwi_enter_group(group);
     lw_status status = lwi_check_pointer("context", context);
+    status = status == LW_OK ? lwi_check_may_wait(context) : status;
     if (status == LW_OK) {
         const int threads = context->threads;
         context->threads = (int)lwi_min(threads, group->info.threads);

@@ -8,9 +8,7 @@
 #include "lanewise/move.h"
 #include "mpi/domains.h"
 #include "mpi/replicas.h"
-#include "particles/lattice.h"
-
-#include <string.h>
+#include "particles/frame.h"
 
 typedef enum column { SECOND, SHIFTS, DISTANCES, VECTORS, COLUMNS } column;
 
@@ -47,62 +45,28 @@ typedef struct listing {
     uint8_t wanted[COLUMNS]; /* by any rank */
 } listing;
 
-/* Completes the basis with the unit vector that stands out of it furthest. */
-static void add_open_axis(lwi_basis *basis, int row, int dimensions, double *axis) {
-    int best = 0;
-    double greatest = 0;
-    for (int trial = 0; trial <= dimensions; trial++) {
-        memset(basis->vectors[row], 0, sizeof basis->vectors[row]);
-        basis->vectors[row][trial < dimensions ? trial : best] = 1;
-        const double square = lwi_orthogonalize(basis, row, LWI_WIDE);
-        if (square > greatest) {
-            greatest = square;
-            best = trial;
-        }
-    }
-    for (int i = 0; i < dimensions; i++) {
-        axis[i] = basis->normals[row][i] / sqrt(greatest);
-    }
-}
-
 /* Periodic axes are the normals of the reduced cell's faces, and open ones are at right angles to
  * the lattice. Along each, two particles are no further apart than they are in space. The digest
  * is that of the periodic rows. */
-static lw_status find_frame(lw_context *context, const lw_particles *given, lwi_domains *domains,
-                            int64_t *digest) {
-    lw_particles particles = *given;
-    const size_t dimensions = (size_t)particles.dimensions;
-    lwi_matrix cell;
-    uint8_t periodic[LW_MAX_DIMENSIONS];
-    if (given->cells != NULL) {
-        const size_t entries = given->rectangular ? dimensions : dimensions * dimensions;
-        LWI_TRY(lw_copy(context, given->cells, entries * lw_type_size(given->cell_type), cell));
-        particles.cells = cell;
-    }
-    if (given->periodic != NULL) {
-        LWI_TRY(lw_copy(context, given->periodic, dimensions, periodic));
-        particles.periodic = periodic;
-    }
-    lwi_matrix rows;
-    for (int row = 0; row < LWI_WIDE; row++) {
-        lwi_read_cell_row(&particles, 0, row, rows[row], LWI_WIDE);
-    }
-    *digest = lwi_digest(rows, sizeof rows);
-    lwi_basis basis = {0};
-    if (!lwi_read_basis(&particles, 0, &basis, LWI_WIDE) || !lwi_reduce_basis(&basis, LWI_WIDE)) {
+static lw_status find_frame(lw_context *context, const lw_particles *particles,
+                            lwi_domains *domains, int64_t *digest) {
+    const int dimensions = particles->dimensions;
+    lwi_basis basis;
+    int periodic_axes = 0;
+    LWI_TRY(lwi_fetch_basis(context, particles, &basis, &periodic_axes));
+    *digest = lwi_digest(basis.vectors, sizeof basis.vectors) ^ periodic_axes;
+    if (!lwi_reduce_basis(&basis, LWI_WIDE)) {
         return lwi_explain_flaw(lwi_flaw_word(LWI_CELL_SINGULAR, 0));
     }
-    *domains = (lwi_domains){particles.type, particles.dimensions, .framed = true};
+    *domains = (lwi_domains){particles->type, dimensions, .framed = true};
     lwi_find_dual(&basis, domains->axes, LWI_WIDE);
-    for (int row = 0; row < particles.dimensions; row++) {
-        double *axis = domains->axes[row];
-        if (row >= basis.rank) {
-            add_open_axis(&basis, row, particles.dimensions, axis);
-            continue;
-        }
-        domains->periods[row] = 1 / sqrt(lwi_axis_dot(axis, axis, LWI_WIDE));
-        for (int i = 0; i < particles.dimensions; i++) {
-            axis[i] *= domains->periods[row];
+    for (int row = 0, rank = basis.rank; row < dimensions; row++) {
+        const double *along =
+            row < rank ? domains->axes[row] : lwi_add_open_direction(&basis, 0, dimensions);
+        const double inverse = 1 / sqrt(lwi_axis_dot(along, along, LWI_WIDE));
+        domains->periods[row] = row < rank ? inverse : 0;
+        for (int axis = 0; axis < dimensions; axis++) {
+            domains->axes[row][axis] = along[axis] * inverse;
         }
     }
     return LW_OK;
@@ -174,11 +138,11 @@ static lw_status measure_rows(lw_context *context, listing *job, lw_neighbor_siz
     LWI_TRY(lwi_run_mpi_step(
         context, &(lwi_mpi_job){LWI_PLACE_RETURNED, route->sent, route->labels, route->sources,
                                 .rows = {job->arrived, job->offsets, .returned = returned}}));
-    lw_reduce_options from_zero;
-    lw_reduce_options_init(&from_zero);
-    from_zero.initial = &(int64_t){0};
+    lw_reduce_options at_least;
+    lw_reduce_options_init(&at_least);
+    at_least.initial = &job->options.least_width;
     LWI_TRY(lw_reduce(context, LW_MAX, LW_I64, job->offsets, lw_whole(count), &sizes->width,
-                      &from_zero));
+                      &at_least));
     LWI_TRY(lwi_lengths_to_starts(context, job->offsets, count, &sizes->pairs));
     sizes->entries = sizes->pairs;
     return LW_OK;
@@ -317,21 +281,9 @@ static lw_status return_pairs(lw_context *context, listing *job) {
     if (status != LW_OK) {
         return LWI_FAIL(status, "provide: returned status %d", (int)status);
     }
-    const int64_t count = job->particles.count;
-    const int64_t components = sizes.pairs * job->particles.dimensions;
-    const lw_type type = job->particles.type;
-    lwi_array arrays[] = {
-        lwi_elements("offsets", (void *)&result->offsets, LWI_WRITE, count + 1, LW_I64),
-        lwi_elements("counts", (void *)&result->counts, LWI_WRITE, count, LW_I64),
-        lwi_elements("first", (void *)&result->first, LWI_WRITE, sizes.pairs, LW_I64),
-        lwi_elements("second", (void *)&result->second, LWI_WRITE, sizes.pairs, LW_I64),
-        lwi_elements("shifts", (void *)&result->shifts, LWI_WRITE, components, LW_I32),
-        lwi_elements("distances", (void *)&result->distances, LWI_WRITE, sizes.pairs, type),
-        lwi_elements("vectors", (void *)&result->vectors, LWI_WRITE, components, type),
-    };
-    for (int i = 0; i < LWI_COUNT_OF(arrays); i++) {
-        arrays[i] = lwi_optional(arrays[i]);
-    }
+    lwi_array arrays[LWI_NEIGHBOR_ARRAYS];
+    lwi_describe_outputs(&job->particles, job->particles.count, sizes.pairs, LW_I64, result,
+                         arrays);
     return lwi_run(context, LWI_PORTABLE(deliver), job, arrays, LWI_COUNT_OF(arrays));
 }
 

@@ -5,10 +5,8 @@
  * every draft's bucket costs it less than sharing counters with the others would. If
  * every system is small, the drafts are in order already and go straight to their slots. */
 #include "cpu/chain.h"
-#include "cpu/simd.h"
-#include "particles/images.h"
-
-enum { LANES = LWI_VECTOR_BYTES / sizeof(uint32_t), MOST_PER_TASK = 256 };
+#include "cpu/simd_shuffle.h"
+#include "particles/drafts.h"
 
 static const struct {
     int64_t systems_per_task;
@@ -23,7 +21,8 @@ typedef struct binning {
     lwi_chain chain;
     lwi_particle_job *job;
     uint64_t flaw;
-    bool all_small;
+    bool misfit; /* a shift is too large for a key; accessed atomically */
+    drafts drafted;
     int64_t per_task; /* particles */
     int64_t ranges;
     uint32_t *picked;  /* drafts, range by range, with a vector's room after each */
@@ -48,49 +47,58 @@ static void prepare_task(void *shared, int64_t task, int worker) {
     }
 }
 
-/* Returns the slot after them. */
-LWI_INLINE int64_t fill_in_order(lwi_particle_job *job, int64_t particle, const lwi_images *images,
-                                 int64_t slot, int width) {
-    enum { DRAFTS_AT_ONCE = 32 };
-    _Alignas(LWI_CELL_BYTES) lwi_field drafts[DRAFTS_AT_ONCE * 2 * (2 + LWI_WIDE)];
-    job->drafts = drafts;
-    job->bucket_starts[particle * job->buckets_per_particle] = (uint32_t)slot;
-    for (uint32_t done = 0; done < images->count; done += DRAFTS_AT_ONCE) {
-        const int64_t count = lwi_min(DRAFTS_AT_ONCE, images->count - done);
-        for (uint32_t i = 0; i < count; i++) {
-            (void)lwi_draft_image(job, particle, images, done + i, i, width);
-        }
-        for (int64_t i = 0; i < count; i++) {
-            (void)lwi_fill_slot(job, slot++, i, width);
-        }
-    }
-    job->drafts = NULL;
-    return slot;
+/* Where a system's particles end among the `count` from `first`. */
+static int64_t system_end(const lwi_lattice *lattice, int64_t first, int64_t count) {
+    return lwi_min(count, (int64_t)lattice->first + lattice->count - first);
 }
 
-LWI_INLINE void draft_images(binning *work, int64_t task, int width) {
-    lwi_particle_job job = *work->job; /* a copy, which no store can alias */
-    const int64_t first = task * work->per_task;
-    const int64_t count = lwi_min(work->per_task, job.particles.count - first);
-    lwi_images found[MOST_PER_TASK];
-    int64_t images = 0;
-    for (int64_t i = 0; i < count; i++) {
-        lwi_find_images(&job, first + i, &found[i], width);
-        images += found[i].count;
+/* Returns how many images some particles have, or 0 if one has a flaw. */
+LWI_INLINE int64_t count_images(const lwi_particle_job *job, const lwi_lattice *lattice,
+                                int64_t first, int64_t count, found_images *found, int width) {
+    for (int64_t begin = 0; begin < count; begin = system_end(lattice++, first, count)) {
+        find_images(&job->particles, lattice, first, begin, system_end(lattice, first, count),
+                    found, width);
     }
-    int64_t draft = lwi_chain_receive(&work->chain, task).i64;
-    lwi_chain_pass(&work->chain, task, (lwi_value){.i64 = draft + images});
-    if (draft + images > job.room) {
+    int64_t images = 0;
+    uint32_t bad = 0;
+    for (int64_t place = 0; place < count; place++) {
+        images += found->count[place];
+        bad += found->count[place] == 0;
+    }
+    for (int64_t place = 0; bad != 0 && place < count; place++) {
+        if (found->count[place] == 0) {
+            lwi_note_bad_position(job, first + place, width);
+        }
+    }
+    return bad == 0 ? images : 0;
+}
+
+LWI_INLINE void draft_particles(binning *work, int64_t task, int width) {
+    const lwi_particle_job *job = work->job;
+    const int64_t first = task * work->per_task;
+    const int64_t count = lwi_min(work->per_task, job->particles.count - first);
+    const lwi_lattice *lattice = &job->lattices[lwi_system_of(&job->particles, first)];
+    _Alignas(LWI_CACHE_LINE) found_images found;
+    const bool wanted = !__atomic_load_n(&work->misfit, __ATOMIC_RELAXED);
+    const int64_t images = wanted ? count_images(job, lattice, first, count, &found, width) : 0;
+    drafter own;
+    own.job = job;
+    own.target = work->drafted;
+    own.fields = 0;
+    own.first = lwi_chain_receive(&work->chain, task).i64;
+    lwi_chain_pass(&work->chain, task, (lwi_value){.i64 = own.first + images});
+    if (images == 0 || own.first + images > job->room) {
         return;
     }
-    for (int64_t i = 0; work->all_small && i < count; i++) {
-        draft = fill_in_order(&job, first + i, &found[i], draft, width);
-    }
-    for (int64_t i = 0; !work->all_small && i < count; i++) {
-        for (uint32_t number = 0; number < found[i].count; number++, draft++) {
-            job.draft_buckets[draft] =
-                lwi_draft_image(&job, first + i, &found[i], number, draft, width);
+    for (int64_t begin = 0; begin < count; begin = system_end(lattice++, first, count)) {
+        if (own.target.spots == NULL && lattice->first == first + begin) {
+            job->bucket_starts[(first + begin) * job->buckets_per_particle] = (uint32_t)own.first;
         }
+        own.lattice = lattice;
+        draft_images(&own, &found, first, begin, system_end(lattice, first, count), width);
+    }
+    if (own.fields * (uint64_t)2 >> job->shift_bits != 0) {
+        __atomic_store_n(&work->misfit, true, __ATOMIC_RELAXED);
     }
 }
 
@@ -98,9 +106,9 @@ static void draft_task(void *shared, int64_t task, int worker) {
     (void)worker;
     binning *work = shared;
     if (is_wide(work->job)) {
-        draft_images(work, task, LWI_WIDE);
+        draft_particles(work, task, LWI_WIDE);
     } else {
-        draft_images(work, task, LWI_NARROW);
+        draft_particles(work, task, LWI_NARROW);
     }
 }
 
@@ -115,16 +123,13 @@ static uint32_t count_below(const uint32_t *buckets, int64_t count, uint32_t lim
 /* Lists the places of the buckets from `low` to below `high`, and returns their number. */
 static uint32_t pick_drafts(const uint32_t *buckets, int64_t count, uint32_t low, uint32_t high,
                             uint32_t *picked) {
-    lwi_u32s drafts;
-    for (int lane = 0; lane < LANES; lane++) {
-        drafts[lane] = (uint32_t)lane;
-    }
+    lwi_u32s numbers = (lwi_u32s)lwi_lane_numbers(4);
     uint32_t taken = 0;
     int64_t draft = 0;
-    for (; draft + LANES <= count; draft += LANES, drafts += LANES) {
+    for (; draft + LANES <= count; draft += LANES, numbers += LANES) {
         const lwi_u32s offsets = (lwi_u32s)lwi_load(buckets + draft) - low;
         const uint64_t bits = lwi_mask_bits((lwi_vector)(offsets < high - low), 4);
-        lwi_store_kept(picked + taken, (lwi_vector)drafts, bits, 4);
+        lwi_store_kept(picked + taken, (lwi_vector)numbers, bits, 4);
         taken += (uint32_t)__builtin_popcountll(bits);
     }
     for (; draft < count; draft++) {
@@ -135,12 +140,22 @@ static uint32_t pick_drafts(const uint32_t *buckets, int64_t count, uint32_t low
 }
 
 LWI_INLINE void fill_slots(const binning *work, int64_t begin, int64_t end, int width) {
-    const lwi_particle_job job = *work->job; /* a copy, which no store can alias */
     const uint32_t *members = work->members;
+    const drafts drafted = work->drafted;
+    lwi_field *spots = work->job->spots;
+    lwi_field *tags = work->job->shift_bits == 0 ? work->job->tags : NULL;
+    const int64_t pitch = work->job->pitch;
     for (int64_t slot = begin; slot < end; slot++) {
-        __builtin_prefetch(lwi_record(
-            job.drafts, 2 * (int64_t)members[lwi_min(slot + tuning.drafts_ahead, end - 1)], width));
-        (void)lwi_fill_slot(&job, slot, members[slot], width);
+        const uint32_t later = members[lwi_min(slot + tuning.drafts_ahead, end - 1)];
+        __builtin_prefetch(lwi_record(drafted.spots, later, width));
+        const lwi_field *spot = lwi_record(drafted.spots, members[slot], width);
+        for (int plane = 0; plane <= width; plane++) {
+            spots[plane * pitch + slot] = spot[plane];
+        }
+    }
+    for (int64_t slot = begin; tags != NULL && slot < end; slot++) {
+        memcpy(lwi_record(tags, slot, width), lwi_record(drafted.tags, members[slot], width),
+               (size_t)lwi_record_words(width) * sizeof *tags);
     }
 }
 
@@ -148,7 +163,7 @@ static void sort_task(void *shared, int64_t range, int worker) {
     (void)worker;
     const binning *work = shared;
     const lwi_particle_job *job = work->job;
-    const uint32_t *buckets = job->draft_buckets;
+    const uint32_t *buckets = work->drafted.buckets;
     uint32_t *starts = job->bucket_starts;
     const uint32_t low = (uint32_t)(lwi_bucket_count(job) * range / work->ranges);
     const uint32_t high = (uint32_t)(lwi_bucket_count(job) * (range + 1) / work->ranges);
@@ -186,31 +201,62 @@ static lw_status sort_drafts(lw_context *context, binning *work) {
     return lwi_parallel(context, (int)work->ranges, work->ranges, sort_task, work);
 }
 
+/* Three bits are the fewest that hold a turn either way. */
+static int choose_shift_bits(const lw_particles *particles) {
+    enum { LEAST_BITS = 3, KEY_BITS = 31 };
+    const int particle_bits = 64 - __builtin_clzll((uint64_t)particles->count | 1);
+    const int bits = (KEY_BITS - 1 - particle_bits) / LWI_NARROW;
+    return particles->dimensions == LWI_NARROW && bits >= LEAST_BITS ? bits : 0;
+}
+
+static lw_status take_drafts(lw_context *context, binning *work) {
+    const lwi_particle_job *job = work->job;
+    bool all_small = true;
+    for (int64_t system = 0; system < job->particles.systems; system++) {
+        all_small &= !job->lattices[system].binned;
+    }
+    const int64_t words = job->room * lwi_record_words(lwi_width_of(job));
+    const lwi_array_part parts[] = {LWI_PART(work->drafted.spots, words),
+                                    LWI_PART(work->drafted.tags, words),
+                                    LWI_PART(work->drafted.buckets, job->room)};
+    work->drafted.tags = job->tags;
+    return all_small ? LW_OK : lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts));
+}
+
+static lw_status draft_all(lw_context *context, binning *work, int shift_bits) {
+    lwi_particle_job *job = work->job;
+    const int64_t count = job->particles.count;
+    /* The images are known on a second attempt. */
+    const int workers =
+        lwi_workers(context, lwi_max(count, job->census.images), tuning.images_per_thread);
+    work->per_task = lwi_min(MOST_DRAFTED, count / (workers * tuning.tasks_per_thread) + 1);
+    const int64_t tasks = lwi_divide_up(count, work->per_task);
+    job->shift_bits = shift_bits;
+    work->misfit = false;
+    lwi_chain_start(&work->chain, (lwi_value){.i64 = 0});
+    LWI_TRY(lwi_parallel(context, workers, tasks, draft_task, work));
+    job->census.images = lwi_chain_receive(&work->chain, tasks).i64;
+    return LW_OK;
+}
+
 lw_status LWI_CPU(lwi_bin_images)(lw_context *context, const void *untyped) {
     lwi_particle_job *job = (lwi_particle_job *)untyped;
     if (!is_wide(job) && lwi_width_of(job) == LWI_WIDE) {
         return lwi_bin_images_baseline(context, job);
     }
-    const int64_t count = job->particles.count;
     const int64_t systems = job->particles.systems;
-    binning work = {.job = job, .all_small = true};
-    job->flaw = &work.flaw;
+    job->flaw = &job->census.flaw;
     LWI_TRY(lwi_parallel(context, lwi_workers(context, systems, tuning.systems_per_thread),
                          lwi_divide_up(systems, tuning.systems_per_task), prepare_task, job));
-
-    /* The images are known on a second attempt. */
-    const int workers =
-        lwi_workers(context, lwi_max(count, job->census.images), tuning.images_per_thread);
-    for (int64_t system = 0; work.flaw == 0 && system < systems; system++) {
-        work.all_small &= !job->lattices[system].binned;
+    if (job->census.flaw != 0) {
+        return LW_OK;
     }
-    work.per_task = lwi_min(MOST_PER_TASK, count / (workers * tuning.tasks_per_thread) + 1);
-    const int64_t tasks = lwi_divide_up(count, work.per_task);
-    lwi_chain_start(&work.chain, (lwi_value){.i64 = 0});
-    LWI_TRY(lwi_parallel(context, workers, tasks, draft_task, &work));
-    job->census.flaw = work.flaw;
-    job->census.images = lwi_chain_receive(&work.chain, tasks).i64;
+    binning work = {.job = job};
+    LWI_TRY(take_drafts(context, &work));
+    LWI_TRY(draft_all(context, &work, choose_shift_bits(&job->particles)));
+    LWI_TRY(work.misfit ? draft_all(context, &work, 0) : LW_OK);
     job->bucket_starts[lwi_bucket_count(job) - 1] = (uint32_t)job->census.images;
-    return lwi_is_binned(&job->census, job->room) && !work.all_small ? sort_drafts(context, &work)
-                                                                     : LW_OK;
+    return lwi_is_binned(&job->census, job->room) && work.drafted.spots != NULL
+               ? sort_drafts(context, &work)
+               : LW_OK;
 }

@@ -17,7 +17,9 @@ struct tuning {
 
 struct binning {
     lwi_particle_job job;
-    int per_block;      /* particles to draft */
+    int per_block;     /* particles to draft */
+    lwi_field *drafts; /* the spot and tag of each image, before it has its slot */
+    uint32_t *draft_buckets;
     uint32_t *arrivals; /* each draft's place in its bucket */
     uint64_t *members;  /* by bucket: a particle above a draft */
 };
@@ -54,8 +56,95 @@ LWI_DEVICE void prepare_lattices(const binning &work, lwi_no_shared &) {
     }
 }
 
+/* The difference between the shifts of one of a particle's images and of its home. */
+template <int Width>
+LWI_DEVICE void find_step(const lwi_lattice &lattice, const lwi_images &images, uint32_t number,
+                          int32_t *step) {
+#pragma unroll
+    for (int row = Width - 1; row >= 0; row--) {
+        const uint32_t extent = images.extent[row];
+        const uint32_t digit = row > 0 ? number % extent : number;
+        number /= extent;
+        lwi_add_turns(&lattice, row, digit - images.below[row], step, Width);
+    }
+}
+
+template <int Width>
+LWI_DEVICE void store_probe(lwi_probe *probe, uint32_t system, const lwi_place &place) {
+    probe->home = 0;
+    probe->system = system;
+    probe->place.spread = place.spread;
+    probe->place.hash = place.hash;
+    probe->place.bucket = place.bucket;
+#pragma unroll
+    for (int axis = 0; axis < Width; axis++) {
+        probe->place.within[axis] = place.within[axis];
+    }
+}
+
+/* Writes the draft of one of a particle's images, and with the home its probe. Returns the bucket.
+ */
+template <int Width>
+LWI_DEVICE uint32_t draft_image(const lwi_particle_job &job, int64_t particle, uint32_t system,
+                                const lwi_images &images, uint32_t number, lwi_field *spot) {
+    const lwi_lattice &lattice = job.lattices[system];
+    const auto each = uint32_t(job.buckets_per_particle);
+    int32_t shift[Width] = {};
+    if (images.count > 1) {
+        find_step<Width>(lattice, images, number, shift);
+    }
+    const int32_t side = lwi_side_of(shift, Width);
+#pragma unroll
+    for (int axis = 0; axis < Width; axis++) {
+        shift[axis] += images.shift[axis];
+    }
+    double point[Width];
+    lwi_find_point(&lattice, job.scale, images.relative, shift, point, Width);
+    const lwi_range table = lwi_table_of(&lattice, each);
+    const lwi_place place = lattice.binned ? lwi_locate(&lattice, each, point, Width)
+                                           : lwi_place{0, table.begin, table.end, {}};
+    lwi_field *tag = spot + lwi_record_words(Width);
+    spot->whole = int32_t(particle) << LWI_KEY_SHIFT | side;
+    tag->whole = int32_t(particle);
+#pragma unroll
+    for (int axis = 0; axis < Width; axis++) {
+        spot[1 + axis].real = float(point[axis]);
+        tag[1 + axis].whole = shift[axis];
+    }
+    if (side == LWI_AT_HOME) {
+        store_probe<Width>(lwi_probe_of(&job, particle, Width), system, place);
+    }
+    return lattice.binned ? lwi_bucket_at(&place) : uint32_t(particle) * each;
+}
+
+/* Copies a draft to its slot, and returns its key. */
+template <int Width>
+LWI_DEVICE int32_t fill_slot(const lwi_particle_job &job, int64_t slot, const lwi_field *draft) {
+    constexpr int packets = Width / LWI_NARROW;
+    struct __attribute__((aligned(16), may_alias)) packet {
+        lwi_field words[4];
+    };
+    const auto *source = reinterpret_cast<const packet *>(draft);
+    packet spot[packets];
+#pragma unroll
+    for (int i = 0; i < packets; i++) {
+        spot[i] = source[i];
+        reinterpret_cast<packet *>(job.tags)[slot * packets + i] = source[packets + i];
+    }
+#pragma unroll
+    for (int word = 0; word <= Width; word++) {
+        job.spots[word * job.pitch + slot] = spot[word / 4].words[word % 4];
+    }
+    const int32_t key = spot[0].words[0].whole;
+    if (lwi_is_home(key)) {
+        lwi_probe_of(&job, key >> LWI_KEY_SHIFT, Width)->home = uint32_t(slot);
+    }
+    return key;
+}
+
 struct drafting_shared {
     lwi_images found[tuning::drafting_threads];
+    uint32_t systems[tuning::drafting_threads];
     uint32_t starts[tuning::drafting_threads];
     int64_t totals[tuning::drafting_threads / LWI_WARP];
     int64_t first_draft;
@@ -74,11 +163,19 @@ LWI_DEVICE void note_lattices(const lwi_particle_job &job) {
 template <int Width>
 LWI_DEVICE int64_t find_images(const lwi_particle_job &job, int64_t first, int64_t count,
                                drafting_shared &shared) {
-    shared.found[threadIdx.x].count = 0;
+    int64_t own = 0;
     if (threadIdx.x < count) {
-        lwi_find_images(&job, first + threadIdx.x, &shared.found[threadIdx.x], Width);
+        const int64_t particle = first + threadIdx.x;
+        const int64_t system = lwi_system_of(&job.particles, particle);
+        double position[Width];
+        lwi_read_position(&job.particles, particle, position, Width);
+        lwi_find_images(&job.lattices[system], position, &shared.found[threadIdx.x], Width);
+        shared.systems[threadIdx.x] = uint32_t(system);
+        own = job.lattices[system].flaw == 0 ? shared.found[threadIdx.x].count : 0;
+        if (own == 0) {
+            lwi_note_bad_position(&job, particle, Width);
+        }
     }
-    const int64_t own = shared.found[threadIdx.x].count;
     int64_t end = lwi_warp_scan<LW_SUM>(own);
     if (lwi_lane() == LWI_WARP - 1) {
         shared.totals[lwi_warp()] = end;
@@ -123,9 +220,11 @@ LWI_DEVICE void draft_images(const binning &work, drafting_shared &shared) {
         const lwi_images &images = shared.found[owner];
         const uint32_t number = image - shared.starts[owner];
         const int64_t draft = shared.first_draft + image;
-        const bool binned = job.lattices[images.system].binned;
-        const uint32_t bucket = lwi_draft_image(&job, first + owner, &images, number, draft, Width);
-        job.draft_buckets[draft] = bucket;
+        const bool binned = job.lattices[shared.systems[owner]].binned;
+        const uint32_t bucket =
+            draft_image<Width>(job, first + owner, shared.systems[owner], images, number,
+                               lwi_record(work.drafts, 2 * draft, Width));
+        work.draft_buckets[draft] = bucket;
         if (late != nullptr) {
             *late = arrival;
         }
@@ -168,9 +267,10 @@ LWI_DEVICE void bin_small_system(const binning &work, small_shared &shared) {
     for (int64_t slot = blockIdx.x * tuning::drafting_threads + threadIdx.x; slot < total;
          slot += gridDim.x * tuning::drafting_threads) {
         const int owner = owner_of(uint32_t(slot), shared.drafting);
-        (void)lwi_draft_image(&job, owner, &shared.drafting.found[owner],
-                              uint32_t(slot) - shared.drafting.starts[owner], slot, LWI_NARROW);
-        (void)lwi_fill_slot(&job, slot, slot, LWI_NARROW);
+        lwi_field *draft = lwi_record(work.drafts, 2 * slot, LWI_NARROW);
+        (void)draft_image<LWI_NARROW>(job, owner, 0, shared.drafting.found[owner],
+                                      uint32_t(slot) - shared.drafting.starts[owner], draft);
+        (void)fill_slot<LWI_NARROW>(job, slot, draft);
     }
     if (blockIdx.x != gridDim.x - 1) {
         return;
@@ -196,9 +296,9 @@ LWI_DEVICE void group_drafts(const binning &work, lwi_no_shared &) {
     const lwi_particle_job &job = work.job;
     const int64_t images = binned_images(job);
     for (int64_t draft = grid_thread(); draft < images; draft += grid_threads()) {
-        const int32_t key = lwi_record(job.drafts, 2 * draft, lwi_width_of(&job))->whole;
+        const int32_t key = lwi_record(work.drafts, 2 * draft, lwi_width_of(&job))->whole;
         const uint32_t arrival = work.arrivals[draft];
-        work.members[job.bucket_starts[job.draft_buckets[draft]] + (arrival & ~IN_ORDER)] =
+        work.members[job.bucket_starts[work.draft_buckets[draft]] + (arrival & ~IN_ORDER)] =
             uint64_t(key >> LWI_KEY_SHIFT) << 32 | (arrival & IN_ORDER) | uint64_t(draft);
     }
 }
@@ -208,7 +308,7 @@ LWI_DEVICE uint32_t rank_member(const binning &work, int64_t place, uint64_t mem
     if (!work.job.writing || (member & IN_ORDER) != 0) {
         return uint32_t(place);
     }
-    const uint32_t *bounds = work.job.bucket_starts + work.job.draft_buckets[uint32_t(member)];
+    const uint32_t *bounds = work.job.bucket_starts + work.draft_buckets[uint32_t(member)];
     const uint32_t end = bounds[1];
     uint32_t slot = bounds[0];
 #pragma unroll 4
@@ -225,7 +325,8 @@ struct placing_shared {
 
 /* Adds the listed particles among the block's homes to the order of the search. */
 LWI_DEVICE void order_homes(const lwi_particle_job &job, int32_t key, placing_shared &shared) {
-    const bool listed = lwi_is_listed(&job, key);
+    const bool listed = lwi_is_home(key) &&
+                        uint64_t((key >> LWI_KEY_SHIFT) - job.first_listed) < uint64_t(job.listed);
     const unsigned homes = __ballot_sync(LWI_ALL_LANES, listed);
     if (lwi_lane() == 0) {
         shared.homes[lwi_warp()] = __popc(homes);
@@ -251,8 +352,9 @@ LWI_DEVICE void place_drafts(const binning &work, placing_shared &shared) {
         int32_t key = LWI_BEFORE_HOME;
         if (place < images) {
             const uint64_t member = work.members[place];
-            key = lwi_fill_slot(&job, rank_member(work, place, member),
-                                uint32_t(member) & ~IN_ORDER, Width);
+            const int64_t draft = uint32_t(member) & ~IN_ORDER;
+            key = fill_slot<Width>(job, rank_member(work, place, member),
+                                   lwi_record(work.drafts, 2 * draft, Width));
         }
         order_homes(job, key, shared);
     }
@@ -284,15 +386,22 @@ lw_status bin_images(lw_context *context, const binning &work) {
 lw_status lwi_bin_images_cuda(lw_context *context, const void *untyped) {
     auto &job = *static_cast<lwi_particle_job *>(const_cast<void *>(untyped));
     const int64_t count = job.particles.count;
+    const int width = lwi_width_of(&job);
     binning work = {};
     const lwi_array_part parts[] = {
-        LWI_PART(job.order, job.listed),   LWI_PART(job.ranks, job.listed),  LWI_PART(job.tally, 1),
-        LWI_PART(work.arrivals, job.room), LWI_PART(work.members, job.room),
+        LWI_PART(job.probes, count * lwi_probe_bytes(width) + int64_t(sizeof(lwi_probe))),
+        LWI_PART(work.drafts, 2 * job.room * lwi_record_words(width)),
+        LWI_PART(work.draft_buckets, job.room),
+        LWI_PART(job.order, job.listed),
+        LWI_PART(job.ranks, job.listed),
+        LWI_PART(job.tally, 1),
+        LWI_PART(work.arrivals, job.room),
+        LWI_PART(work.members, job.room),
     };
     LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
     job.flaw = &job.tally->census.flaw;
     work.job = job;
-    if (lwi_width_of(&job) == LWI_NARROW && job.particles.systems == 1 &&
+    if (width == LWI_NARROW && job.particles.systems == 1 &&
         count <= lwi_min(tuning::drafting_threads, lwi_most_unbinned(LWI_NARROW))) {
         const int64_t tiles = job.room / tuning::drafting_threads + 1;
         return lwi_launch<bin_small_system, tuning::drafting_threads>(
@@ -300,6 +409,6 @@ lw_status lwi_bin_images_cuda(lw_context *context, const void *untyped) {
     }
     const int64_t blocks = lwi_resident_blocks(context, INT64_MAX, tuning::drafting_blocks);
     work.per_block = int(lwi_min(tuning::drafting_threads, count / blocks + 1));
-    return lwi_width_of(&job) == LWI_NARROW ? bin_images<LWI_NARROW>(context, work)
-                                            : bin_images<LWI_WIDE>(context, work);
+    return width == LWI_NARROW ? bin_images<LWI_NARROW>(context, work)
+                               : bin_images<LWI_WIDE>(context, work);
 }

@@ -5,63 +5,26 @@
 #include "lanewise/move.h"
 #include "lanewise/scan.h"
 #include "lanewise/sort.h"
+#include "particles/frame.h"
 
 #include <string.h>
 
-/* Extends the basis by the Cartesian axis that is furthest from it, preferring `axis`. */
-static const double *add_open_direction(lwi_basis *basis, int axis, int dimensions) {
-    double *vector = basis->vectors[basis->rank];
-    int best = axis;
-    double best_square = 0;
-    for (int step = 0; step <= dimensions; step++) {
-        const int tried = step < dimensions ? (axis + step) % dimensions : best;
-        memset(vector, 0, sizeof basis->vectors[0]);
-        vector[tried] = 1;
-        const double square = lwi_orthogonalize(basis, basis->rank, LWI_WIDE);
-        if (square > 2 * best_square) {
-            best = tried;
-            best_square = square;
-        }
-    }
-    return basis->normals[basis->rank++];
-}
-
-/* The particles' cell and flags must be on the host, and the grid starts as zeros. */
-static lw_status plan_grid(const lw_particles *particles, double width, lwi_grid *grid) {
+/* The grid starts as zeros. */
+static lw_status plan_grid(lw_context *context, lwi_particle_job *job, lwi_grid *grid) {
+    const int dimensions = job->particles.dimensions;
     lwi_basis basis;
     lwi_matrix dual;
-    if (!lwi_read_basis(particles, 0, &basis, LWI_WIDE)) {
-        return lwi_explain_flaw(lwi_flaw_word(LWI_CELL_SINGULAR, 0));
-    }
+    int periodic_axes = 0;
+    LWI_TRY(lwi_fetch_basis(context, &job->particles, &basis, &periodic_axes));
     lwi_find_dual(&basis, dual, LWI_WIDE);
-    for (int axis = 0, periodic_seen = 0; axis < particles->dimensions; axis++) {
-        const bool periodic = lwi_is_periodic(particles, 0, axis);
-        const double *row = periodic ? dual[periodic_seen++]
-                                     : add_open_direction(&basis, axis, particles->dimensions);
-        const double per_width = 1 / (width * sqrt(lwi_axis_dot(row, row, LWI_WIDE)));
+    for (int axis = 0, periodic_seen = 0; axis < dimensions; axis++) {
+        const bool periodic = (periodic_axes >> axis & 1) != 0;
+        const double *row =
+            periodic ? dual[periodic_seen++] : lwi_add_open_direction(&basis, axis, dimensions);
+        const double per_width = 1 / (job->cutoff * sqrt(lwi_axis_dot(row, row, LWI_WIDE)));
         const double forgiven = 1 + 0x1p-48; /* a box of 10 has ten slices of 1 */
         grid->slices[axis] = periodic ? fmin(fmax(1, floor(per_width * forgiven)), INT32_MAX) : 0;
         lwi_subtract_multiple(grid->rows[axis], periodic ? -1 : -per_width, row, LWI_WIDE);
-    }
-    return LW_OK;
-}
-
-static lw_status fetch_and_plan(lw_context *context, lwi_particle_job *job, lwi_grid *grid) {
-    lw_particles on_host = job->particles;
-    const size_t axes = (size_t)on_host.dimensions;
-    lwi_matrix cell;
-    uint8_t periodic[LWI_WIDE];
-    if (on_host.cells != NULL) {
-        const size_t numbers = axes * (on_host.rectangular ? 1 : axes);
-        LWI_TRY(lw_copy(context, on_host.cells, numbers * lw_type_size(on_host.cell_type), cell));
-        on_host.cells = cell;
-    }
-    if (on_host.periodic != NULL) {
-        LWI_TRY(lw_copy(context, on_host.periodic, axes, periodic));
-        on_host.periodic = periodic;
-    }
-    LWI_TRY(plan_grid(&on_host, job->cutoff, grid));
-    for (int axis = 0; axis < LWI_WIDE; axis++) {
         job->cells.list.slices[axis] = (int32_t)grid->slices[axis];
     }
     return LW_OK;
@@ -89,7 +52,7 @@ static lw_status build_cell_list(lw_context *context, const void *untyped) {
     lw_cell_list *list = &job->cells.list;
     const int64_t count = particles->count;
     lwi_grid grid = {0};
-    LWI_TRY(fetch_and_plan(context, job, &grid));
+    LWI_TRY(plan_grid(context, job, &grid));
     const lwi_array_part pieces[] = {{&job->cells.keys, count * (int64_t)sizeof(uint64_t)},
                                      {&job->cells.numbers, count * (int64_t)sizeof(int32_t)},
                                      {&job->cells.grid, sizeof grid}};
@@ -125,6 +88,7 @@ lw_status lw_build_cell_list(lw_context *context, const lw_particles *particles,
     job.cutoff = width;
     job.cells.list = *list;
     lw_cell_list *own = &job.cells.list;
+    memset(own->slices, 0, sizeof own->slices);
     const int64_t count = particles->count;
     const int64_t numbers = count * particles->dimensions;
     lwi_array arrays[LWI_PARTICLE_ARRAYS + 5] = {

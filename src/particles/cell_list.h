@@ -20,8 +20,7 @@ LWI_SHAPED int32_t lwi_cell_coordinate(const lwi_particle_job *job, int64_t part
     const double slices = job->cells.grid->slices[axis];
     const double along = lwi_axis_dot(job->cells.grid->rows[axis], position, width);
     if (!(fabs(along) < INT32_MAX)) {
-        const bool finite = lwi_taxicab(position, width) < INFINITY;
-        lwi_note_flaw(job, finite ? LWI_POSITION_FAR : LWI_POSITION_NOT_FINITE, particle);
+        lwi_note_bad_position(job, particle, width);
         return 0;
     }
     if (slices == 0) {

@@ -3,7 +3,7 @@
 #define LWI_CHUNKS_CUH
 
 #include "cuda/packet.cuh"
-#include "particles/pairs.h"
+#include "particles/probes.cuh"
 
 enum { LWI_STRIPS = 9, LWI_WORD_SLOTS = 32 };
 

@@ -4,6 +4,8 @@
 #include "core/refusals.h"
 #include "particles/images.h"
 
+#include <string.h>
+
 enum {
     LEAST_PAIR_BYTES = 4,  /* one 32-bit index */
     SLOTS_READ_BEYOND = 16 /* by the CPU's widest vectors */
@@ -44,18 +46,14 @@ static int choose_buckets_per_particle(const lw_particles *particles) {
 }
 
 static lw_status reserve(lw_context *context, lwi_particle_job *job) {
-    const int64_t count = job->particles.count;
     const int width = lwi_width_of(job);
     job->pitch = lwi_round_up(job->room, SLOTS_READ_BEYOND) + SLOTS_READ_BEYOND;
     const lwi_array_part parts[] = {
-        LWI_PART(job->probes, count * lwi_probe_bytes(width) + (int64_t)sizeof(lwi_probe)),
         LWI_PART(job->pair_starts, job->listed + 1),
         LWI_PART(job->lattices, job->particles.systems),
         LWI_PART(job->bucket_starts, lwi_bucket_count(job)),
         LWI_PART(job->spots, job->pitch * (1 + width)),
         LWI_PART(job->tags, job->pitch * lwi_record_words(width)),
-        LWI_PART(job->drafts, 2 * job->room * lwi_record_words(width)),
-        LWI_PART(job->draft_buckets, job->room),
     };
     return lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts));
 }
@@ -107,23 +105,29 @@ static lwi_array output(const char *name, void *field, int64_t count, lw_type ty
     return lwi_optional(lwi_elements(name, field, LWI_WRITE, count, type));
 }
 
+void lwi_describe_outputs(const lw_particles *particles, int64_t rows, int64_t entries,
+                          lw_type index_type, lw_neighbor_arrays *given, lwi_array *arrays) {
+    const int64_t numbers = entries * particles->dimensions;
+    const lwi_array outputs[LWI_NEIGHBOR_ARRAYS] = {
+        output("offsets", &given->offsets, rows + 1, LW_I64),
+        output("counts", &given->counts, rows, LW_I64),
+        output("first", &given->first, entries, index_type),
+        output("second", &given->second, entries, index_type),
+        output("shifts", &given->shifts, numbers, LW_I32),
+        output("distances", &given->distances, entries, particles->type),
+        output("vectors", &given->vectors, numbers, particles->type),
+    };
+    memcpy(arrays, outputs, sizeof outputs);
+}
+
 static lw_status provide_and_write(lw_context *context, search *own) {
     lwi_particle_job *job = &own->job;
-    lw_neighbor_arrays *given = &job->arrays;
-    const lw_particles particles = job->particles;
     LWI_TRY(lwi_check_pairs_fit(context, "cutoff", job->entries, LEAST_PAIR_BYTES));
     lwi_set_message("provide: it failed");
-    LWI_TRY(own->provide(own->user, &own->sizes, given));
-    const int64_t numbers = job->entries * particles.dimensions;
-    lwi_array arrays[LWI_PARTICLE_ARRAYS + 7] = {
-        [LWI_PARTICLE_ARRAYS] = output("offsets", &given->offsets, job->listed + 1, LW_I64),
-        output("counts", &given->counts, job->listed, LW_I64),
-        output("first", &given->first, job->entries, job->index_type),
-        output("second", &given->second, job->entries, job->index_type),
-        output("shifts", &given->shifts, numbers, LW_I32),
-        output("distances", &given->distances, job->entries, particles.type),
-        output("vectors", &given->vectors, numbers, particles.type),
-    };
+    LWI_TRY(own->provide(own->user, &own->sizes, &job->arrays));
+    lwi_array arrays[LWI_PARTICLE_ARRAYS + LWI_NEIGHBOR_ARRAYS];
+    lwi_describe_outputs(&job->particles, job->listed, job->entries, job->index_type, &job->arrays,
+                         arrays + LWI_PARTICLE_ARRAYS);
     return lwi_run_particle_job(context, write_arrays, job, arrays, LWI_COUNT_OF(arrays));
 }
 

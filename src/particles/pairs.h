@@ -7,12 +7,6 @@
 
 #include "particles/images.h"
 
-/* Of buckets or of slots. */
-typedef struct __attribute__((aligned(8))) lwi_range {
-    uint32_t begin;
-    uint32_t end;
-} lwi_range;
-
 LWI_SHAPED int lwi_row_count(int dimensions) {
     int rows = 1;
     for (int axis = 1; axis < dimensions; axis++) {
@@ -23,14 +17,13 @@ LWI_SHAPED int lwi_row_count(int dimensions) {
 
 /* One of the rows around a particle. Along each axis it is its own, the next or the previous. */
 typedef struct lwi_row {
-    uint32_t own; /* all ones for the particle's own row */
     uint32_t hash;
     float side[LWI_WIDE];
     float edge[LWI_WIDE]; /* the gap to it from the start of the own row */
 } lwi_row;
 
 LWI_SHAPED lwi_row lwi_row_numbered(uint32_t number, int width) {
-    lwi_row row = {number == 0 ? UINT32_MAX : 0, 0, {0}, {0}};
+    lwi_row row = {0, {0}, {0}};
     LWI_UNROLLED
     for (int axis = 1; axis < LWI_WIDE; axis++) {
         const int side = axis >= width ? 0 : (int)((number + 1) % 3) - 1;
@@ -51,11 +44,9 @@ LWI_SHAPED float lwi_rough_root(float square) {
 #endif
 }
 
-/* The buckets that a sphere touches in a row. It has no branch, so that the CPU can take a vector
- * of places. */
+/* The buckets that a sphere touches in a row, if any. It has no branch, so that the CPU can take a
+ * vector of rows. */
 LWI_SHAPED lwi_range lwi_buckets_in_row(const lwi_place *place, const lwi_row *row, int width) {
-    const uint32_t small_end = place->hash + ((place->bucket - place->hash) & row->own);
-    const uint32_t hash = place->hash + row->hash;
     float room = 1;
     for (int axis = 1; axis < width; axis++) {
         const float gap = row->edge[axis] - row->side[axis] * place->within[axis];
@@ -63,15 +54,12 @@ LWI_SHAPED lwi_range lwi_buckets_in_row(const lwi_place *place, const lwi_row *r
     }
     const float chord = lwi_rough_root(fabsf(room)) * LWI_BUCKETS_PER_CUTOFF;
     const float middle = place->within[0] + LWI_BUCKETS_PER_CUTOFF;
-    const uint32_t origin =
-        place->bucket - LWI_BUCKETS_PER_CUTOFF + lwi_row_start(hash, place->spread);
+    const uint32_t origin = place->bucket - LWI_BUCKETS_PER_CUTOFF +
+                            lwi_row_start(place->hash + row->hash, place->spread);
     const lwi_field signed_room = {.real = room};
     const uint32_t touched = (uint32_t)(~signed_room.whole >> 31);
-    const uint32_t begin = origin + ((uint32_t)(int32_t)(middle - chord) & touched);
-    const uint32_t end = origin + ((uint32_t)((int32_t)(middle + chord) + 1) & touched);
-    const uint32_t binned = (uint32_t)((int32_t)(0U - place->spread) >> 31);
-    const lwi_range buckets = {(begin & binned) | (place->hash & ~binned),
-                               (end & binned) | (small_end & ~binned)};
+    const lwi_range buckets = {origin + ((uint32_t)(int32_t)(middle - chord) & touched),
+                               origin + ((uint32_t)((int32_t)(middle + chord) + 1) & touched)};
     return buckets;
 }
 
@@ -86,12 +74,16 @@ typedef struct lwi_shell {
     float outer;
 } lwi_shell;
 
-LWI_SHAPED lwi_shell lwi_shell_of(const float *center, int width) {
+/* Bounds the error, in cutoffs, of a difference of floats near `center`. */
+LWI_SHAPED float lwi_margin_at(const float *center, int width) {
     float size = 0;
     for (int axis = 0; axis < width; axis++) {
         size += fabsf(center[axis]);
     }
-    const float margin = 0x1p-15F + size * 0x1p-22F;
+    return 0x1p-15F + size * 0x1p-22F;
+}
+
+LWI_SHAPED lwi_shell lwi_shell_of(float margin) {
     const lwi_shell shell = {1 - 2 * margin, (1 + margin) * (1 + margin)};
     return shell;
 }
@@ -99,25 +91,8 @@ LWI_SHAPED lwi_shell lwi_shell_of(const float *center, int width) {
 /* Searches find each square less `outer`, whose sign says if the spot is near. As integers, the
  * bits of these excesses are at most the result if the spot is in the shell. */
 LWI_SHAPED int32_t lwi_doubtful_bits(lwi_shell shell) {
-    lwi_field excess;
-    excess.real = shell.inner - shell.outer;
+    const lwi_field excess = {.real = shell.inner - shell.outer};
     return excess.whole;
-}
-
-/* The keys of a particle's pairs are greater than this. */
-LWI_SHAPED int32_t lwi_key_bound(const lwi_particle_job *job, int64_t particle) {
-    return job->half ? (int32_t)particle << LWI_KEY_SHIFT | LWI_AT_HOME : -1;
-}
-
-/* Returns the other particle. */
-LWI_SHAPED int32_t lwi_read_tag(const lwi_particle_job *job, const lwi_probe *probe, uint32_t slot,
-                                int32_t *shift, int width) {
-    const lwi_field *tag = lwi_record(job->tags, slot, width);
-    const lwi_field *home = lwi_record(job->tags, probe->home, width);
-    for (int axis = 0; axis < width; axis++) {
-        shift[axis] = tag[1 + axis].whole - home[1 + axis].whole;
-    }
-    return tag->whole;
 }
 
 /* Sets D and returns its square. */
@@ -138,23 +113,11 @@ LWI_SHAPED double lwi_pair_vector(const lw_particles *particles, const lwi_matri
     return lwi_axis_dot(vector, vector, width);
 }
 
-/* Says whether a slot that is near a particle's `center` is within the cutoff. */
-LWI_SHAPED bool lwi_settle(const lwi_particle_job *job, int64_t particle, const float *center,
-                           uint32_t slot, int width) {
-    float square = 0;
-    for (int axis = 0; axis < width; axis++) {
-        const float gap = lwi_spot_along(job, slot, axis) - center[axis];
-        square += gap * gap;
-    }
-    if (square < lwi_shell_of(center, width).inner) {
-        return true;
-    }
-    const lwi_probe *probe = lwi_probe_of(job, particle, width);
-    int32_t shift[LWI_WIDE];
+LWI_SHAPED bool lwi_is_within(const lwi_particle_job *job, int64_t system, int64_t first,
+                              int64_t second, const int32_t *shift, int width) {
     double vector[LWI_WIDE];
-    const int32_t other = lwi_read_tag(job, probe, slot, shift, width);
-    return lwi_pair_vector(&job->particles, job->lattices[probe->system].cell, particle, other,
-                           shift, vector, width) < job->square;
+    return lwi_pair_vector(&job->particles, job->lattices[system].cell, first, second, shift,
+                           vector, width) < job->square;
 }
 
 /* `listed` counts from the first listed particle. */
@@ -164,6 +127,17 @@ LWI_SHAPED int64_t lwi_first_entry(const lwi_particle_job *job, int64_t listed) 
 
 LWI_SHAPED int64_t lwi_read_index(lw_type type, const void *array, int64_t entry) {
     return type == LW_I32 ? ((const int32_t *)array)[entry] : ((const int64_t *)array)[entry];
+}
+
+/* Says whether it is not zero. */
+LWI_SHAPED bool lwi_read_shift(const int32_t *shifts, int dimensions, int64_t entry, int32_t *shift,
+                               int width) {
+    bool shifted = false;
+    for (int axis = 0; axis < width; axis++) {
+        shift[axis] = axis < dimensions ? shifts[entry * dimensions + axis] : 0;
+        shifted |= shift[axis] != 0;
+    }
+    return shifted;
 }
 
 /* Each of these does nothing if its array is NULL. */

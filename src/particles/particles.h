@@ -60,7 +60,7 @@ typedef struct lwi_census {
     int64_t pairs;
     int64_t most_pairs; /* of one particle */
     int64_t chunks;     /* of hits, in the lists of a GPU's counting */
-    int64_t unkept;     /* not 0 if it had to drop some */
+    int64_t unkept;     /* not 0 if counting had to drop some hits */
 } lwi_census;
 
 /* A record is a word about the particle and then a number for each axis, padded to whole packets.
@@ -85,23 +85,22 @@ typedef struct lwi_particle_job {
     struct lwi_tally *tally; /* where a GPU takes it */
     int buckets_per_particle;
     struct lwi_lattice *lattices;
-    char *probes;
-    lwi_field *drafts; /* the spot and tag of each image, before it has its slot */
-    uint32_t *draft_buckets;
     uint32_t *bucket_starts; /* in slots */
     lwi_field *spots;        /* planes: keys, then coordinates in cutoffs from the origin */
     int64_t pitch;           /* of those */
     lwi_field *tags;         /* records of a particle and a shift */
-    int32_t *order;          /* on a GPU: the listed particles, with neighbours close together */
+    int shift_bits;          /* on the CPU: see keys.h */
+    char *probes;            /* on a GPU */
+    int32_t *order;          /* there too: the listed particles, with neighbours close together */
     int32_t *ranks;          /* and where each is in that order */
 
     int64_t first_listed; /* particle, of those whose pairs are wanted */
     int64_t listed;
-    int64_t searched;      /* how many of them have their pairs found */
-    int64_t *pair_starts;  /* for each of them; first the counts */
-    bool writing;          /* and not only counting */
-    int32_t *kept_records; /* what counting leaves for writing on the CPU */
-    int64_t *kept_places;
+    int64_t searched;       /* how many of them have their pairs found */
+    int64_t *pair_starts;   /* for each of them; first the counts */
+    bool writing;           /* and not only counting */
+    uint32_t *kept_records; /* what counting leaves for writing on the CPU */
+    int32_t *kept_places;
     struct lwi_chunk *kept_heads; /* and on a GPU */
     struct lwi_chunk *kept_lists;
     bool padded;
@@ -128,7 +127,7 @@ LWI_DECLARE_BACKENDS(lwi_bin_images);
 LWI_DECLARE_BACKENDS(lwi_count_pairs);
 LWI_DECLARE_BACKENDS(lwi_write_pairs);
 
-enum { LWI_PARTICLE_ARRAYS = 4 };
+enum { LWI_PARTICLE_ARRAYS = 4, LWI_NEIGHBOR_ARRAYS = 7 };
 
 /* Checks the caller's description and starts a job with it. */
 lw_status lwi_begin_particle_job(const lw_particles *particles, lwi_particle_job *job);
@@ -159,6 +158,10 @@ lw_status lwi_find_neighbors_of(lw_context *context, const lw_particles *particl
                                 int64_t count, double cutoff, const lw_neighbor_options *options,
                                 lw_neighbor_provider *provide, void *user,
                                 lw_neighbor_sizes *sizes);
+
+/* Fills LWI_NEIGHBOR_ARRAYS of `arrays` with what a provider has given. */
+void lwi_describe_outputs(const lw_particles *particles, int64_t rows, int64_t entries,
+                          lw_type index_type, lw_neighbor_arrays *given, lwi_array *arrays);
 
 /* An array that may be NULL. */
 static inline lwi_array lwi_optional(lwi_array array) {
@@ -205,6 +208,17 @@ LWI_SHAPED void lwi_read_position(const lw_particles *particles, int64_t particl
                              ? lwi_read_real(particles->type, particles->positions, first + axis)
                              : 0;
     }
+}
+
+/* For a particle whose position cannot be used. */
+LWI_SHAPED void lwi_note_bad_position(const lwi_particle_job *job, int64_t particle, int width) {
+    double position[LWI_WIDE];
+    lwi_read_position(&job->particles, particle, position, width);
+    bool finite = true;
+    for (int axis = 0; axis < width; axis++) {
+        finite &= fabs(position[axis]) < INFINITY;
+    }
+    lwi_note_flaw(job, finite ? LWI_POSITION_FAR : LWI_POSITION_NOT_FINITE, particle);
 }
 
 LWI_SHAPED bool lwi_is_periodic(const lw_particles *particles, int64_t system, int axis) {

@@ -20,14 +20,8 @@ LWI_SHAPED void lwi_measure_pair(const lwi_particle_job *job, int64_t entry, int
         return;
     }
     int32_t shift[LWI_WIDE];
-    bool shifted = false;
-    for (int axis = 0; axis < width; axis++) {
-        const int dimensions = particles->dimensions;
-        shift[axis] = axis < dimensions ? job->arrays.shifts[entry * dimensions + axis] : 0;
-        shifted |= shift[axis] != 0;
-    }
     lwi_matrix cell;
-    if (shifted) {
+    if (lwi_read_shift(job->arrays.shifts, particles->dimensions, entry, shift, width)) {
         const int64_t system = lwi_system_of(particles, first);
         for (int row = 0; row < width; row++) {
             lwi_read_cell_row(particles, system, row, cell[row], width);

@@ -31,7 +31,7 @@ LWI_DEVICE lwi_sphere lwi_sphere_of(const lwi_particle_job &job, int32_t particl
         around.place.within[axis] = probe->place.within[axis];
         around.center[axis] = lwi_spot_along(&job, around.home, axis);
     }
-    around.shell = lwi_shell_of(around.center, Width);
+    around.shell = lwi_shell_of(lwi_margin_at(around.center, Width));
     return around;
 }
 
@@ -46,7 +46,9 @@ template <int Width>
 LWI_DEVICE lwi_range lwi_slots_in_row(const lwi_particle_job &job, const lwi_sphere &around,
                                       int number) {
     const lwi_row row = lwi_row_numbered(number, Width);
-    return lwi_slots_of(&job, lwi_buckets_in_row(&around.place, &row, Width));
+    const lwi_place &place = around.place;
+    return lwi_slots_of(&job, place.spread != 0 ? lwi_buckets_in_row(&place, &row, Width)
+                                                : lwi_range{place.hash, place.bucket});
 }
 
 /* The dimensions in which the particle has rows. */
@@ -90,6 +92,29 @@ LWI_DEVICE bool lwi_has_slots(const lwi_particle_job &job, const lwi_sphere &aro
     return at.slots.begin < at.slots.end;
 }
 
+/* Says whether a slot that is near is within the cutoff. */
+template <int Width>
+LWI_DEVICE bool lwi_settle(const lwi_particle_job &job, const lwi_sphere &around, uint32_t slot) {
+    float square = 0;
+#pragma unroll
+    for (int axis = 0; axis < Width; axis++) {
+        const float gap = lwi_spot_along(&job, slot, axis) - around.center[axis];
+        square += gap * gap;
+    }
+    if (square < around.shell.inner) {
+        return true;
+    }
+    const lwi_field *tag = lwi_record(job.tags, slot, Width);
+    const lwi_field *home = lwi_record(job.tags, around.home, Width);
+    int32_t shift[Width];
+#pragma unroll
+    for (int axis = 0; axis < Width; axis++) {
+        shift[axis] = tag[1 + axis].whole - home[1 + axis].whole;
+    }
+    const uint32_t system = lwi_probe_of(&job, around.particle, Width)->system;
+    return lwi_is_within(&job, system, around.particle, tag->whole, shift, Width);
+}
+
 /* Drops the hits of a chunk that are beyond the cutoff. */
 template <int Width>
 LWI_DEVICE void lwi_settle_chunk(const lwi_particle_job &job, const lwi_sphere &around,
@@ -97,9 +122,7 @@ LWI_DEVICE void lwi_settle_chunk(const lwi_particle_job &job, const lwi_sphere &
     constexpr int last = 2 * LWI_WORD_SLOTS - 1;
     for (uint64_t left = chunk.mask; left != 0; left &= left - 1) {
         const int bit = __ffsll(left) - 1;
-        chunk.mask ^= uint64_t(!lwi_settle(&job, around.particle, around.center,
-                                           chunk.first + last - bit, Width))
-                      << bit;
+        chunk.mask ^= uint64_t(!lwi_settle<Width>(job, around, chunk.first + last - bit)) << bit;
     }
 }
 
@@ -165,7 +188,7 @@ LWI_DEVICE uint32_t lwi_search_word(const lwi_particle_job &job, const lwi_spher
     }
     if (job.half) {
         hits &= lwi_compare_keys<packets>(job.spots + first, count,
-                                          lwi_key_bound(&job, around.particle));
+                                          around.particle << LWI_KEY_SHIFT | LWI_AT_HOME);
     }
     hits = hits >> (done - count) << (LWI_WORD_SLOTS - count);
     hits &= ~0U >> (max(first, slots.begin) - first);

@@ -1,293 +1,333 @@
-/* The CPU's search around a few particles.
+/* The CPU's search around a batch.
  *
- * A batch of particles find their buckets at once, a particle to a lane. Four of them that lie
- * close together in one row are then searched as a group, which shares its loads; others go alone.
- * A group's runs of slots are cut into one list of pieces, because a loop for each run would end
- * unpredictably. Each member gets a bit for every slot of the list. */
+ * The slots of its runs that are within reach of its box are copied to one list of candidates, as
+ * points p from the box's middle and their squares. A group of members c then sweeps that list for
+ * |p|^2 - 2 p.c < 1 - |c|^2.
+ *
+ * Many virtual machines let no load pass a store whose address is unknown. So a loop that stores
+ * only what it keeps either has its bits already, or does a group's work in each turn. */
 #ifndef LWI_SWEEP_H
 #define LWI_SWEEP_H
 
 #include "cpu/simd_fused.h"
-#include "particles/writer.h"
-
-#if LWI_VECTOR_BYTES == 64
-typedef uint16_t piece_bits;
-#else
-typedef uint8_t piece_bits;
-#endif
+#include "particles/batch.h"
 
 enum {
-    LANES = LWI_VECTOR_BYTES / sizeof(float),
-    BATCH = 16,
     GROUP = 4,
-    GROUP_BUCKETS = 6, /* that members may be apart: see lwi_row_multiplier */
-    MOST_ROWS = 243,
-    PIECE = 8 * sizeof(piece_bits), /* slots, which are one vector or two */
-    WORD_PIECES = 64 / PIECE,
-    MOST_PIECES = 16384 / PIECE,  /* listed before they are compared */
-    PIECES_WRITTEN = 1024 / PIECE /* at once */
+    MOST_CANDIDATES = 16384, /* a batch with more takes them in parts */
+    MOST_PIECES = MOST_CANDIDATES / LANES,
+    PIECES_AT_ONCE = 4
 };
 
-typedef struct batch {
-    const int32_t *particles;
-    int rows;
-    uint32_t spreads[BATCH];
-    uint32_t hashes[BATCH];
-    uint32_t buckets[BATCH];
-    uint32_t first_buckets[MOST_ROWS][BATCH]; /* UINT32_MAX if there are none */
-    uint32_t end_buckets[MOST_ROWS][BATCH];   /* and then 0 */
-} batch;
+/* The planes of the list. If keys are packed, they are the words too. */
+enum { KEY_PLANE, SLOT_PLANE, SQUARE_PLANE, AXIS_PLANES };
 
 typedef struct sweep {
     const lwi_particle_job *job;
-    writer *out; /* NULL when counting */
-    const int32_t *particles;
-    int members;
-    int64_t pairs[GROUP];
-    bool whole; /* the list holds all their hits */
-    int64_t pieces;
-    int32_t starts[MOST_PIECES];
-    piece_bits wanted[MOST_PIECES + WORD_PIECES]; /* the slots that are in the runs */
-    piece_bits hits[GROUP][MOST_PIECES + WORD_PIECES];
+    const row_table *rows;
+    lwi_field *planes;
+    int64_t pitch;
+    int64_t candidates;
+    batch own;
+    float middle[LWI_WIDE];
+    float half[LWI_WIDE]; /* of the box */
+    lwi_shell shell;
+    int32_t bound; /* members pair with greater keys only */
+    int run_count;
+    int next_run;
+    lwi_range runs[MOST_ROWS];
 } sweep;
 
-static const int32_t lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+/* A member's hits and what a store overwrites after them fit in this many words. It is an odd
+ * number of cache lines, so that the planes do not compete for the cache's sets. */
+static int64_t list_pitch(const lwi_particle_job *job) {
+    enum { LINE = LWI_CACHE_LINE / sizeof(lwi_field) };
+    return lwi_round_up(lwi_min(job->census.images, MOST_CANDIDATES), 2 * LINE) + 3 * LINE;
+}
 
-LWI_INLINE void find_buckets(const lwi_particle_job *job, int64_t count, batch *found, int width) {
-    float withins[LWI_WIDE][BATCH];
-    bool binned = false;
-    for (int lane = 0; lane < BATCH; lane++) {
-        const lwi_place *place =
-            &lwi_probe_of(job, found->particles[lane < count ? lane : 0], width)->place;
-        binned |= place->spread != 0;
-        found->spreads[lane] = place->spread;
-        found->hashes[lane] = place->hash;
-        found->buckets[lane] = place->bucket;
+static int64_t list_words(const lwi_particle_job *job) {
+    return list_pitch(job) * (AXIS_PLANES + lwi_width_of(job));
+}
+
+LWI_INLINE void aim_sweep(sweep *own, int width) {
+    const batch *members = &own->own;
+    float reach = 1;
+    for (int axis = 0; axis < width; axis++) {
+        const float middle = own->middle[axis] = (members->low[axis] + members->high[axis]) / 2;
+        const float below = middle - members->low[axis];
+        const float above = members->high[axis] - middle;
+        own->half[axis] = below > above ? below : above;
+        reach += own->half[axis];
+    }
+    /* The second term covers the rounding of the products. */
+    own->shell = lwi_shell_of(members->margin + reach * reach * 0x1p-20F);
+    own->bound = own->job->half ? members->keys[0] : -1;
+    for (int member = 1; own->job->half && member < members->members; member++) {
+        own->bound = members->keys[member] < own->bound ? members->keys[member] : own->bound;
+    }
+    own->run_count = find_runs(own->job, own->rows, members, own->runs, width);
+    own->next_run = 0;
+}
+
+LWI_INLINE lwi_vector splat_real(float value) {
+    return (lwi_vector)(value - (lwi_f32s){0});
+}
+
+/* Runs cut into vectors of slots, because a loop for each run would end unpredictably. */
+typedef struct pieces {
+    int64_t count;
+    uint32_t starts[MOST_PIECES];
+    uint32_t wanted[MOST_PIECES]; /* first the slots to the run's end, and then a bit for each */
+} pieces;
+
+/* Takes as many as fit off the runs. */
+LWI_INLINE void cut_runs(sweep *own, pieces *__restrict cut) {
+    typedef uint32_t several __attribute__((vector_size(PIECES_AT_ONCE * sizeof(uint32_t))));
+    const several steps = (several){0, 1, 2, 3} * LANES;
+    int64_t count = 0;
+    int run = own->next_run;
+    while (run < own->run_count && count <= MOST_PIECES - PIECES_AT_ONCE) {
+        const lwi_range slots = own->runs[run];
+        const uint32_t left = slots.end - slots.begin;
+        const several starts = slots.begin + steps;
+        const several lefts = left - steps;
+        memcpy(cut->starts + count, &starts, sizeof starts);
+        memcpy(cut->wanted + count, &lefts, sizeof lefts);
+        if (__builtin_expect(left <= PIECES_AT_ONCE * LANES, 1)) {
+            count += (left + LANES - 1) / LANES;
+            run++;
+        } else {
+            count += PIECES_AT_ONCE;
+            own->runs[run].begin += PIECES_AT_ONCE * LANES;
+        }
+    }
+    own->next_run = run;
+    cut->count = count;
+}
+
+/* Finds the slots that are within reach of the box. */
+LWI_INLINE void sift_pieces(const sweep *own, pieces *__restrict cut, int width) {
+    const lwi_field *spots = own->job->spots;
+    const int64_t pitch = own->job->pitch;
+    const lwi_vector outer = splat_real(own->shell.outer);
+    const lwi_vector bound = lwi_splat(own->bound, 4);
+    for (int64_t piece = 0; piece < cut->count; piece++) {
+        const lwi_field *keys = spots + cut->starts[piece];
+        lwi_f32s square = {0};
         for (int axis = 0; axis < width; axis++) {
-            withins[axis][lane] = place->within[axis];
+            const lwi_f32s along =
+                (lwi_f32s)lwi_load(keys + (1 + axis) * pitch) - own->middle[axis];
+            const lwi_f32s beyond = (lwi_f32s)((lwi_i32s)along & INT32_MAX) - own->half[axis];
+            const lwi_f32s gap = (lwi_f32s)lwi_greater((lwi_vector)beyond, (lwi_vector){0}, LW_F32);
+            square = lwi_add_f32_products(square, gap, gap);
         }
+        cut->wanted[piece] = (uint32_t)(lwi_less_bits((lwi_vector)square, outer, LW_F32) &
+                                        lwi_less_bits(bound, lwi_load(keys), LW_I32) &
+                                        lwi_low_bits(lwi_min(cut->wanted[piece], LANES)));
     }
-    const int rows = found->rows = binned ? lwi_row_count(job->particles.dimensions) : 1;
-    for (int number = 0; number < rows; number++) {
-        const lwi_row row = lwi_row_numbered(number, width);
-#pragma GCC unroll 1
-        for (int lane = 0; lane < BATCH; lane++) {
-            lwi_place place = {
-                found->spreads[lane], found->hashes[lane], found->buckets[lane], {0}};
-            for (int axis = 0; axis < width; axis++) {
-                place.within[axis] = withins[axis][lane];
-            }
-            const lwi_range buckets = lwi_buckets_in_row(&place, &row, width);
-            const uint32_t none = 0U - (buckets.begin == buckets.end);
-            found->first_buckets[number][lane] = buckets.begin | none;
-            found->end_buckets[number][lane] = buckets.end & ~none;
+}
+
+/* Returns the number of candidates. */
+LWI_INLINE int64_t copy_pieces(const sweep *own, const pieces *cut, bool packed, int width) {
+    const lwi_field *spots = own->job->spots;
+    const int64_t spot_pitch = own->job->pitch;
+    const int64_t pitch = own->pitch;
+    lwi_f32s middle[LWI_WIDE];
+    for (int axis = 0; axis < width; axis++) {
+        middle[axis] = (lwi_f32s)splat_real(own->middle[axis]);
+    }
+    lwi_field *next = own->planes;
+    for (int64_t piece = 0, count = cut->count; piece < count; piece++) {
+        const uint32_t start = cut->starts[piece];
+        const uint64_t bits = cut->wanted[piece];
+        lwi_vector planes[1 + LWI_WIDE];
+        for (int plane = 0; plane <= width; plane++) {
+            planes[plane] = lwi_load(spots + plane * spot_pitch + start);
+            /* The next batch usually goes on along the same rows. */
+            lwi_prefetch(spots + plane * spot_pitch + start, 2 * LWI_CACHE_LINE);
         }
-    }
-}
-
-/* Takes the first BATCH of some particles. */
-static void open_batch(const lwi_particle_job *job, const int32_t *particles, int64_t count,
-                       batch *found) {
-    found->particles = particles;
-    if (lwi_width_of(job) == LWI_NARROW) {
-        find_buckets(job, count, found, LWI_NARROW);
-    } else {
-        find_buckets(job, count, found, LWI_WIDE);
-    }
-}
-
-/* For GROUP lanes, whose particles are in the order of their slots. */
-static bool is_group(const batch *found, int64_t first) {
-    bool close = true;
-    for (int64_t lane = first + 1; lane < first + GROUP; lane++) {
-        close &= (found->spreads[lane] == found->spreads[first]) &
-                 (found->hashes[lane] == found->hashes[first]) &
-                 (found->buckets[lane] - found->buckets[first] <= GROUP_BUCKETS);
-    }
-    return close;
-}
-
-static void write_pieces(writer *out, int64_t particle, const int32_t *starts,
-                         const piece_bits *hits, int64_t pieces) {
-    uint32_t slots[PIECES_WRITTEN * PIECE];
-    for (int64_t piece = 0; piece < pieces;) {
-        uint32_t *next = slots;
-        for (const int64_t end = lwi_min(pieces, piece + PIECES_WRITTEN); piece < end; piece++) {
-            for (int lane = 0; lane < PIECE; lane += LANES) {
-                const uint64_t bits = hits[piece] >> lane & lwi_low_bits(LANES);
-                const lwi_i32s numbers = (lwi_i32s)lwi_load(lane_numbers + lane) + starts[piece];
-                lwi_store_kept(next, (lwi_vector)numbers, bits, 4);
-                next += __builtin_popcountll(bits);
-            }
+        lwi_store_kept(next + KEY_PLANE * pitch, planes[0], bits, 4);
+        if (!packed) {
+            const lwi_u32s slots = (lwi_u32s)lwi_lane_numbers(4) + start;
+            lwi_store_kept(next + SLOT_PLANE * pitch, (lwi_vector)slots, bits, 4);
         }
-        write_entries(out, particle, slots, next - slots);
+        for (int axis = 0; axis < width; axis++) {
+            const lwi_f32s along = (lwi_f32s)planes[1 + axis] - middle[axis];
+            lwi_store_kept(next + (AXIS_PLANES + axis) * pitch, (lwi_vector)along, bits, 4);
+        }
+        next += __builtin_popcountll(bits);
     }
+    return next - own->planes;
 }
 
-/* Drops a member's hits that are beyond the cutoff. */
-static void settle_doubts(sweep *own, int member, const float *center) {
+/* Lists the batch's next candidates, and says whether they are its last. */
+LWI_INLINE bool list_candidates(sweep *own, int width) {
+    pieces cut;
+    cut_runs(own, &cut);
+    sift_pieces(own, &cut, width);
+    const int64_t count = width == LWI_NARROW && own->job->shift_bits != 0
+                              ? copy_pieces(own, &cut, true, width)
+                              : copy_pieces(own, &cut, false, width);
+    lwi_field *planes = own->planes;
+    const int64_t pitch = own->pitch;
+    for (int axis = 0; axis < width; axis++) {
+        lwi_store(planes + (AXIS_PLANES + axis) * pitch + count, (lwi_vector){0});
+    }
+    for (int64_t first = 0; first < count; first += LANES) {
+        const lwi_i32s places = (lwi_i32s)lwi_lane_numbers(4) + (int32_t)first;
+        lwi_f32s square = (lwi_f32s)lwi_where_less((lwi_vector)places, lwi_splat(count, 4), LW_I32,
+                                                   (lwi_vector){0}, splat_real(INFINITY));
+        for (int axis = 0; axis < width; axis++) {
+            const lwi_f32s along =
+                (lwi_f32s)lwi_load(planes + (AXIS_PLANES + axis) * pitch + first);
+            square = lwi_add_f32_products(square, along, along);
+        }
+        lwi_store(planes + SQUARE_PLANE * pitch + first, (lwi_vector)square);
+    }
+    own->candidates = count;
+    return own->next_run == own->run_count;
+}
+
+LWI_INLINE bool is_neighbor(const sweep *own, int32_t key, int64_t candidate, int width) {
     const lwi_particle_job *job = own->job;
-    const int64_t particle = own->particles[member];
-    for (int64_t piece = 0; piece < own->pieces; piece++) {
-        piece_bits *hits = &own->hits[member][piece];
-        for (unsigned left = *hits & own->wanted[piece]; left != 0; left &= left - 1) {
-            const int bit = __builtin_ctz(left);
-            const uint32_t slot = (uint32_t)(own->starts[piece] + bit);
-            const bool within = lwi_width_of(job) == LWI_NARROW
-                                    ? lwi_settle(job, particle, center, slot, LWI_NARROW)
-                                    : lwi_settle(job, particle, center, slot, LWI_WIDE);
-            *hits ^= !within << bit;
+    const int64_t particle = key >> particle_shift(job->shift_bits);
+    const int32_t other = own->planes[KEY_PLANE * own->pitch + candidate].whole;
+    int32_t shift[LWI_WIDE] = {0};
+    if (job->shift_bits != 0) {
+        (void)unpack_pair(job->shift_bits, (uint32_t)other + pair_offset(job->shift_bits, key),
+                          shift);
+    } else {
+        const int64_t slot = own->planes[SLOT_PLANE * own->pitch + candidate].whole;
+        lwi_images images;
+        (void)recall_images(job, particle, &images, width);
+        for (int axis = 0; axis < width; axis++) {
+            shift[axis] = lwi_record(job->tags, slot, width)[1 + axis].whole - images.shift[axis];
         }
     }
+    return lwi_is_within(job, own->own.system, particle, other >> particle_shift(job->shift_bits),
+                         shift, width);
 }
 
-/* Drops the hits that are outside the runs or at home, and counts the rest. */
-LWI_INLINE void count_hits(sweep *own, int member, uint32_t home) {
-    piece_bits *hits = own->hits[member];
-    int64_t pairs = 0;
-    for (int64_t piece = 0; piece < own->pieces; piece += WORD_PIECES) {
-        uint64_t word = 0;
-        uint64_t wanted = 0;
-        memcpy(&word, hits + piece, sizeof word);
-        memcpy(&wanted, own->wanted + piece, sizeof wanted);
-        word &= wanted;
-        memcpy(hits + piece, &word, sizeof word);
-        pairs += __builtin_popcountll(word);
+/* A vector of candidates' squared distances from each member of a group, less the shell's outside.
+ * They are negative for hits. */
+typedef struct excesses {
+    lwi_f32s of[GROUP];
+} excesses;
+
+/* Clears the excesses that are in doubt and beyond the cutoff. */
+static __attribute__((noinline, cold)) void
+settle_doubts(const sweep *own, int first_member, int members, int64_t first, excesses *found) {
+    const lwi_vector doubtful = splat_real(own->shell.inner - own->shell.outer);
+    for (int member = 0; member < members; member++) {
+        lwi_f32s *excess = &found->of[member];
+        for (uint64_t left = lwi_sign_bits((lwi_i32s)*excess) &
+                             ~lwi_less_bits((lwi_vector)*excess, doubtful, LW_F32);
+             left != 0; left &= left - 1) {
+            const int lane = __builtin_ctzll(left);
+            const int32_t key = own->own.keys[first_member + member];
+            const bool within = lwi_width_of(own->job) == LWI_NARROW
+                                    ? is_neighbor(own, key, first + lane, LWI_NARROW)
+                                    : is_neighbor(own, key, first + lane, LWI_WIDE);
+            (*excess)[lane] = within ? -1 : 1;
+        }
     }
-    /* The home's row comes first. */
-    const uint32_t offset = home - (uint32_t)own->starts[0];
-    if (offset / PIECE < own->pieces && own->starts[offset / PIECE] + offset % PIECE == home) {
-        pairs -= hits[offset / PIECE] >> offset % PIECE & 1;
-        hits[offset / PIECE] &= ~(1U << offset % PIECE);
-    }
-    own->pairs[member] += pairs;
 }
 
 typedef struct sphere {
-    float center[LWI_WIDE];
-    lwi_shell shell;
-    uint32_t home;
-    uint32_t bound; /* of keys */
+    lwi_f32s factors[LWI_WIDE];
+    lwi_f32s constant;
+    lwi_u32s key;
 } sphere;
 
-/* Returns a bit for each lane of a vector of spots that is near. `closest` is to the shell's
- * outside. */
-LWI_INLINE uint64_t compare_vector(const sphere *around, const lwi_vector *spot,
-                                   lwi_vector *closest, bool half, int width) {
-    lwi_f32s excess = -around->shell.outer - (lwi_f32s){0};
+/* A member beyond the batch's finds nothing. */
+LWI_INLINE sphere sphere_of(const sweep *own, int member, int width) {
+    const bool present = member < own->own.members;
+    sphere around;
+    float constant = present ? -own->shell.outer : INFINITY;
     for (int axis = 0; axis < width; axis++) {
-        const lwi_f32s gap = (lwi_f32s)spot[1 + axis] - around->center[axis];
-        excess = lwi_add_f32_products(excess, gap, gap);
+        const float center = own->own.centers[present ? member : 0][axis] - own->middle[axis];
+        around.factors[axis] = (lwi_f32s)splat_real(-2 * center);
+        constant += center * center;
     }
-    *closest = lwi_lesser(*closest, (lwi_vector)excess, LW_I32);
-    const lwi_u32s later = half ? around->bound - (lwi_u32s)spot[0] : ~(lwi_u32s){0};
-    return lwi_sign_bits((lwi_i32s)excess & (lwi_i32s)later);
+    around.constant = (lwi_f32s)splat_real(constant);
+    around.key = (lwi_u32s)lwi_splat(own->own.keys[present ? member : 0], 4);
+    return around;
 }
 
-LWI_INLINE void compare_pieces(sweep *own, int members, bool half, int width) {
-    const lwi_particle_job *job = own->job;
-    sphere spheres[GROUP] = {0};
+/* Adds the words of some members' hits at `ends`, which it moves on. */
+LWI_INLINE void sweep_shaped(const sweep *own, int first_member, int members, uint32_t **ends,
+                             bool half, int width) {
+    sphere spheres[GROUP];
+    uint32_t *next[GROUP];
+#pragma GCC unroll 4
     for (int member = 0; member < members; member++) {
-        sphere *around = &spheres[member];
-        around->home = lwi_probe_of(job, own->particles[member], width)->home;
-        around->bound = lwi_key_bound(job, own->particles[member]);
-        for (int axis = 0; axis < width; axis++) {
-            around->center[axis] = lwi_spot_along(job, around->home, axis);
-        }
-        around->shell = lwi_shell_of(around->center, width);
+        spheres[member] = sphere_of(own, first_member + member, width);
+        next[member] = ends[member];
     }
-    const lwi_field *spots = job->spots;
-    const int64_t pitch = job->pitch;
-    const int64_t pieces = own->pieces;
-    lwi_vector closest[GROUP] = {0};
-    for (int64_t piece = 0; piece < pieces; piece++) {
-        uint64_t hits[GROUP] = {0};
-        for (int lane = 0; lane < PIECE; lane += LANES) {
-            lwi_vector spot[1 + LWI_WIDE];
-            for (int plane = 0; plane <= width; plane++) {
-                spot[plane] = lwi_load(spots + plane * pitch + own->starts[piece] + lane);
+    const lwi_vector sure = lwi_splat(lwi_doubtful_bits(own->shell) + 1, 4);
+    const int64_t pitch = own->pitch;
+    const int64_t word_plane = own->job->shift_bits != 0 ? KEY_PLANE : SLOT_PLANE;
+    const lwi_field *end = own->planes + own->candidates;
+    for (const lwi_field *planes = own->planes; planes < end; planes += LANES) {
+        const lwi_u32s keys = (lwi_u32s)lwi_load(planes + KEY_PLANE * pitch);
+        const lwi_vector words = lwi_load(planes + word_plane * pitch);
+        const lwi_f32s squares = (lwi_f32s)lwi_load(planes + SQUARE_PLANE * pitch);
+        lwi_f32s excess[GROUP];
+        lwi_vector closest = {0};
+#pragma GCC unroll 4
+        for (int member = 0; member < members; member++) {
+            excess[member] = squares + spheres[member].constant;
+            for (int axis = 0; axis < width; axis++) {
+                excess[member] = lwi_add_f32_products(
+                    excess[member], (lwi_f32s)lwi_load(planes + (AXIS_PLANES + axis) * pitch),
+                    spheres[member].factors[axis]);
             }
+            closest = member == 0 ? (lwi_vector)excess[0]
+                                  : lwi_lesser(closest, (lwi_vector)excess[member], LW_I32);
+        }
+        if (__builtin_expect(lwi_less_bits(closest, sure, LW_I32) != 0, 0)) {
+            excesses settled;
 #pragma GCC unroll 4
             for (int member = 0; member < members; member++) {
-                hits[member] |=
-                    compare_vector(&spheres[member], spot, &closest[member], half, width) << lane;
+                settled.of[member] = excess[member];
+            }
+            settle_doubts(own, first_member, members, planes - own->planes, &settled);
+#pragma GCC unroll 4
+            for (int member = 0; member < members; member++) {
+                excess[member] = settled.of[member];
             }
         }
+#pragma GCC unroll 4
         for (int member = 0; member < members; member++) {
-            own->hits[member][piece] = (piece_bits)hits[member];
+            const lwi_u32s key = spheres[member].key;
+            const lwi_u32s other = half ? key - keys : -(key ^ keys);
+            const uint64_t hits = lwi_sign_bits((lwi_i32s)excess[member] & (lwi_i32s)other);
+            lwi_store_kept(next[member], words, hits, 4);
+            next[member] += __builtin_popcountll(hits);
         }
     }
 #pragma GCC unroll 4
     for (int member = 0; member < members; member++) {
-        const sphere around = spheres[member];
-        if (lwi_sign_bits((lwi_i32s)closest[member] <= lwi_doubtful_bits(around.shell)) != 0) {
-            settle_doubts(own, member, around.center);
-        }
-        count_hits(own, member, around.home);
+        ends[member] = next[member];
     }
 }
 
-/* Finds the hits among the first `pieces` of the list, and writes them if there is a writer. */
-static __attribute__((noinline)) void compare_list(sweep *own, int64_t pieces) {
+/* For one member, or a GROUP of them. */
+static __attribute__((noinline)) void sweep_members(const sweep *own, int first, int members,
+                                                    uint32_t **ends) {
     const bool half = own->job->half;
-    own->pieces = pieces;
-    memset(own->wanted + pieces, 0, sizeof(uint64_t));
     if (lwi_width_of(own->job) == LWI_WIDE) {
-        compare_pieces(own, 1, true, LWI_WIDE);
-    } else if (own->members == 1) {
-        compare_pieces(own, 1, true, LWI_NARROW);
-    } else if (half) {
-        compare_pieces(own, GROUP, true, LWI_NARROW);
+        for (int member = 0; member < members; member++) {
+            half ? sweep_shaped(own, first + member, 1, ends + member, true, LWI_WIDE)
+                 : sweep_shaped(own, first + member, 1, ends + member, false, LWI_WIDE);
+        }
+    } else if (members == 1) {
+        half ? sweep_shaped(own, first, 1, ends, true, LWI_NARROW)
+             : sweep_shaped(own, first, 1, ends, false, LWI_NARROW);
     } else {
-        compare_pieces(own, GROUP, false, LWI_NARROW);
+        half ? sweep_shaped(own, first, GROUP, ends, true, LWI_NARROW)
+             : sweep_shaped(own, first, GROUP, ends, false, LWI_NARROW);
     }
-    if (own->out != NULL) {
-        write_pieces(own->out, own->particles[0], own->starts, own->hits[0], pieces);
-    }
-}
-
-/* Adds a run to a list of `pieces`, and returns its new length. */
-LWI_INLINE int64_t list_run(sweep *own, lwi_range run, int64_t pieces) {
-    typedef int32_t word_starts __attribute__((vector_size(WORD_PIECES * sizeof(int32_t))));
-    enum { SLOTS = WORD_PIECES * PIECE };
-    word_starts steps;
-    memcpy(&steps, lane_numbers, sizeof steps);
-    for (uint32_t slot = run.begin;; slot += SLOTS) {
-        if (__builtin_expect(pieces > MOST_PIECES - WORD_PIECES, 0)) {
-            compare_list(own, pieces);
-            own->whole = false;
-            pieces = 0;
-        }
-        const word_starts starts = steps * PIECE + (int32_t)slot;
-        const uint32_t left = run.end - slot;
-        const uint64_t wanted = lwi_low_bits(left);
-        memcpy(own->starts + pieces, &starts, sizeof starts);
-        memcpy(own->wanted + pieces, &wanted, sizeof wanted);
-        if (__builtin_expect(left <= SLOTS, 1)) {
-            return pieces + (left + PIECE - 1) / PIECE;
-        }
-        pieces += WORD_PIECES;
-    }
-}
-
-/* Searches around one particle of a batch, or a narrow GROUP of them. */
-LWI_INLINE void search_lanes(sweep *own, const batch *found, int64_t first, int members) {
-    own->particles = found->particles + first;
-    own->members = members;
-    own->whole = true;
-    memset(own->pairs, 0, sizeof own->pairs);
-    int64_t pieces = 0;
-    for (int row = 0; row < found->rows; row++) {
-        int64_t begin = UINT32_MAX;
-        int64_t end = 0;
-        for (int64_t lane = first; lane < first + members; lane++) {
-            begin = lwi_min(begin, found->first_buckets[row][lane]);
-            end = lwi_max(end, found->end_buckets[row][lane]);
-        }
-        const lwi_range buckets = {(uint32_t)lwi_min(begin, end), (uint32_t)end};
-        pieces = list_run(own, lwi_slots_of(own->job, buckets), pieces);
-    }
-    compare_list(own, pieces);
 }
 
 #endif

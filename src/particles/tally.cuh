@@ -3,7 +3,7 @@
 #define LWI_TALLY_CUH
 
 #include "cuda/warp_scan.cuh"
-#include "particles/images.h"
+#include "particles/probes.cuh"
 
 struct lwi_tally {
     lwi_census census;

@@ -31,6 +31,7 @@ static void draw_system(uint64_t *state, scene *shown, int system) {
         }
     }
     shown->reach[system] = axes > 3 ? 1 : 1 + (int)(1.5 * shown->cutoff / side + 0.1);
+    const int32_t wander = 1 << random_below(state, 8);
     for (int64_t i = first; i < first + count; i++) {
         double position[AXES] = {0};
         for (int64_t row = 0; row < axes; row++) {
@@ -38,7 +39,8 @@ static void draw_system(uint64_t *state, scene *shown, int system) {
             const double along = uniform(state) * spread;
             const double place = (gridded ? floor(along / grid) * grid : along) / side;
             const double droplet = style == 1 && i % 2 == 0 ? 0.5 : 0;
-            const int32_t turns = periodic[row] && style != 1 ? random_below(state, 7) - 3 : 0;
+            const int32_t turns =
+                periodic[row] && style != 1 ? random_below(state, 2 * wander + 1) - wander : 0;
             shown->turns[i * axes + row] = turns;
             for (int64_t axis = 0; axis < axes; axis++) {
                 position[axis] += (place + droplet + turns) * cell[row * axes + axis];
@@ -209,6 +211,38 @@ static void thin_cell(const session *on) {
     free_scene(&shown);
 }
 
+/* Two particles whose shifts differ by every amount near a power of two, where packed ones end. */
+static void far_shifts(const session *on) {
+    scene shown = known_scene(&known_cases[0]);
+    shown.reach[0] = 1;
+    for (int64_t step = 0; step < 80; step += on->tier == SMALL ? 7 : 1) {
+        const int32_t turns = (step % 8 < 4 ? 1 : -1) * ((1 << step / 8) + step % 4 - 2);
+        memcpy(shown.positions, (double[]){0.5, 5, 5, 0.25, 5, 5}, sizeof(double[6]));
+        memset(shown.turns, 0, sizeof(int32_t[6]));
+        shown.turns[3 + step % 3] = turns;
+        shown.positions[3 + step % 3] += 10 * turns;
+        shown.options.half = step % 5 == 0;
+        REQUIRE(check_scene(on, &shown) == 2 - shown.options.half, "%d turns", turns);
+    }
+    free_scene(&shown);
+}
+
+/* A knot in a thin gas, whose hits overflow a store that was sized by a sample. */
+static void hidden_knot(const session *on) {
+    enum { COUNT = 1000, KNOT = 30 };
+    scene shown = new_scene(3, COUNT, 1);
+    memset(shown.positions, 0, sizeof(double[3 * COUNT]));
+    for (int64_t i = 0; i < COUNT; i++) {
+        const bool knotted = i > 0 && i <= KNOT;
+        shown.positions[3 * i] = knotted ? -50 : 2 * (double)i;
+    }
+    shown.cells[4] = 0x1p-3 + 0x1p-10;
+    shown.periodic[1] = true;
+    shown.reach[0] = 8;
+    REQUIRE(check_scene(on, &shown) == COUNT * 14 + KNOT * (KNOT - 1) * 15, "the count is wrong");
+    free_scene(&shown);
+}
+
 static void verlet_list(const session *on) {
     const struct {
         double x, box;
@@ -374,6 +408,8 @@ const test neighbor_tests[] = {{"neighbors.drawn", drawn_lists, EVERYWHERE},
                                {"neighbors.coincident", coincident_points, EACH_BACK_END},
                                {"neighbors.long_rows", long_rows, EVERYWHERE},
                                {"neighbors.thin_cell", thin_cell, EVERYWHERE},
+                               {"neighbors.far_shifts", far_shifts, EVERYWHERE},
+                               {"neighbors.hidden_knot", hidden_knot, EVERYWHERE},
                                {"neighbors.verlet", verlet_list, EVERYWHERE},
                                {"neighbors.cell_list", cell_list, EVERYWHERE},
                                {"neighbors.failed_allocations", failed_allocations, EACH_BACK_END},
