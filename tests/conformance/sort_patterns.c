@@ -45,6 +45,14 @@ static uint64_t common_among_rare(key_source *from) {
     return common ? one_of_few(from, 1 << from->seed % 7) : random_bits(&from->state);
 }
 
+/* Too many to count apart. Sometimes one is a large share, and sometimes it is the greatest key. */
+static uint64_t many_with_copies(key_source *from) {
+    if (random_below(&from->state, 8) < (int64_t)(from->seed % 4)) {
+        return from->seed / 4 % 2 == 0 ? one_of_few(from, 1) : UINT64_MAX;
+    }
+    return one_of_few(from, 30 << from->seed / 8 % 8) & ~(from->sign / 2);
+}
+
 /* Most stretches of these have no other key. */
 static uint64_t few_and_a_stranger(key_source *from) {
     return rarely(from) ? random_bits(&from->state) : one_of_few(from, 2 + from->seed % 30);
@@ -222,6 +230,10 @@ static void common_keys(const session *on) {
     run_pattern(on, common_among_rare);
 }
 
+static void copies(const session *on) {
+    run_pattern(on, many_with_copies);
+}
+
 static void few_keys(const session *on) {
     run_pattern(on, few_and_a_stranger);
 }
@@ -274,6 +286,7 @@ static void misleading(const session *on) {
 const test sort_pattern_tests[] = {{"sort.clusters", clusters, CPU | DEVICE_ARRAYS},
                                    {"sort.magnitudes", magnitudes, CPU | DEVICE_ARRAYS},
                                    {"sort.common_keys", common_keys, CPU | DEVICE_ARRAYS},
+                                   {"sort.copies", copies, CPU | DEVICE_ARRAYS},
                                    {"sort.few_keys", few_keys, CPU | DEVICE_ARRAYS},
                                    {"sort.common_zeros", common_zeros, CPU | DEVICE_ARRAYS},
                                    {"sort.outliers", outliers, CPU | DEVICE_ARRAYS},
