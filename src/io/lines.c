@@ -3,12 +3,20 @@
 #include "cpu/pool.h"
 #include "cpu/simd.h"
 
-enum { BLOCK = 64, LEAST_PIECE = 1 << 18, MOST_PIECES = 1024, LINES_AHEAD = 16, SHORT_LINE = 32 };
+enum {
+    BLOCK = 64,
+    LEAST_PIECE = 1 << 18,
+    MOST_PIECES = 1024,
+    LINES_AHEAD = 32,
+    SHORT_LINE = 32,
+    UNMEASURED_LINE = 512
+};
 
 typedef struct line_finder {
     const lwi_strings *lines;
     int64_t piece_bytes;
-    int64_t newlines[MOST_PIECES]; /* in each piece, and then before it */
+    int64_t newlines[MOST_PIECES + 1]; /* in each piece, and then before it */
+    int64_t longest[MOST_PIECES + 1];  /* of the lines that lie within each */
 } line_finder;
 
 static void count_newlines(void *shared, int64_t piece, int worker) {
@@ -41,7 +49,7 @@ static uint64_t newline_bits(const char *block) {
 
 static void list_starts(void *shared, int64_t piece, int worker) {
     (void)worker;
-    const line_finder *finder = shared;
+    line_finder *finder = shared;
     const char *bytes = finder->lines->bytes;
     const int64_t end = lwi_min(finder->lines->size, (piece + 1) * finder->piece_bytes);
     int64_t *start = finder->lines->starts + 1 + finder->newlines[piece];
@@ -55,6 +63,12 @@ static void list_starts(void *shared, int64_t piece, int worker) {
             *start++ = next + __builtin_ctzll(bits) + 1;
         }
     }
+    int64_t longest = 0;
+    for (const int64_t *own = finder->lines->starts + 1 + finder->newlines[piece]; own + 1 < start;
+         own++) {
+        longest = lwi_max(longest, own[1] - own[0]);
+    }
+    finder->longest[piece] = longest;
 }
 
 lw_status lwi_find_lines(lw_context *context, lwi_strings *lines) {
@@ -69,6 +83,7 @@ lw_status lwi_find_lines(lw_context *context, lwi_strings *lines) {
         finder.newlines[piece] = newlines;
         newlines += own;
     }
+    finder.newlines[pieces] = newlines;
     const bool unfinished = lines->size > 0 && lines->bytes[lines->size - 1] != '\n';
     lines->count = newlines + unfinished;
     void *starts = NULL;
@@ -76,12 +91,24 @@ lw_status lwi_find_lines(lw_context *context, lwi_strings *lines) {
     lines->starts = starts;
     lines->starts[0] = 0;
     lines->starts[lines->count] = lines->size + unfinished;
-    return lwi_parallel(context, workers, pieces, list_starts, &finder);
+    LWI_TRY(lwi_parallel(context, workers, pieces, list_starts, &finder));
+    lines->longest = 0;
+    for (int64_t piece = 0; piece <= pieces; piece++) {
+        const int64_t line = finder.newlines[piece]; /* the one that holds the piece's start */
+        const int64_t length =
+            line < lines->count ? lines->starts[line + 1] - lines->starts[line] : 0;
+        lines->longest = lwi_max(lines->longest, lwi_max(length, finder.longest[piece]));
+    }
+    return LW_OK;
 }
 
+/* Room that is not used costs nothing, while measuring lines costs a cache miss each. */
 static size_t room_for_lines(const void *items, int64_t begin, int64_t end) {
     const lwi_ordered_lines *sorted = items;
     size_t room = SHORT_LINE;
+    if (sorted->lines->longest <= UNMEASURED_LINE) {
+        return room + (size_t)((end - begin) * sorted->lines->longest);
+    }
     for (int64_t place = begin; place < end; place++) {
         room += lwi_line_length(sorted->lines, sorted->order[place]) + 1;
     }
@@ -102,6 +129,7 @@ static char *format_lines(const void *items, int64_t begin, int64_t end, char *t
     const lwi_ordered_lines sorted = *(const lwi_ordered_lines *)items;
     const lwi_strings lines = *sorted.lines;
     for (int64_t place = begin; place < end; place++) {
+        __builtin_prefetch(lines.starts + sorted.order[lwi_min(place + 2 * LINES_AHEAD, end - 1)]);
         const int64_t *later = lines.starts + sorted.order[lwi_min(place + LINES_AHEAD, end - 1)];
         lwi_prefetch(lines.bytes, (uint64_t)later[0]);
         lwi_prefetch(lines.bytes, (uint64_t)lwi_max(later[1], later[0] + SHORT_LINE) - 1);

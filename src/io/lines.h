@@ -11,9 +11,10 @@ typedef struct lwi_strings {
     int64_t size;
     int64_t count;
     int64_t *starts;
+    int64_t longest; /* of lines, with a newline */
 } lwi_strings;
 
-/* Sets the count and starts of the lines in the bytes. */
+/* Sets the count, the starts and the longest of the lines in the bytes. */
 lw_status lwi_find_lines(lw_context *context, lwi_strings *lines);
 
 /* Makes for each line a string that compares as the number that starts the line does, exactly,

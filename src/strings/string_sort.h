@@ -142,20 +142,12 @@ LWI_SCALAR lwi_code_format lwi_code_format_for(const lwi_string_job *job, int bi
     return format;
 }
 
-LWI_SCALAR uint64_t lwi_string_code(const lwi_string_job *job, lwi_code_format format,
-                                    lwi_string string, lwi_string pivot) {
-    const int64_t shared = lwi_shared_bytes(job, string, pivot, format.reach);
-    if (shared == format.reach) {
-        return ((uint64_t)shared << format.tail_bits | LWI_UNDECIDED) ^ format.flip;
-    }
-    const uint64_t word = lwi_data_word(job, string.begin + shared);
-    const int length = (int)lwi_min(string.end - string.begin - shared,
-                                    lwi_first_set_byte(lwi_terminator_mark(job, word)));
+/* The code of a string that parts from the pivot within the reach. `word` holds its next bytes, of
+ * which it has at most `left`. `other` is the pivot's next byte plus 1, or 0 at its end. */
+LWI_SCALAR uint64_t lwi_parting_code(const lwi_string_job *job, lwi_code_format format,
+                                     int64_t shared, uint64_t word, int64_t left, int other) {
+    const int length = (int)lwi_min(left, lwi_first_set_byte(lwi_terminator_mark(job, word)));
     const uint64_t tail = lwi_reversed_bytes(word & ~(UINT64_MAX << 4 * length << 4 * length));
-    /* Each one's next byte plus 1, or 0 at its end. Products keep the CPU from branching. */
-    const int pivot_byte = (int)(lwi_data_word(job, pivot.begin + shared) & UINT8_MAX);
-    const int other =
-        (pivot_byte + 1) * ((pivot.begin + shared < pivot.end) & (pivot_byte != job->terminator));
     const int own = (int)(tail >> 56) + (length != 0);
     const int64_t side = (own > other) - (own < other);
     const uint64_t parting = (uint64_t)(format.reach + side * (format.reach - shared));
@@ -163,6 +155,20 @@ LWI_SCALAR uint64_t lwi_string_code(const lwi_string_job *job, lwi_code_format f
     return (parting << format.tail_bits | tail >> (64 - 8 * format.tail_bytes) << LWI_LENGTH_BITS |
             rest) ^
            format.flip;
+}
+
+LWI_SCALAR uint64_t lwi_string_code(const lwi_string_job *job, lwi_code_format format,
+                                    lwi_string string, lwi_string pivot) {
+    const int64_t shared = lwi_shared_bytes(job, string, pivot, format.reach);
+    if (shared == format.reach) {
+        return ((uint64_t)shared << format.tail_bits | LWI_UNDECIDED) ^ format.flip;
+    }
+    const uint64_t word = lwi_data_word(job, string.begin + shared);
+    /* A product keeps the CPU from branching. */
+    const int pivot_byte = (int)(lwi_data_word(job, pivot.begin + shared) & UINT8_MAX);
+    const int other =
+        (pivot_byte + 1) * ((pivot.begin + shared < pivot.end) & (pivot_byte != job->terminator));
+    return lwi_parting_code(job, format, shared, word, string.end - string.begin - shared, other);
 }
 
 /* Whether strings with this code may still differ. */

@@ -6,7 +6,7 @@
  * Where there is room, an index carries its string's offset above it until the end, which halves
  * the cache misses. */
 #include "cpu/first_bad.h"
-#include "cpu/simd.h"
+#include "cpu/simd_bits.h"
 #include "sort/host_sort.h"
 #include "strings/string_sort.h"
 
@@ -17,10 +17,14 @@ enum {
     FIRST_PARTING_BITS = 5, /* leaves most room for bytes, which often decide at once */
     PARTING_BITS = 7,
     FETCHED_AT_ONCE = 2 * FEW,
+    FETCHED_AHEAD = 48,
     CACHED = 2048,
     LEAST_PIECE = 1024,
     MOST_PIECES = 256
 };
+
+/* The bytes that meet a pivot's at once, and those that a code may then need. */
+enum { GLANCE = 32, GLANCE_ROOM = GLANCE + 8 };
 
 /* Strings that agree in their first `depth` bytes. */
 typedef struct group {
@@ -29,11 +33,17 @@ typedef struct group {
     int64_t depth;
 } group;
 
+/* What an index holds besides its string's number. */
+typedef struct cargo {
+    bool offset;
+    int shift;
+} cargo;
+
 typedef struct string_sorter {
     lwi_string_job job;
     uint64_t *codes;
-    int index_bits;        /* below the offset that an index carries, or 0 if it carries none */
-    int64_t fetched_bytes; /* of a string, from its depth */
+    cargo carried;
+    uint8_t terminators[GLANCE];
     lwi_sort_crew crew;
     lwi_first_bad bad;
     atomic_bool unsorted;
@@ -44,10 +54,10 @@ LWI_INLINE int64_t string_at(const lwi_string_job *job, int64_t place) {
                                 : ((const int64_t *)job->indices)[place];
 }
 
-LWI_INLINE lwi_string span_at(const lwi_string_job *job, int index_bits, int64_t place,
+LWI_INLINE lwi_string span_at(const lwi_string_job *job, cargo carried, int64_t place,
                               int64_t depth) {
-    if (index_bits != 0) {
-        return (lwi_string){(((const int64_t *)job->indices)[place] >> index_bits) + depth,
+    if (carried.offset) {
+        return (lwi_string){(((const int64_t *)job->indices)[place] >> carried.shift) + depth,
                             job->bytes};
     }
     lwi_string span;
@@ -60,33 +70,90 @@ static lwi_code_format format_for(const string_sorter *sorter, group strings) {
                                strings.depth == 0 ? FIRST_PARTING_BITS : PARTING_BITS);
 }
 
-/* A loop of nothing else keeps many misses in flight, of offsets and of bytes. */
-LWI_INLINE void prefetch_string(const lwi_string_job *job, int index_bits, int64_t place,
-                                int64_t depth, int64_t bytes) {
+LWI_INLINE void prefetch_string(const lwi_string_job *job, cargo carried, int64_t place,
+                                int64_t depth) {
     const int64_t string = string_at(job, place);
     const int64_t position =
-        (index_bits != 0 ? string >> index_bits : lwi_string_offset(job, string)) + depth;
+        (carried.offset ? string >> carried.shift : lwi_string_offset(job, string)) + depth;
     lwi_prefetch(job->data, (uint64_t)position);
-    lwi_prefetch(job->data, (uint64_t)(position + bytes));
+    lwi_prefetch(job->data, (uint64_t)(position + GLANCE - 1));
 }
 
-/* Codes `part` of a group, whose strings may be `cached` already. */
-static void encode(const string_sorter *sorter, lwi_code_format format, group part,
-                   int64_t pivot_place, bool cached) {
-    const lwi_string_job job = sorter->job;
-    const int index_bits = sorter->index_bits;
-    const lwi_string pivot = span_at(&job, index_bits, pivot_place, part.depth);
-    uint64_t *codes = sorter->codes;
-    for (int64_t first = part.begin; first < part.begin + part.count; first += FETCHED_AT_ONCE) {
-        const int64_t end = lwi_min(first + FETCHED_AT_ONCE, part.begin + part.count);
-        for (int64_t place = first; place < end && !cached; place++) {
-            prefetch_string(&job, index_bits, place, part.depth, sorter->fetched_bytes);
-        }
-        for (int64_t place = first; place < end; place++) {
-            codes[place] =
-                lwi_string_code(&job, format, span_at(&job, index_bits, place, part.depth), pivot);
-        }
+/* Out of line, which leaves its caller's loop more registers. */
+static __attribute__((noinline)) uint64_t code_any_string(const lwi_string_job *job,
+                                                          const lwi_code_format *format,
+                                                          lwi_string string, lwi_string pivot) {
+    return lwi_string_code(job, *format, string, pivot);
+}
+
+/* Most strings part from the pivot within a glance. `carries` is a constant. */
+LWI_INLINE bool encode_as(const string_sorter *sorter, const lwi_code_format *given, group part,
+                          lwi_string pivot, int64_t fetch_end, bool carries) {
+    lwi_string_job job = sorter->job;
+    const cargo carried = {carries, sorter->carried.shift};
+    if (carries) { /* which the compiler cannot know */
+        job.index_size = sizeof(int64_t);
+        job.terminator &= UINT8_MAX;
     }
+    const lwi_code_format format = *given;
+    const int64_t last = pivot.begin + GLANCE <= job.bytes ? job.bytes - GLANCE_ROOM : -1;
+    const uint8_t *head = job.data + pivot.begin;
+    int64_t length = pivot.end - pivot.begin;
+    if (job.terminator >= 0 && last >= 0) {
+        length =
+            __builtin_ctzll(lwi_equal_32_bytes(head, sorter->terminators) | (uint64_t)1 << GLANCE);
+    }
+    const int64_t limit = lwi_min(GLANCE, format.reach);
+    const uint64_t stop = (uint64_t)1 << lwi_min(length, limit);
+    uint64_t *restrict codes = sorter->codes;
+    uint64_t in_some = 0;
+    uint64_t in_all = UINT64_MAX;
+    for (int64_t place = part.begin; place < part.begin + part.count; place++) {
+        if (place + FETCHED_AHEAD < fetch_end) {
+            prefetch_string(&job, carried, place + FETCHED_AHEAD, part.depth);
+        }
+        if (!carries && place + 2 * FETCHED_AHEAD < fetch_end) {
+            lwi_prefetch(job.offsets, (uint64_t)(string_at(&job, place + 2 * FETCHED_AHEAD) *
+                                                 lwi_lane_size(job.offset_type)));
+        }
+        const lwi_string string = span_at(&job, carried, place, part.depth);
+        const int64_t left = carries ? GLANCE_ROOM : string.end - string.begin;
+        int64_t shared = limit;
+        if (string.begin <= last) {
+            const uint32_t differ = ~lwi_equal_32_bytes(job.data + string.begin, head);
+            shared = lwi_min(left, __builtin_ctzll(differ | stop));
+        }
+        uint64_t code = 0;
+        if (__builtin_expect(shared < limit, 1)) {
+            uint64_t word = 0;
+            memcpy(&word, job.data + string.begin + shared, sizeof word);
+            code = lwi_parting_code(&job, format, shared, word, carries ? 8 : left - shared,
+                                    (head[shared] + 1) & -(shared < length));
+        } else {
+            code = code_any_string(&sorter->job, given, string, pivot);
+        }
+        codes[place] = code;
+        in_some |= code;
+        in_all &= code;
+    }
+    return in_some != in_all || lwi_undecided(format, in_all);
+}
+
+/* Codes `part` of a group, whose strings may be `cached` already. Returns false if they are all
+ * equal. */
+static bool encode(const string_sorter *sorter, const lwi_code_format *format, group part,
+                   int64_t pivot_place, bool cached) {
+    const cargo carried = sorter->carried;
+    const lwi_string pivot = span_at(&sorter->job, carried, pivot_place, part.depth);
+    const int64_t fetch_end = cached ? 0 : part.begin + part.count;
+    for (int64_t place = part.begin; place < lwi_min(part.begin + FETCHED_AHEAD, fetch_end);
+         place++) {
+        prefetch_string(&sorter->job, carried, place, part.depth);
+    }
+    if (carried.offset) {
+        return encode_as(sorter, format, part, pivot, fetch_end, true);
+    }
+    return encode_as(sorter, format, part, pivot, fetch_end, false);
 }
 
 /* Prefetches the undecided strings from `first`, which starts a run. Returns where it stopped. */
@@ -105,9 +172,8 @@ static int64_t prefetch_runs(const string_sorter *sorter, lwi_code_format format
         ties_earlier = ties_later;
     }
     for (int i = 0; i < count; i++) {
-        prefetch_string(&job, sorter->index_bits, wanted[i],
-                        coded.depth + lwi_code_depth(format, codes[wanted[i]]),
-                        sorter->fetched_bytes);
+        prefetch_string(&job, sorter->carried, wanted[i],
+                        coded.depth + lwi_code_depth(format, codes[wanted[i]]));
     }
     return end;
 }
@@ -177,7 +243,9 @@ static group sort_runs(const string_sorter *sorter, lwi_code_format format, grou
 static void sort_alone(const string_sorter *sorter, group strings, int worker, bool cached) {
     while (strings.count > 1) {
         const lwi_code_format format = format_for(sorter, strings);
-        encode(sorter, format, strings, strings.begin + strings.count / 2, cached);
+        if (!encode(sorter, &format, strings, strings.begin + strings.count / 2, cached)) {
+            return;
+        }
         if (strings.count <= FEW) {
             sort_few(sorter, strings);
         } else {
@@ -233,7 +301,7 @@ static void number_piece(void *shared, int64_t piece, int worker) {
     const shared_group *work = shared;
     const lwi_string_job job = work->sorter->job;
     const group part = even_piece(work, piece);
-    const int index_bits = work->sorter->index_bits;
+    const cargo carried = work->sorter->carried;
     lwi_write_positions((char *)job.indices + part.begin * job.index_size, (size_t)job.index_size,
                         part.begin, part.count);
     for (int64_t string = part.begin; string < part.begin + part.count; string++) {
@@ -242,8 +310,8 @@ static void number_piece(void *shared, int64_t piece, int worker) {
             lwi_note_bad(&work->sorter->bad, string);
             return;
         }
-        if (index_bits != 0) {
-            ((int64_t *)job.indices)[string] |= span.begin << index_bits;
+        if (carried.offset) {
+            ((int64_t *)job.indices)[string] |= span.begin << carried.shift;
         }
     }
     if (!work->sorter->unsorted && !in_order(&job, part)) {
@@ -255,7 +323,7 @@ static void drop_offsets(void *shared, int64_t piece, int worker) {
     (void)worker;
     const shared_group *work = shared;
     const group part = even_piece(work, piece);
-    const int64_t mask = (int64_t)lwi_low_bits(work->sorter->index_bits);
+    const int64_t mask = (int64_t)lwi_low_bits(work->sorter->carried.shift);
     int64_t *indices = (int64_t *)work->sorter->job.indices + part.begin;
     for (int64_t i = 0; i < part.count; i++) {
         indices[i] &= mask;
@@ -266,7 +334,8 @@ static void encode_piece(void *shared, int64_t piece, int worker) {
     (void)worker;
     const shared_group *work = shared;
     const group part = even_piece(work, piece);
-    encode(work->sorter, work->format, part, work->whole.begin + work->whole.count / 2, false);
+    (void)encode(work->sorter, &work->format, part, work->whole.begin + work->whole.count / 2,
+                 false);
 }
 
 static void cut_between_runs(shared_group *work) {
@@ -340,11 +409,11 @@ lw_status LWI_CPU(lwi_sort_strings)(lw_context *context, const void *untyped) {
     if (job->count == 0) {
         return LW_OK;
     }
-    sorter.fetched_bytes = lwi_min(LWI_CACHE_LINE / 2, job->bytes / job->count);
+    memset(sorter.terminators, job->terminator, sizeof sorter.terminators);
     const int index_bits = lwi_bit_length((uint64_t)job->count);
     if (job->terminator >= 0 && job->index_size == sizeof(int64_t) &&
         index_bits + lwi_bit_length((uint64_t)job->bytes) < 64) {
-        sorter.index_bits = index_bits;
+        sorter.carried = (cargo){true, index_bits};
     }
     void *codes = NULL;
     LWI_TRY(lwi_host_scratch(context, (size_t)job->count * sizeof *sorter.codes, &codes));
@@ -369,5 +438,5 @@ lw_status LWI_CPU(lwi_sort_strings)(lw_context *context, const void *untyped) {
     } else if (sorter.unsorted) {
         LWI_TRY(sort_together(context, &sorter, all.whole));
     }
-    return sorter.index_bits != 0 ? for_even_pieces(context, &all, drop_offsets) : LW_OK;
+    return sorter.carried.offset ? for_even_pieces(context, &all, drop_offsets) : LW_OK;
 }

@@ -61,6 +61,13 @@ def test_numbers_of_any_length(program, flags):
     assert_like_gnu(program, flags, text="\n".join(lines).encode())
 
 
+@pytest.mark.parametrize("lines_before", [0, 1000, 131_000, 200_000])
+def test_one_long_line_among_empty_ones(program, lines_before):
+    """Output is given room by the longest line, which may span the pieces that threads search."""
+    text = b"\r\n" * lines_before + b"x" * 300_000 + b"\n" * (200_000 - lines_before)
+    assert_like_gnu(program, text=text)
+
+
 @pytest.mark.parametrize("text", [b"", b"\n", b"\n\n", b"a", b"\0", b"a\na"])
 def test_nearly_empty_input(program, text):
     assert_like_gnu(program, text=text)
