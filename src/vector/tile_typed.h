@@ -69,13 +69,6 @@ static void TYPED(combine)(const lwi_combine_job *job, int64_t system, int64_t f
     }
 }
 
-LWI_INLINE void TYPED(prefetch)(const REAL *x, const REAL *y) {
-    lwi_prefetch(x, PREFETCH_BYTES);
-    if (!__builtin_constant_p(x == y)) {
-        lwi_prefetch(y, PREFETCH_BYTES);
-    }
-}
-
 LWI_INLINE double TYPED(add_ring)(const REALS *sums) {
     const REALS quarter = (sums[0] + sums[2]) + (sums[1] + sums[3]);
     double lanes[LANES / 2];
@@ -104,9 +97,6 @@ static double TYPED(flat_dot)(const REAL *x, const REAL *y, int64_t count) {
         sums[UNROLL - 1] += (REALS)lwi_load(turned);
     }
     for (; i + UNROLL * LANES <= count; i += UNROLL * LANES) {
-        for (int line = 0; line < UNROLL * LWI_VECTOR_BYTES; line += LWI_CACHE_LINE) {
-            TYPED(prefetch)(x + i + line / sizeof(REAL), y + i + line / sizeof(REAL));
-        }
         for (int part = 0; part < UNROLL; part++) {
             sums[part] +=
                 (REALS)lwi_load(x + i + part * LANES) * (REALS)lwi_load(y + i + part * LANES);
@@ -132,6 +122,13 @@ LWI_INLINE REALS TYPED(add_across)(REALS *sums, int64_t seats) {
         }
     }
     return sums[0];
+}
+
+LWI_INLINE void TYPED(prefetch)(const REAL *x, const REAL *y) {
+    lwi_prefetch(x, PREFETCH_BYTES);
+    if (!__builtin_constant_p(x == y)) {
+        lwi_prefetch(y, PREFETCH_BYTES);
+    }
 }
 
 /* The products of LANES / seats vectors, each in `seats` lanes. A longer one wraps around. The
