@@ -1,8 +1,9 @@
-/* The kernel that solves without pivoting: it finds each thread's rows, moves them, and judges
- * their system. */
+/* The kernel that solves without pivoting: it finds each thread's rows, and judges their system. */
 #ifndef LWI_TRIDIAGONAL_DOMINANT_CUH
 #define LWI_TRIDIAGONAL_DOMINANT_CUH
 
+#include "cuda/verdict.cuh"
+#include "tridiagonal/pivoting.cuh"
 #include "tridiagonal/tile.cuh"
 
 namespace {
@@ -32,6 +33,9 @@ struct tile_arguments {
     bool packets;  /* every part starts and ends on a packet's boundary */
     uint32_t *verdicts;
     uint32_t inner_inverse; /* 2^INVERSE_BITS over the length of a row of threads, rounded up */
+    void *upper; /* NULL, or scratch for every system, with which the kernel also pivots */
+    uint64_t *problem;
+    lwi_verdict promised;
 };
 
 template <typename T, int Threads>
@@ -43,26 +47,23 @@ struct tile_shared {
     uint32_t verdicts[Threads];
 };
 
-/* A thread's rows. */
-struct part_place {
+struct assignment {
+    part_place part;
     int64_t system;
     int64_t segment;
-    int64_t row;
-    int64_t at;
-    int count; /* of rows that exist */
-    int slot;  /* its system among the block's */
+    int slot; /* its system among the block's */
     bool busy;
     seat among;
 };
 
-LWI_DEVICE part_place find_part(const tile_arguments &arguments) {
+LWI_DEVICE assignment find_part(const tile_arguments &arguments) {
     const lwi_tridiagonal_job &job = arguments.job;
     const tiling &tiles = arguments.tiles;
     const unsigned inner = job.interleaved ? tiles.abreast : tiles.parts;
     const int quotient = int(threadIdx.x * arguments.inner_inverse >> INVERSE_BITS);
     const int remainder = int(threadIdx.x - quotient * inner);
     unsigned group = blockIdx.x;
-    part_place place;
+    assignment place;
     place.segment = 0;
     if (tiles.segments > 1) {
         const auto segments = unsigned(tiles.segments);
@@ -77,119 +78,15 @@ LWI_DEVICE part_place find_part(const tile_arguments &arguments) {
     /* An idle thread sits too far away to have neighbours. */
     place.among = {place.busy ? part : INT32_MIN / 2, tiles.parts,
                    job.interleaved ? tiles.abreast : 1};
-    place.row = (place.segment * tiles.parts + part) * PART_ROWS;
-    place.at = lwi_row_place(&job, place.system, place.row);
-    place.count = place.busy ? int(lwi_max(0, lwi_min(PART_ROWS, job.length - place.row))) : 0;
+    place.part = place_part(job, place.system, (place.segment * tiles.parts + part) * PART_ROWS);
+    place.part.count = place.busy ? place.part.count : 0;
     return place;
-}
-
-template <typename T>
-LWI_DEVICE void load_packets(const void *array, const part_place &place, T (&items)[PART_ROWS]) {
-    constexpr int WIDTH = LWI_PACKET_BYTES / sizeof(T);
-#pragma unroll
-    for (int i = 0; i < PART_ROWS; i += WIDTH) {
-        if (i < place.count) {
-            const auto packet =
-                lwi_load_packet<WIDTH>(static_cast<const T *>(array) + place.at + i);
-#pragma unroll
-            for (int item = 0; item < WIDTH; item++) {
-                items[i + item] = packet.items[item];
-            }
-        }
-    }
-}
-
-template <typename T>
-LWI_DEVICE void load_items(const void *array, const part_place &place, int64_t stride,
-                           T (&items)[PART_ROWS]) {
-    const T *item = static_cast<const T *>(array) + place.at;
-#pragma unroll
-    for (int i = 0; i < PART_ROWS; i++, item += stride) {
-        items[i] = i < place.count ? *item : items[i];
-    }
-}
-
-/* Past its end, a system goes on as the identity. */
-template <typename T>
-LWI_DEVICE part_rows<T> load_part(const tile_arguments &arguments, const part_place &place) {
-    const lwi_tridiagonal_job &job = arguments.job;
-    part_rows<T> rows = {};
-#pragma unroll
-    for (T &diagonal : rows.b) {
-        diagonal = 1;
-    }
-    if (arguments.packets) {
-        load_packets(job.a, place, rows.a);
-        load_packets(job.b, place, rows.b);
-        load_packets(job.c, place, rows.c);
-        load_packets(job.d, place, rows.d);
-    } else {
-        load_items(job.a, place, lwi_row_stride(&job), rows.a);
-        load_items(job.b, place, lwi_row_stride(&job), rows.b);
-        load_items(job.c, place, lwi_row_stride(&job), rows.c);
-        load_items(job.d, place, lwi_row_stride(&job), rows.d);
-    }
-    const int last = place.row + PART_ROWS >= job.length ? place.count - 1 : -1;
-    rows.a[0] = place.row == 0 ? 0 : rows.a[0];
-#pragma unroll
-    for (int i = 0; i < PART_ROWS; i++) {
-        rows.c[i] = i == last ? 0 : rows.c[i];
-    }
-    return rows;
-}
-
-/* Single elements of consecutive rows would each be a separate write, so a warp transposes them. */
-template <typename T>
-LWI_DEVICE void store_transposed(T *x, int64_t at, int count, const T (&items)[PART_ROWS],
-                                 T *solved) {
-#pragma unroll
-    for (int i = 0; i < PART_ROWS; i++) {
-        solved[threadIdx.x * (PART_ROWS + 1) + i] = items[i];
-    }
-    __syncwarp();
-    const int row = lwi_lane() % PART_ROWS;
-    const int64_t place_and_count = at * (2 * PART_ROWS) + count;
-#pragma unroll
-    for (int turn = 0; turn < PART_ROWS; turn++) {
-        const int owner = (turn * LWI_WARP + lwi_lane()) / PART_ROWS;
-        const uint64_t owners = __shfl_sync(LWI_ALL_LANES, place_and_count, owner);
-        if (row < int(owners % (2 * PART_ROWS))) {
-            x[owners / (2 * PART_ROWS) + row] =
-                solved[(lwi_warp() * LWI_WARP + owner) * (PART_ROWS + 1) + row];
-        }
-    }
-}
-
-template <typename T>
-LWI_DEVICE void store_part(const tile_arguments &arguments, int64_t at, int count,
-                           const T (&items)[PART_ROWS], T *solved) {
-    constexpr int WIDTH = LWI_PACKET_BYTES / sizeof(T);
-    T *x = static_cast<T *>(arguments.job.x);
-    if (arguments.packets) {
-#pragma unroll
-        for (int i = 0; i < PART_ROWS; i += WIDTH) {
-            lwi_packet<T> packet;
-            memcpy(&packet, &items[i], sizeof packet);
-            if (i < count) {
-                lwi_store_packet(x + at + i, packet);
-            }
-        }
-    } else if (arguments.job.interleaved) {
-#pragma unroll
-        for (int i = 0; i < PART_ROWS; i++) {
-            if (i < count) {
-                x[at + i * arguments.job.systems] = items[i];
-            }
-        }
-    } else {
-        store_transposed(x, at, count, items, solved);
-    }
 }
 
 /* Replaces row `Row`, which is the segment's first or last. To find the ends, it moves to the
  * shorter system, and its unknown is made equal to the one outside. To fill in, that is known. */
 template <int Row, typename T>
-LWI_DEVICE void replace_end(const tile_arguments &arguments, const part_place &place,
+LWI_DEVICE void replace_end(const tile_arguments &arguments, const assignment &place,
                             part_rows<T> &rows) {
     const lwi_tridiagonal_job &ends = arguments.ends;
     const int64_t at = lwi_row_place(&ends, place.system, 2 * place.segment + (Row != 0));
@@ -210,7 +107,7 @@ LWI_DEVICE void replace_end(const tile_arguments &arguments, const part_place &p
 /* Eliminates the inner unknown next to an end from that end's row. `inner` ties it to the unknown
  * before its part and to the part's last, which `before` and `last` tie to the ends. */
 template <typename T>
-LWI_DEVICE void finish_end(const lwi_tridiagonal_job &ends, const part_place &place, bool is_last,
+LWI_DEVICE void finish_end(const lwi_tridiagonal_job &ends, const assignment &place, bool is_last,
                            equation<T> inner, equation<T> before, equation<T> last) {
     const T to_first = -(inner.a * before.a + inner.c * last.a);
     const T to_last = -(inner.a * before.c + inner.c * last.c);
@@ -227,15 +124,22 @@ LWI_DEVICE void finish_end(const lwi_tridiagonal_job &ends, const part_place &pl
  * reaches the last unknown of some part of the shortest system, where it is noticed. */
 template <typename T, int Threads>
 LWI_DEVICE void solve_tile(const tile_arguments &arguments, tile_shared<T, Threads> &shared) {
-    const part_place place = find_part(arguments);
+    const assignment place = find_part(arguments);
     const stage doing = arguments.doing;
     const bool is_first = place.among.part == 0;
     const bool is_last = place.among.part == place.among.parts - 1;
-    part_rows<T> rows = load_part<T>(arguments, place);
-    const bool judged_before = doing == stage::FILL_IN || !arguments.original;
-    uint32_t verdict = !judged_before ? judge_rows(rows)
-                       : place.busy   ? arguments.verdicts[place.system]
-                                      : 0;
+    /* While ends are being found, the verdict may be out of date, which only costs time. */
+    uint32_t verdict = 0;
+    if (doing != stage::WHOLE || !arguments.original) {
+        verdict = place.busy ? arguments.verdicts[place.system] : uint32_t(LWI_NEEDS_PIVOTING);
+        if (__syncthreads_or(verdict != LWI_NEEDS_PIVOTING) == 0) {
+            return;
+        }
+    }
+    part_rows<T> rows = load_part<T>(arguments.job, arguments.packets, place.part);
+    if (doing != stage::FILL_IN && arguments.original) {
+        verdict = judge_rows(rows);
+    }
     shared.verdicts[threadIdx.x] = 0;
     if (doing != stage::WHOLE && is_first) {
         replace_end<0>(arguments, place, rows);
@@ -273,8 +177,16 @@ LWI_DEVICE void solve_tile(const tile_arguments &arguments, tile_shared<T, Threa
     if (doing == stage::WHOLE && is_first) {
         arguments.verdicts[place.system] = verdict;
     }
-    store_part(arguments, place.at, verdict == LWI_NEEDS_PIVOTING ? 0 : place.count, rows.d,
-               shared.solved);
+    const bool failed = verdict == LWI_NEEDS_PIVOTING;
+    store_part(arguments.job, arguments.packets, place.part.at, failed ? 0 : place.part.count,
+               rows.d, shared.solved);
+    if (arguments.upper != nullptr) {
+        const lwi_tridiagonal_job &job = arguments.job;
+        T *upper = static_cast<T *>(arguments.upper) + place.system;
+        const bool reported = is_first && conclude_system(job, place.system, failed, upper,
+                                                          job.systems, arguments.problem);
+        lwi_give_verdict(arguments.promised, reported);
+    }
 }
 
 } // namespace

@@ -26,36 +26,38 @@ enum { PIVOTING_THREADS = 64, PIVOTING_RESIDENT = 8 };
 struct pivoting_arguments {
     lwi_tridiagonal_job job;
     uint32_t *verdicts;
-    void *upper; /* worker w owns elements w, w + workers and so on */
-    int64_t workers;
+    void *upper;
     uint64_t *problem;
 };
 
-/* Returns whether the system is regular. */
-LWI_DEVICE bool pivot_system(const pivoting_arguments &arguments, int64_t system, int64_t worker) {
-    void *upper = arguments.upper;
-    return arguments.job.type == LW_F32
-               ? solve_pivoting_f32(&arguments.job, system, static_cast<float *>(upper) + worker,
-                                    arguments.workers)
-               : solve_pivoting_f64(&arguments.job, system, static_cast<double *>(upper) + worker,
-                                    arguments.workers);
-}
-
-LWI_DEVICE void report_system(const pivoting_arguments &arguments, int64_t system, bool regular) {
-    if (arguments.job.singular != nullptr) {
-        arguments.job.singular[system] = !regular;
-    } else if (!regular) {
-        lwi_report(arguments.problem, LWI_SINGULAR, system);
+/* Solves a system if it has `failed` so far, and tells the caller whether it is singular. Returns
+ * whether that was by a report. */
+template <typename T>
+LWI_DEVICE bool conclude_system(const lwi_tridiagonal_job &job, int64_t system, bool failed,
+                                T *upper, int64_t spacing, uint64_t *problem) {
+    bool singular = false;
+    if constexpr (sizeof(T) == sizeof(float)) {
+        singular = failed && !solve_pivoting_f32(&job, system, upper, spacing);
+    } else {
+        singular = failed && !solve_pivoting_f64(&job, system, upper, spacing);
     }
+    if (job.singular != nullptr) {
+        job.singular[system] = singular;
+    } else if (singular) {
+        lwi_report(problem, LWI_SINGULAR, system);
+    }
+    return singular && job.singular == nullptr;
 }
 
+/* Worker w owns elements w, w + workers and so on of `upper`. */
+template <typename T>
 LWI_DEVICE void solve_failed(const pivoting_arguments &arguments, lwi_no_shared & /*shared*/) {
     const lwi_tridiagonal_job &job = arguments.job;
-    const int64_t workers = arguments.workers;
+    const int64_t workers = lwi_min(job.systems, int64_t(gridDim.x) * PIVOTING_THREADS);
     const int64_t worker = int64_t(blockIdx.x) * PIVOTING_THREADS + threadIdx.x;
-    for (int64_t system = worker; worker < workers && system < job.systems; system += workers) {
-        const bool failed = job.length > 0 && arguments.verdicts[system] == LWI_NEEDS_PIVOTING;
-        report_system(arguments, system, !failed || pivot_system(arguments, system, worker));
+    for (int64_t system = worker; system < job.systems; system += workers) {
+        conclude_system(job, system, arguments.verdicts[system] == LWI_NEEDS_PIVOTING,
+                        static_cast<T *>(arguments.upper) + worker, workers, arguments.problem);
     }
 }
 

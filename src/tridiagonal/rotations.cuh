@@ -7,6 +7,7 @@
 #ifndef LWI_TRIDIAGONAL_ROTATIONS_CUH
 #define LWI_TRIDIAGONAL_ROTATIONS_CUH
 
+#include "cuda/packet.cuh"
 #include "cuda/ptx_reciprocal.cuh"
 #include "tridiagonal/determinant.cuh"
 
@@ -20,13 +21,13 @@ struct unknown_pair {
 /* The terms of an equation: two for each pair, and the right-hand side. */
 enum { MIDDLE_PAIR = 0, FIRST_PAIR = 2, LAST_PAIR = 4, RIGHT_SIDE = 6, TERMS = 7 };
 
-struct row_span {
+struct alignas(LWI_PACKET_BYTES) row_span {
     double equations[2][TERMS - FIRST_PAIR];
     residues determinant; /* made 0 by anything that rotations cannot solve */
 };
 
 /* The middle pair's terms are triangular, with reciprocals on the diagonal. */
-struct kept_equations {
+struct alignas(LWI_PACKET_BYTES) kept_equations {
     double terms[2][TERMS];
 };
 
@@ -34,46 +35,99 @@ struct plain_row {
     double a, b, c, d;
 };
 
-/* Rotations mix rows, so each is first brought to one scale by a power of two. */
-LWI_DEVICE plain_row equilibrate(plain_row row) {
-    int exponent = 0;
-    frexp(fmax(fmax(fabs(row.a), fabs(row.b)), fabs(row.c)), &exponent);
-    const auto power = [](int bits) { return __longlong_as_double(int64_t(1023 - bits) << 52); };
-    const double half = power(exponent / 2);
-    const double rest = power(exponent - exponent / 2);
-    return {row.a * half * rest, row.b * half * rest, row.c * half * rest, row.d * half * rest};
+/* The upper half of a number's size, which orders sizes roughly. */
+LWI_DEVICE uint32_t leading_word(double number) {
+    return uint32_t(lwi_bit_cast<uint64_t>(number) >> 32) & INT32_MAX;
 }
 
-LWI_DEVICE row_span span_of(plain_row first, plain_row second) {
-    const auto residues_of = [](plain_row row) {
-        const bool infinite = isinf(row.a) || isinf(row.b) || isinf(row.c);
-        return infinite ? residues{} : residues_of_row(row.a, row.b, row.c);
-    };
-    const plain_row upper = equilibrate(first);
-    const plain_row lower = equilibrate(second);
-    return {{{upper.a, upper.b, upper.c, 0, upper.d}, {0, lower.a, lower.b, lower.c, lower.d}},
-            join_residues(residues_of(first), residues_of(second))};
+LWI_DEVICE uint32_t leading_word(plain_row row) {
+    return max(max(leading_word(row.a), leading_word(row.b)), leading_word(row.c));
+}
+
+/* Rotations mix rows, so each is first brought to one scale by a power of two. */
+LWI_DEVICE plain_row equilibrate(plain_row row) {
+    const int exponent = max(2 * 1023 - int(leading_word(row) >> 20), 1);
+    const auto scale = lwi_bit_cast<double>(uint64_t(exponent) << 52);
+    return {row.a * scale, row.b * scale, row.c * scale, row.d * scale};
+}
+
+struct rotation {
+    double cosine;
+    double sine;
+    double reciprocal; /* of the term that it leaves, unless that is 0 */
+};
+
+/* The rotation that moves all of `other` into `pivot`. */
+LWI_DEVICE rotation find_rotation(double pivot, double other) {
+    constexpr double tiny = 0x1p-400; /* below it, squares come near to underflow */
+    const double size = fabs(pivot) + fabs(other);
+    const double scale = size < tiny ? 0x1p600 : 1;
+    const double along = size == 0 ? 1 : pivot * scale;
+    const double across = other * scale;
+    const double inverse = lwi_reciprocal_root(fma(along, along, across * across));
+    return {along * inverse, across * inverse, inverse * scale};
+}
+
+LWI_DEVICE void turn(rotation by, double &pivot, double &other) {
+    const double upper = pivot;
+    pivot = fma(by.cosine, upper, by.sine * other);
+    other = fma(by.cosine, other, -by.sine * upper);
 }
 
 /* Clears a term of `other`, whose earlier terms are 0 like those of `pivot`. Returns the
  * reciprocal of the pivot's term, unless that is 0. */
 template <int Term>
 LWI_DEVICE double rotate(double (&pivot)[TERMS], double (&other)[TERMS]) {
-    constexpr double tiny = 0x1p-400; /* below it, squares come near to underflow */
-    const double size = fabs(pivot[Term]) + fabs(other[Term]);
-    const double scale = size < tiny ? 0x1p600 : 1;
-    const double along = size == 0 ? 1 : pivot[Term] * scale;
-    const double across = other[Term] * scale;
-    const double inverse = lwi_reciprocal_root(fma(along, along, across * across));
-    const double cosine = along * inverse;
-    const double sine = across * inverse;
+    const rotation by = find_rotation(pivot[Term], other[Term]);
 #pragma unroll
     for (int term = Term; term < TERMS; term++) {
-        const double upper = pivot[term];
-        pivot[term] = fma(cosine, upper, sine * other[term]);
-        other[term] = fma(cosine, other[term], -sine * upper);
+        turn(by, pivot[term], other[term]);
     }
-    return inverse * scale;
+    return by.reciprocal;
+}
+
+constexpr double LEAST_PIVOT = 0x1p-1022;
+
+/* A span that grows by a row at a time. Only its second equation has the later of its last pair.
+ * `sides` are the right-hand side and then the first pair's terms, unless that pair is known. */
+template <int Sides>
+struct growing_span {
+    double earlier[2];
+    double later;
+    double sides[2][Sides];
+    bool stuck;
+};
+
+/* An unknown = side - next * (the next one) - after * (the one after that) */
+struct substitution {
+    double side, next, after;
+};
+
+/* Eliminates the unknown before the row's own. Returns its equation, less the first pair. */
+template <int Sides>
+LWI_DEVICE substitution add_row(growing_span<Sides> &span, plain_row row) {
+    const rotation among = find_rotation(span.earlier[0], span.earlier[1]);
+    turn(among, span.earlier[0], span.earlier[1]);
+    double next = among.sine * span.later;
+    const rotation with_row = find_rotation(span.earlier[0], row.a);
+    turn(with_row, span.earlier[0], row.a);
+    turn(with_row, next, row.b);
+    span.stuck |= span.earlier[0] < LEAST_PIVOT;
+    span.earlier[0] = among.cosine * span.later;
+    span.earlier[1] = row.b;
+    span.later = with_row.cosine * row.c;
+    double sides[Sides];
+#pragma unroll
+    for (int i = 0; i < Sides; i++) {
+        sides[i] = span.sides[0][i];
+        turn(among, sides[i], span.sides[1][i]);
+        span.sides[0][i] = span.sides[1][i];
+        span.sides[1][i] = -with_row.sine * sides[i];
+    }
+    turn(with_row, sides[0], row.d);
+    span.sides[1][0] = row.d;
+    const double scale = with_row.reciprocal;
+    return {sides[0] * scale, next * scale, with_row.sine * row.c * scale};
 }
 
 LWI_DEVICE row_span join_spans(const row_span &first, const row_span &last, kept_equations &kept) {
@@ -96,8 +150,7 @@ LWI_DEVICE row_span join_spans(const row_span &first, const row_span &last, kept
     reciprocals[0] = rotate<0>(rows[0], rows[2]);
     rotate<1>(rows[1], rows[3]);
     reciprocals[1] = rotate<1>(rows[1], rows[2]);
-    constexpr double least_pivot = 0x1p-1022;
-    const bool stuck = fabs(rows[0][0]) < least_pivot || fabs(rows[1][1]) < least_pivot;
+    const bool stuck = fabs(rows[0][0]) < LEAST_PIVOT || fabs(rows[1][1]) < LEAST_PIVOT;
     row_span joined;
     joined.determinant = stuck ? residues{} : join_residues(first.determinant, last.determinant);
 #pragma unroll

@@ -6,23 +6,12 @@
 #ifndef LWI_TRIDIAGONAL_TILE_CUH
 #define LWI_TRIDIAGONAL_TILE_CUH
 
-#include "cuda/packet.cuh"
 #include "cuda/ptx_reciprocal.cuh"
-#include "tridiagonal/tridiagonal.h"
+#include "tridiagonal/part.cuh"
 
 #include <math.h>
 
 namespace {
-
-enum { PART_ROWS = 8 };
-
-template <typename T>
-struct part_rows {
-    T a[PART_ROWS];
-    T b[PART_ROWS];
-    T c[PART_ROWS];
-    T d[PART_ROWS];
-};
 
 /* a * (an earlier unknown) + (its own) + c * (a later one) = d */
 template <typename T>

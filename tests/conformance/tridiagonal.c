@@ -199,10 +199,12 @@ static void known_answers(const session *on) {
 /* A matrix with ones on all three diagonals is singular just when its length is 2 modulo 3. The
  * rows' scales, which differ hugely, change neither that nor the solution. */
 static void long_systems(const session *on) {
-    enum { SHORTEST = 4500, LONGEST = SHORTEST + 2 };
+    enum { LONGEST = (1 << 18) + 2 }; /* a GPU's second group of tiles then has just one */
+    static const int lengths[] = {4500, 4501, 4502, LONGEST};
     double *scales = allocate(2 * sizeof(double[LONGEST]));
     double *x = scales + LONGEST;
-    for (int length = SHORTEST; length <= LONGEST; length++) {
+    for (size_t turn = 0; turn < sizeof lengths / sizeof *lengths; turn++) {
+        const int length = lengths[turn];
         for (int i = 0; i < length; i++) {
             scales[i] = ldexp(1, i * 37 % 201 - 100);
             x[i] = scales[i] * (i == 0 || i == length - 1 ? 2 : 3);

@@ -45,7 +45,7 @@ PyObject *lwi_py_solve_tridiagonal(py_call *call) {
             lwi_py_output(call, (py_output){.model = d, .element = ELEMENT_BOOL, .outer = batch});
         options.singular = outputs[1]->data;
     }
-    call->must_wait |= !flagged;
+    call->wants_verdict = !flagged;
     if (lwi_py_begin(call)) {
         lwi_py_end(call, lw_solve_tridiagonal(call->context, type, inputs[0]->data, inputs[1]->data,
                                               inputs[2]->data, d->data, length, product_of(batch),
