@@ -11,7 +11,16 @@
 #include <stdlib.h>
 
 /* Tuning. */
-enum { LEAF_BYTES = 8 << 10, LEAST_PART = 256, SAMPLES = 32, GLANCE = 8, SPARE_PARTITIONS = 8 };
+enum {
+    LEAF = 4096,
+    LEAF_BYTES = 16 << 10,
+    LEAST_PART = 256,
+    SAMPLES = 32,
+    GLANCE = 8,
+    SPARE_PARTITIONS = 8
+};
+
+_Static_assert(LEAF + LEAF / 2 <= LWI_SORT_LARGE_LEAF, "the last part must be a leaf");
 
 /* Integer keys in the output, whose numbers lie from `low` to `high`. */
 typedef struct part {
@@ -119,7 +128,7 @@ void lwi_sort_by_halving(const lwi_sort_crew *crew, lwi_sort_range range,
         sort_by_sign(crew, range);
         return;
     }
-    const int64_t leaf = LEAF_BYTES / (int64_t)sorter->key_size;
+    const int64_t leaf = lwi_min(LEAF, LEAF_BYTES / (int64_t)sorter->key_size);
     const int budget = 2 * lwi_bit_length((uint64_t)(range.count / leaf)) + SPARE_PARTITIONS;
     const bool even = !sorter->floats || range.depth > 0; /* a whole array's bits seldom are */
     halve(crew, (part){range, survey->low, survey->high, even, budget}, leaf);

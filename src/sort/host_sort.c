@@ -17,13 +17,12 @@ enum { CELL_BITS = 16, LEAST_BUCKET = 12, TASKS_PER_THREAD = 16, KEYS_PER_TASK =
 
 /* A way for one thread to finish keys without values, in place of splitting them down to leaves. */
 typedef struct finisher {
-    int64_t most_bytes; /* beyond this, buckets come first */
     int64_t least_bucket;
-    int64_t bucket; /* the size that a split then aims at */
+    int64_t bucket; /* the size that a split aims at */
 } finisher;
 
-static const finisher halving = {2 << 20, 20000, 1 << 17};
-static const finisher spreading = {LWI_SORT_SPREAD_BYTES, 6000, 1 << 14};
+static const finisher halving = {20000, 1 << 17};
+static const finisher spreading = {6000, 1 << 14};
 
 typedef struct split {
     const lwi_sort_crew *crew;
@@ -68,9 +67,9 @@ static const finisher *finisher_at_hand(const lwi_sort_crew *crew, const lwi_sor
     if (way == NULL || crew->workers > 1) {
         return NULL;
     }
-    /* Inside a task there are no tiles, and halving beats a split at any size. */
-    const bool fits = range->count * (int64_t)crew->sorter->key_size <= way->most_bytes;
-    return fits || (way == &halving && crew->context == NULL) ? way : NULL;
+    const int64_t most = way == &halving ? LWI_SORT_LONGEST_TASK
+                                         : LWI_SORT_SPREAD_BYTES / (int64_t)crew->sorter->key_size;
+    return range->count <= most ? way : NULL;
 }
 
 static int64_t buckets_to_finish(split *work, const finisher *way) {
