@@ -16,8 +16,8 @@ enum { COMPARED_VECTORS = 4, MOST_COMPARED = COMPARED_VECTORS * LWI_SORT_MOST_LA
 /* Beyond this many common keys, vector partitions beat comparing with each. */
 enum { MOST_FEW = 24 };
 
-/* With this many copies of each key, partitions beat spreading on narrow vectors too. */
-enum { MANY_COPIES = 200 };
+/* If one in this many of a sample repeats, partitions beat spreading on narrow vectors too. */
+enum { REPETITIVE_SHARE = 16 };
 
 enum { MOST_HASHES = 4 };
 
@@ -96,7 +96,7 @@ static bool find_common_keys(common_keys *work, lwi_sort_range *range, bool only
         work->multiplier *= LWI_GOLDEN_RATIO;
         repeats = fill_slots(work, keys, samples);
     }
-    range->repetitive = 2 * repeats * (range->count / samples) >= (int64_t)MANY_COPIES * samples;
+    range->repetitive = repeats * REPETITIVE_SHARE >= samples;
     /* Counting would lose the order among NaNs of different bits. */
     return (!only_few || work->distinct <= MOST_FEW) &&
            100 * repeats >= LWI_SORT_COMMON_PERCENT * samples &&

@@ -50,9 +50,10 @@ static bool find_common_key(const lwi_sorter *sorter, const lwi_sort_range *rang
     const void *keys = lwi_keys_at(sorter, range->side, range->begin);
     const int size = (int)sorter->key_size;
     const uint64_t key = lwi_bits_at(keys, size, range->count / 2);
-    const int64_t stretch = range->count / GLANCE;
+    const int glances = range->repetitive ? 4 * GLANCE : GLANCE;
+    const int64_t stretch = range->count / glances;
     int copies = 0;
-    for (int glance = 0; glance < GLANCE; glance++) {
+    for (int glance = 0; glance < glances; glance++) {
         copies += lwi_bits_at(keys, size, glance * stretch + stretch / 2) == key;
     }
     *number = lwi_order_integer(key, range->order);

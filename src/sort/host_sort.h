@@ -68,7 +68,7 @@ typedef struct lwi_sort_range {
     int64_t count;
     lwi_sort_side side;
     int depth;       /* splits so far */
-    bool repetitive; /* a key seems to have hundreds of copies */
+    bool repetitive; /* many keys seem to have many copies */
     bool followed;   /* the same thread takes the next items next, so it may prefetch them */
     bool floats;     /* floats of one sign, with no zero or NaN, go on as integers */
     lwi_key_order order;
