@@ -3,8 +3,9 @@
  * at the head. Those distances come from walking the pieces in chains, and pointer jumping over the
  * chains. Pieces of other cycles never reach the end, and are dropped.
  *
- * Splitters come in bands of neighbouring rows, whose walks stay side by side for as long as their
- * bytes agree. In a text they so share many of the sectors that they read. */
+ * In a block too long for the cache, splitters come in bands of neighbouring rows, whose walks stay
+ * side by side for as long as their bytes agree. In a text they so share many of the sectors that
+ * they read. */
 #include "core/layout.h"
 #include "listrank/listrank.h"
 #include "text/unbwt_links.cuh"
@@ -14,7 +15,7 @@ namespace {
 enum {
     RUN_SHIFT = 5, /* one band in 32 is of splitters */
     BAND_SHIFT = 4,
-    BAND_ROWS = 1 << BAND_SHIFT,
+    CACHED_ROWS = 8 << 20, /* bands would gain nothing, and can make the longest walk longer */
     TILE_PIECES = TILE_ROWS >> RUN_SHIFT,
     SLOT_BYTES = 64, /* a longer piece goes on as an extra one */
     SLOT_PACKETS = SLOT_BYTES / LWI_PACKET_BYTES,
@@ -50,27 +51,35 @@ LWI_DEVICE uint32_t piece_count(const tallies &found) {
     return found.tiles * TILE_PIECES + found.extra_pieces;
 }
 
+LWI_DEVICE int band_shift(const long_block &block) {
+    return block.length > CACHED_ROWS ? BAND_SHIFT : 0;
+}
+
 /* The band of splitters in the run of bands that holds `band`. */
 LWI_DEVICE int64_t splitting_band(const long_block &block, int64_t band) {
-    return lwi_splitter(band >> RUN_SHIFT, RUN_SHIFT, ((block.length - 1) >> BAND_SHIFT) + 1,
-                        block.head >> BAND_SHIFT);
+    const int shift = band_shift(block);
+    return lwi_splitter(band >> RUN_SHIFT, RUN_SHIFT, ((block.length - 1) >> shift) + 1,
+                        block.head >> shift);
 }
 
 /* The piece that starts at a splitter, and the reverse. */
 LWI_DEVICE uint32_t piece_at(const long_block &block, int64_t row) {
-    return block.first_tile * TILE_PIECES + uint32_t(row >> BAND_SHIFT >> RUN_SHIFT) * BAND_ROWS +
-           uint32_t(row) % BAND_ROWS;
+    const int shift = band_shift(block);
+    return block.first_tile * TILE_PIECES + (uint32_t(row >> (shift + RUN_SHIFT)) << shift) +
+           uint32_t(row) % (1U << shift);
 }
 
 LWI_DEVICE int64_t splitter_of(const long_block &block, uint32_t piece) {
     const uint32_t number = piece - block.first_tile * TILE_PIECES;
-    return splitting_band(block, int64_t(number / BAND_ROWS) << RUN_SHIFT) * BAND_ROWS +
-           number % BAND_ROWS;
+    const int shift = band_shift(block);
+    return (splitting_band(block, int64_t(number >> shift) << RUN_SHIFT) << shift) +
+           number % (1U << shift);
 }
 
 LWI_DEVICE uint32_t last_piece(const long_block &block) {
-    const int64_t band = splitting_band(block, (block.length - 1) >> BAND_SHIFT);
-    return piece_at(block, lwi_min(block.length, (band + 1) * BAND_ROWS) - 1);
+    const int shift = band_shift(block);
+    const int64_t band = splitting_band(block, (block.length - 1) >> shift);
+    return piece_at(block, lwi_min(block.length, (band + 1) << shift) - 1);
 }
 
 struct walker {
@@ -91,7 +100,8 @@ LWI_DEVICE bool take_step(const inverse_plan &plan, uint32_t first_extra, walker
                 __funnelshift_l(at.bytes.y, at.bytes.z, 8),
                 __funnelshift_l(at.bytes.z, at.bytes.w, 8)};
     const int packet = at.length++ / LWI_PACKET_BYTES;
-    const bool ends = at.row >> BAND_SHIFT == splitting_band(block, at.row >> BAND_SHIFT);
+    const int64_t band = at.row >> band_shift(block);
+    const bool ends = band == splitting_band(block, band);
     if (ends || at.length % LWI_PACKET_BYTES == 0) {
         __stcs(plan.trace + int64_t(at.piece) * SLOT_PACKETS + packet, at.bytes);
     }

@@ -396,9 +396,10 @@ static void scratch_limit(const session *on) {
     free(text);
 }
 
-/* Copies of a text have each byte of its transform as many times. */
+/* Copies of a text have each byte of its transform as many times. These are enough for a GPU to
+ * walk in bands. */
 static void long_inverse(const session *on) {
-    enum { PERIOD = 300007, COPIES = 15, COUNT = PERIOD * COPIES };
+    enum { PERIOD = 300007, COPIES = 29, COUNT = PERIOD * COPIES };
     if (on->tier == SMALL) {
         skip_because("it needs --size normal");
     }
