@@ -10,9 +10,7 @@
 enum {
     TILE = LWI_MOST_DEALT,
     CACHED_TEXT = 1 << 20, /* bytes; prefetching them would not pay */
-    FEW = 24,              /* shorter spans go one suffix at a time */
-    MOST_SKIPPING = 256,   /* suffixes that go through runs of one byte together */
-    LONGEST_SKIP = 1024
+    FEW = 24               /* shorter spans go one suffix at a time */
 };
 
 typedef struct induction {
@@ -170,73 +168,6 @@ static void scan(induction *work, span whole) {
         const span tile = within(whole, skipped, TILE);
         fetch(work, tile);
         spread(work, tile, work->edges);
-    }
-}
-
-/* How many copies of `byte`, up to `most`, come just before every suffix of a span. Those in the
- * text's first vector may be missed. */
-static int64_t shared_run(const lwi_suffix_sort *sort, span few, int byte, int64_t most) {
-    const lwi_vector copies = lwi_splat((uint64_t)byte, 1);
-    for (int64_t shared = 0; shared < most; shared += LWI_VECTOR_BYTES) {
-        uint64_t others = 0; /* the nearest at the top */
-        for (int64_t i = few.begin; i < few.end && others >> 63 == 0; i++) {
-            const int64_t end = lwi_index_at(sort->suffixes, sort->index_size, i) - shared;
-            if (end < LWI_VECTOR_BYTES) {
-                return shared;
-            }
-            const lwi_vector bytes = lwi_load(sort->text + end - LWI_VECTOR_BYTES);
-            others |= ~lwi_equal_bits(bytes, copies, LW_U8) << (64 - LWI_VECTOR_BYTES);
-        }
-        if (others != 0) {
-            return lwi_min(most, shared + __builtin_clzll(others));
-        }
-    }
-    return most;
-}
-
-LWI_INLINE void copy_lowered(char *restrict target, const char *restrict source, int64_t count,
-                             int64_t by, int size) {
-    for (int64_t i = 0; i < count; i++) {
-        lwi_set_index(target, size, i, lwi_index_at(source, size, i) - by);
-    }
-}
-
-/* Each step back through a shared run induces the same span again, a byte earlier. Fills at most
- * `room` more places so, and returns how many. */
-static int64_t skip_run(induction *work, span few, int byte, int64_t room) {
-    const lwi_suffix_sort *sort = work->sort;
-    const int size = sort->index_size;
-    const int64_t count = length_of(few);
-    const int64_t steps = shared_run(sort, few, byte, lwi_min(LONGEST_SKIP, room / count));
-    const int64_t stride = few.backward ? -count : count;
-    for (int64_t done = 1; done <= steps; done *= 2) {
-        const int64_t copied = lwi_min(done, steps + 1 - done) * count;
-        char *source = address_of(sort, few.backward ? few.end - copied : few.begin);
-        if (size == 4) {
-            copy_lowered(source + done * stride * size, source, copied, done, 4);
-        } else {
-            copy_lowered(source + done * stride * size, source, copied, done, 8);
-        }
-    }
-    memset(sort->before + (few.backward ? few.end - steps * count : few.begin), byte,
-           (size_t)(steps * count));
-    work->edges[byte] += steps * stride * size;
-    return steps * count;
-}
-
-/* Scans a span of a byte's bucket as far as it is filled, which the scan itself takes further. */
-static void scan_growing(induction *work, span whole, int byte) {
-    for (int64_t done = 0;;) {
-        const int64_t filled = length_until(whole, edge_place(work, byte));
-        const int64_t count = filled - done;
-        if (count == 0) {
-            return;
-        }
-        if (count <= MOST_SKIPPING) {
-            done += skip_run(work, within(whole, done, count), byte, length_of(whole) - filled);
-        }
-        scan(work, within(whole, done, count));
-        done += count;
     }
 }
 

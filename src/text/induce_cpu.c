@@ -4,7 +4,7 @@
  * at the front of its byte's bucket. A backward scan does the same for the rising ones, from the
  * buckets' ends. */
 #include "cpu/chain.h"
-#include "text/host_spans.h"
+#include "text/host_runs.h"
 
 enum { PLANTED_WORDS = 4096 /* by one task */ };
 
@@ -59,7 +59,7 @@ static void scan_forwards(induction *work) {
     for (int byte = 0; byte < LWI_BYTE_VALUES && !lwi_suffix_cancel_pending(sort); byte++) {
         const int64_t end = sort->starts[byte + 1];
         const int64_t valleys = sort->valley_starts[byte + 1] - sort->valley_starts[byte];
-        scan_growing(work, (span){sort->starts[byte], end, byte, false, false}, byte);
+        scan_growing(work, (span){sort->starts[byte], end, byte, false, false}, byte, 0);
         scan(work, (span){end - valleys, end, byte, false, false});
     }
 }
@@ -71,7 +71,7 @@ static void scan_backwards(induction *work) {
     }
     for (int byte = LWI_BYTE_VALUES - 1; byte >= 0 && !lwi_suffix_cancel_pending(sort); byte--) {
         const int64_t begin = sort->starts[byte];
-        scan_growing(work, (span){begin, sort->starts[byte + 1], byte + 1, true, false}, byte);
+        scan_growing(work, (span){begin, sort->starts[byte + 1], byte + 1, true, false}, byte, 0);
         scan(work, (span){begin, edge_place(work, byte), byte, true, true});
     }
 }
