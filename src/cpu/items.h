@@ -6,7 +6,9 @@
 
 LWI_INLINE void lwi_copy_both_ends(char *target, const char *source, size_t bytes, size_t end) {
     memcpy(target, source, end);
-    memcpy(target + bytes - end, source + bytes - end, end);
+    if (bytes != end) {
+        memcpy(target + bytes - end, source + bytes - end, end);
+    }
 }
 
 /* memcpy of 1 or more bytes, with no call for a short item. In a loop its branches repeat. */

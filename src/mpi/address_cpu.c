@@ -2,7 +2,7 @@
  * are plain thresholds. Vectors then bisect among them, looking each level up by a permutation. */
 #include "cpu/pool.h"
 #include "mpi/steps.h"
-#include "segmented/host_numbers.h"
+#include "sort/host_numbers.h"
 
 enum {
     BATCH = LWI_TIE_STRIDE,

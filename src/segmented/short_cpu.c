@@ -2,10 +2,10 @@
  * As in a leaf of the plain sort, it sorts words of a key's leading bits and then its place. */
 #include "segmented/host_short.h"
 
-#include "segmented/host_numbers.h"
+#include "cpu/items.h"
+#include "merge/keys.h"
 #include "sort/host_network.h"
 #include "sort/host_sort.h"
-#include "sort/host_split.h"
 
 enum { LANES = LWI_WORD_LANES, MOST_CELLS = LWI_LONGEST_SHORT * LANES };
 

@@ -13,13 +13,14 @@ _Static_assert(PITCH <= (int)LWI_SORT_MOST_BUCKETS,
 /* Comparing with each common key beats hashing if they would fill no more vectors than this. */
 enum { COMPARED_VECTORS = 4, MOST_COMPARED = COMPARED_VECTORS * LWI_SORT_MOST_LANES };
 
-/* Beyond this many common keys, vector partitions beat comparing with each. */
-enum { MOST_FEW = 24 };
-
-/* If one in this many of a sample repeats, partitions beat spreading on narrow vectors too. */
-enum { REPETITIVE_SHARE = 16 };
-
-enum { MOST_HASHES = 4 };
+/* Tuning. */
+enum {
+    KEYS_PER_SAMPLE = 128,
+    COMMON_PERCENT = 60,   /* of a sample must repeat, for common keys to be counted apart */
+    REPETITIVE_SHARE = 16, /* if one in this many does, partitions beat spreading */
+    MOST_FEW = 24,         /* beyond this many common keys, partitions beat comparing with each */
+    MOST_HASHES = 4
+};
 
 typedef struct common_run {
     uint64_t key;
@@ -84,7 +85,7 @@ static int fill_slots(common_keys *work, const void *keys, int samples) {
 /* Says whether enough of a sample repeats. */
 static bool find_common_keys(common_keys *work, lwi_sort_range *range, bool only_few) {
     const lwi_sorter *sorter = work->crew->sorter;
-    const int samples = (int)lwi_min(LWI_SORT_SAMPLE, range->count / LWI_SORT_LEAST_FILL);
+    const int samples = (int)lwi_min(LWI_SORT_SAMPLE, range->count / KEYS_PER_SAMPLE);
     void *keys = work->crew->rooms;
     lwi_take_sample(sorter, range, samples, keys);
     work->multiplier = LWI_GOLDEN_RATIO;
@@ -98,8 +99,7 @@ static bool find_common_keys(common_keys *work, lwi_sort_range *range, bool only
     }
     range->repetitive = repeats * REPETITIVE_SHARE >= samples;
     /* Counting would lose the order among NaNs of different bits. */
-    return (!only_few || work->distinct <= MOST_FEW) &&
-           100 * repeats >= LWI_SORT_COMMON_PERCENT * samples &&
+    return (!only_few || work->distinct <= MOST_FEW) && 100 * repeats >= COMMON_PERCENT * samples &&
            !lwi_kernels_for(sorter, range)->survey(keys, samples, range->order).nan;
 }
 

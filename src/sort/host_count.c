@@ -2,6 +2,8 @@
 #include "sort/host_sort.h"
 #include "sort/host_split.h"
 
+enum { KEYS_PER_BIN = 2 }; /* fewer are not worth counting */
+
 /* Each worker counts in its own room. The first room then holds where each number's run ends. */
 typedef struct counting {
     const lwi_sort_crew *crew;
@@ -13,9 +15,8 @@ typedef struct counting {
 
 bool lwi_worth_counting(const lwi_sorter *sorter, const lwi_sort_range *range,
                         const lwi_key_survey *survey) {
-    const int64_t most_bins =
-        lwi_min(lwi_min(LWI_SORT_MOST_BINS, range->count / LWI_SORT_KEYS_PER_BIN),
-                (int64_t)(sorter->room_bytes / sizeof(uint32_t)));
+    const int64_t most_bins = lwi_min(lwi_min(LWI_SORT_MOST_BINS, range->count / KEYS_PER_BIN),
+                                      (int64_t)(sorter->room_bytes / sizeof(uint32_t)));
     return !range->floats && lwi_numbers_suffice(sorter, range, survey) &&
            range->count <= UINT32_MAX && survey->high - survey->low < (uint64_t)most_bins;
 }

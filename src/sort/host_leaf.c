@@ -5,9 +5,9 @@
  * that differ only in the bits left out are then sorted again among themselves. Keys
  * without values need no position, and are whole in words of 16, 32 or 62 bits if their range
  * allows. */
+#include "cpu/items.h"
 #include "sort/host_network.h"
 #include "sort/host_sort.h"
-#include "sort/host_split.h"
 
 _Static_assert(LWI_SORT_FEW % (LWI_SORT_MOST_LANES / 2) == 0, "places are whole vectors");
 _Static_assert(LWI_SORT_LARGE_LEAF <= 1 << (32 - LWI_LOGARITHM_BITS), "a word must hold both");
@@ -85,6 +85,12 @@ static void gather(char *target, const char *source, int64_t first, size_t size,
         source = memcpy(order->spare, source, order->count * size);
     }
     switch (size) {
+    case 1:
+        gather_sized(target, source, *order, 1);
+        break;
+    case 2:
+        gather_sized(target, source, *order, 2);
+        break;
     case 4:
         gather_sized(target, source, *order, 4);
         break;

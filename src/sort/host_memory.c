@@ -4,6 +4,8 @@
 
 _Static_assert(LWI_TALLIES *LWI_SORT_MOST_BUCKETS <= LWI_SORT_LARGE_LEAF, "tallies fit a room");
 
+enum { ROOM_SHARE = 16 }; /* the threads' rooms may take the input's size over this */
+
 static size_t aligned(size_t bytes) {
     return (size_t)lwi_round_up((int64_t)bytes, LWI_ALIGNMENT);
 }
@@ -12,8 +14,8 @@ static size_t aligned(size_t bytes) {
 static void size_rooms(lwi_sorter *sorter, int64_t count, int workers) {
     int64_t bytes = (int64_t)lwi_leaf_bytes(sorter, (int)lwi_min(count, LWI_SORT_LARGE_LEAF));
     if (count > LWI_SORT_LARGE_LEAF) {
-        const int64_t share = count * (int64_t)(sorter->key_size + sorter->value_size) /
-                              LWI_SORT_ROOM_SHARE / workers;
+        const int64_t share =
+            count * (int64_t)(sorter->key_size + sorter->value_size) / ROOM_SHARE / workers;
         const int64_t bins = sorter->value_size == 0 ? LWI_SORT_MOST_BINS * sizeof(uint32_t) : 0;
         bytes = lwi_max(bytes, lwi_min(share, bins));
         sorter->spare_keys =

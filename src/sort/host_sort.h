@@ -1,12 +1,12 @@
 /* The CPU sort, and what its files share.
  *
- * Stable splits by the leading part of each key's range (host_sort.c) cut the input into leaves
+ * Stable splits by the leading part of each key's range (host_buckets.c) cut the input into leaves
  * that fit in cache, and a network sorts each leaf as words (host_leaf.c). Keys with a narrow range
  * and no values are counted instead (host_count.c), and so are very common keys (host_common.c).
- * Other keys without values are not split down to leaves. They are finished by vector partitions
- * where a vector holds 16 or more (host_halve.c), and otherwise spread over fine cells
- * (host_spread.c). Every step looks afresh at the range of its own keys (host_survey.c,
- * host_scale.c), so bits that do not vary cost nothing. */
+ * Other keys without values need no stability. They are sorted by vector partitions (host_halve.c,
+ * and beyond one thread's share host_tiles.c), or where vectors hold too few, split less far and
+ * spread over fine cells (host_spread.c). Every step looks afresh at the range of its own keys
+ * (host_survey.c, host_scale.c), so bits that do not vary cost nothing. */
 #ifndef LWI_SORT_HOST_SORT_H
 #define LWI_SORT_HOST_SORT_H
 
@@ -17,27 +17,19 @@
 
 /* Tuning. Counts are in keys. */
 enum {
-    LWI_SORT_FEW = 24,              /* up to this, comparing every pair beats the network */
-    LWI_SORT_SMALL_LEAF = 1024,     /* splits aim no lower: a leaf has a fixed cost */
-    LWI_SORT_LARGE_LEAF = 8192,     /* beyond this, another split beats the network */
-    LWI_SORT_WIDE_LEAF = 1024,      /* beyond this, short words and a gather beat wide words */
-    LWI_SORT_LEAST_BUCKETS = 64,    /* so each split settles six bits, which bounds the depth */
-    LWI_SORT_CHEAP_BUCKETS = 256,   /* beyond this, doubling the leaves costs less */
-    LWI_SORT_MOST_BUCKETS = 2048,   /* beyond this, two splits cost less than one */
-    LWI_SORT_CACHED_BUCKET = 40000, /* the aim of a split that another will follow */
-    LWI_SORT_LEAST_FILL = 128,      /* extra buckets for skewed keys stop at this mean size */
-    LWI_SORT_MOST_REFINEMENT = 4,
+    LWI_SORT_FEW = 24,                 /* up to this, comparing every pair beats the network */
+    LWI_SORT_SMALL_LEAF = 1024,        /* splits aim no lower: a leaf has a fixed cost */
+    LWI_SORT_LARGE_LEAF = 8192,        /* beyond this, another split beats the network */
+    LWI_SORT_WIDE_LEAF = 1024,         /* beyond this, short words and a gather beat wide words */
+    LWI_SORT_MOST_BUCKETS = 2048,      /* beyond this, two splits cost less than one */
     LWI_SORT_SPREAD_BYTES = 512 << 10, /* beyond this, a split first costs less */
     LWI_SORT_BATCH = 512, /* keys that pass from a vector loop to a scalar one at a time */
     LWI_SORT_SHARED_FROM = 1 << 16, /* one thread sorts fewer sooner than several do */
     LWI_SORT_PER_THREAD = 1 << 14,
     LWI_SORT_LONGEST_TASK = 1 << 21, /* bounds the wait after lw_cancel */
     LWI_SORT_SAMPLE = 1024,
-    LWI_SORT_SAMPLED_FROM = 1 << 18,
     LWI_SORT_MOST_BINS = 1 << 16,
-    LWI_SORT_KEYS_PER_BIN = 2,    /* fewer are not worth counting */
-    LWI_SORT_COMMON_PERCENT = 60, /* of a sample must repeat, for common keys to be counted apart */
-    LWI_SORT_ROOM_SHARE = 16      /* the threads' rooms may take the input's size over this */
+    LWI_SORT_CELL_BITS = 16 /* of the scale of a split */
 };
 
 enum { LWI_SORT_MOST_LANES = 16 }; /* of 32 bits, in any instruction set */
@@ -67,7 +59,7 @@ typedef struct lwi_sort_range {
     int64_t begin;
     int64_t count;
     lwi_sort_side side;
-    int depth;       /* splits so far */
+    int depth;       /* splits, tilings and spreads so far */
     bool repetitive; /* many keys seem to have many copies */
     bool followed;   /* the same thread takes the next items next, so it may prefetch them */
     bool floats;     /* floats of one sign, with no zero or NaN, go on as integers */
@@ -80,8 +72,8 @@ typedef struct lwi_sort_crew {
     lw_context *context; /* NULL inside a task, where nothing fails or is cancelled */
     int workers;
     char *rooms;
-    int64_t
-        *table; /* LWI_SORT_MOST_BUCKETS counts for each of lwi_crew_pieces; NULL inside a task */
+    /* LWI_SORT_MOST_BUCKETS counts for each of lwi_crew_pieces. NULL inside a task. */
+    int64_t *table;
 } lwi_sort_crew;
 
 lw_status lwi_sort_on_host(lw_context *context, const lwi_sort_job *job,
@@ -130,11 +122,19 @@ void lwi_sort_loose_keys(const lwi_sort_crew *crew, const lwi_sort_range *like, 
 
 /* Copies a sorted range to the output. */
 void lwi_settle(const lwi_sorter *sorter, lwi_sort_range range);
+lw_status lwi_settle_with(const lwi_sort_crew *crew, const lwi_sort_range *range);
 
 /* Copies floats to the output with their NaNs in place, and returns the range of the others. */
 lwi_sort_range lwi_set_nans_aside(const lwi_sorter *sorter, lwi_sort_range range);
 
 void lwi_write_positions(void *target, size_t size, int64_t first, int64_t count);
+
+/* How one thread sorts a bucket. Only keys without values can be halved or spread. */
+typedef enum lwi_finisher { LWI_BY_LEAVES, LWI_BY_HALVING, LWI_BY_SPREADING } lwi_finisher;
+
+/* For more than a large leaf. A sampled survey must span at least LWI_SORT_MOST_BUCKETS cells. */
+lw_status lwi_sort_by_splitting(const lwi_sort_crew *crew, const lwi_sort_range *range,
+                                const lwi_key_survey *survey, lwi_finisher way);
 
 bool lwi_worth_counting(const lwi_sorter *sorter, const lwi_sort_range *range,
                         const lwi_key_survey *survey);

@@ -3,7 +3,7 @@
 #ifndef LWI_SORT_HOST_SPLIT_H
 #define LWI_SORT_HOST_SPLIT_H
 
-#include "cpu/simd.h"
+#include "cpu/items.h"
 
 enum { LWI_TALLIES = 4 };
 
@@ -26,28 +26,6 @@ typedef struct lwi_split_target {
 
 void lwi_split_items(const lwi_split_target *target, const uint32_t *buckets, const void *keys,
                      const void *values, int count);
-
-/* Copies 1 to 16 bytes without a call, even if the size is not a constant. */
-LWI_INLINE void lwi_copy_item(char *target, const char *source, size_t size) {
-    if (size >= 8) {
-        memcpy(target, source, 8);
-        if (size > 8) {
-            memcpy(target + size - 8, source + size - 8, 8);
-        }
-    } else if (size >= 4) {
-        memcpy(target, source, 4);
-        if (size > 4) {
-            memcpy(target + size - 4, source + size - 4, 4);
-        }
-    } else if (size >= 2) {
-        memcpy(target, source, 2);
-        if (size > 2) {
-            target[2] = source[2];
-        }
-    } else {
-        *target = *source;
-    }
-}
 
 /* Repeats a vector of equal keys over `bytes`. */
 LWI_INLINE void lwi_write_copies(char *target, size_t bytes, lwi_vector copies) {

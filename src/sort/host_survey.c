@@ -1,6 +1,6 @@
 /* What the CPU sort learns about a range of keys before it moves them. */
+#include "cpu/items.h"
 #include "sort/host_sort.h"
-#include "sort/host_split.h"
 
 #include <stdatomic.h>
 

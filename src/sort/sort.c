@@ -1,6 +1,7 @@
 #include "sort/sort.h"
 
 #include "core/check.h"
+#include "merge/keys.h"
 
 void lw_sort_options_init(lw_sort_options *options) {
     if (options != NULL) {
@@ -21,17 +22,12 @@ lw_status lwi_choose_order(lw_type type, const lw_sort_options *options, lwi_key
     const int end_bit = chosen.end_bit == -1 ? width : chosen.end_bit;
     LWI_TRY(lwi_check_range("end_bit", end_bit, 0, width));
     LWI_TRY(lwi_check_range("begin_bit", chosen.begin_bit, 0, end_bit));
-    const uint64_t all = bits_below(width);
-    const uint64_t sign = all ^ (all >> 1);
-    order->mask = bits_below(end_bit) & ~bits_below(chosen.begin_bit);
-    if (!lwi_is_float(type)) {
-        order->flip = (lwi_is_signed_integer(type) ? sign : 0) ^ (chosen.descending ? all : 0);
-        return LW_OK;
-    }
-    if (order->mask != all) {
+    const uint64_t mask = bits_below(end_bit) & ~bits_below(chosen.begin_bit);
+    *order = lwi_order_of(type, chosen.descending);
+    if (lwi_is_float(type) && mask != order->mask) {
         return LWI_FAIL(LW_ERROR_ARGUMENT, "begin_bit, end_bit: float keys take no bit range");
     }
-    order->flip = chosen.descending ? sign : 0;
+    order->mask = mask;
     return LW_OK;
 }
 

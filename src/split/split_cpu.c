@@ -4,7 +4,7 @@
 
 #include "cpu/first_bad.h"
 #include "cpu/pool.h"
-#include "segmented/host_numbers.h"
+#include "sort/host_numbers.h"
 #include "sort/host_split.h"
 #include "split/host_places.h"
 

@@ -12,8 +12,7 @@
 
 /* Tuning. Counts are in strings. */
 enum {
-    FEW_BITS = 6,
-    FEW = 1 << FEW_BITS,    /* up to this, counting the lesser codes beats a sort */
+    FEW = 64,               /* up to this, counting the lesser codes beats a sort */
     FIRST_PARTING_BITS = 5, /* leaves most room for bytes, which often decide at once */
     PARTING_BITS = 7,
     FETCHED_AT_ONCE = 2 * FEW,
@@ -66,7 +65,7 @@ LWI_INLINE lwi_string span_at(const lwi_string_job *job, cargo carried, int64_t 
 }
 
 static lwi_code_format format_for(const string_sorter *sorter, group strings) {
-    return lwi_code_format_for(&sorter->job, strings.count <= FEW ? 64 - FEW_BITS : 64,
+    return lwi_code_format_for(&sorter->job, 64,
                                strings.depth == 0 ? FIRST_PARTING_BITS : PARTING_BITS);
 }
 
@@ -179,31 +178,21 @@ static int64_t prefetch_runs(const string_sorter *sorter, lwi_code_format format
 }
 
 static void sort_few(const string_sorter *sorter, group few) {
-    enum { LANES = 8 };
     const lwi_string_job *job = &sorter->job;
     const int count = (int)few.count;
     uint64_t *codes = sorter->codes + few.begin;
-    int64_t ranked[FEW + LANES];
+    int64_t ranks[FEW];
+    ranks[0] = 0; /* the compiler cannot tell that there is always a string */
+    int64_t places[FEW];
     int64_t strings[FEW];
     for (int i = 0; i < count; i++) {
-        ranked[i] = (int64_t)((codes[i] << FEW_BITS | (uint64_t)i) ^ (uint64_t)INT64_MIN);
+        ranks[i] = (int64_t)(codes[i] ^ (uint64_t)INT64_MIN);
         strings[i] = string_at(job, few.begin + i);
     }
-    for (int i = 0; i < LANES; i++) {
-        ranked[count + i] = INT64_MAX;
-    }
-    for (int first = 0; first < count; first += LANES) {
-        int64_t places[LANES] = {0};
-        for (int other = 0; other < count; other++) {
-            for (int lane = 0; lane < LANES; lane++) {
-                places[lane] += ranked[other] < ranked[first + lane];
-            }
-        }
-        for (int i = first; i < lwi_min(count, first + LANES); i++) {
-            codes[places[i - first]] = ((uint64_t)ranked[i] ^ (uint64_t)INT64_MIN) >> FEW_BITS;
-            lwi_set_bits(job->indices, job->index_size, few.begin + places[i - first],
-                         (uint64_t)strings[i]);
-        }
+    LWI_CPU(lwi_sort_kernels).find_places(ranks, count, places);
+    for (int i = 0; i < count; i++) {
+        codes[places[i]] = (uint64_t)(ranks[i] ^ INT64_MIN);
+        lwi_set_bits(job->indices, job->index_size, few.begin + places[i], (uint64_t)strings[i]);
     }
 }
 

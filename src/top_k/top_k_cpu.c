@@ -1,9 +1,9 @@
 /* The steps of top_k.c. Each one's work is a matrix with a row for each row of keys. */
 #include "top_k/top_k.h"
 
+#include "cpu/items.h"
 #include "cpu/pool.h"
-#include "segmented/host_numbers.h"
-#include "sort/host_split.h"
+#include "sort/host_numbers.h"
 
 /* Tuning. */
 enum { BATCH = 1 << LWI_MOST_GROUP_BITS, KEYS_PER_TASK = 1 << 15, KEYS_PER_THREAD = 1 << 16 };

@@ -1,6 +1,6 @@
 /* Reading keys of any type as the numbers of key_order.h, in loops that the compiler vectorises. */
-#ifndef LWI_SEGMENTED_HOST_NUMBERS_H
-#define LWI_SEGMENTED_HOST_NUMBERS_H
+#ifndef LWI_SORT_HOST_NUMBERS_H
+#define LWI_SORT_HOST_NUMBERS_H
 
 #include "cpu/simd.h"
 #include "merge/keys.h"
