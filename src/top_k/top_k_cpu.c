@@ -1,5 +1,5 @@
 /* The steps of top_k.c. Each one's work is a matrix with a row for each row of keys. */
-#include "top_k/top_k.h"
+#include "top_k/host_top_k.h"
 
 #include "cpu/items.h"
 #include "cpu/pool.h"
@@ -8,6 +8,11 @@
 /* Tuning. */
 enum { BATCH = 1 << LWI_MOST_GROUP_BITS, KEYS_PER_TASK = 1 << 15, KEYS_PER_THREAD = 1 << 16 };
 enum { SHORT_ROW = 128, FEW_KEYS = 4096, KEYS_PER_SHARE = 1 << 16 /* for each thread */ };
+
+/* A threshold serves rows of these lengths, if they have this many keys for each that is picked. */
+enum { LEAST_LISTED = 512, MOST_LISTED = 1 << 22 };
+enum { LEAST_KEYS_PER_PICK = 3, MOST_KEYS_PER_PICK = LWI_VECTOR_BYTES > 16 ? 64 : 16 };
+enum { THREADS_PER_LISTED_ROW = 4 };
 
 /* Does the cells of one row from `begin` to `end`. */
 typedef void row_step(const lwi_top_k_step *step, int64_t row, int64_t begin, int64_t end);
@@ -56,13 +61,8 @@ LWI_INLINE void number_keys_as(const lwi_key_rows *rows, int64_t first, int coun
     }
 }
 
-static size_t number_size(const lwi_key_rows *rows) {
-    return lwi_lane_size(rows->type) == 8 ? 8 : 4;
-}
-
-/* Writes the numbers of `count` keys from `begin` in a row, which may end before they do. */
-static void number_keys(const lwi_key_rows *rows, int64_t row, int64_t begin, int count,
-                        char *numbers) {
+void LWI_CPU(lwi_number_keys)(const lwi_key_rows *rows, int64_t row, int64_t begin, int count,
+                              char *numbers) {
     const int present = (int)lwi_min(count, rows->shape.length - begin);
     const int64_t first = row * rows->shape.pitch + begin;
     switch (lwi_is_float(rows->type) ? -lwi_lane_size(rows->type) : lwi_lane_size(rows->type)) {
@@ -85,7 +85,7 @@ static void number_keys(const lwi_key_rows *rows, int64_t row, int64_t begin, in
         number_keys_as(rows, first, present, numbers, 8, true);
     }
     if (present < count) {
-        const size_t size = number_size(rows);
+        const size_t size = lwi_number_size(rows);
         memset(numbers + (size_t)present * size, 0xff, (size_t)(count - present) * size);
     }
 }
@@ -109,13 +109,13 @@ static void halve(const void *restrict numbers, ptrdiff_t pairs, size_t size,
 static void find_row_minima(const lwi_top_k_step *step, int64_t row, int64_t begin, int64_t end) {
     const lwi_key_rows *rows = &step->job.rows;
     const int bits = step->group_bits;
-    const size_t size = number_size(rows);
+    const size_t size = lwi_number_size(rows);
     char *minima =
         (char *)step->numbers + (size_t)(row * lwi_group_count(rows->shape.length, bits)) * size;
     _Alignas(LWI_ALIGNMENT) char halves[2][BATCH * sizeof(uint64_t)];
     for (int64_t group = begin; group < end; group += BATCH >> bits) {
         const int count = (int)lwi_min(BATCH >> bits, end - group) << bits;
-        number_keys(rows, row, group << bits, count, halves[0]);
+        LWI_CPU(lwi_number_keys)(rows, row, group << bits, count, halves[0]);
         for (int turn = 1; turn <= bits; turn++) {
             halve(halves[1 - turn % 2], count >> turn, size,
                   turn < bits ? halves[turn % 2] : minima + (size_t)group * size);
@@ -125,11 +125,12 @@ static void find_row_minima(const lwi_top_k_step *step, int64_t row, int64_t beg
 
 static void gather_row(const lwi_top_k_step *step, int64_t row, int64_t begin, int64_t end) {
     const int bits = step->group_bits;
-    const size_t group_bytes = number_size(&step->job.rows) << bits;
+    const size_t group_bytes = lwi_number_size(&step->job.rows) << bits;
     const int64_t *groups = step->groups.positions + row * step->groups.pitch;
     for (int64_t pick = begin; pick < end; pick++) {
-        number_keys(&step->job.rows, row, groups[pick] << bits, 1 << bits,
-                    (char *)step->numbers + (size_t)(row * step->job.k + pick) * group_bytes);
+        LWI_CPU(lwi_number_keys)
+        (&step->job.rows, row, groups[pick] << bits, 1 << bits,
+         (char *)step->numbers + (size_t)(row * step->job.k + pick) * group_bytes);
     }
 }
 
@@ -164,10 +165,19 @@ static lw_status write_picks(lw_context *context, const lwi_top_k_step *step) {
     return run_matrix(context, step, write_row, step->job.k, LWI_LEAST_GROUP_BITS);
 }
 
+static bool suits_threshold(const lw_context *context, lw_shape shape, int64_t k) {
+    return shape.length >= LEAST_LISTED && shape.length <= MOST_LISTED &&
+           shape.length >= k * LEAST_KEYS_PER_PICK && shape.length <= k * MOST_KEYS_PER_PICK &&
+           shape.groups * THREADS_PER_LISTED_ROW >= context->threads;
+}
+
 /* Short rows go a share at a time, so that what one step writes is in the cache for the next. */
 lw_status LWI_CPU(lwi_top_k)(lw_context *context, const void *untyped) {
     const lwi_top_k_job *job = untyped;
     const lw_shape shape = job->rows.shape;
+    if (suits_threshold(context, shape, job->k)) {
+        return LWI_CPU(lwi_top_k_by_threshold)(context, job);
+    }
     const lwi_top_k_device device = {.sort = LWI_CPU(lwi_segmented_sort),
                                      .find_minima = find_minima,
                                      .gather_groups = gather_groups,
