@@ -73,7 +73,7 @@ LW_API lw_shape lw_rows(int64_t rows, int64_t length, int64_t pitch);
 LW_API lw_shape lw_segments(int64_t count, const int64_t *offsets, int64_t segments);
 
 /* The columns of some dense row-major matrices that lie one after another: NumPy's axis 1 of an
- * array of this shape. Only lw_reduce, lw_minmax, lw_argmin and lw_argmax take it. */
+ * array of this shape. Only lw_reduce, lw_minmax, lw_argmin, lw_argmax and lw_scan take it. */
 LW_API lw_shape lw_columns(int64_t matrices, int64_t rows, int64_t columns);
 
 /* Bytes in one element, or 0 if `type` is not a type. */

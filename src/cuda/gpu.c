@@ -95,7 +95,7 @@ static lw_status prepare(struct lwi_gpu *gpu) {
 lw_status lwi_gpu_open(lw_context *context, const lw_context_options *options) {
     int count = 0;
     LWI_TRY(lw_gpu_count(&count));
-    if (options->gpu < 0 || options->gpu >= lwi_min(count, LWI_MAX_GPUS)) {
+    if (options->gpu < 0 || options->gpu >= count) {
         return LWI_FAIL(LW_ERROR_NO_DEVICE, "gpu: there is no CUDA device %d; they are 0..%d",
                         options->gpu, count - 1);
     }
@@ -105,6 +105,7 @@ lw_status lwi_gpu_open(lw_context *context, const lw_context_options *options) {
     *gpu = (struct lwi_gpu){
         .ordinal = options->gpu, .stream = options->stream, .allocator = options->device_allocator};
     context->gpu = gpu;
+    LWI_TRY(lwi_gpu_open_driver(context));
 
     const visit before = enter_relaxed(gpu);
     const lw_status status = prepare(gpu);
@@ -129,6 +130,7 @@ static void gpu_close(lw_context *context) {
         (void)cudaStreamDestroy(gpu->side_stream);
     }
     leave(gpu, previous);
+    lwi_host_free(context, gpu->driver);
     lwi_host_free(context, gpu);
 }
 

@@ -10,7 +10,7 @@
 
 LWI_BEGIN_C
 
-enum { LWI_STAGING_BUFFERS = 4, LWI_GPU_ALIGNMENT = 256, LWI_MAX_GPUS = 64 };
+enum { LWI_STAGING_BUFFERS = 4, LWI_GPU_ALIGNMENT = 256 };
 enum { LWI_MAILBOX_WORDS = 15 };
 
 /* Device memory that keeps its contents between calls and is all zeros when new. */
@@ -31,6 +31,7 @@ struct lwi_gpu {
     int ordinal;
     int multiprocessors;
     size_t shared_bytes; /* the most that one block may have */
+    struct lwi_driver *driver;
     cudaStream_t stream;
     cudaStream_t side_stream; /* for work that must never be captured */
     cudaEvent_t stream_left;
@@ -55,9 +56,6 @@ typedef struct lwi_kernel {
     int threads;
     size_t shared_bytes;
     size_t argument_bytes;
-    /* A bit for each GPU, accessed atomically: */
-    uint64_t gpus_known;
-    uint64_t gpus_overlapping;
 } lwi_kernel;
 
 lw_status lwi_cuda_status(cudaError_t error);
@@ -74,7 +72,9 @@ lw_status lwi_gpu_copy(lw_context *context, void *target, const void *source, si
 lw_status lwi_gpu_wait(lw_context *context);
 
 /* Between the files of this folder. They expect the context's GPU to be the current one. */
-lw_status lwi_gpu_launch(lw_context *context, lwi_kernel *kernel, int64_t blocks,
+lw_status lwi_gpu_open_driver(lw_context *context);
+bool lwi_gpu_surely_holds(const struct lwi_gpu *gpu, const void *memory);
+lw_status lwi_gpu_launch(lw_context *context, const lwi_kernel *kernel, int64_t blocks,
                          const void *arguments);
 lw_status lwi_gpu_copy_within(lw_context *context, void *target, const void *source, size_t bytes);
 lw_status lwi_gpu_allocate(lw_context *context, size_t bytes, void **memory);

@@ -49,7 +49,7 @@ static __global__ void __launch_bounds__(Threads, Threads *Resident <= LWI_MOST_
     lwi_entry(const __grid_constant__ lwi_arguments_of<Kernel> arguments) {
     extern __shared__ __align__(128) char lwi_shared_memory[];
 #if __CUDA_ARCH__ >= 900
-    /* See launch.c. Read-only loads could move above the wait, but for a branch that follows it. */
+    /* See driver.c. Read-only loads could move above the wait, but for a branch that follows it. */
     unsigned rows;
     asm volatile("griddepcontrol.wait; mov.u32 %0, %%nctaid.y;" : "=r"(rows) : : "memory");
     if (rows != 1) {
@@ -69,12 +69,10 @@ static lw_status lwi_launch(lw_context *context, int64_t blocks,
         __is_empty(lwi_shared_of<Kernel>) ? 0 : sizeof(lwi_shared_of<Kernel>);
     constexpr size_t shared_on_every_gpu = 99 << 10;
     static_assert(shared_bytes <= shared_on_every_gpu);
-    static lwi_kernel kernel = {reinterpret_cast<void (*)()>(lwi_entry<Kernel, Threads, Resident>),
+    static const lwi_kernel kernel = {reinterpret_cast<void (*)()>(lwi_entry<Kernel, Threads, Resident>),
                                 Threads,
                                 shared_bytes,
-                                sizeof arguments,
-                                0,
-                                0};
+                                sizeof arguments};
     return lwi_gpu_launch(context, &kernel, blocks, &arguments);
 }
 

@@ -16,6 +16,10 @@ typedef enum place { ON_DEVICE, PINNED, PAGEABLE } place;
 
 static lw_status locate(const lw_context *context, const char *name, const void *memory,
                         place *where) {
+    if (lwi_gpu_surely_holds(context->gpu, memory)) {
+        *where = ON_DEVICE;
+        return LW_OK;
+    }
     struct cudaPointerAttributes attributes;
     LWI_TRY_CUDA(cudaPointerGetAttributes(&attributes, memory));
     if (attributes.type == cudaMemoryTypeDevice && attributes.device != context->gpu->ordinal) {

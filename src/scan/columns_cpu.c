@@ -101,13 +101,13 @@ static void take_in(const plan *work, block chunk, char *target) {
 /* A chunk of an array whose elements have `size`, where it is or else in a buffer. Either way, the
  * array's next chunk is prefetched. */
 static lwi_steps steps_of(const plan *work, block chunk, const void *array, int64_t size,
-                          char *buffered) {
+                          buffer *spare, bool buffered) {
     const lwi_scan_job *job = work->job;
     char *lowest = (char *)array + chunk.first * size;
     const int64_t sign = job->reverse ? -1 : 1;
     const uintptr_t next = (uintptr_t)lowest + (uintptr_t)(sign * chunk.rows * job->pitch * size);
-    const int64_t pitch = (buffered != NULL ? chunk.columns : job->pitch) * work->result_size;
-    lowest = buffered != NULL ? buffered : lowest;
+    const int64_t pitch = (buffered ? chunk.columns : job->pitch) * work->result_size;
+    lowest = buffered ? spare->bytes : lowest;
     return (lwi_steps){lowest + (job->reverse ? (chunk.rows - work->step_rows) * pitch : 0),
                        sign * work->step_rows * pitch, next - (uintptr_t)lowest};
 }
@@ -128,9 +128,9 @@ static void scan_block(const plan *work, room *own, const lwi_descent *descent, 
             take_in(work, chunk, own->input.bytes);
         }
         const lwi_steps input =
-            steps_of(work, chunk, job->input, work->size, copies ? own->input.bytes : NULL);
+            steps_of(work, chunk, job->input, work->size, &own->input, copies);
         const lwi_steps output = steps_of(work, chunk, job->output, work->result_size,
-                                          confined || !writes ? own->output.bytes : NULL);
+                                          &own->output, confined || !writes);
         work->kernels->descend(descent, &input, &output,
                                lwi_divide_up(chunk.rows, work->step_rows));
         if (confined && writes) {
