@@ -121,7 +121,7 @@ LWI_INLINE REALS TYPED(add_across)(REALS *sums, int64_t seats) {
                                                  (REALS)lwi_unzip(low, high, true, sizeof(REAL))));
         }
     }
-    return sums[0];
+    return sums[0] + 0; /* no sum is -0.0 */
 }
 
 LWI_INLINE void TYPED(prefetch)(const REAL *x, const REAL *y) {

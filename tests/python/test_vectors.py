@@ -69,6 +69,17 @@ def test_vector_operations(kind, rng, dtype):
     assert_allclose(measured, np.moveaxis(table, -1, 0), 1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_each_dot_takes_only_its_own_vector(writable_kind, rng, dtype):
+    for dimension in [*range(1, 19), 97, 193, 417]:
+        x, y = rng.integers(-9, 10, (2, 75, dimension)).astype(dtype)
+        x[::7], x[1], y[1] = np.nan, -0.0, 1
+        dots = writable_kind.run(lw.dots, x, y)
+        assert_array_equal(dots, (x * y).sum(1))
+        assert not np.signbit(dots[1])
+        assert_array_equal(writable_kind.run(lw.norms, x), np.sqrt((x * x).sum(1)))
+
+
 def test_in_place_on_a_strided_array():
     x, y = np.arange(6.0), np.ones(12)
     lw.axpy(2, x, y[::2], out=y[::2])
