@@ -1,7 +1,8 @@
 /* Starting kernels and recognising device memory, which every call does.
  *
- * Both ask the driver first, because the runtime's look-ups cost half a microsecond a call. Whatever
- * the driver refuses goes to the runtime, which then sets up the thread or says what is wrong.
+ * Both ask the driver first, because the runtime's look-ups cost half a microsecond a call.
+ * Whatever the driver refuses goes to the runtime, which then sets up the thread or says what is
+ * wrong.
  *
  * From compute capability 9.0 on, a kernel may be set up while the one before it in the stream is
  * finishing (programmatic dependent launch), which saves over a microsecond a launch. lwi_entry
@@ -111,14 +112,15 @@ static lw_status queue(const struct lwi_gpu *gpu, const lwi_kernel *kernel, unsi
     CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                  .value.programmaticStreamSerializationAllowed = 1};
     const CUlaunchConfig config = {
-        blocks, 1, 1, threads, 1, 1, (unsigned)kernel->shared_bytes, gpu->stream, &overlap, known->overlaps};
+        blocks,         1, 1, threads, 1, 1, (unsigned)kernel->shared_bytes, gpu->stream, &overlap,
+        known->overlaps};
     if (gpu->driver->launch != NULL &&
         gpu->driver->launch(&config, known->function, parameters, NULL) == CUDA_SUCCESS) {
         return LW_OK;
     }
     return lwi_cuda_status(cudaLaunchKernel((const void *)kernel->entry, (dim3){blocks, 1, 1},
-                                            (dim3){threads, 1, 1}, parameters,
-                                            kernel->shared_bytes, gpu->stream));
+                                            (dim3){threads, 1, 1}, parameters, kernel->shared_bytes,
+                                            gpu->stream));
 }
 #endif
 

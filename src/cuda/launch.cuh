@@ -69,10 +69,9 @@ static lw_status lwi_launch(lw_context *context, int64_t blocks,
         __is_empty(lwi_shared_of<Kernel>) ? 0 : sizeof(lwi_shared_of<Kernel>);
     constexpr size_t shared_on_every_gpu = 99 << 10;
     static_assert(shared_bytes <= shared_on_every_gpu);
-    static const lwi_kernel kernel = {reinterpret_cast<void (*)()>(lwi_entry<Kernel, Threads, Resident>),
-                                Threads,
-                                shared_bytes,
-                                sizeof arguments};
+    static const lwi_kernel kernel = {
+        reinterpret_cast<void (*)()>(lwi_entry<Kernel, Threads, Resident>), Threads, shared_bytes,
+        sizeof arguments};
     return lwi_gpu_launch(context, &kernel, blocks, &arguments);
 }
 

@@ -127,10 +127,9 @@ static void scan_block(const plan *work, room *own, const lwi_descent *descent, 
         if (copies) {
             take_in(work, chunk, own->input.bytes);
         }
-        const lwi_steps input =
-            steps_of(work, chunk, job->input, work->size, &own->input, copies);
-        const lwi_steps output = steps_of(work, chunk, job->output, work->result_size,
-                                          &own->output, confined || !writes);
+        const lwi_steps input = steps_of(work, chunk, job->input, work->size, &own->input, copies);
+        const lwi_steps output = steps_of(work, chunk, job->output, work->result_size, &own->output,
+                                          confined || !writes);
         work->kernels->descend(descent, &input, &output,
                                lwi_divide_up(chunk.rows, work->step_rows));
         if (confined && writes) {
