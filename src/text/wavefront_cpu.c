@@ -18,8 +18,7 @@ enum {
     MOST_WORKERS = 32,
     MOST_OPEN = 32,          /* tasks, from the first unfinished one on */
     RECORDS = 2 * MOST_OPEN, /* so that an open task can still read that of any other */
-    TALLIES = 4,
-    COPIED_AHEAD = 8 /* buckets between a prefetch and its use */
+    TALLIES = 4
 };
 
 typedef enum sweep_kind { VALLEYS, FALLING, RISING } sweep_kind;
@@ -203,10 +202,6 @@ static void fill_stage(const induction *work, span part, char *room, stage *stag
 /* The edges have already moved. */
 static void empty_stage(const induction *work, const stage *staged) {
     for (int byte = 0; byte < LWI_BYTE_VALUES; byte++) {
-        const int ahead = (byte + COPIED_AHEAD) % LWI_BYTE_VALUES;
-        if (staged->moves[ahead] != 0) {
-            __builtin_prefetch(work->edges[ahead] - lwi_max(0, staged->moves[ahead]), 1);
-        }
         const int32_t move = staged->moves[byte];
         if (move != 0) {
             memcpy(work->edges[byte] - lwi_max(0, move), staged->firsts[byte],
