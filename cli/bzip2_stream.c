@@ -17,7 +17,7 @@ static const struct {
     double cpu_thread;
     double gpu;
 } costs[] = {
-    [CLI_COMPRESS] = {25e-9, 0.3e-9}, [CLI_DECOMPRESS] = {40e-9, 1e-9}, [CLI_TEST] = {40e-9, 1e-9}};
+    [CLI_COMPRESS] = {25e-9, 0.3e-9}, [CLI_DECOMPRESS] = {50e-9, 1e-9}, [CLI_TEST] = {50e-9, 1e-9}};
 
 typedef struct stream {
     cli_bzip2_transfer *transfer;

@@ -26,10 +26,10 @@ typedef void constructor(void);
 extern constructor *const cli_cuda_constructors[];
 extern constructor *const cli_cuda_constructors_end[];
 
-/* The driver takes a tenth of a second to make its usual eight queues, and a context uses two. */
+/* The driver takes a tenth of a second to make its usual eight queues, and one serves as well. */
 static void construct_cuda(void) {
     static constructor *const *next = cli_cuda_constructors;
-    (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", false);
+    (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);
     while (next != cli_cuda_constructors_end) {
         (*next++)();
     }

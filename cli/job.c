@@ -5,11 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
-/* What using a GPU costs: starting CUDA, and a byte's trip from the file to it and back. */
+/* What using a GPU costs: starting and ending CUDA, and a byte's trip from the file to it and back.
+ */
 static const struct {
     double start_seconds;
     double seconds_per_byte;
-} gpu_cost = {0.5, 0.2e-9};
+} gpu_cost = {0.35, 0.2e-9};
 
 static struct {
     const char *column, *axis, *separator, *decimal, *header, *totals, *skip_missing, *floats;
