@@ -93,7 +93,7 @@ static bool is_ruinous(const sorter *s, int64_t spent, int64_t count) {
 static void code_words(sorter *s, part some, lwi_coding job, lwi_stretch stretch) {
     lwi_valley_word *words = s->words + some.begin;
     const int position_bits = s->position_bits;
-    int64_t cursors[BATCH];
+    int64_t cursors[BATCH] = {0};
     uint8_t numbers[BATCH];
     for (int64_t i = 0; i < some.count; i++) {
         const int64_t cursor = lwi_word_position(words[i], position_bits) + some.depth;

@@ -72,8 +72,8 @@ LWI_DEVICE uint32_t piece_at(const long_block &block, int64_t row) {
 LWI_DEVICE int64_t splitter_of(const long_block &block, uint32_t piece) {
     const uint32_t number = piece - block.first_tile * TILE_PIECES;
     const int shift = band_shift(block);
-    return (splitting_band(block, int64_t(number >> shift) << RUN_SHIFT) << shift) +
-           number % (1U << shift);
+    const int64_t band = splitting_band(block, int64_t(number >> shift) << RUN_SHIFT);
+    return band * (1 << shift) + number % (1U << shift);
 }
 
 LWI_DEVICE uint32_t last_piece(const long_block &block) {
