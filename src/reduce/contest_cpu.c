@@ -111,7 +111,7 @@ LWI_INLINE leaders read_rows(contest c, lwi_batch batch, int64_t first, lwi_vect
     return count == 2 ? front : play_round(c.type, front, play_round(c.type, lead[2], lead[3]));
 }
 
-/* Turns the places where the search entered the winning windows into those of the winners. */
+/* Finds the winners in the winning windows. */
 LWI_INLINE void search_windows(contest c, lwi_batch batch, const leaders *slots, int64_t *places) {
     const int size = lwi_lane_size(c.type);
     const int lanes = LWI_VECTOR_BYTES / size;
@@ -119,7 +119,10 @@ LWI_INLINE void search_windows(contest c, lwi_batch batch, const leaders *slots,
         uint64_t least = 0;
         memcpy(&least, (const char *)&slots[row / lanes].least + row % lanes * size, (size_t)size);
         const lwi_vector wanted = lwi_splat(least ^ c.flip, size);
-        const int64_t begin = places[row] - (c.last ? c.width * lanes - 1 : 0);
+        uint64_t rank = 0;
+        memcpy(&rank, (const char *)&slots[row / lanes].ranks + row % lanes * size, (size_t)size);
+        const int64_t begin =
+            c.last ? batch.length - (int64_t)c.width * lanes - (int64_t)rank : (int64_t)rank;
         const char *window = batch.input + (row * batch.pitch + begin) * size;
         uint64_t matches = 0;
 #pragma GCC unroll 4
@@ -152,6 +155,10 @@ LWI_INLINE bool hold_contest(contest c, lwi_batch batch, int64_t *places) {
         }
         vectors = (vectors + 1) / 2;
     }
+    if (c.width > 1) {
+        search_windows(c, batch, slots, places);
+        return true;
+    }
     const int64_t origin = c.last ? batch.length - 1 : 0;
     const int64_t turn = -(int64_t)c.last;
     for (int64_t first = 0; first < batch.count; first += LWI_VECTOR_BYTES / 8) {
@@ -162,9 +169,6 @@ LWI_INLINE bool hold_contest(contest c, lwi_batch batch, int64_t *places) {
         } else {
             lwi_store(places + first, found);
         }
-    }
-    if (c.width > 1) {
-        search_windows(c, batch, slots, places);
     }
     return true;
 }

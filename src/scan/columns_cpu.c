@@ -203,7 +203,8 @@ static void divide_work(plan *work) {
     work->pieces = job->rows / job->pitch * work->strips;
     const int64_t row_bytes = lwi_divide_up(job->pitch, work->strips) * work->result_size;
     work->step_rows = 1;
-    if (2 * row_bytes <= LWI_VECTOR_BYTES && row_bytes % 4 == 0 && !in_order) {
+    const bool permutes = LWI_VECTOR_BYTES > LWI_CELL_BYTES; /* the baseline only imitates it */
+    if (permutes && 2 * row_bytes <= LWI_VECTOR_BYTES && row_bytes % 4 == 0 && !in_order) {
         work->step_rows = lwi_min(LWI_MOST_JOINED_ROWS, LWI_VECTOR_BYTES / row_bytes);
         LWI_CPU(lwi_plan_joining)
         (&work->descent.joining, (int)work->step_rows, (int)row_bytes / 4, job->reverse);
