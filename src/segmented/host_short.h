@@ -11,14 +11,14 @@ enum { LWI_LONGEST_SHORT = LWI_SHORTEST_CLASS << (LWI_SHORT_CLASSES - 1) };
 /* Groups that are not empty. */
 typedef struct lwi_short_batch {
     int count;
+    bool uneven; /* the last such batch was, so it is worth looking for a tail */
     int lengths[LWI_WORD_LANES];
     int64_t begins[LWI_WORD_LANES];
 } lwi_short_batch;
 
 /* `rows` is the length of a class that holds all the groups. Returns a bit for each group that it
  * left untouched, because its keys lie too close together. */
-unsigned LWI_CPU(lwi_sort_short)(const lwi_segmented_job *job, const lwi_short_batch *batch,
-                                 int rows);
+unsigned LWI_CPU(lwi_sort_short)(const lwi_segmented_job *job, lwi_short_batch *batch, int rows);
 
 /* A faster way for keys without values, and for those of 1 or 2 bytes. It writes no values, but
  * leaves the cell that each came from in the low LWI_SHORT_CELL_BITS of `words`, which has

@@ -126,7 +126,7 @@ static void write_values(const lwi_segmented_job *job, int64_t begin, size_t len
     }
 }
 
-static void order_columns(const lwi_sort_job *sort, const lwi_short_batch *batch, matrix *cells) {
+static void order_columns(const lwi_sort_job *sort, lwi_short_batch *batch, matrix *cells) {
     const lwi_sorter sorter = {.kernels = &LWI_CPU(lwi_sort_kernels),
                                .key_size = (size_t)lwi_lane_size(sort->type),
                                .keys = {[LWI_IN_INPUT] = cells->keys}};
@@ -137,14 +137,19 @@ static void order_columns(const lwi_sort_job *sort, const lwi_short_batch *batch
     const lwi_key_kernels *kernels = lwi_kernels_for(&sorter, &range);
     const int position_bits = __builtin_ctz((unsigned)count);
     lwi_key_scale scale = lwi_fit_scale(&sorter, &range, &survey, 32 - position_bits);
+    const bool may_tie = scale.shift > lwi_idle_bits(range.order);
+    if (may_tie && batch->uneven) {
+        lwi_allow_for_tail(&sorter, &range, &scale);
+    }
+    batch->uneven = scale.logarithmic;
     scale.position_bits = position_bits;
     cells->mask = (uint32_t)count - 1;
     kernels->find_cells(cells->keys, count, &scale, cells->words);
     sort_words(batch, cells);
-    cells->tied = scale.shift > lwi_idle_bits(range.order) ? find_ties(batch, cells) : 0;
+    cells->tied = may_tie ? find_ties(batch, cells) : 0;
 }
 
-LWI_INLINE unsigned sort_short_as(const lwi_segmented_job *job, const lwi_short_batch *batch,
+LWI_INLINE unsigned sort_short_as(const lwi_segmented_job *job, lwi_short_batch *batch,
                                   matrix *cells, size_t size) {
     if (size == 4) {
         load_squares(job->sort.keys, batch, cells);
@@ -168,11 +173,11 @@ LWI_INLINE unsigned sort_short_as(const lwi_segmented_job *job, const lwi_short_
             write_values(job, begin, (size_t)length, cells->words + lane, cells->mask);
         }
     }
+    batch->uneven |= left != 0;
     return left;
 }
 
-unsigned LWI_CPU(lwi_sort_short)(const lwi_segmented_job *job, const lwi_short_batch *batch,
-                                 int rows) {
+unsigned LWI_CPU(lwi_sort_short)(const lwi_segmented_job *job, lwi_short_batch *batch, int rows) {
     matrix cells;
     if (LWI_CPU(lwi_sort_short_keys)(&job->sort, batch, rows, (lwi_u32s *)cells.words)) {
         for (int lane = 0; job->sort.value_size != 0 && lane < batch->count; lane++) {

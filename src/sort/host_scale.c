@@ -20,11 +20,17 @@ static uint64_t close_gap(uint64_t number, uint64_t gap, size_t size) {
 
 lwi_key_scale lwi_fit_scale(const lwi_sorter *sorter, const lwi_sort_range *range,
                             const lwi_key_survey *survey, int bits) {
+    const size_t size = sorter->key_size;
+    /* A cell or two of the gap stay open, so that zero shares its cell with no other key. */
+    const uint64_t extent =
+        close_gap(survey->high, survey->gap, size) - close_gap(survey->low, survey->gap, size);
+    const uint64_t open = extent >> (bits - 2);
+    const uint64_t gap = survey->gap > open ? survey->gap - open : 0;
     lwi_key_scale scale = {.order = range->order,
-                           .gap = survey->gap,
-                           .low = close_gap(survey->low, survey->gap, sorter->key_size),
+                           .gap = gap,
+                           .low = close_gap(survey->low, gap, size),
                            .clamps = survey->nan || survey->sampled};
-    scale.high = close_gap(survey->high, survey->gap, sorter->key_size) + survey->nan;
+    scale.high = close_gap(survey->high, gap, size) + survey->nan;
     scale.shift =
         (int)lwi_max(lwi_idle_bits(range->order), lwi_bit_length(scale.high - scale.low) - bits);
     scale.last_cell = (uint32_t)((scale.high - scale.low) >> scale.shift);
