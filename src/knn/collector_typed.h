@@ -20,6 +20,14 @@ LWI_INLINE void TYPED(offer)(lwi_collector *collector, REAL sum, int64_t point) 
     collector->size = size;
 }
 
+/* The list is full. */
+LWI_INLINE REAL TYPED(worst_sum)(const lwi_collector *collector) {
+    REAL worst = 0;
+    WHOLE point = 0;
+    TYPED(lwi_read_entry)(collector->list, (uint64_t)collector->of->keep - 1, &worst, &point);
+    return worst;
+}
+
 /* The greatest value below a sum, or -1 below 0. */
 LWI_INLINE REAL TYPED(next_below)(REAL sum) {
     const REALS lower = (REALS)((WHOLES)(sum - (REALS){0}) - 1);
@@ -57,9 +65,7 @@ static void TYPED(keep_nearest)(lwi_collector *collector, const REAL *sums, int6
         TYPED(offer)(collector, sums[hits[i]], lwi_number_at(numbers, first + hits[i]));
     }
     if (found > 0 && collector->size == of->keep) {
-        REAL worst = 0;
-        WHOLE point = 0;
-        TYPED(lwi_read_entry)(collector->list, (uint64_t)of->keep - 1, &worst, &point);
+        const REAL worst = TYPED(worst_sum)(collector);
         lwi_tighten(collector, of->rising ? TYPED(next_below)(worst) : worst);
     }
 }
@@ -92,6 +98,9 @@ static void TYPED(merge)(lwi_collector *collector, const lwi_collector *other) {
         REAL sum = 0;
         WHOLE point = 0;
         TYPED(lwi_read_entry)(other->list, (uint64_t)rank, &sum, &point);
+        if (collector->size == collector->of->keep && sum > TYPED(worst_sum)(collector)) {
+            return;
+        }
         TYPED(offer)(collector, sum, point);
     }
 }

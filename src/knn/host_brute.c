@@ -1,6 +1,6 @@
 /* Brute force on the CPU. A task takes a block of queries through a slice of the points, one run
  * at a time, and a run in batches of queries. A batch is filtered if the points have codes. A few
- * queries are filtered by estimates of their sums, which need no panels. Any others are compared
+ * queries are filtered by estimates of their sums, which are quicker. Any others are compared
  * exactly, as is a batch whose filter keeps too much. */
 #include "knn/brute.h"
 
@@ -21,8 +21,8 @@ static const struct {
     int64_t slice_points_per_kept;
     int64_t tasks_per_thread;
     int64_t terms_per_thread;
-    int64_t queries_per_reading; /* what bringing in a point is worth */
-    int64_t most_estimated_queries;
+    int64_t queries_per_reading;       /* what bringing in a point is worth */
+    int64_t estimated_points_per_kept; /* with fewer, too many are compared twice */
     int64_t encoded_terms_per_task;
 } tuning = {.block_queries = 256,
             .block_entries = 1 << 16,
@@ -31,7 +31,7 @@ static const struct {
             .tasks_per_thread = 4,
             .terms_per_thread = 1 << 20,
             .queries_per_reading = 8,
-            .most_estimated_queries = 3,
+            .estimated_points_per_kept = 64,
             .encoded_terms_per_task = 1 << 14};
 
 /* The fixed part of a worker's memory. Panels and the queries' codes follow it. */
@@ -58,7 +58,9 @@ typedef struct brute_work {
     int64_t slices;
     char *workshops;
     size_t workshop_bytes;
-    /* A block's for each worker; or for each task if there are slices, which are merged later. */
+    /* Without slices, a block's for each worker. Otherwise all the queries' for each slice, or for
+     * each worker if those are fewer, and these sets are merged at the end. */
+    int64_t sets;
     lwi_collector *collectors;
     char *lists;
 } brute_work;
@@ -167,12 +169,9 @@ static void find_scores(const batch *b) {
                               b->count, b->shop->scores);
         return;
     }
-    for (int query = 0; query < b->queries; query++) {
-        b->work->collection.kernels->estimate(
-            metric, lwi_row(metric, job->search.queries, b->collectors[query].query),
-            lwi_row(metric, job->points, b->first), b->count,
-            b->shop->scores + query * LWI_TILE_PITCH);
-    }
+    b->work->collection.kernels->estimate(
+        metric, lwi_row(metric, job->search.queries, b->collectors->query), b->queries,
+        lwi_row(metric, job->points, b->first), b->count, b->shop + 1, b->shop->scores);
 }
 
 /* The bounds of rounding.h hold for sums in any order. So of a sum and its estimate, neither is
@@ -257,26 +256,45 @@ static bool compare_filtered(batch *b) {
     return true;
 }
 
+/* Only one batch, because estimates overwrite the run's panels. */
+static bool estimates(const brute_work *work, int64_t queries) {
+    const lwi_metric *metric = &work->job->metric;
+    if (queries < LWI_TILE_QUERIES) {
+        return metric->dimensions >= LWI_ESTIMATED_DIMENSIONS;
+    }
+    return queries <= BATCH && metric->kind != LW_MANHATTAN &&
+           metric->dimensions >= LWI_ESTIMATED_DIMENSIONS &&
+           work->job->count >= work->collection.keep * tuning.estimated_points_per_kept;
+}
+
+static void start_collectors(const brute_work *work, int64_t slot, int64_t first_query,
+                             int64_t queries) {
+    for (int64_t i = 0; i < queries; i++) {
+        lwi_start_collector(&work->collection, first_query + i,
+                            work->lists + (slot + i) * work->collection.list_bytes,
+                            &work->collectors[slot + i]);
+    }
+}
+
+/* A worker's slices come in rising order, as its collectors need. */
 static void search_block(void *shared, int64_t task, int worker) {
     const brute_work *work = shared;
     const lwi_brute_job *job = work->job;
     const lwi_metric *metric = &job->metric;
     const int64_t first_query = task % work->blocks * work->block;
     const int64_t queries = lwi_min(work->block, job->search.query_count - first_query);
-    const int64_t slot = (work->slices > 1 ? task : worker) * work->block;
+    const int64_t set = work->sets < work->slices ? worker : task / work->blocks;
+    const int64_t slot =
+        work->slices > 1 ? set * job->search.query_count + first_query : worker * work->block;
     lwi_collector *collectors = work->collectors + slot;
-    for (int64_t i = 0; i < queries; i++) {
-        lwi_start_collector(&work->collection, first_query + i,
-                            work->lists + (slot + i) * work->collection.list_bytes, &collectors[i]);
-    }
+    start_collectors(work, slot, first_query, work->slices == 1 ? queries : 0);
     void *shop = work->workshops + worker * work->workshop_bytes;
     char *codes = (char *)shop + sizeof(workshop) + lwi_panel_bytes(metric, work->run);
     if (job->codes != NULL) {
         encode_rows(work, lwi_row(metric, job->search.queries, first_query), queries,
                     (workshop *)shop + 1, codes);
     }
-    const bool filters = job->codes != NULL || (queries <= tuning.most_estimated_queries &&
-                                                metric->dimensions >= LWI_ESTIMATED_DIMENSIONS);
+    const bool filters = job->codes != NULL || estimates(work, queries);
     const int64_t begin = task / work->blocks * work->slice;
     const int64_t end = lwi_min(job->count, begin + work->slice);
     for (int64_t first = begin; first < end && !lwi_cancel_pending(work->context);
@@ -325,7 +343,8 @@ static lw_status take_memory(lw_context *context, brute_work *work, int workers)
     void *memory = NULL;
     LWI_TRY(lwi_host_scratch(context, workers * work->workshop_bytes, &memory));
     work->workshops = memory;
-    const size_t slots = (work->slices > 1 ? work->blocks * work->slices : workers) * work->block;
+    const size_t slots =
+        work->slices > 1 ? work->sets * work->job->search.query_count : workers * work->block;
     const size_t slot_bytes = work->collection.list_bytes + sizeof(lwi_collector);
     LWI_TRY(lwi_host_scratch(context, slots * slot_bytes, &memory));
     work->lists = memory;
@@ -354,13 +373,17 @@ static lw_status search(lw_context *context, const void *untyped) {
     plan_tasks(&work, workers);
     const int64_t tasks = work.blocks * work.slices;
     workers = (int)lwi_min(workers, tasks);
+    work.sets = lwi_min(work.slices, workers);
     LWI_TRY(take_memory(context, &work, workers));
+    for (int64_t set = 0; set < work.sets && work.slices > 1; set++) {
+        start_collectors(&work, set * queries, 0, queries);
+    }
     LWI_TRY(lwi_parallel(context, workers, tasks, search_block, &work));
     LWI_TRY(lwi_check_cancelled(context));
     for (int64_t query = 0; query < queries && work.slices > 1; query++) {
         lwi_collector *collector = &work.collectors[query];
-        for (int64_t slice = 1; slice < work.slices; slice++) {
-            work.collection.kernels->merge(collector, collector + slice * work.blocks * work.block);
+        for (int64_t set = 1; set < work.sets; set++) {
+            work.collection.kernels->merge(collector, collector + set * queries);
         }
         work.collection.kernels->finish(collector);
     }
@@ -381,7 +404,7 @@ static bool takes_rows(const lw_context *context, const lwi_brute_job *job) {
 
 static bool repays_codes(const lw_context *context, const lwi_brute_job *job) {
     (void)context;
-    enum { PAIRS_PER_CODE = 24, POINTS_PER_KEPT = 16, TERMS_PER_QUERY = 6000 };
+    enum { PAIRS_PER_CODE = 30, POINTS_PER_KEPT = 16, TERMS_PER_QUERY = 6000 };
     const int64_t queries = job->search.query_count;
     return queries * job->count >= PAIRS_PER_CODE * (queries + job->count) &&
            job->count >= POINTS_PER_KEPT * job->search.k &&

@@ -31,10 +31,11 @@ typedef struct lwi_tile_kernels {
     void (*measure_pairs)(const lwi_metric *metric, const void *queries,
                           const int64_t *query_numbers, const void *points, const int64_t *numbers,
                           int64_t count, void *sums);
-    /* A query's sums with rows of points, added in any order and rounded to floats. It needs
-     * LWI_ESTIMATED_DIMENSIONS, and may write a vector past `count`. */
-    void (*estimate)(const lwi_metric *metric, const void *query, const void *points, int64_t count,
-                     float *estimates);
+    /* A row of sums with rows of points for each query, added in any order and rounded to floats.
+     * It needs LWI_ESTIMATED_DIMENSIONS, and may write to the end of the last panel. From
+     * LWI_TILE_QUERIES on it needs squares too, and overwrites a panel. */
+    void (*estimate)(const lwi_metric *metric, const void *queries, int query_count,
+                     const void *points, int64_t count, void *panel, float *estimates);
     void (*find_distances)(lw_metric kind, const void *sums, int64_t count, void *distances);
     /* Lists and counts the places of the values up to `bound`, which the type holds exactly. It
      * lists only some if there are more than `enough`, and then stops counting. */

@@ -80,13 +80,9 @@ lw_status lwi_nearest_by_lists(lw_context *context, const lw_knn_index *index,
     int64_t longest = 0;
     LWI_TRY(lw_reduce(context, LW_MAX, LW_I64, counts, lw_whole(queries), &longest, NULL));
     const int64_t batch = lwi_divide_up(MOST_LISTED_AT_ONCE, lwi_max(1, longest));
-    const size_t row_bytes = (size_t)search->k * lw_type_size(index->metric.type);
-    job.search.offsets = counts + queries;
     for (int64_t first = 0; first < queries; first += batch) {
-        job.search.queries = lwi_row(&index->metric, search->queries, first);
-        job.search.query_count = lwi_min(batch, queries - first);
-        job.search.distances = (char *)search->distances + (size_t)first * row_bytes;
-        job.search.indices = search->indices + first * search->k;
+        job.search = lwi_some_queries(&index->metric, *search, first, batch);
+        job.search.offsets = counts + queries;
         LWI_TRY(lw_copy(context, counts + first, (size_t)job.search.query_count * sizeof *counts,
                         job.search.offsets));
         LWI_TRY(lwi_run(context, LWI_PORTABLE(find_batch), &job, NULL, 0));

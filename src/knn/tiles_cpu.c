@@ -1,5 +1,6 @@
 #include "knn/host_collector.h"
 
+#include "cpu/simd_fused.h"
 #include "knn/entries.h"
 #include "knn/tree.h"
 
@@ -36,6 +37,14 @@ LWI_INLINE void transpose(lwi_vector *vectors, int size) {
         vectors[i + lanes] = lwi_shuffle(low, high, (lwi_vector){2, 3, 6, 7}, 8);
     }
 #endif
+}
+
+LWI_INLINE lwi_f32s add_products_f32(lwi_f32s sums, lwi_f32s a, lwi_f32s b) {
+    return lwi_add_f32_products(sums, a, b);
+}
+
+LWI_INLINE lwi_f64s add_products_f64(lwi_f64s sums, lwi_f64s a, lwi_f64s b) {
+    return sums + a * b;
 }
 
 #define REAL float

@@ -204,8 +204,8 @@ LWI_INLINE REALS TYPED(estimate_rows)(const lwi_metric *metric, const REAL *quer
     return (REALS)totals[LANES - 2];
 }
 
-static void TYPED(estimate)(const lwi_metric *metric, const void *query, const void *points,
-                            int64_t count, float *estimates) {
+static void TYPED(estimate_along)(const lwi_metric *metric, const void *query, const void *points,
+                                  int64_t count, float *estimates) {
     const bool manhattan = metric->kind == LW_MANHATTAN;
     for (int64_t first = 0; first < count; first += LANES) {
         const REAL *rows = (const REAL *)points + first * metric->dimensions;
@@ -216,6 +216,70 @@ static void TYPED(estimate)(const lwi_metric *metric, const void *query, const v
                         : TYPED(estimate_rows)(metric, query, rows, count - first, false, false);
         for (int lane = 0; lane < LANES; lane++) {
             estimates[first + lane] = (float)sums[lane];
+        }
+    }
+}
+
+/* Estimates the squares of a few queries with some of a panel's lanes. Meanwhile it fetches `step`
+ * bytes of later rows for each dimension. */
+LWI_INLINE void TYPED(estimate_lanes)(const lwi_metric *metric, const REAL *queries,
+                                      const REAL *lanes, const char *later, int64_t step,
+                                      bool weighted, float *estimates) {
+    const int64_t dimensions = metric->dimensions;
+    const REAL *weights = metric->weights;
+    REALS totals[LWI_TILE_QUERIES * TILE_VECTORS] = {0};
+    for (int64_t dimension = 0; dimension < dimensions; dimension++) {
+        lwi_prefetch(later, (uint64_t)(dimension * step));
+#pragma GCC unroll 8
+        for (int i = 0; i < LWI_TILE_QUERIES * TILE_VECTORS; i++) {
+            const REALS differences =
+                queries[i / TILE_VECTORS * dimensions + dimension] -
+                (REALS)lwi_load(lanes + dimension * WIDTH + i % TILE_VECTORS * LANES);
+            totals[i] = TYPED(add_products)(
+                totals[i], weighted ? weights[dimension] * differences : differences, differences);
+        }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < LWI_TILE_QUERIES * TILE_VECTORS; i++) {
+        for (int lane = 0; lane < LANES; lane++) {
+            estimates[i / TILE_VECTORS * LWI_TILE_PITCH + i % TILE_VECTORS * LANES + lane] =
+                (float)totals[i][lane];
+        }
+    }
+}
+
+/* Several queries repay a panel, which they take while it is in the nearest cache. */
+static void TYPED(estimate)(const lwi_metric *metric, const void *queries, int query_count,
+                            const void *points, int64_t count, void *panel, float *estimates) {
+    if (query_count < LWI_TILE_QUERIES) {
+        for (int query = 0; query < query_count; query++) {
+            TYPED(estimate_along)
+            (metric, lwi_row(metric, queries, query), points, count,
+             estimates + query * LWI_TILE_PITCH);
+        }
+        return;
+    }
+    const int64_t turns =
+        lwi_divide_up(query_count, LWI_TILE_QUERIES) * (WIDTH / (TILE_VECTORS * LANES));
+    const int64_t step = lwi_divide_up(LWI_PANEL_BYTES, turns);
+    for (int64_t first = 0; first < count; first += WIDTH) {
+        TYPED(pack)
+        (metric, lwi_row(metric, points, first), NULL, lwi_min(WIDTH, count - first), panel);
+        const char *later = lwi_row(metric, points, lwi_min(first + WIDTH, count));
+        for (int done = 0; done < query_count; done += LWI_TILE_QUERIES) {
+            const int64_t query = lwi_min(done, query_count - LWI_TILE_QUERIES);
+            for (int lane = 0; lane < WIDTH;
+                 lane += TILE_VECTORS * LANES, later += step * metric->dimensions) {
+                const REAL *own = lwi_row(metric, queries, query);
+                float *target = estimates + query * LWI_TILE_PITCH + first + lane;
+                if (metric->weights != NULL) {
+                    TYPED(estimate_lanes)
+                    (metric, own, (REAL *)panel + lane, later, step, true, target);
+                } else {
+                    TYPED(estimate_lanes)
+                    (metric, own, (REAL *)panel + lane, later, step, false, target);
+                }
+            }
         }
     }
 }

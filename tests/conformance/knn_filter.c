@@ -125,6 +125,12 @@ static void check_scenery(const session *on, const scenery *of, extent size, uin
     int64_t *indices = allocate(array_bytes(LW_I64, size.queries * of->k));
     REQUIRE_OK(
         lw_knn_query(on->context, index, queries, size.queries, of->k, distances, indices, NULL));
+    int64_t *once = allocate(array_bytes(LW_I64, size.queries * of->k));
+    REQUIRE_OK(lw_knn(on->context, space, points, count, queries, size.queries, of->k, distances,
+                      once, &options, NULL));
+    REQUIRE(memcmp(once, indices, array_bytes(LW_I64, size.queries * of->k)) == 0,
+            "%s: the nearest without an index", of->name);
+    free(once);
     /* This radius cuts through a cluster that the codes barely resolve. */
     const double radius =
         load(of->type, distances, least(size.queries, CLUSTERS - 3) * of->k - 1).f;
@@ -172,6 +178,12 @@ static void strained_filter(const session *on) {
         check_scenery(on, &of, (extent){400 + i, QUERIES, slow ? 1 : QUERIES}, on->seed + i);
         /* Too few points for codes, so the CPU estimates their sums. */
         check_scenery(on, &of, (extent){50 + i, 1 + i % 3, 1}, on->seed + i);
+        /* So it does for a few queries without an index, and its threads take turns at slices of
+         * the points. */
+        if (!slow) {
+            of.dimensions = 16 + i % 20;
+            check_scenery(on, &of, (extent){30000 + i, 4 + i % 13, 4}, on->seed + i);
+        }
     }
 }
 
