@@ -2,8 +2,8 @@
  * every column stably, so that copies of a point stay in order of number. NaN pads the last leaf,
  * and always goes right. */
 
-LWI_INLINE REAL *TYPED(column)(const builder *build, int column) {
-    return (REAL *)build->columns + column * build->pitch;
+LWI_INLINE REAL *TYPED(slot_in)(const builder *build, int column, int64_t slot) {
+    return (REAL *)build->columns + (column * build->pitch + slot - build->first_slot);
 }
 
 LWI_INLINE bool TYPED(is_hole)(const REAL *point, int dimensions) {
@@ -26,8 +26,8 @@ static void TYPED(count_chunk)(void *shared, int64_t chunk, int worker) {
     (void)worker;
     const builder *build = shared;
     const int dimensions = build->tree->metric.dimensions;
-    const int64_t first = chunk * tuning.points_per_chunk;
-    const int64_t count = lwi_min(tuning.points_per_chunk, build->given - first);
+    const int64_t first = chunk * build->chunk;
+    const int64_t count = lwi_min(build->chunk, build->given - first);
     const REAL *points = (const REAL *)build->points + first * dimensions;
     WORDS holes = {0};
     int64_t clean = 0;
@@ -47,8 +47,8 @@ static void TYPED(key_chunk)(void *shared, int64_t chunk, int worker) {
     const builder *build = shared;
     const int dimensions = build->tree->metric.dimensions;
     REAL *keys = build->keys;
-    const int64_t end = lwi_min((chunk + 1) * tuning.points_per_chunk, build->given);
-    for (int64_t number = chunk * tuning.points_per_chunk; number < end; number++) {
+    const int64_t end = lwi_min((chunk + 1) * build->chunk, build->given);
+    for (int64_t number = chunk * build->chunk; number < end; number++) {
         const REAL *point = (const REAL *)build->points + number * dimensions;
         keys[number] = TYPED(is_left_out)(build, number) ? NAN : point[build->sorted_dimension];
     }
@@ -58,18 +58,18 @@ LWI_INLINE void TYPED(load_point)(const builder *build, int dimensions, int64_t 
                                   int64_t slot) {
     const REAL *point = (const REAL *)build->points + number * dimensions;
     for (int i = 0; i < dimensions; i++) {
-        TYPED(column)(build, i)[slot] = point[i];
+        *TYPED(slot_in)(build, i, slot) = point[i];
     }
-    TYPED(set_word)(TYPED(column)(build, dimensions) + slot, (WORD)number);
+    TYPED(set_word)(TYPED(slot_in)(build, dimensions, slot), (WORD)number);
 }
 
 static void TYPED(pad_columns)(const builder *build) {
     const int dimensions = build->tree->metric.dimensions;
-    for (int64_t slot = build->count; slot < build->count + LWI_LEAF; slot++) {
+    for (int64_t slot = build->count; slot < build->tree->leaf_count * LWI_LEAF; slot++) {
         for (int i = 0; i < dimensions; i++) {
-            TYPED(column)(build, i)[slot] = NAN;
+            *TYPED(slot_in)(build, i, slot) = NAN;
         }
-        TYPED(set_word)(TYPED(column)(build, dimensions) + slot, LWI_NO_POINT);
+        TYPED(set_word)(TYPED(slot_in)(build, dimensions, slot), LWI_NO_POINT);
     }
 }
 
@@ -77,8 +77,8 @@ static void TYPED(load_chunk)(void *shared, int64_t chunk, int worker) {
     (void)worker;
     const builder build = *(const builder *)shared;
     const int dimensions = build.tree->metric.dimensions;
-    const int64_t first = chunk * tuning.points_per_chunk;
-    const int64_t end = lwi_min(first + tuning.points_per_chunk, build.given);
+    const int64_t first = chunk * build.chunk;
+    const int64_t end = lwi_min(first + build.chunk, build.given);
     int64_t slot = build.order != NULL ? first : build.chunk_starts[chunk];
     for (int64_t place = first; place < end; place++) {
         const int64_t number = build.order != NULL ? build.order[place] : place;
@@ -107,7 +107,7 @@ static int TYPED(widest_dimension)(const builder *build, int64_t begin, int64_t 
     int widest = 0;
     double greatest = 0;
     for (int i = 0; i < build->tree->metric.dimensions; i++) {
-        const REAL *values = TYPED(column)(build, i) + begin;
+        const REAL *values = TYPED(slot_in)(build, i, begin);
         REAL low = 0;
         REAL high = 0;
         TYPED(find_extent)(values, values, size, step, &low, &high);
@@ -258,15 +258,15 @@ static void TYPED(split)(const builder *build, int64_t begin, int64_t half, int6
     const int64_t count = lwi_min(2 * half, build->count - begin);
     const int64_t size = lwi_round_up(count, LWI_LEAF);
     const int dimension = TYPED(widest_dimension)(build, begin, size);
-    const REAL *keys = TYPED(column)(build, dimension) + begin;
-    REAL *marks = TYPED(column)(build, dimensions + 1) + spare;
-    REAL *rights = TYPED(column)(build, dimensions + 2) + spare;
+    const REAL *keys = TYPED(slot_in)(build, dimension, begin);
+    REAL *marks = TYPED(slot_in)(build, dimensions + 1, spare);
+    REAL *rights = TYPED(slot_in)(build, dimensions + 2, spare);
     int64_t copies = half;
     const REAL value = TYPED(select)(keys, count, &copies, marks, rights);
     *lwi_plane_before(build->tree, (begin + half) / LWI_LEAF) = (lwi_plane){value, dimension};
     TYPED(mark_left)(keys, size, value, copies, marks);
     for (int i = 0; i <= dimensions; i++) {
-        TYPED(part_column)(TYPED(column)(build, i) + begin, size, marks, rights);
+        TYPED(part_column)(TYPED(slot_in)(build, i, begin), size, marks, rights);
     }
 }
 
@@ -291,7 +291,7 @@ static void TYPED(make_leaf)(const builder *build, int64_t begin) {
     const int dimensions = build->tree->metric.dimensions;
     REAL *leaf = TYPED(leaf_at)(build->tree, dimensions, begin / LWI_LEAF);
     for (int i = 0; i <= dimensions; i++) {
-        memcpy(leaf + i * LWI_LEAF, TYPED(column)(build, i) + begin, LWI_LEAF * sizeof(REAL));
+        memcpy(leaf + i * LWI_LEAF, TYPED(slot_in)(build, i, begin), LWI_LEAF * sizeof(REAL));
     }
     TYPED(set_box)(build->tree, 0, begin / LWI_LEAF, leaf, LWI_LEAF, 1);
 }
@@ -316,9 +316,10 @@ static void TYPED(split_task)(void *shared, int64_t task, int worker) {
     }
 }
 
-/* Splits a list of points' numbers as `split` does columns. The worker's lists follow `keys`. */
+/* Splits a list of points' numbers as `split` does columns, and keeps one side. Two spare lists
+ * follow `keys`. */
 static lwi_plane TYPED(split_numbers)(const builder *build, REAL *numbers, int64_t count,
-                                      int64_t half, REAL *keys) {
+                                      int64_t half, bool right, REAL *keys) {
     const int dimensions = build->tree->metric.dimensions;
     const int64_t size = lwi_round_up(count, LWI_LEAF);
     const int dimension = TYPED(widest_in_sample)(build, numbers, count);
@@ -334,7 +335,13 @@ static lwi_plane TYPED(split_numbers)(const builder *build, REAL *numbers, int64
     int64_t copies = half;
     const REAL value = TYPED(select)(keys, count, &copies, marks, rights);
     TYPED(mark_left)(keys, size, value, copies, marks);
-    TYPED(part_column)(numbers, size, marks, rights);
+    const uint64_t flipped = right ? lwi_low_bits(LANES) : 0;
+    REAL *kept = numbers;
+    for (int64_t i = 0; i < size; i += LANES) {
+        const uint64_t bits = (uint64_t)TYPED(word_at)(marks++) ^ flipped;
+        lwi_store_kept(kept, lwi_load(numbers + i), bits, SIZE);
+        kept += __builtin_popcountll(bits);
+    }
     return (lwi_plane){value, dimension};
 }
 
@@ -352,11 +359,12 @@ LWI_INLINE void TYPED(list_points)(const builder *build, REAL *numbers) {
 }
 
 /* Builds a part from the given points alone. Every task repeats the splits above its part, on
- * numbers only, which is quicker than waiting for another core and fetching what it has written. */
+ * numbers only, which is quicker than waiting for another core and fetching what it has written.
+ * The part's columns then take the place of the keys, which are in this core's cache. */
 static void TYPED(build_part)(void *shared, int64_t task, int worker) {
-    const builder build = *(const builder *)shared;
+    builder build = *(const builder *)shared;
     const int64_t first = task * build.task_size;
-    REAL *numbers = (REAL *)build.lists + worker * LISTS_PER_WORKER * build.pitch;
+    REAL *numbers = (REAL *)build.columns + worker * build.worker_pitch;
     REAL *keys = numbers + build.pitch;
     int64_t count = build.count;
     TYPED(list_points)(&build, numbers);
@@ -365,18 +373,24 @@ static void TYPED(build_part)(void *shared, int64_t task, int worker) {
         if (count <= half) {
             continue;
         }
-        const lwi_plane plane = TYPED(split_numbers)(&build, numbers, count, half, keys);
+        const bool right = (first & half) != 0;
+        const lwi_plane plane = TYPED(split_numbers)(&build, numbers, count, half, right, keys);
         if ((first & -first) == half) {
             *lwi_plane_before(build.tree, first / LWI_LEAF) = plane;
         }
-        numbers += first & half;
-        count = (first & half) != 0 ? count - half : half;
+        count = right ? count - half : half;
     }
     const int dimensions = build.tree->metric.dimensions;
+    build.columns = keys;
+    build.pitch = pitch_for(build.task_size);
+    build.first_slot = first;
     for (int64_t i = 0; i < count; i++) {
         TYPED(load_point)(&build, dimensions, TYPED(word_at)(numbers + i), first + i);
     }
-    TYPED(split_task)(shared, task, worker);
+    if (count < build.task_size) {
+        TYPED(pad_columns)(&build);
+    }
+    TYPED(split_task)(&build, task, worker);
 }
 
 static void TYPED(box_nodes)(const lwi_tree *tree) {

@@ -1,13 +1,12 @@
 /* Building and searching a tree on the CPU. */
-#include "cpu/pool.h"
 #include "knn/entries.h"
+#include "knn/shares.h"
 #include "knn/tree.h"
 #include "lanewise/knn.h"
 #include "lanewise/sort.h"
 
 enum {
     FAN = 1 << LWI_CPU_FAN_BITS,
-    LISTS_PER_WORKER = 4, /* numbers, keys and two spare */
     LOCATED_TOGETHER = 8,
     HELD_VECTORS = 4,                     /* of a list, in registers */
     LISTS_APART = 4096 / LWI_VECTOR_BYTES /* so that no core prefetches another's list */
@@ -33,18 +32,20 @@ typedef struct builder {
     lwi_tree *tree;
     const void *points;
     int64_t given;
+    int64_t chunk;         /* of them */
     int64_t *chunk_starts; /* among the points that are not holes */
     int64_t count;         /* of those */
     /* A column for each dimension, one for the points' numbers, and two spare. */
     void *columns;
     int64_t pitch;
+    int64_t first_slot;                        /* that they hold */
     double scales[LW_KNN_MAX_TREE_DIMENSIONS]; /* what a length along each counts for */
     int sorted_dimension;
-    void *keys;        /* in a spare column, as is `order` */
-    int32_t *order;    /* NULL unless the points are sorted */
-    void *lists;       /* for building parts */
-    int64_t task_size; /* in points, a power of two */
-    bool to_leaves;    /* a task splits all the way, not just once */
+    void *keys;           /* in a spare column, as is `order` */
+    int32_t *order;       /* NULL unless the points are sorted */
+    int64_t worker_pitch; /* when building parts, `columns` has that much for each worker */
+    int64_t task_size;    /* in points, a power of two */
+    bool to_leaves;       /* a task splits all the way, not just once */
 } builder;
 
 typedef struct searcher {
@@ -55,6 +56,11 @@ typedef struct searcher {
     void *lists; /* each worker's neighbours so far */
     int64_t list_pitch;
 } searcher;
+
+/* An odd number of leaves keeps columns out of each other's sets in the cache. */
+static int64_t pitch_for(int64_t slots) {
+    return ((lwi_divide_up(slots, LWI_LEAF) + 1) | 1) * LWI_LEAF;
+}
 
 static int64_t list_vectors(int64_t k) {
     return lwi_max(HELD_VECTORS, lwi_divide_up(k, LWI_ENTRY_LANES));
@@ -112,7 +118,7 @@ static const typed_tasks *tasks_for(const lwi_tree *tree) {
 }
 
 static int64_t chunks_of(const builder *build) {
-    return lwi_divide_up(build->given, tuning.points_per_chunk);
+    return lwi_divide_up(build->given, build->chunk);
 }
 
 static void *column_of(const builder *build, int column) {
@@ -120,16 +126,12 @@ static void *column_of(const builder *build, int column) {
            (size_t)(column * build->pitch) * lw_type_size(build->tree->metric.type);
 }
 
-/* Finds memory for the columns, and counts the points that are not holes. */
+/* Counts the points that are not holes. */
 static lw_status count_points(lw_context *context, int workers, builder *build) {
-    const lwi_metric *metric = &build->tree->metric;
     const int64_t chunks = chunks_of(build);
-    /* An odd number of leaves keeps the columns out of each other's sets in the cache. */
-    build->pitch = ((lwi_divide_up(build->given, LWI_LEAF) + 1) | 1) * LWI_LEAF;
-    const size_t bytes =
-        (size_t)(build->pitch * (metric->dimensions + 3)) * lw_type_size(metric->type);
-    LWI_TRY(lwi_host_scratch(context, bytes + (size_t)chunks * sizeof(int64_t), &build->columns));
-    build->chunk_starts = (int64_t *)((char *)build->columns + bytes);
+    void *memory = NULL;
+    LWI_TRY(lwi_host_scratch(context, (size_t)chunks * sizeof(int64_t), &memory));
+    build->chunk_starts = memory;
     LWI_TRY(lwi_parallel(context, workers, chunks, tasks_for(build->tree)->count_chunk, build));
     for (int64_t chunk = 0; chunk < chunks; chunk++) {
         const int64_t count = build->chunk_starts[chunk];
@@ -167,16 +169,25 @@ static lw_status build_parts(lw_context *context, int workers, builder *build) {
         build->task_size /= 2;
     }
     const int64_t parts = lwi_divide_up(slots, build->task_size);
-    const size_t list_bytes = (size_t)build->pitch * lw_type_size(build->tree->metric.type);
-    LWI_TRY(
-        lwi_host_scratch(context, (size_t)parts * LISTS_PER_WORKER * list_bytes, &build->lists));
+    const lwi_metric *metric = &build->tree->metric;
+    const int64_t columns = (metric->dimensions + 3) * pitch_for(build->task_size);
+    build->worker_pitch = build->pitch + lwi_max(3 * build->pitch, columns);
+    LWI_TRY(lwi_host_scratch(context,
+                             (size_t)(parts * build->worker_pitch) * lw_type_size(metric->type),
+                             &build->columns));
     build->to_leaves = true;
-    return lwi_parallel(context, workers, parts, tasks_for(build->tree)->build_part, build);
+    return lwi_parallel_in_shares(context, workers, parts, tasks_for(build->tree)->build_part,
+                                  build);
 }
 
 /* Splits a level at a time, until there are enough subtrees to share out. */
 static lw_status build_levels(lw_context *context, int workers, builder *build) {
     const typed_tasks *typed = tasks_for(build->tree);
+    const lwi_metric *metric = &build->tree->metric;
+    LWI_TRY(lwi_host_scratch(
+        context, (size_t)(build->pitch * (metric->dimensions + 3)) * lw_type_size(metric->type),
+        &build->columns));
+    typed->pad_columns(build);
     const bool sorts =
         build->count >= tuning.many_points && workers >= tuning.least_sorting_threads;
     LWI_TRY(sorts ? load_sorted(context, workers, build)
@@ -194,17 +205,17 @@ lw_status LWI_CPU(lwi_tree_build)(lw_context *context, const void *untyped) {
     const lwi_tree_build_job *job = untyped;
     lwi_tree *tree = job->tree;
     const lwi_metric *metric = &tree->metric;
-    builder build = {tree, job->points, .given = job->count};
+    builder build = {tree, job->points, .given = job->count, .pitch = pitch_for(job->count)};
     for (int i = 0; i < metric->dimensions; i++) {
         const double weight =
             metric->weights != NULL ? lwi_read_real(metric->type, metric->weights, i) : 1;
         build.scales[i] = metric->kind == LW_MANHATTAN ? weight : sqrt(weight);
     }
     const int workers = lwi_workers(context, job->count, tuning.points_per_thread);
+    build.chunk = lwi_min(tuning.points_per_chunk, lwi_divide_up(job->count, workers));
     LWI_TRY(count_points(context, workers, &build));
     lwi_shape_tree(tree, lwi_max(1, build.count), LWI_CPU_FAN_BITS);
     build.task_size = (int64_t)LWI_LEAF << tree->splits;
-    tasks_for(tree)->pad_columns(&build);
     LWI_TRY(workers > 1 && build.given < tuning.many_points
                 ? build_parts(context, workers, &build)
                 : build_levels(context, workers, &build));
@@ -222,9 +233,8 @@ static lw_status run_queries(lw_context *context, const lwi_tree_search_job *job
     search.list_pitch = list_vectors(search.k) + LISTS_APART;
     LWI_TRY(lwi_host_scratch(
         context, (size_t)(workers * search.list_pitch) * sizeof(lwi_entries_f64), &search.lists));
-    LWI_TRY(lwi_parallel(context, workers, lwi_divide_up(queries, search.queries_per_task), task,
-                         &search));
-    return lwi_check_cancelled(context);
+    return lwi_parallel_in_shares(context, workers, lwi_divide_up(queries, search.queries_per_task),
+                                  task, &search);
 }
 
 lw_status LWI_CPU(lwi_tree_locate)(lw_context *context, const void *untyped) {
