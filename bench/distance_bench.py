@@ -1,4 +1,5 @@
-"""Time matrices of distances, and their rows' least entries, beside SciPy's and PyTorch's cdist.
+"""Time matrices of distances, their rows' least entries and their entries within a radius, beside
+SciPy's and PyTorch's cdist.
 
 SciPy works in double precision, so the CPU's points are doubles. A GPU's are floats. PyTorch finds
 Euclidean distances from a matrix product, which is faster than differences but loses digits; the
@@ -26,6 +27,7 @@ class Case:
     metric: str = "euclidean"
     least: bool = False
     exact: bool = False
+    within: int = 0  # about how many points the radius gives each query
 
 
 CASES = {
@@ -37,6 +39,8 @@ CASES = {
     "matrix-16d-manhattan": Case(16, "manhattan"),
     "argmin-8d": Case(8, least=True),
     "argmin-128d": Case(128, least=True),
+    "radius-128d": Case(128, within=500),
+    "radius-768d": Case(768, within=500),
 }
 
 
@@ -49,6 +53,22 @@ def their_matrix(peer: NumPy, case: Case, queries: Any, points: Any) -> Any:
         return cdist(queries, points, "cityblock" if manhattan else "euclidean")
     mode = "donot_use_mm_for_euclid_dist" if case.exact else "use_mm_for_euclid_dist"
     return peer.xp.cdist(queries, points, 1 if manhattan else 2, mode)
+
+
+def entries_within(peer: NumPy, matrix: Any, radius: float) -> Any:
+    rows, columns = peer.xp.where(matrix <= radius)
+    return matrix[rows, columns], rows, columns
+
+
+def lists_are_right(found: Any, matrix: Any, radius: float) -> bool:
+    """Say whether each list has its row's length, and the first the distances of its points."""
+    distances, indices, offsets = found
+    lengths, end = offsets[1:] - offsets[:-1], int(offsets[1])
+    return bool(
+        ((matrix <= radius - TOLERANCE).sum(1) <= lengths).all()
+        and (lengths <= (matrix <= radius + TOLERANCE).sum(1)).all()
+        and (abs(matrix[0][indices[:end]] - distances[:end]) <= TOLERANCE).all()
+    )
 
 
 def time_case(peer: NumPy, case: Case) -> list[float]:
@@ -68,7 +88,15 @@ def time_case(peer: NumPy, case: Case) -> list[float]:
     if case.least:
         calls = [lambda: lw.nearest(queries, points, case.metric)[0], lambda: matrix().argmin(1)]
         expected = peer.xp.amin(expected, 1)
-    if abs(calls[0]() - expected).max() > TOLERANCE:
+    if case.within:
+        radius = float(lw.knn(points, queries[:16], case.within)[0][:, -1].mean())
+        calls = [
+            lambda: lw.KnnIndex(points).query_radius(queries, radius),
+            lambda: entries_within(peer, matrix(), radius),
+        ]
+        if not lists_are_right(calls[0](), expected, radius):
+            return []
+    elif abs(calls[0]() - expected).max() > TOLERANCE:
         return []
     target = peer.xp.empty_like(points)
     return median_seconds([*calls, lambda: lw.copy(points, target)], peer.wait)

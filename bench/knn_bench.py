@@ -96,12 +96,16 @@ def duplicates(_: Path) -> Any:
     return [sites[random.integers(0, len(sites), 300_000)] for _ in range(2)]
 
 
-def clusters(data: Path) -> Any:
-    """20 clusters in 128 dimensions, a hundredth as wide as they are far apart."""
-    random = np.random.default_rng(3)
-    centres = random.random((20, 128), np.float32)
-    offsets = uniform(10**4, 1000, 128)(data)
-    return [centres[random.integers(0, len(centres), len(rows))] + rows / 100 for rows in offsets]
+def clusters(count: int, dimensions: int, width: float) -> Callable[[Path], Any]:
+    """10,000 points and 1,000 queries in clusters, that much as wide as they are far apart."""
+
+    def make(data: Path) -> Any:
+        random = np.random.default_rng(3)
+        centres = random.random((count, dimensions), np.float32)
+        offsets = uniform(10**4, 1000, dimensions)(data)
+        return [centres[random.integers(0, count, len(rows))] + rows * width for rows in offsets]
+
+    return make
 
 
 def files(points: str, queries: str, color: bool = False) -> Callable[[Path], Any]:
@@ -134,7 +138,9 @@ CASES = {
     "sift-128d-k10": Case(files(*SIFT), 10, *FLAT),
     "uniform-16d-k500": Case(uniform(10**4, 1000, 16), 500, *FLAT),
     "uniform-1000d-k10": Case(uniform(10**4, 1000, 1000), 10, *FLAT),
-    "clusters-128d-k10": Case(clusters, 10, *FLAT),
+    "uniform-1000d-k1000": Case(uniform(10**4, 1000, 1000), 1000, *FLAT),
+    "clusters-128d-k10": Case(clusters(20, 128, 0.01), 10, *FLAT),
+    "3-clusters-768d-k1": Case(clusters(3, 768, 0.001), 1, *FLAT),
     "centres-128d-k1": Case(uniform(100, 10**5, 128), 1, *FLAT),
     "10-queries-64d-k100": Case(uniform(10**5, 10, 64), 100, *FLAT),
     "lidar-3d-k1": Case(files(*LIDAR), 1),
