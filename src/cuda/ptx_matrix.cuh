@@ -32,19 +32,20 @@ LWI_DEVICE float lwi_from_half(uint32_t half) {
 #endif
 }
 
-/* A warp adds the products of 64 rows and 64 columns of 16 halves each.
+/* A warp adds the products of 16 * Bands rows and 64 columns of 16 halves each.
  *
  * Lane 4g + t holds halves 4t to 4t + 3, as two words, of rows and columns 8i + g. rows[i] has the
  * first words of rows 16i + g and 16i + 8 + g and then their second words. columns[i] has both
  * words of column 16i + g and then both of column 16i + 8 + g. sums[i][2j + e] is for row 8i + g
  * and column 8j + 2t + e. */
-LWI_DEVICE void lwi_add_matrix_product(const uint4 (&rows)[4], const uint4 (&columns)[4],
-                                       float (&sums)[8][16]) {
+template <int Bands>
+LWI_DEVICE void lwi_add_matrix_product(const uint4 (&rows)[Bands], const uint4 (&columns)[4],
+                                       float (&sums)[2 * Bands][16]) {
 #ifdef LWI_SIMT
     float halves[8 + 16][16];
     for (int line = 0; line < 8 + 16; line++) {
         const int column = line - 8;
-        const uint4 held = line < 8 ? rows[line / 2] : columns[column / 4];
+        const uint4 held = line < 8 ? rows[line / 2 % Bands] : columns[column / 4];
         const uint2 words = line < 8 ? (line % 2 ? uint2{held.y, held.w} : uint2{held.x, held.z})
                             : column / 2 % 2 ? uint2{held.z, held.w}
                                              : uint2{held.x, held.y};
@@ -57,7 +58,7 @@ LWI_DEVICE void lwi_add_matrix_product(const uint4 (&rows)[4], const uint4 (&col
             }
         }
     }
-    for (int row = 0; row < 8; row++) {
+    for (int row = 0; row < 2 * Bands; row++) {
         for (int column = 0; column < 16; column++) {
             float sum = sums[row][column];
             for (int i = 0; i < 16; i++) {
@@ -68,7 +69,7 @@ LWI_DEVICE void lwi_add_matrix_product(const uint4 (&rows)[4], const uint4 (&col
     }
 #else
 #pragma unroll
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < Bands; i++) {
 #pragma unroll
         for (int j = 0; j < 8; j++) {
             const uint4 column = columns[j / 2];

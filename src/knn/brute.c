@@ -2,7 +2,6 @@
 #include "knn/brute.h"
 
 #include "core/portable.h"
-#include "knn/distances.h"
 #include "knn/steps.h"
 #include "lanewise/top_k.h"
 
@@ -21,29 +20,29 @@ static lw_status run(lw_context *context, lwi_backend *backend, const lwi_brute_
 }
 
 /* For any k, a few rows of the matrix at a time. */
-static lw_status search_by_rows(lw_context *context, const lwi_brute_job *job) {
+static lw_status search_by_rows(lw_context *context, const lwi_brute_device *device,
+                                const lwi_brute_job *job) {
     const lwi_knn_search *search = &job->search;
     const size_t size = lw_type_size(job->metric.type);
     const int64_t count = job->count;
     const int64_t keep = lwi_min(search->k, count);
-    const int64_t batch = lwi_min(search->query_count, lwi_divide_up(LWI_MOST_ROW_ENTRIES, count));
-    lwi_distances_job rows = {lwi_without_root(job->metric), .points = job->points, .count = count};
+    const int64_t batch =
+        lwi_min(search->query_count, lwi_divide_up(device->most_row_entries, count));
+    lwi_brute_job some = *job;
     lwi_knn_step_job store = {LWI_STORE_ROWS, 0, job->metric, *search, .count = keep};
-    LWI_TRY(lwi_device_scratch(context, (size_t)(batch * count) * size, &rows.distances));
+    LWI_TRY(lwi_device_scratch(context, (size_t)(batch * count) * size, &some.rows));
     void *memory = NULL;
     LWI_TRY(
         lwi_device_scratch(context, (size_t)(batch * keep) * (sizeof(int64_t) + size), &memory));
     store.numbers = memory;
     store.reals = store.numbers + batch * keep;
     for (int64_t first = 0; first < search->query_count; first += batch) {
-        store.search = lwi_some_queries(&job->metric, *search, first, batch);
-        rows.queries = store.search.queries;
-        rows.query_count = store.search.query_count;
-        LWI_TRY(lwi_run(context, LWI_SCALAR_BACKENDS(lwi_distances), &rows, NULL, 0));
-        LWI_TRY(lw_top_k(context, job->metric.type, rows.distances,
-                         lw_rows(rows.query_count, count, count), keep, store.reals, store.numbers,
-                         NULL));
-        store.items = rows.query_count * search->k;
+        store.search = some.search = lwi_some_queries(&job->metric, *search, first, batch);
+        LWI_TRY(run(context, device->fill_rows, &some));
+        LWI_TRY(lw_top_k(context, job->metric.type, some.rows,
+                         lw_rows(some.search.query_count, count, count), keep, store.reals,
+                         store.numbers, NULL));
+        store.items = some.search.query_count * search->k;
         LWI_TRY(lwi_knn_run_step(context, &store));
     }
     return LW_OK;
@@ -52,20 +51,19 @@ static lw_status search_by_rows(lw_context *context, const lwi_brute_job *job) {
 static lw_status search_points(lw_context *context, const void *untyped) {
     lwi_brute_job job = *(const lwi_brute_job *)untyped;
     const lwi_brute_device *device = device_of(context);
-    if (device->takes_rows(context, &job)) {
-        return search_by_rows(context, &job);
-    }
-    if (job.codes == NULL && lwi_can_filter(device, &job) && device->repays_codes(context, &job)) {
+    const lwi_brute_way way = device->choose(context, &job);
+    if (way.filtered && job.codes == NULL) {
         const size_t bytes = device->code_bytes(job.count, job.metric.dimensions);
         LWI_TRY(lwi_device_scratch(context, bytes, &job.codes));
         LWI_TRY(device->encode(context, &job));
     }
-    return device->search(context, &job);
+    job.codes = way.filtered ? job.codes : NULL;
+    return way.search != NULL ? way.search(context, &job) : search_by_rows(context, device, &job);
 }
 
 lw_status lwi_brute_search(lw_context *context, const lwi_metric *metric, const void *points,
                            int64_t count, const lwi_knn_search *search) {
-    const lwi_brute_job job = {*metric, points, count, NULL, *search};
+    const lwi_brute_job job = {*metric, points, count, NULL, *search, NULL};
     return run(context, search_points, &job);
 }
 
@@ -85,7 +83,8 @@ static lw_status build(lw_context *context, lw_knn_index *index, const lw_knn_op
 
 static lw_status search_index(lw_context *context, const lw_knn_index *index,
                               const lwi_knn_search *search) {
-    const lwi_brute_job job = {index->metric, index->points, index->count, index->codes, *search};
+    const lwi_brute_job job = {index->metric, index->points, index->count,
+                               index->codes,  *search,       NULL};
     return run(context, search_points, &job);
 }
 

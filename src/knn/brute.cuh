@@ -17,41 +17,44 @@ struct lwi_query_list {
     uint32_t *count;
 };
 
-/* Searches by exact tiles, for the listed queries, or for all if the list's pointers are null. */
+/* Searches by exact tiles, for all queries, or for those that have overflowed in the sieve. */
+struct lwi_overflow;
 lw_status lwi_search_exactly(lw_context *context, const lwi_brute_job &job,
-                             const lwi_warp_collection &of, lwi_query_list listed);
+                             const lwi_warp_collection &of, const lwi_overflow &overflow);
+
+/* Whether the sieve finds each query's least score first, in place of its stages. */
+static inline bool lwi_sieves_twice(const lwi_brute_job &job) {
+    enum { MOST_POINTS = 1 << 15 };
+    return job.search.task == LWI_NEAREST && job.search.k == 1 && job.count <= MOST_POINTS;
+}
 
 /* The job has codes. */
 lw_status lwi_search_by_sieve(lw_context *context, const lwi_brute_job &brute,
                               const lwi_warp_collection &of);
 
-/* Stores the distances of the listed queries, a row for each, or of all. */
+/* For each query, a row with a bit for each point, padded to whole tiles. */
+struct lwi_wanted_pairs {
+    lwi_query_list queries;
+    uint32_t *bits;
+    int64_t pitch; /* in words */
+};
+
+/* Stores all distances if the pointers are null. Otherwise it stores a row for each listed query,
+ * with NaN for some or all of the pairs that are not wanted. */
 lw_status lwi_fill_matrix(lw_context *context, const lwi_distances_job &given,
-                          lwi_query_list listed);
+                          lwi_wanted_pairs wanted);
+
+/* Whether, without codes, the matrix has a column for each query, and a thread takes its least. */
+static inline bool lwi_takes_columns(const lwi_knn_search &search, int64_t count) {
+    enum { QUERIES_PER_POINT = 32 };
+    return search.k == 1 && search.query_count >= QUERIES_PER_POINT * count;
+}
+
+/* lwi_brute_device's `fill_rows`. */
+lwi_backend lwi_fill_rows_cuda;
 
 /* Finds as many nearest as a block can select, from a stored matrix: of scores if there are codes.
  */
-lw_status lwi_search_by_matrix(lw_context *context, const lwi_brute_job &brute);
-
-/* Hands out parts of one block of memory. Without a block it only adds up their sizes. */
-struct lwi_parts {
-    char *block;
-    size_t bytes;
-};
-
-template <typename T>
-static T *lwi_take_part(lwi_parts &parts, int64_t count) {
-    char *part = parts.block != nullptr ? parts.block + parts.bytes : nullptr;
-    parts.bytes += size_t(lwi_round_up(count * int64_t(sizeof(T)), LWI_GPU_ALIGNMENT));
-    return reinterpret_cast<T *>(part);
-}
-
-/* Gives parts that have been added up a block of scratch memory, so that they can be taken. */
-static inline lw_status lwi_find_parts(lw_context *context, lwi_parts &parts) {
-    void *memory = nullptr;
-    LWI_TRY(lwi_gpu_scratch(context, parts.bytes, &memory));
-    parts = {static_cast<char *>(memory), 0};
-    return LW_OK;
-}
+lwi_backend lwi_search_by_matrix;
 
 #endif

@@ -7,27 +7,31 @@
 
 LWI_BEGIN_C
 
-enum { LWI_MOST_ROW_ENTRIES = 1 << 24 /* that top-k is given at once */ };
-
 typedef struct lwi_brute_job {
     lwi_metric metric;
     const void *points;
     int64_t count;
     void *codes; /* NULL, or the frame and the points' codes, as the device lays them out */
     lwi_knn_search search;
+    void *rows; /* of `count` sums for each query */
 } lwi_brute_job;
 
+typedef struct lwi_brute_way {
+    bool filtered;       /* the job is to have codes, and otherwise none */
+    lwi_backend *search; /* NULL for top-k of rows */
+} lwi_brute_way;
+
 typedef struct lwi_brute_device {
+    /* The job has codes only if its index does. */
+    lwi_brute_way (*choose)(const lw_context *context, const lwi_brute_job *job);
     lwi_backend *encode; /* writes the job's codes */
-    lwi_backend *search;
+    /* Writes the job's `rows`, in which a sum may be NaN if it is not among its query's k least. */
+    lwi_backend *fill_rows;
     size_t (*code_bytes)(int64_t count, int dimensions);
-    /* Whether top-k of rows of the matrix should take the search's place. */
-    bool (*takes_rows)(const lw_context *context, const lwi_brute_job *job);
-    /* Whether codes that serve this search alone are worth making. */
-    bool (*repays_codes)(const lw_context *context, const lwi_brute_job *job);
-    /* Below either of these no codes are. */
+    /* Below either of these there are no codes. */
     int least_dimensions;
     int64_t least_points;
+    int64_t most_row_entries; /* that top-k is given at once */
 } lwi_brute_device;
 
 extern const lwi_brute_device lwi_brute_host, lwi_brute_cuda;

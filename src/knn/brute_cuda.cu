@@ -8,8 +8,9 @@
 
 /* The waits are the same on any GPU. The rest is work, which a smaller one takes longer over. */
 static constexpr struct {
-    double tile_dimension = 0.1; /* of a lone tile */
+    double tile_dimension = 0.04; /* of a lone tile */
     double filter_launches = 22;
+    double second_sieve = 35;
     double top_k_launches = 70;
     double selected_point = 0.26e-3; /* of a lone row */
 } waits;
@@ -18,15 +19,21 @@ static constexpr struct {
     double multiprocessors = 132;
     double term = 0.1e-6; /* in exact tiles, beyond the tensor cores' */
     double filtered_query = 2e-3;
-    double encoded_term = 2.6e-6;
+    double twice_sieved_query = 0.4e-3;
+    double encoded_term = 2.2e-6;
     double compared_term = 1.2e-6; /* of a pair that passes */
+    double staged_term = 0.012e-6; /* of any pair in a sparse tile */
+    double sparse_term = 0.45e-6;
+    double scored_term = 0.0055e-6;
+    double sieved_pair = 0.55e-6;
     double stored_score = 2.7e-6;
+    double marked_pair = 11e-6; /* its score, its bit and its NaN */
     double stored_sum = 1.1e-6;
     double sieved_queries = 2500; /* that the sieve's stages take at once */
     double tiled_queries = 1e5;
 } work;
 
-enum { LEAST_DIMENSIONS = 2, LEAST_POINTS = 64, LEAST_SIEVED_POINTS = 2048 };
+enum { LEAST_DIMENSIONS = 2, LEAST_POINTS = 64 };
 
 struct sizes {
     double points;
@@ -43,18 +50,35 @@ static sizes sizes_of(const lw_context *context, const lwi_brute_job &job) {
             work.multiprocessors / context->gpu->multiprocessors};
 }
 
+/* Whether k is more than a block can select. */
+static bool is_vast(const sizes &of) {
+    return of.k > lwi_most_selected(LWI_WIDE_SELECTION);
+}
+
+/* For a dimension of the pairs that pass, which are compared one by one or in sparse tiles. */
+static double cost_of_passes(const sizes &of) {
+    const double passes = of.k > 1 ? 1.4 * of.k + 3 : 1.5;
+    const double tiled = of.points * work.staged_term + passes * work.sparse_term;
+    return of.queries * (is_vast(of) ? tiled : fmin(tiled, passes * work.compared_term));
+}
+
+/* What the filter costs in any number of dimensions. */
+static double cost_of_filter(const lwi_brute_job &job, const sizes &of) {
+    const double queries = of.queries * of.slowness;
+    const double by_warps = queries * work.filtered_query;
+    const double by_lanes = waits.second_sieve + queries * work.twice_sieved_query;
+    return waits.filter_launches + (lwi_sieves_twice(job) ? fmin(by_warps, by_lanes) : by_warps) +
+           (is_vast(of) ? queries * of.points * work.marked_pair : 0);
+}
+
 /* If the job has codes already, whether to use them. Reading one costs a quarter of making it. */
-static bool repays_codes(const lw_context *context, const lwi_brute_job *job) {
-    const auto [points, queries, dimensions, k, slowness] = sizes_of(context, *job);
-    if (queries <= LWI_FEW_QUERIES || (k == 0 && points < LEAST_SIEVED_POINTS)) {
-        return false;
-    }
-    const double encoded = queries + (job->codes == nullptr ? points : points / 4);
-    const double passes = queries * (1.5 * k + 3);
+static bool repays_codes(const lwi_brute_job &job, const sizes &of) {
+    const auto [points, queries, dimensions, k, slowness] = of;
+    const double encoded = queries + (job.codes == nullptr ? points : points / 4);
     const double saved =
-        queries * points * work.term - encoded * work.encoded_term - passes * work.compared_term;
-    return dimensions * (saved * slowness + waits.tile_dimension) >
-           waits.filter_launches + queries * work.filtered_query * slowness;
+        queries * points * work.term - encoded * work.encoded_term - cost_of_passes(of);
+    return queries > LWI_FEW_QUERIES &&
+           dimensions * (saved * slowness + waits.tile_dimension) > cost_of_filter(job, of);
 }
 
 /* Lists are slow to fill, and the sieve compares a sample and then several times k in each stage.
@@ -62,7 +86,7 @@ static bool repays_codes(const lw_context *context, const lwi_brute_job *job) {
 static double cost_of_lists(const sizes &of, bool filtered) {
     const auto [points, queries, dimensions, k, slowness] = of;
     if (filtered) {
-        const double stages = k * (2 + k / 250) + dimensions * (0.45 + 0.012 * k);
+        const double stages = k * (2.8 + k / 180) + dimensions * (0.63 + 0.017 * k);
         return 15 + stages * fmax(1, queries * slowness / work.sieved_queries);
     }
     return queries <= LWI_FEW_QUERIES
@@ -71,52 +95,53 @@ static double cost_of_lists(const sizes &of, bool filtered) {
                      40 * (k - 1) * fmax(1, queries * slowness / work.tiled_queries);
 }
 
-enum way { BY_LISTS, BY_MATRIX, BY_TOP_K };
+/* It scores every pair again, but needs no warp for each query. */
+static double cost_of_sieving_twice(const sizes &of) {
+    const double pair = of.dimensions * work.scored_term + work.sieved_pair;
+    return waits.second_sieve +
+           of.slowness * of.queries *
+               (of.points * pair + work.twice_sieved_query - work.filtered_query);
+}
 
-static way choose_way(const lw_context *context, const lwi_brute_job &job, bool filtered) {
-    const sizes of = sizes_of(context, job);
+static lw_status search_by_lists(lw_context *context, const void *untyped) {
+    const auto &job = *static_cast<const lwi_brute_job *>(untyped);
+    lwi_warp_collection of = {};
+    LWI_TRY(lwi_start_warp_collection(context, job.metric, job.search, job.count, &of));
+    return job.codes != nullptr ? lwi_search_by_sieve(context, job, of)
+                                : lwi_search_exactly(context, job, of, {});
+}
+
+static lwi_brute_way choose(const lw_context *context, const lwi_brute_job *job) {
+    const sizes of = sizes_of(context, *job);
+    const bool filtered = lwi_can_filter(&lwi_brute_cuda, job) && repays_codes(*job, of);
     if (of.k == 0) {
-        return BY_LISTS;
+        return {filtered, search_by_lists};
     }
-    if (of.k > lwi_most_selected(LWI_WIDE_SELECTION) ||
-        (!filtered && of.k > lwi_most_selected(LWI_NARROW_SELECTION) &&
-         lwi_is_better_sorted(job.count, int64_t(of.k)))) {
-        return BY_TOP_K;
+    if (is_vast(of) || (!filtered && of.k > lwi_most_selected(LWI_NARROW_SELECTION) &&
+                        lwi_is_better_sorted(job->count, int64_t(of.k)))) {
+        return {filtered, nullptr};
     }
     /* A block selects from a whole row, whereas top-k spreads long ones over the GPU. */
     const double pairs = of.points * of.queries;
     const double batches =
-        ceil(pairs * double(lw_type_size(job.metric.type)) / LWI_MOST_MATRIX_BYTES);
+        ceil(pairs * double(lw_type_size(job->metric.type)) / LWI_MOST_MATRIX_BYTES);
     const double rows = batches * of.points * waits.selected_point;
     const bool spreads = !filtered && of.points * waits.selected_point > waits.top_k_launches;
-    const double stored =
-        pairs * of.slowness * (filtered ? work.stored_score : work.stored_sum) +
-        (spreads ? ceil(pairs / LWI_MOST_ROW_ENTRIES) * waits.top_k_launches : rows);
-    if (!lwi_is_long(&job.search, job.count) && cost_of_lists(of, filtered) < stored) {
-        return BY_LISTS;
+    const double stored = pairs * of.slowness * (filtered ? work.stored_score : work.stored_sum) +
+                          (spreads ? batches * waits.top_k_launches : rows);
+    const double listed = filtered && lwi_sieves_twice(*job) ? cost_of_sieving_twice(of)
+                                                             : cost_of_lists(of, filtered);
+    if (!lwi_is_long(&job->search, job->count) && listed < stored &&
+        (filtered || !lwi_takes_columns(job->search, job->count))) {
+        return {filtered, search_by_lists};
     }
-    return spreads ? BY_TOP_K : BY_MATRIX;
+    return {filtered, spreads ? nullptr : lwi_search_by_matrix};
 }
 
-static bool takes_rows(const lw_context *context, const lwi_brute_job *job) {
-    return choose_way(context, *job,
-                      lwi_can_filter(&lwi_brute_cuda, job) && repays_codes(context, job)) ==
-           BY_TOP_K;
-}
-
-static lw_status search(lw_context *context, const void *untyped) {
-    lwi_brute_job job = *static_cast<const lwi_brute_job *>(untyped);
-    const bool filtered = job.codes != nullptr && repays_codes(context, &job);
-    job.codes = filtered ? job.codes : nullptr;
-    if (choose_way(context, job, filtered) == BY_MATRIX) {
-        return lwi_search_by_matrix(context, job);
-    }
-    lwi_warp_collection of = {};
-    LWI_TRY(lwi_start_warp_collection(context, job.metric, job.search, job.count, &of));
-    return filtered ? lwi_search_by_sieve(context, job, of)
-                    : lwi_search_exactly(context, job, of, {});
-}
-
-const lwi_brute_device lwi_brute_cuda = {
-    lwi_encode_points_cuda, search,           lwi_code_bytes_cuda, takes_rows,
-    repays_codes,           LEAST_DIMENSIONS, LEAST_POINTS};
+const lwi_brute_device lwi_brute_cuda = {choose,
+                                         lwi_encode_points_cuda,
+                                         lwi_fill_rows_cuda,
+                                         lwi_code_bytes_cuda,
+                                         LEAST_DIMENSIONS,
+                                         LEAST_POINTS,
+                                         LWI_MOST_MATRIX_BYTES / sizeof(float)};

@@ -1,6 +1,7 @@
 /* Making the GPU's codes. */
 #include "knn/codes.cuh"
 
+#include "cuda/packet.cuh"
 #include "cuda/ptx.cuh"
 
 enum { WARPS = 8, THREADS = WARPS * LWI_WARP, QUARTERS = 4 };
@@ -80,7 +81,8 @@ struct encoding {
     int64_t step; /* code i is of row i * step, modulo the count */
     bool queries; /* which are the product's rows, and negated */
     lwi_half_codes codes;
-    int team; /* of warps that share a quarter of a tile */
+    int team = 1;         /* of warps that share a quarter of a tile */
+    bool aligned = false; /* every four coordinates are */
 };
 
 struct row_coder {
@@ -91,19 +93,42 @@ struct row_coder {
     bool wild;
 };
 
-/* The halves of four dimensions. */
-LWI_DEVICE uint2 encode_four(const encoding &job, double scale, int first, row_coder &coder) {
+/* Four coordinates from a multiple of 4. Those past the end are others of the row. */
+template <typename T>
+LWI_DEVICE void read_four(const encoding &job, const void *row, int first, T (&coordinates)[4]) {
+    constexpr int items = LWI_PACKET_BYTES / sizeof(T);
+    const int dimensions = job.metric.dimensions;
+    if (job.aligned) {
+#pragma unroll
+        for (int i = 0; i < 4; i += items) {
+            const uint4 bits =
+                lwi_read_bits(static_cast<const T *>(row) + min(first, dimensions - 4) + i);
+            memcpy(coordinates + i, &bits, sizeof bits);
+        }
+    } else {
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            coordinates[i] = __ldg(static_cast<const T *>(row) + min(first + i, dimensions - 1));
+        }
+    }
+}
+
+/* The halves of four dimensions, which are 0 past the end. */
+template <typename T>
+LWI_DEVICE uint2 encode_four(const encoding &job, double scale, int first,
+                             const T (&coordinates)[4], row_coder &coder) {
     uint32_t halves[4];
     float square = 0;
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         const int dimension = min(first + i, job.metric.dimensions - 1);
-        const double coordinate = lwi_read_real(job.metric.type, coder.row, dimension);
-        const auto moved = float(lwi_centred(job.frame, coordinate, dimension) * scale);
+        const auto moved = dimension == first + i
+                               ? float(lwi_centred(job.frame, coordinates[i], dimension) * scale)
+                               : 0;
         const bool in_range = fabsf(moved) <= LWI_GREATEST_HALF;
-        coder.hole |= !isfinite(coordinate);
+        coder.hole |= !isfinite(coordinates[i]);
         coder.wild |= !in_range;
-        halves[i] = lwi_to_half(in_range && dimension == first + i ? moved : 0);
+        halves[i] = lwi_to_half(in_range ? moved : 0);
         square += lwi_from_half(halves[i]) * lwi_from_half(halves[i]);
     }
     coder.square += square;
@@ -121,6 +146,7 @@ LWI_DEVICE row_coder start_row(const encoding &job, int64_t tile, int eighth) {
 }
 
 /* A team's warps take turns at the steps of a quarter of a tile. */
+template <typename T>
 LWI_DEVICE void encode_quarters(const encoding &job, double (&squares)[WARPS][2][LWI_WARP / 4]) {
     const int member = lwi_warp() % job.team;
     const int64_t quarter = int64_t(blockIdx.x) * (WARPS / job.team) + lwi_warp() / job.team;
@@ -130,10 +156,18 @@ LWI_DEVICE void encode_quarters(const encoding &job, double (&squares)[WARPS][2]
     row_coder coders[] = {start_row(job, tile, 2 * part), start_row(job, tile, 2 * part + 1)};
     const double scale = job.queries ? -*job.frame.scale : *job.frame.scale;
     const int steps = lwi_code_steps(job.metric.dimensions);
+    const int offset = lwi_lane() % 4 * 4;
+    T next[2][4];
+    read_four(job, coders[0].row, member * LWI_CODE_STEP + offset, next[0]);
+    read_four(job, coders[1].row, member * LWI_CODE_STEP + offset, next[1]);
     for (int step = member; step < steps && exists; step += job.team) {
-        const int first = step * LWI_CODE_STEP + lwi_lane() % 4 * 4;
-        const uint2 low = encode_four(job, scale, first, coders[0]);
-        const uint2 high = encode_four(job, scale, first, coders[1]);
+        const int first = step * LWI_CODE_STEP + offset;
+        T coordinates[2][4];
+        memcpy(coordinates, next, sizeof next);
+        read_four(job, coders[0].row, first + job.team * LWI_CODE_STEP, next[0]);
+        read_four(job, coders[1].row, first + job.team * LWI_CODE_STEP, next[1]);
+        const uint2 low = encode_four(job, scale, first, coordinates[0], coders[0]);
+        const uint2 high = encode_four(job, scale, first, coordinates[1], coders[1]);
         job.codes.words[(tile * steps + step) * LWI_STEP_WORDS + part * LWI_WARP + lwi_lane()] =
             job.queries ? make_uint4(low.x, high.x, low.y, high.y)
                         : make_uint4(low.x, low.y, high.x, high.y);
@@ -166,27 +200,38 @@ static lw_status encode_rows(lw_context *context, encoding job) {
            quarters * job.team < WARPS_TO_FILL * context->gpu->multiprocessors) {
         job.team *= 2;
     }
-    return lwi_launch<encode_quarters, THREADS, 3>(context,
-                                                   lwi_divide_up(quarters * job.team, WARPS), job);
+    job.aligned = job.metric.dimensions % 4 == 0 && lwi_is_aligned(job.rows, LWI_PACKET_BYTES);
+    const int64_t blocks = lwi_divide_up(quarters * job.team, WARPS);
+    return job.metric.type == LW_F32
+               ? lwi_launch<encode_quarters<float>, THREADS, 4>(context, blocks, job)
+               : lwi_launch<encode_quarters<double>, THREADS, 3>(context, blocks, job);
 }
 
 lw_status lwi_encode_queries(lw_context *context, const lwi_metric &metric, lwi_frame frame,
                              const void *queries, int64_t count, lwi_half_codes codes) {
-    return encode_rows(context, {metric, frame, queries, count, 1, true, codes, 1});
+    return encode_rows(context, {metric, frame, queries, count, 1, true, codes});
+}
+
+/* Returns the bytes. Without memory it only counts them. */
+static int64_t place_codes(void *memory, int64_t count, int dimensions, lwi_half_codes &codes) {
+    void *frame = nullptr;
+    const lwi_array_part parts[] = {{&frame, lwi_frame_bytes(dimensions)},
+                                    lwi_words_part(codes, count, dimensions),
+                                    lwi_squares_part(codes, count)};
+    return lwi_place_parts(memory, parts, LWI_COUNT_OF(parts));
 }
 
 lwi_coded_points lwi_coded_points_of(const lwi_brute_job &job) {
-    const int dimensions = job.metric.dimensions;
-    lwi_parts parts = {static_cast<char *>(job.codes), 0};
-    const lwi_half_codes codes = lwi_take_codes(parts, job.count, dimensions);
-    return {lwi_frame_at(parts.block + parts.bytes, dimensions), codes, job.count,
-            lwi_scattering_step(job.count)};
+    lwi_half_codes codes = {};
+    place_codes(job.codes, job.count, job.metric.dimensions, codes);
+    const int64_t step = lwi_scattering_step(job.count);
+    return {lwi_frame_at(job.codes, job.metric.dimensions), codes, job.count, step,
+            double(step) / double(job.count)};
 }
 
 size_t lwi_code_bytes_cuda(int64_t count, int dimensions) {
-    lwi_parts parts = {};
-    lwi_take_codes(parts, count, dimensions);
-    return parts.bytes + size_t(lwi_frame_bytes(dimensions));
+    lwi_half_codes codes = {};
+    return size_t(place_codes(nullptr, count, dimensions, codes));
 }
 
 lw_status lwi_encode_points_cuda(lw_context *context, const void *untyped) {
@@ -197,6 +242,6 @@ lw_status lwi_encode_points_cuda(lw_context *context, const void *untyped) {
     LWI_TRY((lwi_launch<find_frame, THREADS>(context, lwi_divide_up(job.metric.dimensions, WARPS),
                                              {job.metric, coded.frame, job.points, job.count,
                                               static_cast<frame_counters *>(counters)})));
-    return encode_rows(context, {job.metric, coded.frame, job.points, job.count, coded.step, false,
-                                 coded.codes, 1});
+    return encode_rows(
+        context, {job.metric, coded.frame, job.points, job.count, coded.step, false, coded.codes});
 }

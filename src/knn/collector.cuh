@@ -49,22 +49,21 @@ LWI_DEVICE entry<T> lwi_collect(const lwi_warp_collection &of, int64_t query, en
         return lwi_offer(list, int(of.keep), candidates);
     }
     const int lane = lwi_lane();
-    if (of.search.task == LWI_COUNT_WITHIN) {
-        if (lane == 0) {
-            atomicAdd(&of.counts[query], total);
-        }
-        return worst;
-    }
-    int64_t place = lane == 0 ? of.search.offsets[query] + atomicAdd(&of.counts[query], total) : 0;
-    place = __shfl_sync(LWI_ALL_LANES, place, 0);
+    /* One lane counts for the query, and one for the log. */
+    const bool logs = of.search.task == LWI_COUNT_WITHIN && of.search.log.count != nullptr;
+    auto *counter =
+        lane == 0 ? &of.counts[query] : reinterpret_cast<unsigned long long *>(of.search.log.count);
+    const auto earlier = int64_t(lane <= int(logs) ? atomicAdd(counter, total) : 0);
+    const auto rank = int32_t(__shfl_sync(LWI_ALL_LANES, earlier, 0));
+    const int64_t logged = __shfl_sync(LWI_ALL_LANES, earlier, 1);
 #pragma unroll
-    for (int i = 0; i < Each; i++) {
+    for (int i = 0, done = 0; i < Each; done += __popc(wanted[i]), i++) {
         if (wanted[i] >> lane & 1) {
-            const int64_t own = place + lanes_below(wanted[i]);
-            static_cast<T *>(of.search.sums)[own] = real_of(candidates[i].sum);
-            of.search.members[own] = int32_t(candidates[i].point);
+            const int own = done + lanes_below(wanted[i]);
+            lwi_keep_pair(sizeof(T) == sizeof(float) ? LW_F32 : LW_F64, &of.search, query,
+                          {real_of(candidates[i].sum), int32_t(candidates[i].point), rank + own},
+                          logged + own);
         }
-        place += __popc(wanted[i]);
     }
     return worst;
 }
@@ -74,6 +73,7 @@ template <typename T>
 struct lwi_warp_bench {
     T terms[LWI_WARP][LWI_WARP + 1];
     int64_t starts[LWI_WARP];
+    const T *queries[LWI_WARP];
     entry<T> short_list[LWI_WARP];
 };
 
@@ -94,7 +94,7 @@ LWI_DEVICE int64_t lwi_bench_number() {
 /* The query's sum with each of the first `count` lanes' rows, and NaN in the other lanes. Long rows
  * are read by the whole warp, which then turns the terms so that each lane adds those of its row.
  */
-template <typename T>
+template <bool SameQuery = true, typename T>
 LWI_DEVICE T lwi_warp_sums(const lwi_metric &metric, const T *query, const T *points, int64_t row,
                            int count, lwi_warp_bench<T> &bench) {
     enum { LONG_ROW = 12, ROWS_IN_FLIGHT = 16, PREFETCHED = 256, LINE_BYTES = 128 };
@@ -104,9 +104,15 @@ LWI_DEVICE T lwi_warp_sums(const lwi_metric &metric, const T *query, const T *po
         return lane < count ? lwi_sum(&metric, query, points + row * dimensions) : T(NAN);
     }
     bench.starts[lane] = lane < count ? row * dimensions : 0;
+    if constexpr (!SameQuery) {
+        bench.queries[lane] = query;
+    }
     for (int ahead = LWI_WARP; ahead < min(dimensions, int(PREFETCHED)) && lane < count;
          ahead += LINE_BYTES / sizeof(T)) {
         lwi_prefetch(points + row * dimensions + ahead);
+        if constexpr (!SameQuery) {
+            lwi_prefetch(query + ahead);
+        }
     }
     __syncwarp();
     const T *weights = static_cast<const T *>(metric.weights);
@@ -116,15 +122,17 @@ LWI_DEVICE T lwi_warp_sums(const lwi_metric &metric, const T *query, const T *po
         const T coordinate = query[dimension];
         const T weight = weights != nullptr ? weights[dimension] : T(1);
         for (int done = 0; done < count; done += ROWS_IN_FLIGHT) {
-            T others[ROWS_IN_FLIGHT];
+            T differences[ROWS_IN_FLIGHT];
 #pragma unroll
             for (int i = 0; i < ROWS_IN_FLIGHT; i++) {
-                others[i] = __ldg(points + bench.starts[done + i] + dimension);
+                differences[i] =
+                    (SameQuery ? coordinate : __ldg(bench.queries[done + i] + dimension)) -
+                    __ldg(points + bench.starts[done + i] + dimension);
             }
 #pragma unroll
             for (int i = 0; i < ROWS_IN_FLIGHT; i++) {
                 bench.terms[done + i][lane] =
-                    lwi_term(coordinate - others[i], weight, metric.kind == LW_MANHATTAN);
+                    lwi_term(differences[i], weight, metric.kind == LW_MANHATTAN);
             }
         }
         __syncwarp();

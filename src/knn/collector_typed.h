@@ -80,10 +80,16 @@ static void TYPED(keep_within)(lwi_collector *collector, const REAL *sums, int64
     }
     const int64_t earlier =
         __atomic_fetch_add(&collector->of->counts[collector->query], found, __ATOMIC_RELAXED);
-    for (int64_t i = 0; i < found && search->task == LWI_LIST_WITHIN; i++) {
-        const int64_t place = search->offsets[collector->query] + earlier + i;
-        ((REAL *)search->sums)[place] = sums[hits[i]];
-        search->members[place] = (int32_t)lwi_number_at(numbers, first + hits[i]);
+    /* Once the log has overflowed, threads stop contending for it. */
+    const lwi_pair_log *log = &search->log;
+    const bool logs = search->task == LWI_COUNT_WITHIN && log->count != NULL &&
+                      __atomic_load_n(log->count, __ATOMIC_RELAXED) < log->room;
+    const int64_t logged = logs ? __atomic_fetch_add(log->count, found, __ATOMIC_RELAXED) : 0;
+    for (int64_t i = 0; i < found && (logs || search->task == LWI_LIST_WITHIN); i++) {
+        const lwi_counted_pair pair = {sums[hits[i]],
+                                       (int32_t)lwi_number_at(numbers, first + hits[i]),
+                                       (int32_t)(earlier + i)};
+        lwi_keep_pair(TYPE, search, collector->query, pair, logged + i);
     }
 }
 

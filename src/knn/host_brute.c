@@ -5,6 +5,7 @@
 #include "knn/brute.h"
 
 #include "cpu/pool.h"
+#include "knn/distances.h"
 #include "knn/host_collector.h"
 #include "knn/host_filter.h"
 
@@ -392,8 +393,7 @@ static lw_status search(lw_context *context, const void *untyped) {
 
 /* Both weigh times that were fitted to measurements. Each query's list takes about k^2 steps, and
  * its candidates' terms some more. A row takes a few steps a point, and more for its terms. */
-static bool takes_rows(const lw_context *context, const lwi_brute_job *job) {
-    (void)context;
+static bool takes_rows(const lwi_brute_job *job) {
     enum { SHORT_LIST = 64, TERMS_PER_STEP = 3, POINT_STEPS = 4, ROW_TERMS_PER_STEP = 30 };
     const int64_t k = lwi_min(job->search.k, job->count);
     const int dimensions = job->metric.dimensions;
@@ -402,8 +402,7 @@ static bool takes_rows(const lw_context *context, const lwi_brute_job *job) {
                job->count * (POINT_STEPS + dimensions / ROW_TERMS_PER_STEP);
 }
 
-static bool repays_codes(const lw_context *context, const lwi_brute_job *job) {
-    (void)context;
+static bool repays_codes(const lwi_brute_job *job) {
     enum { PAIRS_PER_CODE = 30, POINTS_PER_KEPT = 16, TERMS_PER_QUERY = 6000 };
     const int64_t queries = job->search.query_count;
     return queries * job->count >= PAIRS_PER_CODE * (queries + job->count) &&
@@ -411,10 +410,30 @@ static bool repays_codes(const lw_context *context, const lwi_brute_job *job) {
            job->count * job->metric.dimensions >= TERMS_PER_QUERY;
 }
 
-const lwi_brute_device lwi_brute_host = {encode,
-                                         search,
+static lwi_brute_way choose(const lw_context *context, const lwi_brute_job *job) {
+    (void)context;
+    if (takes_rows(job)) {
+        return (lwi_brute_way){false, NULL};
+    }
+    return (lwi_brute_way){
+        job->codes != NULL || (lwi_can_filter(&lwi_brute_host, job) && repays_codes(job)), search};
+}
+
+static lw_status fill_rows(lw_context *context, const void *untyped) {
+    const lwi_brute_job *job = untyped;
+    const lwi_distances_job sums = {lwi_without_root(job->metric),
+                                    job->search.queries,
+                                    job->search.query_count,
+                                    job->points,
+                                    job->count,
+                                    job->rows};
+    return lwi_distances_host(context, &sums);
+}
+
+const lwi_brute_device lwi_brute_host = {choose,
+                                         encode,
+                                         fill_rows,
                                          code_bytes,
-                                         takes_rows,
-                                         repays_codes,
                                          .least_dimensions = 12,
-                                         .least_points = 64};
+                                         .least_points = 64,
+                                         .most_row_entries = 1 << 24};

@@ -48,7 +48,9 @@ lw_status lwi_write_lists(lw_context *context, const lw_knn_index *index, int64_
     list_job job = {index, *search};
     job.search.task = LWI_LIST_WITHIN;
     job.search.k = 0;
-    LWI_TRY(lwi_run(context, LWI_PORTABLE(run_method), &job, NULL, 0));
+    const lwi_knn_step_job logged = {LWI_LIST_LOGGED, total, index->metric, .search = job.search};
+    LWI_TRY(total <= search->log.room ? lwi_knn_run_step(context, &logged)
+                                      : lwi_run(context, LWI_PORTABLE(run_method), &job, NULL, 0));
     const lw_shape lists = lw_segments(total, search->offsets, search->query_count);
     LWI_TRY(lw_segmented_sort_pairs(context, LW_I32, search->members, size, search->sums, lists,
                                     search->members, search->sums, NULL));

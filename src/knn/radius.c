@@ -1,5 +1,6 @@
 /* All neighbours within a radius: count them, ask the caller for arrays, list them and sort. */
 #include "core/check.h"
+#include "core/layout.h"
 #include "core/portable.h"
 #include "core/refusals.h"
 #include "knn/lists.h"
@@ -34,18 +35,35 @@ static lw_status count_first(lw_context *context, const void *untyped, int64_t q
     return lwi_add_up_lists(context, search.offsets, queries, pairs);
 }
 
+/* Brute force takes long over few pairs, so it logs them as it counts. `count` is a zero. */
+static lw_status start_log(lw_context *context, radius_job *job, int64_t *count) {
+    enum { PAIRS_PER_QUERY = 1024, MOST_PAIRS = 1 << 23 };
+    if (job->index->method != LW_KNN_BRUTE) {
+        return LW_OK;
+    }
+    lwi_pair_log *log = &job->search.log;
+    log->count = count;
+    log->room =
+        lwi_min(MOST_PAIRS, job->search.query_count * lwi_min(PAIRS_PER_QUERY, job->index->count));
+    const lwi_array_part parts[] = {LWI_PART(log->pairs, log->room),
+                                    LWI_PART(log->queries, log->room)};
+    return lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts));
+}
+
 static lw_status count_pairs(lw_context *context, radius_job *job) {
     lwi_knn_search *search = &job->search;
     const int64_t queries = search->query_count;
+    const int64_t counters = 2 * (queries + 1) + 1;
     void *memory = NULL;
-    LWI_TRY(lwi_device_scratch(context, 2 * (size_t)(queries + 1) * sizeof(int64_t), &memory));
+    LWI_TRY(lwi_device_scratch(context, (size_t)counters * sizeof(int64_t), &memory));
     search->offsets = memory;
     job->offsets = search->offsets + (job->drops_self ? queries + 1 : 0);
     const int64_t zero = 0;
-    LWI_TRY(lw_fill(context, LW_I64, &zero, 2 * (queries + 1), memory));
+    LWI_TRY(lw_fill(context, LW_I64, &zero, counters, memory));
     const lwi_pair_search all = {"radius",        queries,     job->index->count,
                                  pair_bytes(job), count_first, job};
     LWI_TRY(lwi_refuse_pairs_early(context, &all));
+    LWI_TRY(start_log(context, job, search->offsets + counters - 1));
     LWI_TRY(lwi_count_lists(context, job->index, *search));
     if (job->drops_self) {
         const lwi_knn_step_job fewer = {LWI_UNCOUNT_SELF, queries, .search = *search,

@@ -12,6 +12,21 @@ typedef enum lwi_knn_task {
     LWI_LIST_WITHIN   /* write those to `sums` and `members` from offsets[q], in any order */
 } lwi_knn_task;
 
+/* A pair that was counted as the `rank`th of its query. */
+typedef struct lwi_counted_pair {
+    double sum;
+    int32_t point;
+    int32_t rank;
+} lwi_counted_pair;
+
+/* The first pairs to be counted. If that is all of them, they need not be found again. */
+typedef struct lwi_pair_log {
+    lwi_counted_pair *pairs;
+    int32_t *queries;
+    int64_t room;
+    int64_t *count; /* NULL for no log. It starts at 0, and may pass the room. */
+} lwi_pair_log;
+
 typedef struct lwi_knn_search {
     lwi_knn_task task;
     const void *queries;
@@ -28,6 +43,7 @@ typedef struct lwi_knn_search {
     int64_t *offsets;
     void *sums;
     int32_t *members;
+    lwi_pair_log log; /* for LWI_COUNT_WITHIN */
 } lwi_knn_search;
 
 /* The part of LWI_NEAREST for up to `most` queries from `first`. */
@@ -39,6 +55,18 @@ static inline lwi_knn_search lwi_some_queries(const lwi_metric *metric, lwi_knn_
         (char *)search.distances + (size_t)(first * search.k) * lw_type_size(metric->type);
     search.indices += first * search.k;
     return search;
+}
+
+/* Lists or logs a pair within the limit, as the task asks. */
+LWI_SCALAR void lwi_keep_pair(lw_type type, const lwi_knn_search *search, int64_t query,
+                              lwi_counted_pair pair, int64_t logged) {
+    if (search->task == LWI_LIST_WITHIN) {
+        lwi_write_real(type, search->sums, search->offsets[query] + pair.rank, pair.sum);
+        search->members[search->offsets[query] + pair.rank] = pair.point;
+    } else if (logged < search->log.room) {
+        search->log.pairs[logged] = pair;
+        search->log.queries[logged] = (int32_t)query;
+    }
 }
 
 /* Writes one place of the results of LWI_NEAREST. It is empty if the sum is NaN or over the limit,

@@ -15,6 +15,7 @@ typedef enum lwi_knn_step_kind {
     LWI_FIND_NOTHING,  /* empties the search's results */
     LWI_DROP_SELF,     /* the search's rows, each without its own point or else without its last */
     LWI_UNCOUNT_SELF,  /* the search's counts, each without its own point, to `numbers` */
+    LWI_LIST_LOGGED,   /* the search's lists, from its log */
     LWI_FINISH_LISTS,  /* sorted lists; if `wanted` has their offsets, without their own points */
     LWI_GATHER_POINTS, /* the coordinates of the `wanted` points */
     LWI_STORE_ROWS,    /* the search's results, from rows of `count` `reals` and `numbers` */
@@ -140,6 +141,10 @@ LWI_SCALAR bool lwi_knn_do_item(const lwi_knn_step_job *job, int64_t item) {
         return true;
     case LWI_UNCOUNT_SELF:
         job->numbers[item] = lwi_max(0, job->search.offsets[item] - 1);
+        return true;
+    case LWI_LIST_LOGGED:
+        lwi_keep_pair(job->metric.type, &job->search, job->search.log.queries[item],
+                      job->search.log.pairs[item], 0);
         return true;
     case LWI_FINISH_LISTS:
         lwi_finish_list_item(job, item);
