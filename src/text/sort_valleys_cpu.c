@@ -93,8 +93,9 @@ static bool is_ruinous(const sorter *s, int64_t spent, int64_t count) {
 static void code_words(sorter *s, part some, lwi_coding job, lwi_stretch stretch) {
     lwi_valley_word *words = s->words + some.begin;
     const int position_bits = s->position_bits;
-    int64_t cursors[BATCH] = {0};
+    int64_t cursors[BATCH];
     uint8_t numbers[BATCH];
+    int64_t count = 0;
     for (int64_t i = 0; i < some.count; i++) {
         const int64_t cursor = lwi_word_position(words[i], position_bits) + some.depth;
         if (lwi_in_stretch(stretch, cursor)) {
@@ -102,13 +103,14 @@ static void code_words(sorter *s, part some, lwi_coding job, lwi_stretch stretch
             words[i] = with_key(words[i], code, position_bits);
         } else {
             lwi_prefetch_look(s->matcher.text.bytes, cursor);
-            numbers[job.count] = (uint8_t)i;
-            cursors[job.count++] = cursor;
+            numbers[count] = (uint8_t)i;
+            cursors[count++] = cursor;
         }
     }
     job.cursors = cursors;
+    job.count = count;
     lwi_pivot_codes(&s->matcher, job, s->unsorted);
-    for (int64_t i = 0; i < job.count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         words[numbers[i]] = with_key(words[numbers[i]], s->unsorted[i], position_bits);
     }
 }
