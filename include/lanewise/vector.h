@@ -1,9 +1,9 @@
 /* Arithmetic on arrays of vectors, each `dimension` consecutive floats or doubles. lw_fill and
  * lw_copy complete the set.
  *
- * A shape counts vectors, and its groups are independent systems. Results for each element have the
- * same bits everywhere. Dot products and norms have the same bits from run to run, for any number
- * of threads and wherever a system lies in a batch, and may differ in rounding between devices and
+ * A shape counts vectors, and its groups are independent systems. Linear combinations have the same
+ * bits everywhere. Dot products and norms have the same bits from run to run, for any number of
+ * threads and wherever a system lies in a batch, and may differ in rounding between devices and
  * instruction sets. Products are formed in the element type, so squares can overflow or vanish. */
 #ifndef LANEWISE_VECTOR_H
 #define LANEWISE_VECTOR_H

@@ -20,8 +20,12 @@ static lw_status check_matrix(const lw_csr *matrix) {
     }
     LWI_TRY(lwi_check_count("rows", matrix->rows));
     LWI_TRY(lwi_check_count("columns", matrix->columns));
-    const int64_t reach = lwi_index_reach(matrix->offset_type);
-    return lwi_check_range("entries", matrix->entries, 0, matrix->rows > 0 ? reach - 1 : 0);
+    LWI_TRY(
+        lwi_check_range("entries", matrix->entries, 0, lwi_index_reach(matrix->offset_type) - 1));
+    if (matrix->rows == 0 && matrix->entries != 0) {
+        return LWI_FAIL(LW_ERROR_ARGUMENT, "entries: a matrix with no rows can have none");
+    }
+    return LW_OK;
 }
 
 lw_status lw_spmv(lw_context *context, const lw_csr *matrix, const void *x, void *y,
