@@ -2,8 +2,10 @@
  *
  * Tasks draft the images of consecutive particles, and pass on where the next drafts start. Then
  * each thread picks the drafts of its own range of buckets, and sorts them by counting. Reading
- * every draft's bucket costs it less than sharing counters with the others would. If
- * every system is small, the drafts are in order already and go straight to their slots. */
+ * every draft's bucket costs it less than sharing counters with the others would. If every system
+ * is small, the drafts are in order already and go straight to their slots.
+ *
+ * Keys are packed at first. As soon as a shift does not fit, drafting starts again with tags. */
 #include "cpu/chain.h"
 #include "cpu/simd_shuffle.h"
 #include "particles/drafts.h"
@@ -20,7 +22,6 @@ static const struct {
 typedef struct binning {
     lwi_chain chain;
     lwi_particle_job *job;
-    uint64_t flaw;
     bool misfit; /* a shift is too large for a key; accessed atomically */
     drafts drafted;
     int64_t per_task; /* particles */
@@ -97,7 +98,7 @@ LWI_INLINE void draft_particles(binning *work, int64_t task, int width) {
         own.lattice = lattice;
         draft_images(&own, &found, first, begin, system_end(lattice, first, count), width);
     }
-    if (own.fields * (uint64_t)2 >> job->shift_bits != 0) {
+    if (!fields_fit(job->shift_bits, own.fields)) {
         __atomic_store_n(&work->misfit, true, __ATOMIC_RELAXED);
     }
 }

@@ -52,10 +52,6 @@ LWI_SCALAR bool lwi_is_binned(const lwi_census *census, int64_t room) {
     return census->flaw == 0 && census->images <= room;
 }
 
-LWI_SHAPED float lwi_spot_along(const lwi_particle_job *job, uint32_t slot, int axis) {
-    return job->spots[(1 + axis) * job->pitch + slot].real;
-}
-
 LWI_SHAPED lwi_field *lwi_record(lwi_field *records, int64_t index, int width) {
     return (lwi_field *)__builtin_assume_aligned(records + index * lwi_record_words(width), 16);
 }
@@ -153,6 +149,7 @@ LWI_SHAPED int32_t lwi_side_of(const int32_t *step, int width) {
 /* Where an image is, in cutoffs from the origin. Clamping it never moves two apart. */
 LWI_SHAPED void lwi_find_point(const lwi_lattice *lattice, double scale, const double *relative,
                                const int32_t *shift, double *point, int width) {
+    const double limit = 0x1p38;
     for (int axis = 0; axis < width; axis++) {
         point[axis] = relative[axis];
     }
@@ -160,7 +157,7 @@ LWI_SHAPED void lwi_find_point(const lwi_lattice *lattice, double scale, const d
     for (int axis = 0; axis < width; axis++) {
         const double scaled = point[axis] * scale;
         const double size = fabs(scaled);
-        point[axis] = copysign(size < lattice->clamp ? size : lattice->clamp, scaled);
+        point[axis] = copysign(size < limit ? size : limit, scaled);
     }
 }
 

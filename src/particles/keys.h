@@ -34,6 +34,10 @@ LWI_INLINE uint32_t pack_shift(int shift_bits, const int32_t *shift, uint32_t *f
     return packed;
 }
 
+LWI_INLINE bool fields_fit(int shift_bits, uint32_t fields) {
+    return (uint64_t)fields * 2 >> shift_bits == 0;
+}
+
 /* What unpack_pair needs added to the keys that a home pairs with. */
 LWI_INLINE uint32_t pair_offset(int shift_bits, uint32_t home) {
     uint32_t offset = 0;

@@ -32,8 +32,7 @@ typedef struct lwi_lattice {
     double origin[LWI_WIDE];
     double most_turns; /* that a particle may be from the cell */
     double farthest;
-    double clamp; /* of points, in cutoffs */
-    int flaw;     /* 0, or an lwi_flaw, and then nothing else is set */
+    int flaw; /* 0, or an lwi_flaw, and then nothing else is set */
     bool binned;
     uint32_t first; /* particle */
     uint32_t count;
@@ -183,7 +182,6 @@ LWI_SHAPED void lwi_bound_lattice(lwi_lattice *lattice, const lwi_basis *basis, 
     const double by_length = open ? LWI_MOST_SHIFT : LWI_FARTHEST * cutoff / length;
     lattice->most_turns = (by_shift < by_length ? by_shift : by_length) - widest - 0.5;
     lattice->farthest = open ? INFINITY : LWI_FARTHEST * cutoff;
-    lattice->clamp = 0x1p38;
 }
 
 /* Small systems skip the buckets, and each particle looks at all their images. These sizes also

@@ -2,7 +2,8 @@
  *
  * The control flow is written once, for both devices. A step does the same scalar work for each of
  * its items (steps.h), and each device runs it in its own way. Binning, counting and writing share
- * their maths (images.h, pairs.h) and have a back end for each device.
+ * their maths (images.h, pairs.h) and have a back end for each device: the CPU's is in drafts.h,
+ * batch.h, sweep.h and writer.h, and a GPU's in the .cuh files.
  *
  * Loops over axes run to a constant `width`, 3 or 6, so that they unroll. The axes beyond the
  * caller's dimensions are open and hold zeros. */

@@ -14,12 +14,16 @@ typedef struct __attribute__((aligned(16))) lwi_probe {
     lwi_place place;
 } lwi_probe;
 
-LWI_SHAPED int64_t lwi_probe_bytes(int width) {
+LWI_SCALAR int64_t lwi_probe_bytes(int width) {
     return width == LWI_NARROW ? 32 : (int64_t)sizeof(lwi_probe);
 }
 
 LWI_DEVICE lwi_probe *lwi_probe_of(const lwi_particle_job *job, int64_t particle, int width) {
     return (lwi_probe *)(job->probes + particle * lwi_probe_bytes(width));
+}
+
+LWI_DEVICE float lwi_spot_along(const lwi_particle_job *job, uint32_t slot, int axis) {
+    return job->spots[(1 + axis) * job->pitch + slot].real;
 }
 
 #endif

@@ -132,8 +132,8 @@ LWI_INLINE void count_batch(search_work *work, counter *tally, sweep *own, stagi
     aim_sweep(own, width);
     for (bool last = false, kept = work->job->writing; !last; kept = false) {
         last = list_candidates(own, width);
-        for (int first = 0; first < own->own.members; first += GROUP) {
-            const int members = (int)lwi_min(GROUP, own->own.members - first);
+        for (int first = 0; first < own->batch.members; first += GROUP) {
+            const int members = (int)lwi_min(GROUP, own->batch.members - first);
             uint32_t *ends[GROUP];
             for (int member = 0; member < GROUP; member++) {
                 ends[member] = stagings[member].words + stagings[member].filled + 1;
@@ -143,7 +143,7 @@ LWI_INLINE void count_batch(search_work *work, counter *tally, sweep *own, stagi
                 staging *staged = &stagings[member];
                 pairs[first + member] += ends[member] - (staged->words + staged->filled + 1);
                 if (last) {
-                    note_record(work, tally, staged, own->own.keys[first + member],
+                    note_record(work, tally, staged, own->batch.keys[first + member],
                                 pairs[first + member], kept);
                 }
             }
@@ -176,7 +176,7 @@ LWI_INLINE void count_slots(search_work *work, int64_t task, int worker, int wid
         stagings[member].filled = stagings[member].records = 0;
     }
     for (int64_t leader = 0; leader < waiting.count && !lwi_cancel_pending(work->context);) {
-        take_batch(job, &waiting, leader, &own.own, width);
+        take_batch(job, &waiting, leader, &own.batch, width);
         leader = next_leader(job, &waiting, leader + 1);
         count_batch(work, &work->counters[worker], &own, stagings, width);
     }
@@ -199,7 +199,7 @@ LWI_INLINE int64_t search_shaped(const search_work *work, int worker, int64_t li
                                  int width) {
     sweep own;
     uint32_t *words = open_sweep(work, worker, &own);
-    open_batch(work->job, work->job->first_listed + listed, &own.own, width);
+    open_batch(work->job, work->job->first_listed + listed, &own.batch, width);
     aim_sweep(&own, width);
     for (;;) {
         const bool last = list_candidates(&own, width);
@@ -209,7 +209,7 @@ LWI_INLINE int64_t search_shaped(const search_work *work, int worker, int64_t li
         if (out == NULL) {
             return last ? pairs : 0;
         }
-        write_pairs(out, (uint32_t)own.own.keys[0], words, pairs);
+        write_pairs(out, (uint32_t)own.batch.keys[0], words, pairs);
         if (last) {
             return 0;
         }

@@ -4,8 +4,8 @@
  * points p from the box's middle and their squares. A group of members c then sweeps that list for
  * |p|^2 - 2 p.c < 1 - |c|^2.
  *
- * Many virtual machines let no load pass a store whose address is unknown. So a loop that stores
- * only what it keeps either has its bits already, or does a group's work in each turn. */
+ * Loads can stall behind a store whose address waits for a comparison. So a loop that stores only
+ * what it keeps either has its bits already, or does a group's work in each turn. */
 #ifndef LWI_SWEEP_H
 #define LWI_SWEEP_H
 
@@ -28,7 +28,7 @@ typedef struct sweep {
     lwi_field *planes;
     int64_t pitch;
     int64_t candidates;
-    batch own;
+    batch batch;
     float middle[LWI_WIDE];
     float half[LWI_WIDE]; /* of the box */
     lwi_shell shell;
@@ -50,7 +50,7 @@ static int64_t list_words(const lwi_particle_job *job) {
 }
 
 LWI_INLINE void aim_sweep(sweep *own, int width) {
-    const batch *members = &own->own;
+    const batch *members = &own->batch;
     float reach = 1;
     for (int axis = 0; axis < width; axis++) {
         const float middle = own->middle[axis] = (members->low[axis] + members->high[axis]) / 2;
@@ -204,7 +204,7 @@ LWI_INLINE bool is_neighbor(const sweep *own, int32_t key, int64_t candidate, in
             shift[axis] = lwi_record(job->tags, slot, width)[1 + axis].whole - images.shift[axis];
         }
     }
-    return lwi_is_within(job, own->own.system, particle, other >> particle_shift(job->shift_bits),
+    return lwi_is_within(job, own->batch.system, particle, other >> particle_shift(job->shift_bits),
                          shift, width);
 }
 
@@ -224,7 +224,7 @@ settle_doubts(const sweep *own, int first_member, int members, int64_t first, ex
                              ~lwi_less_bits((lwi_vector)*excess, doubtful, LW_F32);
              left != 0; left &= left - 1) {
             const int lane = __builtin_ctzll(left);
-            const int32_t key = own->own.keys[first_member + member];
+            const int32_t key = own->batch.keys[first_member + member];
             const bool within = lwi_width_of(own->job) == LWI_NARROW
                                     ? is_neighbor(own, key, first + lane, LWI_NARROW)
                                     : is_neighbor(own, key, first + lane, LWI_WIDE);
@@ -241,16 +241,16 @@ typedef struct sphere {
 
 /* A member beyond the batch's finds nothing. */
 LWI_INLINE sphere sphere_of(const sweep *own, int member, int width) {
-    const bool present = member < own->own.members;
+    const bool present = member < own->batch.members;
     sphere around;
     float constant = present ? -own->shell.outer : INFINITY;
     for (int axis = 0; axis < width; axis++) {
-        const float center = own->own.centers[present ? member : 0][axis] - own->middle[axis];
+        const float center = own->batch.centers[present ? member : 0][axis] - own->middle[axis];
         around.factors[axis] = (lwi_f32s)splat_real(-2 * center);
         constant += center * center;
     }
     around.constant = (lwi_f32s)splat_real(constant);
-    around.key = (lwi_u32s)lwi_splat(own->own.keys[present ? member : 0], 4);
+    around.key = (lwi_u32s)lwi_splat(own->batch.keys[present ? member : 0], 4);
     return around;
 }
 
