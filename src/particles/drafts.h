@@ -117,7 +117,6 @@ LWI_INLINE void store_tags(const drafter *own, lwi_field *__restrict tags, int64
 /* The spots are `stride` words apart, and the words of one `pitch`. */
 LWI_INLINE void store_spots(const drafter *__restrict own, lwi_field *__restrict spots,
                             int64_t stride, int64_t pitch, int64_t count, int width) {
-#pragma GCC ivdep
     for (int64_t image = 0; image < count; image++) {
         uint32_t *spot = (uint32_t *)spots + image * stride;
         spot[0] = own->keys[image];

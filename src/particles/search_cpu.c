@@ -130,8 +130,9 @@ LWI_INLINE void count_batch(search_work *work, counter *tally, sweep *own, stagi
                             int width) {
     int64_t pairs[MOST_MEMBERS] = {0};
     aim_sweep(own, width);
-    for (bool last = false, kept = work->job->writing; !last; kept = false) {
+    for (bool last = false, whole = true; !last; whole = false) {
         last = list_candidates(own, width);
+        own->keeping = work->job->writing && whole && last;
         for (int first = 0; first < own->batch.members; first += GROUP) {
             const int members = (int)lwi_min(GROUP, own->batch.members - first);
             uint32_t *ends[GROUP];
@@ -144,7 +145,7 @@ LWI_INLINE void count_batch(search_work *work, counter *tally, sweep *own, stagi
                 pairs[first + member] += ends[member] - (staged->words + staged->filled + 1);
                 if (last) {
                     note_record(work, tally, staged, own->batch.keys[first + member],
-                                pairs[first + member], kept);
+                                pairs[first + member], own->keeping);
                 }
             }
         }
@@ -201,6 +202,7 @@ LWI_INLINE int64_t search_shaped(const search_work *work, int worker, int64_t li
     uint32_t *words = open_sweep(work, worker, &own);
     open_batch(work->job, work->job->first_listed + listed, &own.batch, width);
     aim_sweep(&own, width);
+    own.keeping = out != NULL;
     for (;;) {
         const bool last = list_candidates(&own, width);
         uint32_t *ends[GROUP] = {words};

@@ -28,6 +28,7 @@ typedef struct sweep {
     lwi_field *planes;
     int64_t pitch;
     int64_t candidates;
+    bool keeping; /* the words of hits, and not only counting them */
     batch batch;
     float middle[LWI_WIDE];
     float half[LWI_WIDE]; /* of the box */
@@ -266,6 +267,7 @@ LWI_INLINE void sweep_shaped(const sweep *own, int first_member, int members, ui
     }
     const lwi_vector sure = lwi_splat(lwi_doubtful_bits(own->shell) + 1, 4);
     const int64_t pitch = own->pitch;
+    const bool keeping = own->keeping;
     const int64_t word_plane = own->job->shift_bits != 0 ? KEY_PLANE : SLOT_PLANE;
     const lwi_field *end = own->planes + own->candidates;
     for (const lwi_field *planes = own->planes; planes < end; planes += LANES) {
@@ -302,7 +304,9 @@ LWI_INLINE void sweep_shaped(const sweep *own, int first_member, int members, ui
             const lwi_u32s key = spheres[member].key;
             const lwi_u32s other = half ? key - keys : -(key ^ keys);
             const uint64_t hits = lwi_sign_bits((lwi_i32s)excess[member] & (lwi_i32s)other);
-            lwi_store_kept(next[member], words, hits, 4);
+            if (keeping) {
+                lwi_store_kept(next[member], words, hits, 4);
+            }
             next[member] += __builtin_popcountll(hits);
         }
     }

@@ -70,7 +70,6 @@ static void copy_out(char *target, const char *source, int64_t bytes, bool strea
 
 LWI_INLINE void measure_vectors(writer *out, lw_type type, int dimensions) {
     const int64_t count = out->job->arrays.distances != NULL ? out->filled : 0;
-#pragma GCC ivdep
     for (int64_t entry = 0; entry < count; entry++) {
         const double *vector = out->vectors + entry * dimensions;
         lwi_write_real(type, out->distances, entry, sqrt(lwi_axis_dot(vector, vector, dimensions)));
