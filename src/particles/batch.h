@@ -165,8 +165,8 @@ LWI_INLINE int find_runs(const lwi_particle_job *job, const row_table *rows, con
     }
     /* The box's middle and half its size, in rows. Members are in the leader's bucket or later. */
     const bool alone = own->members == 1;
-    float middle[LWI_WIDE];
-    float half[LWI_WIDE];
+    float middle[LWI_WIDE] = {0};
+    float half[LWI_WIDE] = {0};
     for (int axis = 0; axis < width; axis++) {
         const float below = (own->centers[0][axis] - own->low[axis]) * (float)LWI_SHRINK;
         const float above = (own->high[axis] - own->centers[0][axis]) * (float)LWI_SHRINK;

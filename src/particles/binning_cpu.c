@@ -63,6 +63,7 @@ LWI_INLINE int64_t count_images(const lwi_particle_job *job, const lwi_lattice *
     int64_t images = 0;
     uint32_t bad = 0;
     for (int64_t place = 0; place < count; place++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.*): the systems cover every place
         images += found->count[place];
         bad += found->count[place] == 0;
     }

@@ -190,6 +190,7 @@ LWI_DEVICE uint32_t lwi_search_word(const lwi_particle_job &job, const lwi_spher
         hits &= lwi_compare_keys<packets>(job.spots + first, count,
                                           around.particle << LWI_KEY_SHIFT | LWI_AT_HOME);
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.*): `count` is at least 1
     hits = hits >> (done - count) << (LWI_WORD_SLOTS - count);
     hits &= ~0U >> (max(first, slots.begin) - first);
     hits &= around.home - first < LWI_WORD_SLOTS ? ~(0x80000000U >> (around.home - first)) : ~0U;

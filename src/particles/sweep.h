@@ -316,21 +316,26 @@ LWI_INLINE void sweep_shaped(const sweep *own, int first_member, int members, ui
     }
 }
 
-/* For one member, or a GROUP of them. */
+LWI_INLINE void sweep_either_list(const sweep *own, int first, int members, uint32_t **ends,
+                                  int width) {
+    if (own->job->half) {
+        sweep_shaped(own, first, members, ends, true, width);
+    } else {
+        sweep_shaped(own, first, members, ends, false, width);
+    }
+}
+
+/* For up to a GROUP of members. There are always that many `ends`. */
 static __attribute__((noinline)) void sweep_members(const sweep *own, int first, int members,
                                                     uint32_t **ends) {
-    const bool half = own->job->half;
     if (lwi_width_of(own->job) == LWI_WIDE) {
         for (int member = 0; member < members; member++) {
-            half ? sweep_shaped(own, first + member, 1, ends + member, true, LWI_WIDE)
-                 : sweep_shaped(own, first + member, 1, ends + member, false, LWI_WIDE);
+            sweep_either_list(own, first + member, 1, ends + member, LWI_WIDE);
         }
     } else if (members == 1) {
-        half ? sweep_shaped(own, first, 1, ends, true, LWI_NARROW)
-             : sweep_shaped(own, first, 1, ends, false, LWI_NARROW);
+        sweep_either_list(own, first, 1, ends, LWI_NARROW);
     } else {
-        half ? sweep_shaped(own, first, GROUP, ends, true, LWI_NARROW)
-             : sweep_shaped(own, first, GROUP, ends, false, LWI_NARROW);
+        sweep_either_list(own, first, GROUP, ends, LWI_NARROW);
     }
 }
 
