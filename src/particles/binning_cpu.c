@@ -17,13 +17,14 @@ static const struct {
     int64_t images_per_thread;
     int64_t most_ranges;
     int64_t drafts_ahead;
-} tuning = {64, 256, 4, 4096, 32, 32};
+} tuning = {32, 64, 4, 4096, 32, 32};
 
 typedef struct binning {
     lwi_chain chain;
     lwi_particle_job *job;
     bool misfit; /* a shift is too large for a key; accessed atomically */
     drafts drafted;
+    int workers;      /* that draft */
     int64_t per_task; /* particles */
     int64_t ranges;
     uint32_t *picked;  /* drafts, range by range, with a vector's room after each */
@@ -211,12 +212,23 @@ static int choose_shift_bits(const lw_particles *particles) {
     return particles->dimensions == LWI_NARROW && bits >= LEAST_BITS ? bits : 0;
 }
 
-static lw_status take_drafts(lw_context *context, binning *work) {
+static lw_status plan_drafts(lw_context *context, binning *work) {
     const lwi_particle_job *job = work->job;
     bool all_small = true;
+    double expected = 0; /* images */
     for (int64_t system = 0; system < job->particles.systems; system++) {
-        all_small &= !job->lattices[system].binned;
+        const lwi_lattice *lattice = &job->lattices[system];
+        double images = lattice->count;
+        for (int row = 0; row < job->particles.dimensions; row++) {
+            images *= 2 * lattice->halo[row];
+        }
+        all_small &= !lattice->binned;
+        expected += images;
     }
+    const int64_t drafted = expected < (double)job->room ? (int64_t)expected : job->room;
+    work->workers = lwi_workers(context, drafted, tuning.images_per_thread);
+    work->per_task =
+        lwi_min(MOST_DRAFTED, job->particles.count / (work->workers * tuning.tasks_per_thread) + 1);
     const int64_t words = job->room * lwi_record_words(lwi_width_of(job));
     const lwi_array_part parts[] = {LWI_PART(work->drafted.spots, words),
                                     LWI_PART(work->drafted.tags, words),
@@ -227,16 +239,11 @@ static lw_status take_drafts(lw_context *context, binning *work) {
 
 static lw_status draft_all(lw_context *context, binning *work, int shift_bits) {
     lwi_particle_job *job = work->job;
-    const int64_t count = job->particles.count;
-    /* The images are known on a second attempt. */
-    const int workers =
-        lwi_workers(context, lwi_max(count, job->census.images), tuning.images_per_thread);
-    work->per_task = lwi_min(MOST_DRAFTED, count / (workers * tuning.tasks_per_thread) + 1);
-    const int64_t tasks = lwi_divide_up(count, work->per_task);
+    const int64_t tasks = lwi_divide_up(job->particles.count, work->per_task);
     job->shift_bits = shift_bits;
     work->misfit = false;
     lwi_chain_start(&work->chain, (lwi_value){.i64 = 0});
-    LWI_TRY(lwi_parallel(context, workers, tasks, draft_task, work));
+    LWI_TRY(lwi_parallel(context, work->workers, tasks, draft_task, work));
     job->census.images = lwi_chain_receive(&work->chain, tasks).i64;
     return LW_OK;
 }
@@ -254,7 +261,7 @@ lw_status LWI_CPU(lwi_bin_images)(lw_context *context, const void *untyped) {
         return LW_OK;
     }
     binning work = {.job = job};
-    LWI_TRY(take_drafts(context, &work));
+    LWI_TRY(plan_drafts(context, &work));
     LWI_TRY(draft_all(context, &work, choose_shift_bits(&job->particles)));
     LWI_TRY(work.misfit ? draft_all(context, &work, 0) : LW_OK);
     job->bucket_starts[lwi_bucket_count(job) - 1] = (uint32_t)job->census.images;

@@ -47,8 +47,10 @@ LWI_DEVICE lwi_range lwi_slots_in_row(const lwi_particle_job &job, const lwi_sph
                                       int number) {
     const lwi_row row = lwi_row_numbered(number, Width);
     const lwi_place &place = around.place;
-    return lwi_slots_of(&job, place.spread != 0 ? lwi_buckets_in_row(&place, &row, Width)
-                                                : lwi_range{place.hash, place.bucket});
+    const lwi_range buckets = lwi_buckets_in_row(&place, &row, Width);
+    const uint32_t binned = 0U - (place.spread != 0); /* a branch would keep loads apart */
+    return lwi_slots_of(&job, {(buckets.begin & binned) | (place.hash & ~binned),
+                               (buckets.end & binned) | (place.bucket & ~binned)});
 }
 
 /* The dimensions in which the particle has rows. */
