@@ -3,13 +3,26 @@
 #include "lanewise/move.h"
 #include "mpi/exchange.h"
 
+#include <math.h>
+#include <string.h>
+
 static const struct {
     int most_ranks;
-    double pairs_per_copy; /* that cost as much to send home as one more particle does to bin */
-} tuning = {16, 6};
+    double pairs_per_copy;  /* that cost as much to send home as one more particle does to bin */
+    double sample_per_root; /* of all particles, which then shows about 16 particles' pairs */
+} tuning = {16, 2.5, 4};
 
 static size_t position_bytes(const lw_particles *particles) {
     return (size_t)particles->dimensions * lw_type_size(particles->type);
+}
+
+/* Keeps `count` items, evenly spread. */
+static void thin_sample(lwi_sample *sample, size_t size, int64_t count) {
+    for (int64_t kept = 0; kept < count; kept++) {
+        memmove(sample->items + (size_t)kept * size,
+                sample->items + (size_t)(kept * sample->count / count) * size, size);
+    }
+    sample->count = count;
 }
 
 /* The sample is searched without its cell, which is quick for any cutoff and can only lose pairs.
@@ -24,6 +37,9 @@ lw_status lwi_replicas_repay(lw_context *context, lw_mpi_group *group, const int
     lwi_sample sample;
     LWI_TRY(lwi_draw_sample(context, group, starts, position_bytes(particles), particles->positions,
                             &sample));
+    thin_sample(
+        &sample, position_bytes(particles),
+        lwi_min(sample.count, (int64_t)(tuning.sample_per_root * sqrt((double)starts[ranks]))));
     lw_particles drawn;
     lw_particles_init(&drawn);
     drawn.type = particles->type;

@@ -200,7 +200,7 @@ static lw_status list_neighbors(const setting *on, double per_cubic_cutoff) {
 
 /* Few pairs go through domains, and many through copies of all the particles. */
 lw_status neighbor_case(const setting *on) {
-    const lw_status status = list_neighbors(on, 2);
+    const lw_status status = list_neighbors(on, 0.5);
     return status == LW_OK ? list_neighbors(on, 16) : status;
 }
 
