@@ -142,9 +142,15 @@ LWI_DEVICE int32_t fill_slot(const lwi_particle_job &job, int64_t slot, const lw
     return key;
 }
 
+/* An odd number of doubles, which spreads a warp's over the banks. */
+struct found_images {
+    lwi_images images;
+    uint32_t system;
+};
+static_assert(sizeof(found_images) / sizeof(double) % 2 == 1);
+
 struct drafting_shared {
-    lwi_images found[tuning::drafting_threads];
-    uint32_t systems[tuning::drafting_threads];
+    found_images found[tuning::drafting_threads];
     uint32_t starts[tuning::drafting_threads];
     int64_t totals[tuning::drafting_threads / LWI_WARP];
     int64_t first_draft;
@@ -169,9 +175,10 @@ LWI_DEVICE int64_t find_images(const lwi_particle_job &job, int64_t first, int64
         const int64_t system = lwi_system_of(&job.particles, particle);
         double position[Width];
         lwi_read_position(&job.particles, particle, position, Width);
-        lwi_find_images(&job.lattices[system], position, &shared.found[threadIdx.x], Width);
-        shared.systems[threadIdx.x] = uint32_t(system);
-        own = job.lattices[system].flaw == 0 ? shared.found[threadIdx.x].count : 0;
+        found_images &found = shared.found[threadIdx.x];
+        lwi_find_images(&job.lattices[system], position, &found.images, Width);
+        found.system = uint32_t(system);
+        own = job.lattices[system].flaw == 0 ? found.images.count : 0;
         if (own == 0) {
             lwi_note_bad_position(&job, particle, Width);
         }
@@ -217,12 +224,12 @@ LWI_DEVICE void draft_images(const binning &work, drafting_shared &shared) {
     uint32_t arrival = 0;
     for (uint32_t image = threadIdx.x; image < total; image += tuning::drafting_threads) {
         const int owner = owner_of(image, shared);
-        const lwi_images &images = shared.found[owner];
+        const found_images &own = shared.found[owner];
         const uint32_t number = image - shared.starts[owner];
         const int64_t draft = shared.first_draft + image;
-        const bool binned = job.lattices[shared.systems[owner]].binned;
+        const bool binned = job.lattices[own.system].binned;
         const uint32_t bucket =
-            draft_image<Width>(job, first + owner, shared.systems[owner], images, number,
+            draft_image<Width>(job, first + owner, own.system, own.images, number,
                                lwi_record(work.drafts, 2 * draft, Width));
         work.draft_buckets[draft] = bucket;
         if (late != nullptr) {
@@ -231,7 +238,7 @@ LWI_DEVICE void draft_images(const binning &work, drafting_shared &shared) {
         late = work.arrivals + draft;
         arrival = binned ? atomicAdd(&job.bucket_starts[bucket], 1U) : number | IN_ORDER;
         if (!binned && number == 0) {
-            job.bucket_starts[bucket] = images.count;
+            job.bucket_starts[bucket] = own.images.count;
         }
     }
     note_lattices(job);
@@ -268,7 +275,7 @@ LWI_DEVICE void bin_small_system(const binning &work, small_shared &shared) {
          slot += gridDim.x * tuning::drafting_threads) {
         const int owner = owner_of(uint32_t(slot), shared.drafting);
         lwi_field *draft = lwi_record(work.drafts, 2 * slot, LWI_NARROW);
-        (void)draft_image<LWI_NARROW>(job, owner, 0, shared.drafting.found[owner],
+        (void)draft_image<LWI_NARROW>(job, owner, 0, shared.drafting.found[owner].images,
                                       uint32_t(slot) - shared.drafting.starts[owner], draft);
         (void)fill_slot<LWI_NARROW>(job, slot, draft);
     }
