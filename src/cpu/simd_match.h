@@ -13,17 +13,21 @@ LWI_INLINE uint32_t lwi_match_words(const void *words, uint64_t wanted, int size
     return size == 4
                ? _mm512_cmpeq_epi32_mask(twice, _mm512_mask_set1_epi32(ones, 0xff, (int)wanted))
                : _mm512_cmpeq_epi64_mask(twice, _mm512_mask_set1_epi64(ones, 0xf, (int64_t)wanted));
+#elif defined(__SSE2__) && LWI_VECTOR_BYTES == 16
+    const __m128i first = lwi_load(words);
+    const __m128i second = lwi_load((const char *)words + 16);
+    const __m128i own = lwi_splat(wanted, size);
+    const __m128i ones = _mm_set1_epi32(-1);
+    const __m128i matched =
+        _mm_packs_epi32(_mm_cmpeq_epi32(first, own), _mm_cmpeq_epi32(second, own));
+    const __m128i empty =
+        _mm_packs_epi32(_mm_cmpeq_epi32(first, ones), _mm_cmpeq_epi32(second, ones));
+    const __m128i halves = _mm_packs_epi16(matched, empty); /* a byte for every four */
+    return (uint32_t)_mm_movemask_epi8(
+        size == 4 ? halves : _mm_packs_epi16(_mm_cmpeq_epi16(halves, ones), _mm_setzero_si128()));
 #else
     enum { BYTES = 32 };
     uint64_t bits = 0;
-    if (LWI_VECTOR_BYTES < BYTES && size == 8) { /* such vectors may not compare wide lanes */
-        for (int i = 0; i < BYTES / size; i++) {
-            const uint64_t word = ((const uint64_t *)words)[i];
-            bits |= ((uint64_t)(word == wanted) | (uint64_t)(word == UINT64_MAX) << BYTES / size)
-                    << i;
-        }
-        return (uint32_t)bits;
-    }
     for (int at = 0; at < BYTES; at += LWI_VECTOR_BYTES) {
         const lwi_vector held = lwi_load((const char *)words + at);
         const lw_type type = size == 4 ? LW_I32 : LW_I64;

@@ -1,5 +1,6 @@
 /* The loops of a hash table on the CPU. A visit has the later keys' buckets already on their way
  * from memory, and no branch that depends on a bucket. */
+#include "cpu/simd_list.h"
 #include "cpu/simd_match.h"
 #include "cpu/simd_multiply.h"
 #include "hash/host_probe.h"
@@ -35,10 +36,32 @@ LWI_INLINE lwi_vector scale_tops(lwi_vector words, uint32_t factor, int size) {
     return (lwi_vector)(size == 8 ? odd >> 32 : (odd & ~(uint64_t)UINT32_MAX) | even >> 32);
 }
 
+/* Vectors of two lanes multiply and compare 64 bits more slowly than plain registers do. */
+LWI_INLINE void locate_singly(const lwi_table table, const uint64_t *keys, int count,
+                              uint32_t scale, uint64_t *codes, uint32_t *buckets) {
+    for (int i = 0; i < count; i++) {
+        lwi_prefetch(keys + i, KEYS_AHEAD_BYTES);
+        uint64_t code = lwi_hash_64(keys[i], table.multiplier);
+        uint32_t first = lwi_home_bucket(table.buckets, (uint32_t)(code >> 32));
+        if (__builtin_expect(keys[i] + 1 <= 1, 0)) {
+            code = keys[i] & 1;
+            first = table.buckets;
+        }
+        if (codes != NULL) {
+            codes[i] = code;
+        }
+        buckets[i] = codes != NULL ? first : lwi_home_bucket(scale, first);
+    }
+}
+
 /* Writes the codes and their first buckets, or with a `scale` only the buckets' parts. */
 LWI_INLINE void locate_sized(const lwi_table table, const char *keys, int count, uint32_t scale,
                              char *codes, uint32_t *buckets, int size) {
     typedef uint32_t half_vector __attribute__((vector_size(LWI_VECTOR_BYTES / 2)));
+    if (LWI_VECTOR_BYTES == 2 * size) {
+        locate_singly(table, (const uint64_t *)keys, count, scale, (uint64_t *)codes, buckets);
+        return;
+    }
     const lw_type type = size == 4 ? LW_I32 : LW_I64;
     const int64_t bytes = (int64_t)count * size;
     for (int64_t at = 0; at < bytes; at += LWI_VECTOR_BYTES, buckets += LWI_VECTOR_BYTES / size) {
@@ -224,25 +247,29 @@ LWI_INLINE void visit_buckets(lwi_table_step step, const lwi_table *table, char 
 }
 
 static void list_unsettled(lwi_visit *batch, uint16_t matches) {
-    enum { LANES = LWI_VECTOR_BYTES / sizeof(uint16_t) };
+    enum { LANES = LWI_VECTOR_BYTES / sizeof(uint16_t), WORD = 64 };
     const int count = batch->count;
-    lwi_store(batch->seen + count, lwi_splat(matches, sizeof matches));
-    lwi_u16s numbers;
+    for (int at = 0; at < WORD; at += LANES) {
+        lwi_store(batch->seen + count + at, lwi_splat(matches, sizeof matches));
+    }
+    uint16_t *next = batch->unsettled;
+    lwi_u16s unmatched = {0};
+    for (int first = 0; first < count; first += WORD) {
+        uint64_t full = 0;
+#pragma GCC unroll 8
+        for (int at = 0; at < WORD; at += LANES) {
+            const lwi_vector seen = lwi_load(batch->seen + first + at);
+            full |= lwi_equal_bits(seen, (lwi_vector){0}, LW_I16) << at;
+            unmatched -= (lwi_u16s)(((lwi_u16s)seen & matches) == 0);
+        }
+        next = lwi_list_bits(full, first, next);
+    }
+    batch->unsettled_count = (int)(next - batch->unsettled);
+    uint16_t total = 0;
     for (int lane = 0; lane < LANES; lane++) {
-        numbers[lane] = (uint16_t)lane;
+        total += unmatched[lane];
     }
-    int unsettled = 0;
-    int unmatched = 0;
-    for (int first = 0; first < count; first += LANES, numbers += LANES) {
-        const lwi_vector seen = lwi_load(batch->seen + first);
-        const lwi_vector own = (lwi_vector)((lwi_u16s)seen & matches);
-        const uint64_t full = lwi_equal_bits(seen, (lwi_vector){0}, LW_I16);
-        lwi_store_kept(batch->unsettled + unsettled, (lwi_vector)numbers, full, sizeof matches);
-        unsettled += __builtin_popcountll(full);
-        unmatched += __builtin_popcountll(lwi_equal_bits(own, (lwi_vector){0}, LW_I16));
-    }
-    batch->unsettled_count = unsettled;
-    batch->absent = unmatched - unsettled;
+    batch->absent = total - batch->unsettled_count;
 }
 
 static void mark_missing(const lwi_table_job *job, lwi_visit *batch, uint16_t matches) {

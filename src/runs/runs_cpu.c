@@ -3,7 +3,7 @@
  * length is written by the task that finds the next head. */
 #include "compact/compact.h"
 #include "cpu/chain.h"
-#include "cpu/simd.h"
+#include "cpu/simd_list.h"
 #include "lanewise/reduce.h"
 #include "runs/runs.h"
 
@@ -73,11 +73,7 @@ static int64_t mark_heads(const lwi_runs_job *job, int64_t begin, int64_t end, u
 
 /* Lists the heads' places in the block, with up to a vector of junk after them. */
 static void list_heads(const uint64_t *marks, int64_t words, uint16_t *places) {
-    enum { LANES = LWI_VECTOR_BYTES / sizeof *places, FEW = 4 };
-    lwi_u16s lanes;
-    for (int lane = 0; lane < LANES; lane++) {
-        lanes[lane] = (uint16_t)lane;
-    }
+    enum { FEW = 4 };
     for (int64_t word = 0; word < words; word++) {
         uint64_t bits = marks[word];
         const int heads = __builtin_popcountll(bits);
@@ -86,12 +82,8 @@ static void list_heads(const uint64_t *marks, int64_t words, uint16_t *places) {
                 places[i] = (uint16_t)(word * WORD + __builtin_ctzll(bits | (uint64_t)1 << 63));
             }
             places += heads;
-            continue;
-        }
-        for (int at = 0; at < WORD; at += LANES) {
-            const uint64_t kept = bits >> at & lwi_low_bits(LANES);
-            lwi_store_kept(places, (lwi_vector)(lanes + (uint16_t)(word * WORD + at)), kept, 2);
-            places += __builtin_popcountll(kept);
+        } else {
+            places = lwi_list_bits(bits, (int)word * WORD, places);
         }
     }
 }
