@@ -179,6 +179,7 @@ typedef struct staged {
     place where;
     size_t offset;
     bool in_place; /* it shares its input's copy */
+    bool posted;   /* it counts an output's items, and comes through the mailbox without a copy */
 } staged;
 
 typedef struct staged_call {
@@ -192,7 +193,7 @@ static lw_status plan_staging(const lw_context *context, const lwi_array *arrays
     call->count = 0;
     call->bytes = 0;
     for (const lwi_array *array = arrays; array < arrays + array_count; array++) {
-        staged next = {array, lwi_array_memory(array), ON_DEVICE, call->bytes, false};
+        staged next = {array, lwi_array_memory(array), ON_DEVICE, call->bytes, false, false};
         if (array->count != 0 && !array->unstaged) {
             LWI_TRY(locate(context, array->name, next.host, &next.where));
         }
@@ -205,6 +206,9 @@ static lw_status plan_staging(const lw_context *context, const lwi_array *arrays
                 next.in_place = true;
             }
         }
+        for (const lwi_array *other = arrays; other < arrays + array_count; other++) {
+            next.posted |= (const void *)other->returned == array->field;
+        }
         if (!next.in_place) {
             call->bytes += (size_t)lwi_round_up((int64_t)lwi_array_bytes(array), LWI_GPU_ALIGNMENT);
         }
@@ -213,14 +217,30 @@ static lw_status plan_staging(const lw_context *context, const lwi_array *arrays
     return LW_OK;
 }
 
+static int64_t *posted_count(const struct lwi_gpu *gpu) {
+    return (int64_t *)gpu->mailbox + LWI_MAILBOX_WORDS - 1;
+}
+
+static lw_status fetch_count(const struct lwi_gpu *gpu, const int64_t *count, int64_t *fetched) {
+    if (count != posted_count(gpu)) {
+        LWI_TRY(queue_copy(gpu->stream, fetched, count, sizeof *count));
+    }
+    LWI_TRY_CUDA(cudaStreamSynchronize(gpu->stream));
+    if (count == posted_count(gpu)) {
+        *fetched = *count;
+    }
+    return LW_OK;
+}
+
 static lw_status fetch_output(lw_context *context, const staged *output, const char *copies) {
     const lwi_array *array = output->array;
+    if (output->posted) {
+        return fetch_count(context->gpu, posted_count(context->gpu), (int64_t *)output->host);
+    }
     int64_t count = array->count;
     if (array->returned != NULL) {
-        int64_t returned = 0;
-        LWI_TRY(queue_copy(context->gpu->stream, &returned, *array->returned, sizeof returned));
-        LWI_TRY_CUDA(cudaStreamSynchronize(context->gpu->stream));
-        count = lwi_min(count, returned);
+        LWI_TRY(fetch_count(context->gpu, *array->returned, &count));
+        count = lwi_min(count, array->count);
     }
     return download(context, context->gpu->stream, output->host, output->where,
                     copies + output->offset, (size_t)count * array->item_size);
@@ -232,7 +252,8 @@ static lw_status run_on_copies(lw_context *context, lwi_backend *backend, const 
     LWI_TRY(lwi_gpu_scratch(context, call->bytes, &memory));
     const staged *end = call->arrays + call->count;
     for (const staged *next = call->arrays; next < end; next++) {
-        char *copy = (char *)memory + next->offset;
+        char *copy =
+            next->posted ? (char *)posted_count(context->gpu) : (char *)memory + next->offset;
         memcpy(next->array->field, &copy, sizeof copy);
         if (next->array->access != LWI_WRITE && !next->in_place) {
             LWI_TRY(upload(context, context->gpu->stream, copy, next->host, next->where,
