@@ -133,9 +133,10 @@ LWI_DEVICE void adopt_pairs(const probe_arguments &step, lwi_no_shared &) {
     count(step, added);
 }
 
-/* A crowded table is about to be rebuilt, and its strays can be found until then. */
+/* Brings any strays home, and posts the tally. A crowded table is about to be rebuilt, and its
+ * strays can be found until then. */
 template <typename Code>
-LWI_DEVICE void evict(const probe_arguments &step, lwi_no_shared &) {
+LWI_DEVICE void close_step(const probe_arguments &step, lwi_no_shared &) {
     counter &first = *step.counters;
     const uint32_t listed = first.crowded != 0 ? 0 : min(first.strays, step.stray_room);
     lwi_evictor evictor = {};
@@ -160,6 +161,7 @@ LWI_DEVICE void evict(const probe_arguments &step, lwi_no_shared &) {
     if (evictor.overflowed) {
         lwi_store_relaxed(&first.overflowed, 1U);
     }
+    post_tally(step);
 }
 
 template <typename Code>

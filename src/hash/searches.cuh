@@ -61,31 +61,51 @@ LWI_DEVICE void fetch_buckets(const lwi_table &table, uint32_t own_bucket,
     __syncwarp();
 }
 
-/* find_keys for a table far larger than the cache, where the number of requests sets the pace. The
- * keys and results make way in the cache for the table. */
+template <typename Value>
+struct finding {
+    Value value; /* or the job's `missing` */
+    bool found;
+    bool unsettled; /* the bucket was full of other codes */
+};
+
+/* Looks in the first bucket, where the number of requests to memory sets the pace. The whole warp
+ * calls this. */
+template <typename Code, typename Value>
+LWI_DEVICE finding<Value> find_at_home(const lwi_table_job &job, probe<Code> home,
+                                       fetched_buckets<Code, Value> &shared) {
+    fetch_buckets(job.table, home.bucket, shared);
+    const auto *own = reinterpret_cast<const Code *>(shared.of_thread[threadIdx.x]);
+    const bucket_view view = view_bucket(own, home.code);
+    const Value value = reinterpret_cast<const Value *>(own + slots_of<Code>)[max(view.slot, 0)];
+    const bool found = view.slot >= 0;
+    return {found ? value : Value(job.missing), found, !found && view.empty == 0};
+}
+
+template <typename Value, typename Code>
+LWI_DEVICE finding<Value> find_beyond(const lwi_table_job &job, probe<Code> home) {
+    const uint32_t second = lwi_next_bucket(&job.table, home.bucket, uint32_t(home.code), 1);
+    Code *codes = nullptr;
+    const int slot = search(job, {home.code, second}, codes, 2).slot;
+    const auto *values = reinterpret_cast<const Value *>(codes + slots_of<Code>);
+    return {slot >= 0 ? values[slot] : Value(job.missing), slot >= 0, false};
+}
+
+/* find_keys for a table far larger than the cache. The keys and results make way there for it. */
 template <typename Code, typename Value>
 LWI_DEVICE void find_far_keys(const probe_arguments &step, fetched_buckets<Code, Value> &shared) {
     const lwi_table_job &job = step.job;
     const Code key =
         __ldcs(static_cast<const Code *>(job.keys) + lwi_min(own_item(), job.count - 1));
-    probe<Code> at = first_probe(job.table, code_of(job.table, key));
-    fetch_buckets(job.table, at.bucket, shared);
-    const auto *own = reinterpret_cast<const Code *>(shared.of_thread[threadIdx.x]);
-    bucket_view view = view_bucket(own, at.code);
-    Value value = reinterpret_cast<const Value *>(own + slots_of<Code>)[max(view.slot, 0)];
-    if (view.slot < 0 && view.empty == 0) {
-        at.bucket = lwi_next_bucket(&job.table, at.bucket, uint32_t(at.code), 1);
-        Code *codes = nullptr;
-        view = search(job, at, codes, 2);
-        value =
-            view.slot >= 0 ? reinterpret_cast<const Value *>(codes + slots_of<Code>)[view.slot] : 0;
+    const probe<Code> home = first_probe(job.table, code_of(job.table, key));
+    finding<Value> result = find_at_home(job, home, shared);
+    if (result.unsettled) {
+        result = find_beyond<Value>(job, home);
     }
     if (own_item() < job.count && job.results != nullptr) {
-        __stcs(static_cast<Value *>(job.results) + own_item(),
-               view.slot >= 0 ? value : Value(job.missing));
+        __stcs(static_cast<Value *>(job.results) + own_item(), result.value);
     }
     if (own_item() < job.count && job.flags != nullptr) {
-        job.flags[own_item()] = view.slot >= 0;
+        job.flags[own_item()] = result.found;
     }
 }
 

@@ -19,13 +19,15 @@ struct alignas(32) counter {
     uint32_t left_over;
     uint32_t strays;
     uint32_t overflowed;
+    uint32_t arrivals;
 };
 
 struct probe_arguments {
     lwi_table_job job;
     bool hashed; /* job.keys holds codes */
     counter *counters;
-    uint32_t *sketch; /* or the buckets' locks */
+    lwi_table_tally *posted; /* in the host's memory */
+    uint32_t *sketch;        /* or the buckets' locks */
     uint64_t *strays;
     uint32_t stray_room;
     const uint32_t *chosen; /* NULL, or the ranks of the only keys to claim slots for */
@@ -75,20 +77,27 @@ LWI_DEVICE void count(const probe_arguments &step, uint32_t changed, uint32_t bu
     }
 }
 
-struct tally_arguments {
-    const counter *counters;
-    lwi_table_tally *posted; /* in the host's memory */
-};
-
-/* A kernel of one warp, which is quicker than a copy. An adoption may add 2^32 keys or more. */
-LWI_DEVICE void post_tally(const tally_arguments &tally, lwi_no_shared &) {
+/* The last block to call this tells the host what the step did, which is quicker than a copy, and
+ * leaves the counters and the sketch as zeros. An adoption may add 2^32 keys or more. */
+LWI_DEVICE void post_tally(const probe_arguments &step) {
     static_assert(probe_tuning::counters == LWI_WARP);
-    const counter own = tally.counters[lwi_lane()];
+    __syncthreads();
+    const bool last = threadIdx.x == 0 && lwi_arrive(&step.counters->arrivals, gridDim.x);
+    if (!__any_sync(LWI_ALL_LANES, last)) {
+        return;
+    }
+    __syncwarp();
+    const counter own = step.counters[lwi_lane()];
     const int64_t high = __reduce_add_sync(LWI_ALL_LANES, own.changed >> 16);
     const int64_t changed = (high << 16) + __reduce_add_sync(LWI_ALL_LANES, own.changed & 0xffff);
     const int buried = __reduce_add_sync(LWI_ALL_LANES, own.buried);
     if (lwi_lane() == 0) {
-        *tally.posted = {changed, buried, own.overflowed != 0, own.crowded != 0};
+        *step.posted = {changed, buried, own.overflowed != 0, own.crowded != 0};
+    }
+    step.counters[lwi_lane()] = {};
+    const int packets = step.job.step == LWI_SKETCH ? LWI_SKETCH_BITS / 8 / LWI_PACKET_BYTES : 0;
+    for (int packet = lwi_lane(); packet < packets; packet += LWI_WARP) {
+        reinterpret_cast<uint4 *>(step.sketch)[packet] = uint4{};
     }
 }
 

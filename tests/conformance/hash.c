@@ -546,6 +546,24 @@ static void crowded_parts(const session *on) {
     close_scene(&s);
 }
 
+/* Tables beyond a GPU's cache, with few searches and with enough to share their buckets. The
+ * stand-in's cache is small, so there the tables can be full. */
+static void searches_beyond_the_cache(const session *on) {
+    const int64_t count = gpu_is_stand_in ? 50000 : 1 << 19;
+    const int64_t sizes_of_words[] = {1, 2, 5, 7};
+    for (int i = 0; i < COUNT_OF(sizes_of_words); i++) {
+        scene s = open_scene(on, sizes_of_words[i], 2 * count);
+        s.options.load = gpu_is_stand_in ? 0.95 : 0.05;
+        lw_map *map = new_map(&s);
+        REQUIRE_OK(lw_map_reserve(s.context, map, count + count / 4));
+        insert(&s, map, 2 * count);
+        check_map(&s, map, count / 16);
+        check_map(&s, map, gpu_is_stand_in ? count : 12 * count + 1);
+        lw_map_destroy(map);
+        close_scene(&s);
+    }
+}
+
 const test hash_tests[] = {{"hash.map", maps, EVERYWHERE},
                            {"hash.id_table", id_tables, EVERYWHERE},
                            {"hash.few_ids", few_ids, EACH_BACK_END},
@@ -555,4 +573,5 @@ const test hash_tests[] = {{"hash.map", maps, EVERYWHERE},
                            {"hash.failed_placement", failed_placement, EACH_BACK_END},
                            {"hash.large_tables", large_tables, EACH_BACK_END},
                            {"hash.crowded_parts", crowded_parts, EACH_BACK_END},
+                           {"hash.beyond_the_cache", searches_beyond_the_cache, DEVICE_ARRAYS},
                            {0}};
