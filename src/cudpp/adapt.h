@@ -33,13 +33,11 @@ lw_status lwi_spell_words(lw_context *context, const uint32_t *words, int64_t co
 lw_status lwi_scale_offsets(lw_context *context, const uint32_t *offsets, int64_t count, int scale,
                             int64_t *scaled);
 
-/* A multisplit's first pass, which copies the keys and finds their buckets. */
+/* A custom multisplit's first pass, which copies the keys and finds their buckets. */
 typedef struct lwi_bucket_job {
     const uint32_t *keys;
     int64_t count;
     uint32_t buckets;
-    int bits; /* log2(buckets), rounded up; at least 1 */
-    CUDPPBucketMapper mapper;
     BucketMappingFunc function;
     uint32_t *copies;
     lw_type id_type; /* LW_U8 or LW_U32 */
@@ -47,8 +45,6 @@ typedef struct lwi_bucket_job {
 } lwi_bucket_job;
 
 typedef lw_status lwi_bucket_finder(lw_context *context, const lwi_bucket_job *job);
-
-lwi_bucket_finder lwi_find_buckets, lwi_find_custom_buckets;
 
 /* Both multisplit calls. A custom plan needs a finder for its function, and others ignore both. */
 CUDPPResult lwi_cudpp_split(CUDPPHandle handle, unsigned *keys, unsigned *values, size_t count,

@@ -161,36 +161,3 @@ lw_status lwi_spell_words(lw_context *context, const uint32_t *words, int64_t co
                           uint8_t *spelled) {
     return for_each(context, spelling_words{{words, count}, spelled});
 }
-
-struct bucketing_by_bits : reading<uint32_t> {
-    lwi_bucket_job job;
-    int bits_above;
-};
-
-LWI_DEVICE void deliver(const bucketing_by_bits &step, int64_t i, uint32_t key) {
-    const uint32_t field = key << step.bits_above >> (32 - step.job.bits);
-    record_bucket(step.job, i, key, field < step.job.buckets ? field : field - step.job.buckets);
-}
-
-struct bucketing_by_cycle : reading<uint32_t> {
-    lwi_bucket_job job;
-    uint32_t width;
-};
-
-LWI_DEVICE void deliver(const bucketing_by_cycle &step, int64_t i, uint32_t key) {
-    const uint32_t place = step.count <= UINT32_MAX ? key % uint32_t(step.count) : key;
-    record_bucket(step.job, i, key, place / step.width);
-}
-
-lw_status lwi_find_buckets(lw_context *context, const lwi_bucket_job *job) {
-    const reading<uint32_t> keys = {job->keys, job->count};
-    switch (job->mapper) {
-    case CUDPP_LSB_BUCKET_MAPPER:
-        return for_each(context, bucketing_by_bits{keys, *job, 32 - job->bits});
-    case CUDPP_MSB_BUCKET_MAPPER:
-        return for_each(context, bucketing_by_bits{keys, *job, 0});
-    default:
-        const int64_t width = lwi_min(lwi_divide_up(job->count, job->buckets), UINT32_MAX);
-        return for_each(context, bucketing_by_cycle{keys, *job, uint32_t(width)});
-    }
-}

@@ -50,13 +50,4 @@ LWI_DEVICE T fetch(const reading<T> &step, int64_t i) {
     return step.input[i];
 }
 
-LWI_DEVICE void record_bucket(const lwi_bucket_job &job, int64_t i, uint32_t key, uint32_t bucket) {
-    job.copies[i] = key;
-    if (job.id_type == LW_U8) {
-        static_cast<uint8_t *>(job.ids)[i] = uint8_t(bucket);
-    } else {
-        static_cast<uint32_t *>(job.ids)[i] = bucket;
-    }
-}
-
 #endif

@@ -6,7 +6,8 @@
 
 LWI_BEGIN_C
 
-/* Without values, value_size is 0. */
+/* Without values, value_size is 0. For CUDPP, a GPU also splits in place: values of 32 bits, and
+ * such keys unless they go by ids. */
 typedef struct lwi_split_job {
     lw_type type;
     int64_t count;

@@ -9,8 +9,13 @@
 #include "split/count.cuh"
 #include "split/few.cuh"
 #include "split/many.cuh"
+#include "split/small.cuh"
 
-enum { LARGE_TILES_FROM = 1 << 14 }; /* keys for each multiprocessor */
+struct split_tuning {
+    static constexpr int64_t small_up_to = 1 << 15;
+    static constexpr int64_t slowly_mapped_small_up_to = 1 << 13;
+    static constexpr int64_t large_tiles_from = 1 << 14; /* keys for each multiprocessor */
+};
 
 template <typename Number>
 constexpr int RESIDENT_COUNTERS = sizeof(Number) == 4 ? 1536 : 1024; /* threads */
@@ -118,6 +123,10 @@ static void add_columns(multisplit_arguments &split, size_t size, const void *so
 static lw_status allocate(lw_context *context, int64_t tiles, int tile,
                           multisplit_arguments &split) {
     const lwi_mapper &mapper = split.job.mapper;
+    if (split.job.keys == split.job.split_keys && split.job.count != 0) {
+        const lwi_array_part copies = LWI_PART(split.copies, split.job.count);
+        LWI_TRY(lwi_scratch_parts(context, &copies, 1));
+    }
     if (mapper.buckets > MANY_BUCKETS) {
         const int64_t splitters = mapper.kind == LW_BY_SPLITTERS ? mapper.buckets : 0;
         const lwi_array_part parts[] = {
@@ -153,6 +162,9 @@ static lw_status split_with(lw_context *context, multisplit_arguments &split) {
     LWI_TRY(allocate(context, tiles, tile, split));
     LWI_TRY((split.source.size == 8 ? launch_counting<counters, uint64_t>(context, tiles, split)
                                     : launch_counting<counters, uint32_t>(context, tiles, split)));
+    if (split.copies != nullptr) {
+        split.job.keys = split.columns[0].source = split.copies;
+    }
     if (split.ids != nullptr) {
         return lwi_split_by_sorting(context, &split.job, split.ids);
     }
@@ -164,16 +176,47 @@ static lw_status split_with(lw_context *context, multisplit_arguments &split) {
     return lwi_launch<split_tiles<Grouping>, Grouping::threads, Resident>(context, tiles, split);
 }
 
+/* If the input is the output, points it to a copy. */
+static lw_status spare(lw_context *context, const void **input, const void *output, size_t bytes) {
+    if (*input != output || bytes == 0) {
+        return LW_OK;
+    }
+    void *copy = nullptr;
+    LWI_TRY(lwi_gpu_scratch(context, bytes, &copy));
+    *input = copy;
+    return lwi_gpu_copy(context, copy, output, bytes);
+}
+
+static bool is_small(const lwi_split_job &job) {
+    const bool quickly_mapped = job.mapper.kind == LW_BY_IDS || job.mapper.kind == LW_BY_BITS;
+    return job.mapper.buckets <= MANY_BUCKETS &&
+           job.count <= (quickly_mapped ? split_tuning::small_up_to
+                                        : split_tuning::slowly_mapped_small_up_to);
+}
+
 lw_status lwi_split_cuda(lw_context *context, const void *untyped) {
     multisplit_arguments split = {};
     split.job = *static_cast<const lwi_split_job *>(untyped);
-    const lwi_split_job &job = split.job;
-    lwi_mapper &mapper = split.job.mapper;
+    lwi_split_job &job = split.job;
+    lwi_mapper &mapper = job.mapper;
+    const bool small = is_small(job);
+    if (!small ||
+        job.count > SMALL_TILE) { /* a lone block reads keys and values before it writes */
+        const auto count = size_t(job.count);
+        LWI_TRY(spare(context, &job.values, job.split_values, count * job.value_size));
+        LWI_TRY(spare(context, &job.keys, job.split_keys, small ? count * sizeof(uint32_t) : 0));
+    }
     mapper.source = mapper.kind == LW_BY_IDS ? mapper.source : job.keys;
     split.source = key_format_of(mapper.type, mapper.order);
     add_columns(split, lw_type_size(job.type), job.keys, job.split_keys);
     add_columns(split, job.value_size, job.values, job.split_values);
     split.problem = context->gpu->problem;
+    if (small) {
+        const int64_t tiles = lwi_max(1, lwi_divide_up(job.count, SMALL_TILE));
+        return split.source.size == 8
+                   ? lwi_launch<split_small<uint64_t>, SMALL_TILE>(context, tiles, split)
+                   : lwi_launch<split_small<uint32_t>, SMALL_TILE>(context, tiles, split);
+    }
     split.tiles_ahead = job.value_size == 0 ? context->gpu->multiprocessors : 0;
     const bool wide = split.columns[0].unit == 8 || split.columns[1].unit == 8;
     if (mapper.buckets > LWI_WARP) {
@@ -184,7 +227,7 @@ lw_status lwi_split_cuda(lw_context *context, const void *untyped) {
         return split_with<few_buckets<uint64_t, 256, PACKET_ROWS>, 3>(context, split);
     }
     /* Large tiles write longer runs, but there must be enough of them to fill the GPU. */
-    if (job.count < int64_t(context->gpu->multiprocessors) * LARGE_TILES_FROM) {
+    if (job.count < int64_t(context->gpu->multiprocessors) * split_tuning::large_tiles_from) {
         return split_with<few_buckets<uint32_t, 256, PACKET_ROWS>, 4>(context, split);
     }
     return job.value_size != 0

@@ -27,6 +27,7 @@ struct multisplit_arguments {
     key_format source;
     item_column columns[1 + LW_MAX_VALUE_SIZE]; /* the keys, and then the values */
     int column_count;
+    uint32_t *copies;  /* NULL, or where counting puts the keys that are split in place */
     void *splitters;   /* their numbers */
     uint32_t *ids;     /* if there are over MANY_BUCKETS; otherwise the next two */
     uint4 *packed_ids; /* a byte for each of a thread's rows; NULL if buckets are the keys' bits */

@@ -119,29 +119,32 @@ static unsigned bucket_of(unsigned mapper, unsigned key, unsigned count, unsigne
                                                : key % count / ((count + buckets - 1) / buckets);
 }
 
-static void check_split(CUDPPHandle plan, unsigned mapper, unsigned buckets) {
-    enum { COUNT = 2500 };
-    unsigned input[COUNT];
-    unsigned places[COUNT];
-    for (unsigned i = 0; i < COUNT; i++) {
-        input[i] = draw();
+enum { MOST_SPLIT = 70001 };
+
+static void check_split(CUDPPHandle plan, unsigned mapper, unsigned count, unsigned buckets) {
+    static unsigned input[MOST_SPLIT];
+    static unsigned places[MOST_SPLIT];
+    const size_t bytes = count * sizeof *input;
+    for (unsigned i = 0; i < count; i++) {
+        input[i] = i == 1 ? UINT32_MAX : draw();
         places[i] = i;
     }
-    unsigned *device_keys = to_gpu(input, sizeof input);
-    unsigned *device_values = to_gpu(places, sizeof places);
-    OK(cudppMultiSplit(plan, device_keys, device_values, COUNT, buckets));
-    const unsigned *keys = to_host(device_keys, sizeof input);
-    const unsigned *values = to_host(device_values, sizeof places);
+    unsigned *device_keys = to_gpu(input, bytes);
+    unsigned *device_values = to_gpu(places, bytes);
+    OK(cudppMultiSplit(plan, device_keys, device_values, count, buckets));
+    const unsigned *keys = to_host(device_keys, bytes);
+    const unsigned *values = to_host(device_values, bytes);
     int64_t previous = -1;
-    for (unsigned i = 0; i < COUNT; i++) {
-        assert_true(values[i] < COUNT && keys[i] == input[values[i]]);
+    for (unsigned i = 0; i < count; i++) {
+        assert_true(values[i] < count && keys[i] == input[values[i]]);
         const int64_t rank =
-            (int64_t)bucket_of(mapper, keys[i], COUNT, buckets) * COUNT + values[i];
+            (int64_t)bucket_of(mapper, keys[i], count, buckets) * count + values[i];
         assert_true(rank > previous);
         previous = rank;
     }
 }
 
+/* In place, one block needs no copy, a few follow one, and many make it as they count. */
 static void each_mapper_splits_stably(void **state) {
     const unsigned mappers[] = {CUDPP_LSB_BUCKET_MAPPER, CUDPP_MSB_BUCKET_MAPPER,
                                 CUDPP_DEFAULT_BUCKET_MAPPER, UNTOUCHED};
@@ -149,8 +152,10 @@ static void each_mapper_splits_stably(void **state) {
     for (size_t m = 0; m < COUNT_OF(mappers); m++) {
         const CUDPPHandle plan = splitting(mappers[m], CUDPP_OPTION_KEY_VALUE_PAIRS);
         for (size_t b = 0; b < COUNT_OF(buckets); b++) {
-            check_split(plan, mappers[m], buckets[b]);
+            check_split(plan, mappers[m], 700, buckets[b]);
+            check_split(plan, mappers[m], 2500, buckets[b]);
         }
+        check_split(plan, mappers[m], MOST_SPLIT, buckets[2 + m]);
     }
 }
 
