@@ -1,7 +1,7 @@
 /* Brute force on the CPU. A task takes a block of queries through a slice of the points, one run
- * at a time, and a run in batches of queries. A batch is filtered if the points have codes. A few
- * queries are filtered by estimates of their sums, which are quicker. Any others are compared
- * exactly, as is a batch whose filter keeps too much. */
+ * at a time, and a run in batches of queries. A batch is filtered by codes, if the points have
+ * them. If those keep too much, as in tight clusters, or if the queries are too few for codes, it
+ * is filtered by estimates of its sums. Failing that, it is compared exactly. */
 #include "knn/brute.h"
 
 #include "cpu/pool.h"
@@ -162,7 +162,7 @@ static void compare_exactly(batch *b) {
     }
 }
 
-static void find_scores(const batch *b) {
+static void find_scores(batch *b) {
     const lwi_brute_job *job = b->work->job;
     const lwi_metric *metric = &job->metric;
     if (b->codes != NULL) {
@@ -170,6 +170,7 @@ static void find_scores(const batch *b) {
                               b->count, b->shop->scores);
         return;
     }
+    b->packed = false;
     b->work->collection.kernels->estimate(
         metric, lwi_row(metric, job->search.queries, b->collectors->query), b->queries,
         lwi_row(metric, job->points, b->first), b->count, b->shop + 1, b->shop->scores);
@@ -257,15 +258,41 @@ static bool compare_filtered(batch *b) {
     return true;
 }
 
-/* Only one batch, because estimates overwrite the run's panels. */
-static bool estimates(const brute_work *work, int64_t queries) {
+static bool can_estimate(const brute_work *work, int queries) {
     const lwi_metric *metric = &work->job->metric;
-    if (queries < LWI_TILE_QUERIES) {
-        return metric->dimensions >= LWI_ESTIMATED_DIMENSIONS;
+    return metric->dimensions >= LWI_ESTIMATED_DIMENSIONS &&
+           (queries < LWI_TILE_QUERIES ||
+            (metric->kind != LW_MANHATTAN &&
+             work->job->count >= work->collection.keep * tuning.estimated_points_per_kept));
+}
+
+/* A filter that keeps failing is left out of ever more batches. */
+typedef struct filter_record {
+    int64_t pause;
+    int64_t next_pause;
+} filter_record;
+
+static bool try_filter(batch *b, filter_record *record) {
+    if (record->pause > 0) {
+        record->pause--;
+        return false;
     }
-    return queries <= BATCH && metric->kind != LW_MANHATTAN &&
-           metric->dimensions >= LWI_ESTIMATED_DIMENSIONS &&
-           work->job->count >= work->collection.keep * tuning.estimated_points_per_kept;
+    const bool compared = compare_filtered(b);
+    *record = compared ? (filter_record){0}
+                       : (filter_record){record->next_pause, 2 * record->next_pause + 1};
+    return compared;
+}
+
+static void compare_batch(batch *b, filter_record *of_codes, filter_record *of_estimates) {
+    if (b->codes != NULL && try_filter(b, of_codes)) {
+        return;
+    }
+    const bool estimates =
+        (b->codes != NULL || b->work->block <= BATCH) && can_estimate(b->work, b->queries);
+    b->codes = NULL;
+    if (!estimates || !try_filter(b, of_estimates)) {
+        compare_exactly(b);
+    }
 }
 
 static void start_collectors(const brute_work *work, int64_t slot, int64_t first_query,
@@ -295,7 +322,8 @@ static void search_block(void *shared, int64_t task, int worker) {
         encode_rows(work, lwi_row(metric, job->search.queries, first_query), queries,
                     (workshop *)shop + 1, codes);
     }
-    const bool filters = job->codes != NULL || estimates(work, queries);
+    filter_record of_codes = {0};
+    filter_record of_estimates = {0};
     const int64_t begin = task / work->blocks * work->slice;
     const int64_t end = lwi_min(job->count, begin + work->slice);
     for (int64_t first = begin; first < end && !lwi_cancel_pending(work->context);
@@ -307,9 +335,7 @@ static void search_block(void *shared, int64_t task, int worker) {
             b.codes = job->codes != NULL
                           ? (void *)(codes + lwi_code_panel_bytes(done, metric->dimensions))
                           : NULL;
-            if (!filters || !compare_filtered(&b)) {
-                compare_exactly(&b);
-            }
+            compare_batch(&b, &of_codes, &of_estimates);
         }
     }
     for (int64_t i = 0; i < queries && work->slices == 1; i++) {
@@ -403,10 +429,16 @@ static bool takes_rows(const lwi_brute_job *job) {
 }
 
 static bool repays_codes(const lwi_brute_job *job) {
-    enum { PAIRS_PER_CODE = 30, POINTS_PER_KEPT = 16, TERMS_PER_QUERY = 6000 };
+    enum {
+        PAIRS_PER_CODE = 22,
+        CACHED_TERMS = 1 << 22,
+        POINTS_PER_KEPT = 16,
+        TERMS_PER_QUERY = 6000
+    };
     const int64_t queries = job->search.query_count;
+    const bool cached = job->count * job->metric.dimensions <= CACHED_TERMS;
     return queries * job->count >= PAIRS_PER_CODE * (queries + job->count) &&
-           job->count >= POINTS_PER_KEPT * job->search.k &&
+           (cached || queries > BATCH) && job->count >= POINTS_PER_KEPT * job->search.k &&
            job->count * job->metric.dimensions >= TERMS_PER_QUERY;
 }
 
