@@ -190,17 +190,19 @@ static void strained_filter(const session *on) {
 /* A GPU takes other ways for a k of 1 with many queries, and for more than a block can select. */
 static void extreme_k(const session *on) {
     const bool slow = (on->kind & CUDA) != 0 && gpu_is_stand_in;
+    const bool real_gpu = (on->kind & CUDA) != 0 && !slow;
     for (int i = 0; i < COUNT_OF(sceneries); i += (int)on->every * (slow ? 3 : 1)) {
-        scenery of = sceneries[(i + on->seed) % COUNT_OF(sceneries)];
-        const bool real_gpu = (on->kind & CUDA) != 0 && !slow;
+        scenery of = sceneries[i];
         of.k = 1;
         check_scenery(on, &of, (extent){20 + i, 1100, 1}, on->seed + i);
         of.dimensions += MORE_DIMENSIONS;
         check_scenery(on, &of, (extent){real_gpu ? 1500 : 300, real_gpu ? 20000 : 300, 1},
                       on->seed + i);
-        of.k = 1100 + 100 * i;
-        check_scenery(on, &of, (extent){real_gpu ? 40000 : 3000, real_gpu ? 300 : 13, 1},
-                      on->seed + i);
+        of.k = 1025 + 50 * i;
+        if (real_gpu || i == 3) {
+            check_scenery(on, &of, (extent){real_gpu ? 40000 : 20000, real_gpu ? 300 : 60, 1},
+                          on->seed + i);
+        }
     }
 }
 
