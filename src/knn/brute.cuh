@@ -8,7 +8,8 @@
 
 enum {
     LWI_MOST_MATRIX_BYTES = 1 << 28,
-    LWI_FEW_QUERIES = 4 /* up to this, a warp for each beats exact tiles */
+    LWI_FEW_PASSES = 2 * LWI_WARP, /* of a query, which are never left to tiles */
+    LWI_FEW_QUERIES = 4            /* up to this, a warp for each beats exact tiles */
 };
 
 /* Queries that a kernel has listed. */

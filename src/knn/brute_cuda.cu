@@ -59,7 +59,10 @@ static bool is_vast(const sizes &of) {
 static double cost_of_passes(const sizes &of) {
     const double passes = of.k > 1 ? 1.4 * of.k + 3 : 1.5;
     const double tiled = of.points * work.staged_term + passes * work.sparse_term;
-    return of.queries * (is_vast(of) ? tiled : fmin(tiled, passes * work.compared_term));
+    const double compared = passes * work.compared_term;
+    return of.queries * (is_vast(of)                ? tiled
+                         : passes <= LWI_FEW_PASSES ? compared
+                                                    : fmin(tiled, compared));
 }
 
 /* What the filter costs in any number of dimensions. */

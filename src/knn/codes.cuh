@@ -56,8 +56,9 @@ static inline lwi_array_part lwi_squares_part(lwi_half_codes &codes, int64_t cou
     return LWI_PART(codes.half_squares, lwi_round_up(count, LWI_CODE_TILE) + LWI_CODE_TILE);
 }
 
+/* The nearest whole number of turns is off by less than one, which spares a division. */
 LWI_DEVICE int64_t lwi_coded_point(const lwi_coded_points &coded, uint32_t place) {
-    const int64_t rest = place * coded.step - int64_t(place * coded.turn + 0.5) * coded.count;
+    const int64_t rest = place * coded.step - llrint(place * coded.turn) * coded.count;
     return rest < 0 ? rest + coded.count : rest;
 }
 

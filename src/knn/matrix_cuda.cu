@@ -20,7 +20,6 @@ enum {
 
 /* A query's own block compares a few of its points, and up to some share of them. */
 static constexpr struct {
-    uint32_t few = 2 * LWI_WARP;
     double share = 0.015;
     double share_dimensions = 3.3; /* divided by the dimensions, it pays for the row of sums */
     double cached_bytes = 45e6;    /* of points. From beyond the L2 cache they cost more. */
@@ -194,7 +193,7 @@ LWI_DEVICE void mark_wanted(const batch &job, lwi_plain_row<uint32_t> row,
 LWI_DEVICE void mark_all_rows(const batch &job, float &shared) {
     const int64_t query = blockIdx.x;
     const lwi_plain_row<uint32_t> row = scores_of(job, query);
-    uint32_t minima[LWI_THREAD_GROUPS];
+    uint32_t minima[LWI_THREAD_GROUPS] = {};
     const uint32_t threshold = find_threshold<LWI_WIDE_SELECTION>(job, query, minima, shared);
     if (threadIdx.x == 0) {
         job.overflowed.queries.numbers[query] = int32_t(query);
@@ -209,7 +208,7 @@ LWI_DEVICE void select_by_scores(const batch &job, score_selection<T, Threads> &
     const int64_t query = blockIdx.x;
     const lwi_plain_row<uint32_t> row = scores_of(job, query);
     const auto length = uint32_t(job.pitch);
-    uint32_t minima[LWI_THREAD_GROUPS];
+    uint32_t minima[LWI_THREAD_GROUPS] = {};
     const lwi_pick<uint32_t> worst = {
         UINT32_MAX, find_threshold<Threads>(job, query, minima, shared.threshold)};
     const uint32_t count = lwi_add_picks(row, 0, length, minima, worst, 0, shared);
@@ -340,7 +339,7 @@ static batch start_batch(const lwi_brute_job &brute) {
     const double bytes = double(brute.count) * dimensions * double(lw_type_size(brute.metric.type));
     const double share = (compared.share + compared.share_dimensions / dimensions) /
                          (bytes < compared.cached_bytes ? 1 : compared.uncached_cost);
-    job.most_compared = compared.few + uint32_t(fmin(share, 1) * double(brute.count));
+    job.most_compared = LWI_FEW_PASSES + uint32_t(fmin(share, 1) * double(brute.count));
     return job;
 }
 
