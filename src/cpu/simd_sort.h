@@ -174,6 +174,23 @@ LWI_INLINE lwi_u32s lwi_load_lanes(const void *source, int64_t bytes, int size) 
     return (lwi_u32s)lwi_load_part(source, bytes);
 }
 
+/* Adds 1 to each lane of `counts` where `a` equals `b`. Lanes have 2, 4 or 8 bytes. */
+LWI_INLINE lwi_vector lwi_count_equal(lwi_vector counts, lwi_vector a, lwi_vector b, int size) {
+    const lw_type type = size == 2 ? LW_I16 : size == 4 ? LW_I32 : LW_I64;
+#if defined(__AVX512F__)
+    const uint64_t bits = lwi_equal_bits(a, b, type);
+    const lwi_vector one = lwi_splat(1, size);
+    return size == 2   ? _mm512_mask_add_epi16(counts, (__mmask32)bits, counts, one)
+           : size == 4 ? _mm512_mask_add_epi32(counts, (__mmask16)bits, counts, one)
+                       : _mm512_mask_add_epi64(counts, (__mmask8)bits, counts, one);
+#else
+    const lwi_vector mask = lwi_equal(a, b, type);
+    return size == 2   ? (lwi_vector)((lwi_u16s)counts - (lwi_u16s)mask)
+           : size == 4 ? (lwi_vector)((lwi_u32s)counts - (lwi_u32s)mask)
+                       : counts - mask;
+#endif
+}
+
 /* The bits that are set, of one for each lane of 4 or 8 bytes. The baseline has no instruction. */
 LWI_INLINE int64_t lwi_count_lanes(uint64_t bits) {
     return LWI_VECTOR_BYTES == 16 ? (int64_t)(0x4332322132212110 >> 4 * bits & 7)

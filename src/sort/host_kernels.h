@@ -67,8 +67,8 @@ typedef struct lwi_key_kernels {
     /* Writes the keys whose numbers are low + words[i]. */
     void (*restore)(const uint32_t *words, int count, uint64_t low, lwi_key_order order,
                     void *keys);
-    /* For keys of 2 or 8 bytes and words of the same size: word i is the number of key i less
-     * `low`, and the way back. */
+    /* For keys of 2 bytes or more and words of the same size: word i is the number of key i less
+     * `low`. For those of 2 or 8 bytes, the way back. */
     void (*find_own_words)(const void *keys, int count, uint64_t low, lwi_key_order order,
                            void *words);
     void (*restore_own)(const void *words, int count, uint64_t low, lwi_key_order order,
@@ -78,8 +78,9 @@ typedef struct lwi_key_kernels {
     int64_t (*partition)(void *keys, int64_t count, lwi_key_order order, uint64_t pivot);
     /* For floats. The NaNs keep their order, and the others, which it counts, do not. */
     int64_t (*move_nans_last)(void *keys, int64_t count);
-    /* Counts the copies of each wanted key among a batch, and says whether there are no other keys.
-     * `wanted` is read in groups of LWI_COPIES_AT_ONCE. Only for integers of two bytes or more. */
+    /* Counts the copies of each wanted key among a batch, and says whether those are all its keys,
+     * which for part of a vector they are not. `wanted` is read in groups of LWI_COPIES_AT_ONCE.
+     * Only for integers of two bytes or more. */
     bool (*count_copies)(const void *keys, int count, const uint64_t *wanted, int wanted_count,
                          uint32_t *copies);
 } lwi_key_kernels;

@@ -231,18 +231,27 @@ static int64_t TYPED(move_nans_last)(void *untyped, int64_t count) {
 
 static bool TYPED(count_copies)(const void *untyped, int count, const uint64_t *wanted,
                                 int wanted_count, uint32_t *copies) {
+    enum { LANES = LWI_VECTOR_BYTES / sizeof(KEY) };
     const TYPED(key) *keys = untyped;
     int total = 0;
     for (int first = 0; first < wanted_count; first += LWI_COPIES_AT_ONCE) {
-        KEY found[LWI_COPIES_AT_ONCE] = {0};
-        for (int i = 0; i < count; i++) {
+        lwi_vector found[LWI_COPIES_AT_ONCE] = {0};
+        for (int i = 0; i + LANES <= count; i += LANES) {
+#pragma GCC unroll 4
             for (int k = 0; k < LWI_COPIES_AT_ONCE; k++) {
-                found[k] += keys[i] == (KEY)wanted[first + k];
+                found[k] = lwi_count_equal(found[k], lwi_load(keys + i),
+                                           lwi_splat(wanted[first + k], sizeof(KEY)), sizeof(KEY));
             }
         }
         for (int k = 0; k < LWI_COPIES_AT_ONCE && first + k < wanted_count; k++) {
-            copies[first + k] = (uint32_t)found[k];
-            total += (int)found[k];
+            KEY lanes[LANES];
+            KEY sum = 0;
+            lwi_store(lanes, found[k]);
+            for (int lane = 0; lane < LANES; lane++) {
+                sum += lanes[lane];
+            }
+            copies[first + k] = (uint32_t)sum;
+            total += (int)sum;
         }
     }
     return total == count;
@@ -255,7 +264,7 @@ static const lwi_key_kernels TYPED(kernels) = {
     .find_cells = TYPED(find_cells),
     .find_buckets = TYPED(find_buckets),
     .restore = TYPED(restore),
-    .find_own_words = sizeof(KEY) == 2 || sizeof(KEY) == 8 ? TYPED(find_own_words) : NULL,
+    .find_own_words = sizeof(KEY) > 1 ? TYPED(find_own_words) : NULL,
     .restore_own = sizeof(KEY) == 2 || sizeof(KEY) == 8 ? TYPED(restore_own) : NULL,
     .partition = (sizeof(KEY) == 4 ? LWI_VECTOR_BYTES >= 32
                                    : sizeof(KEY) > 1 && LWI_VECTOR_BYTES == 64)

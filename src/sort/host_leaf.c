@@ -194,7 +194,11 @@ static bool sort_whole_keys(const lwi_sorter *sorter, const lwi_sort_range *rang
     if (bits <= 32) {
         uint32_t *words = (uint32_t *)room + lwi_network_room(count);
         const lwi_key_scale whole = {.order = range->order, .low = survey->low};
-        kernels->find_cells(keys, count, &whole, words);
+        if (sorter->key_size == sizeof *words) {
+            kernels->find_own_words(keys, count, survey->low, range->order, words);
+        } else {
+            kernels->find_cells(keys, count, &whole, words);
+        }
         sorter->kernels->sort_words(words, count, room);
         kernels->restore(room, count, survey->low, range->order, output);
         return true;

@@ -37,7 +37,9 @@ static bool can_finish(const lwi_sort_crew *crew, const lwi_sort_range *range) {
 static bool sample_suffices(const lwi_sort_crew *crew, const lwi_sort_range *range,
                             lwi_key_survey *survey) {
     const lwi_sorter *sorter = crew->sorter;
-    if (range->side != LWI_IN_INPUT || range->count < SAMPLED_FROM) {
+    const bool halved = finisher_for(sorter, range) == LWI_BY_HALVING; /* which needs no scale */
+    if (range->side != LWI_IN_INPUT ||
+        range->count < (halved ? LWI_SORT_SHARED_FROM : SAMPLED_FROM)) {
         return false;
     }
     lwi_take_sample(sorter, range, LWI_SORT_SAMPLE, crew->rooms);
@@ -59,7 +61,9 @@ static lw_status try_shortcuts(const lwi_sort_crew *crew, lwi_sort_range *range,
     }
     const lwi_finisher way = finisher_for(crew->sorter, range);
     if (survey->sampled || !can_finish(crew, range)) {
+        /* Tiles take one more pass over memory than a split, which a lone thread waits for. */
         const bool tiles = way == LWI_BY_HALVING && crew->context != NULL &&
+                           (crew->workers > 1 || range->repetitive) &&
                            range->side != LWI_IN_SCRATCH && range->depth < TILED_DEPTH;
         return tiles ? lwi_sort_by_tiles(crew, range, sorted) : LW_OK;
     }

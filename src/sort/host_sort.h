@@ -4,7 +4,7 @@
  * that fit in cache, and a network sorts each leaf as words (host_leaf.c). Keys with a narrow range
  * and no values are counted instead (host_count.c), and so are very common keys (host_common.c).
  * Other keys without values need no stability. They are sorted by vector partitions (host_halve.c,
- * and beyond one thread's share host_tiles.c), or where vectors hold too few, split less far and
+ * and for several threads host_tiles.c), or where vectors hold too few, split less far and
  * spread over fine cells (host_spread.c). Every step looks afresh at the range of its own keys
  * (host_survey.c, host_scale.c), so bits that do not vary cost nothing. */
 #ifndef LWI_SORT_HOST_SORT_H
@@ -25,7 +25,7 @@ enum {
     LWI_SORT_SPREAD_BYTES = 512 << 10, /* beyond this, a split first costs less */
     LWI_SORT_BATCH = 512, /* keys that pass from a vector loop to a scalar one at a time */
     LWI_SORT_SHARED_FROM = 1 << 16, /* one thread sorts fewer sooner than several do */
-    LWI_SORT_PER_THREAD = 1 << 14,
+    LWI_SORT_PER_THREAD = 1 << 13,
     LWI_SORT_LONGEST_TASK = 1 << 21, /* bounds the wait after lw_cancel */
     LWI_SORT_SAMPLE = 1024,
     LWI_SORT_MOST_BINS = 1 << 16,

@@ -14,7 +14,7 @@ enum {
     BUCKET_BYTES = 512 << 10,
     MOST_BUCKETS = 256, /* half as many for keys of 8 bytes, which make twice the tiles */
     BUCKETS_PER_THREAD = 8,
-    LEAST_BUCKET = 8192, /* keys */
+    LEAST_BUCKET = 4096, /* keys */
     SAMPLES_PER_BUCKET = 32,
     MOST_SAMPLES = 2048
 };

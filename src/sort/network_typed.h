@@ -21,6 +21,54 @@ LWI_INLINE lwi_u32s mirror(lwi_u32s words, int half) {
     return lwi_mirror_blocks(words, half * SIZE, SIZE);
 }
 
+LWI_INLINE lwi_u32s pick(lwi_u32s low, lwi_u32s high, lwi_u32s places) {
+    return (lwi_u32s)lwi_shuffle((lwi_vector)low, (lwi_vector)high, (lwi_vector)places, 4);
+}
+
+/* Rows i and 2 * SIDE - 1 - i hold the lesser and greater words of a row and another's mirror
+ * image. Gives each row its own words back, and sorts their bitonic groups of `group`. */
+LWI_INLINE void finish_singly(lwi_u32s *held, int group) {
+    LWI_UNROLLED for (int i = 0; i < SIDE; i++) {
+        const lwi_u32s low = held[i];
+        const lwi_u32s high = held[2 * SIDE - 1 - i];
+        held[i] = lwi_blend_blocks(low, high, group * SIZE);
+        held[2 * SIDE - 1 - i] = mirror(lwi_blend_blocks(high, low, group * SIZE), group);
+    }
+    lwi_finish_lanes(WORD, held, 2 * SIDE, group);
+}
+
+/* The same where a shuffle can draw on two rows. Each stage then deals the words of both out to a
+ * lesser and a greater row, and only the last shuffle puts them back. */
+LWI_INLINE void finish_in_pairs(lwi_u32s *held, int group) {
+    const lwi_u32s words = (lwi_u32s)lwi_lane_numbers(4);
+    const uint32_t width = (uint32_t)group * SIZE / 4;
+    /* Where the words of the front row and of the back row are now. */
+    lwi_u32s front = words + (words & width) / width * LWI_WORD_LANES;
+    lwi_u32s back = front ^ (2 * width - SIZE / 4);
+    LWI_UNROLLED for (int stage = 1; stage <= 4; stage++) {
+        const uint32_t bit = group >> stage != 0 ? width >> stage : 0;
+        if (bit == 0) {
+            continue;
+        }
+        const lwi_u32s lower = (words & ~bit) + (words & bit) / bit * LWI_WORD_LANES;
+        LWI_UNROLLED for (int i = 0; i < SIDE; i++) {
+            lwi_u32s *high = &held[2 * SIDE - 1 - i];
+            const lwi_u32s low = held[i];
+            held[i] = pick(low, *high, pick(front, back, lower));
+            *high = pick(low, *high, pick(front, back, lower + bit));
+            lwi_order_rows(WORD, &held[i], high);
+        }
+        front = lower;
+        back = lower + bit;
+    }
+    LWI_UNROLLED for (int i = 0; i < SIDE; i++) {
+        lwi_u32s *high = &held[2 * SIDE - 1 - i];
+        const lwi_u32s low = held[i];
+        held[i] = pick(low, *high, front);
+        *high = pick(low, *high, back);
+    }
+}
+
 /* Merges neighbouring sorted groups of `group` columns. */
 LWI_INLINE void merge_columns(row *rows, ptrdiff_t count, int group) {
     const ptrdiff_t step = count / SIDE;
@@ -30,13 +78,15 @@ LWI_INLINE void merge_columns(row *rows, ptrdiff_t count, int group) {
         lwi_u32s held[2 * SIDE];
         lwi_u32s *behind = held + SIDE;
         LWI_UNROLLED for (int i = 0; i < SIDE; i++) {
-            lwi_u32s low = front[i * step];
-            lwi_u32s high = mirror(back[(SIDE - 1 - i) * step], group);
-            lwi_order_rows(WORD, &low, &high);
-            held[i] = lwi_blend_blocks(low, high, group * SIZE);
-            behind[SIDE - 1 - i] = mirror(lwi_blend_blocks(high, low, group * SIZE), group);
+            held[i] = front[i * step];
+            behind[SIDE - 1 - i] = mirror(back[(SIDE - 1 - i) * step], group);
+            lwi_order_rows(WORD, &held[i], &behind[SIDE - 1 - i]);
         }
-        lwi_finish_lanes(WORD, held, 2 * SIDE, group);
+        if (LWI_VECTOR_BYTES == 64 && SIZE >= 4) {
+            finish_in_pairs(held, group);
+        } else {
+            finish_singly(held, group);
+        }
         lwi_finish_rows(WORD, held, SIDE);
         lwi_finish_rows(WORD, behind, SIDE);
         LWI_UNROLLED for (int i = 0; i < SIDE; i++) {
