@@ -1,10 +1,12 @@
 /* Batched search.
  *
- * A few queries take a thread and a binary search each. Many first build a static B-tree whose
- * leaves are the array itself: key i of a level is the last key of node i of the level below. A
- * node is 64 aligned bytes, which a team of four lanes reads as one access, where a binary search
- * would make four. A warp whose queries lie close together bisects the keys between them instead.
+ * A few queries take some lanes each, and more take a thread and a binary search. Many first build
+ * a static B-tree whose leaves are the array itself: key i of a level is the last key of node i of
+ * the level below. A node is 64 aligned bytes, which a team of four lanes reads as one access,
+ * where a binary search would make four. A warp whose queries lie close together bisects the keys
+ * between them instead.
  */
+#include "cuda/team_search.cuh"
 #include "merge/keys.cuh"
 #include "merge/merge.h"
 
@@ -12,8 +14,10 @@ struct search_tuning {
     static constexpr int threads = 256;
     static constexpr int resident = 4;
     static constexpr int team = 4;
-    static constexpr int rows = 8;                     /* of queries for each warp */
-    static constexpr int64_t least_queries = 3600;     /* for each multiprocessor */
+    static constexpr int rows = 8; /* of queries for each warp */
+    static constexpr int lanes_for_few = 8;
+    static constexpr int64_t few_queries = 128;        /* for each multiprocessor */
+    static constexpr int64_t least_queries = 3600;     /* likewise, for the tree */
     static constexpr int64_t most_keys_per_query = 32; /* building reads the whole array */
     static constexpr int64_t most_keys = int64_t(1) << 31;
     static constexpr int close_keys = 2048;
@@ -46,6 +50,21 @@ LWI_DEVICE void bisect_each(const search_arguments &search, lwi_no_shared &) {
         const int64_t place = lwi_bisect(job.sorted, 0, job.sorted_count,
                                          number_at<Key>(job.queries, query, job.order), job.right,
                                          kind_of<Key>(), job.order);
+        lwi_set_bits(job.indices, job.index_size, query, place);
+    }
+}
+
+template <typename Key>
+LWI_DEVICE void search_by_teams(const search_arguments &search, lwi_no_shared &) {
+    constexpr int team = search_tuning::lanes_for_few;
+    const lwi_search_sorted_job &job = search.job;
+    const int64_t query = lwi_min((blockIdx.x * blockDim.x + threadIdx.x) / team, job.count - 1);
+    const auto number = number_at<Key>(job.queries, query, job.order);
+    const int64_t place = lwi_search_by_team(0, job.sorted_count, team, [&](int64_t probe) {
+        const auto found = number_at<Key>(job.sorted, probe, job.order);
+        return job.right ? found <= number : found < number;
+    });
+    if (blockIdx.x * blockDim.x + threadIdx.x == query * team) {
         lwi_set_bits(job.indices, job.index_size, query, place);
     }
 }
@@ -163,11 +182,8 @@ LWI_DEVICE key_number<Key> extreme_bound(const lwi_search_sorted_job &job, int64
         least = min(least, bound);
         greatest = max(greatest, bound);
     }
-#pragma unroll
-    for (int distance = 1; distance < LWI_WARP; distance *= 2) {
-        least = min(least, __shfl_xor_sync(LWI_ALL_LANES, least, distance));
-        greatest = max(greatest, __shfl_xor_sync(LWI_ALL_LANES, greatest, distance));
-    }
+    least = warp_lowest(least);
+    greatest = warp_highest(greatest);
     return lwi_lane() % 2 == 0 ? least : greatest;
 }
 
@@ -209,6 +225,10 @@ static lw_status launch_search(lw_context *context, const lwi_search_sorted_job 
     using tuning = search_tuning;
     search_arguments search = {};
     search.job = job;
+    if (job.count <= tuning::few_queries * context->gpu->multiprocessors) {
+        return lwi_launch<search_by_teams<Key>, tuning::threads>(
+            context, lwi_divide_up(job.count * tuning::lanes_for_few, tuning::threads), search);
+    }
     if (job.count < tuning::least_queries * context->gpu->multiprocessors ||
         job.sorted_count > tuning::most_keys ||
         job.sorted_count > job.count * tuning::most_keys_per_query) {
@@ -231,6 +251,6 @@ static lw_status launch_search(lw_context *context, const lwi_search_sorted_job 
 
 lw_status lwi_search_sorted_cuda(lw_context *context, const void *untyped) {
     const auto &job = *static_cast<const lwi_search_sorted_job *>(untyped);
-    return with_key_type(job.kind,
+    return with_key_type(job.kind.size, job.kind.floating,
                          [&](auto key) { return launch_search<decltype(key)>(context, job); });
 }

@@ -5,8 +5,10 @@
  * registers. The inputs are sorted exactly if the stretches join up and the output is, so checking
  * them costs almost no extra reads. */
 #include "cuda/ptx.cuh"
+#include "cuda/team_search.cuh"
 #include "merge/keys.cuh"
 #include "merge/merge.h"
+#include "sort/values.cuh"
 
 template <typename Key, bool Pairs>
 struct merge_tuning {
@@ -41,24 +43,15 @@ struct merge_shared {
     int64_t splits[2];
 };
 
-/* How many of the first `outputs` come from a, which is known to be from `low` to `high`. Each lane
- * of a team probes, and the whole warp calls. */
+/* How many of the first `outputs` come from a, which is known to be from `low` to `high`. */
 template <typename Key>
 LWI_DEVICE int64_t split_by_team(const lwi_merge_job &job, int64_t outputs, int team,
                                  int64_t low = 0, int64_t high = INT64_MAX) {
-    const int member = lwi_lane() & (team - 1);
-    const unsigned members = LWI_ALL_LANES >> (LWI_WARP - team) << (lwi_lane() - member);
-    const int shift = __ffs(team) - 1 + (team == 1 ? 1 : 0);
     low = lwi_max(low, outputs - job.b_count);
     high = lwi_max(low, lwi_min(high, lwi_min(outputs, job.a_count)));
-    while (__any_sync(LWI_ALL_LANES, low < high)) {
-        const int64_t stride = ((high - low) >> shift) + 1;
-        const int64_t probe = low + (member + 1) * stride - 1;
-        const bool within = probe < high && lwi_merges_within(&job, kind_of<Key>(), probe, outputs);
-        low += __popc(__ballot_sync(LWI_ALL_LANES, within) & members) * stride;
-        high = lwi_min(high, low + stride - 1);
-    }
-    return low;
+    return lwi_search_by_team(low, high, team, [&](int64_t probe) {
+        return lwi_merges_within(&job, kind_of<Key>(), probe, outputs);
+    });
 }
 
 template <typename Key>
@@ -335,11 +328,9 @@ LWI_DEVICE void merge_tiles(const merge_arguments &merge, merge_shared<Key, Pair
 template <typename Key, bool Pairs>
 static lw_status launch_merge(lw_context *context, const lwi_merge_job &job) {
     using tuning = merge_tuning<Key, Pairs>;
-    const uintptr_t addresses = uintptr_t(job.a_values) | uintptr_t(job.b_values) |
-                                uintptr_t(job.merged_values) | job.value_size;
     merge_arguments merge = {
         job,
-        {int(job.value_size), int(lwi_common_alignment(addresses, LWI_PACKET_BYTES))},
+        value_format_of(job.value_size, job.a_values, job.b_values, job.merged_values),
         tuning::tile,
         1,
         nullptr,
@@ -361,7 +352,7 @@ static lw_status launch_merge(lw_context *context, const lwi_merge_job &job) {
 
 lw_status lwi_merge_cuda(lw_context *context, const void *untyped) {
     const auto &job = *static_cast<const lwi_merge_job *>(untyped);
-    return with_key_type(job.kind, [&](auto key) {
+    return with_key_type(job.kind.size, job.kind.floating, [&](auto key) {
         return job.value_size == 0 ? launch_merge<decltype(key), false>(context, job)
                                    : launch_merge<decltype(key), true>(context, job);
     });

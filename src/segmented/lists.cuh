@@ -10,7 +10,7 @@
 #include "segmented/network.cuh"
 #include "segmented/segmented.h"
 #include "sort/any_key.cuh"
-#include "sort/values.cuh"
+#include "sort/methods.cuh"
 
 struct segmented_tuning {
     static constexpr int least_level = 2;
@@ -58,8 +58,8 @@ struct segmented_arguments {
     bool argsort;         /* so side 0 has keys only until the last merge, if at all */
     int least_level;
     int most_level;
-    const uint32_t *wanted; /* if not NULL, rows are sorted only if this is set */
-    int merging_round;      /* the only one for this launch, or ALL_ROUNDS */
+    const uint32_t *earlier; /* see sort_work */
+    int merging_round;       /* the only one for this launch, or ALL_ROUNDS */
     list_tallies *tallies;
     list_summary *summary;
     uint32_t row_step;  /* of a tile of short rows, or 0; see sort_tiles_shared */
@@ -123,25 +123,25 @@ LWI_DEVICE int most_level_found(const segmented_arguments &sort) {
     if (sort.shape.kind == LW_SEGMENTS) {
         return sort.summary->most_level;
     }
-    return sort.wanted == nullptr || *sort.wanted != 0 ? sort.most_level : 0;
+    return is_needed(sort.earlier) ? sort.most_level : 0;
 }
 
-/* Deals the tiles from `least_level` upwards into a hand for each block, and calls
- * body(level, tile) for those of one hand. */
-template <typename Body>
-LWI_DEVICE void for_each_tile(const segmented_arguments &sort, int least_level, unsigned hand,
-                              Body body) {
-    int64_t tile = hand;
-    for (int level = most_level_found(sort); level >= least_level;) {
-        const int64_t tiles = tiles_of(entry_count(sort, level), level);
-        if (tile < tiles) {
-            body(level, tile);
-            tile += gridDim.x;
-        } else {
-            tile -= tiles;
-            level--;
+/* The tiles are numbered from the highest level down, and blocks take them in turns. */
+struct tile_cursor {
+    int level;
+    int64_t tile; /* from the level's first, and perhaps past its last */
+};
+
+/* Moves to the tile's own level. Returns whether that is at least `least_level`. */
+LWI_DEVICE bool find_level(const segmented_arguments &sort, int least_level, tile_cursor &at) {
+    for (; at.level >= least_level; at.level--) {
+        const int64_t tiles = tiles_of(entry_count(sort, at.level), at.level);
+        if (at.tile < tiles) {
+            return true;
         }
+        at.tile -= tiles;
     }
+    return false;
 }
 
 LWI_DEVICE void store_position(const segmented_arguments &sort, void *values, int64_t index,
@@ -177,6 +177,18 @@ struct listing_shared {
     int64_t starts[LEVELS];
 };
 
+/* A warp lists the chunks of each of its lanes' segments. */
+LWI_DEVICE void list_chunks(uint64_t *entries, int64_t segment, int64_t chunks) {
+    for (unsigned rest = __ballot_sync(LWI_ALL_LANES, chunks != 0); rest != 0; rest &= rest - 1) {
+        const int owner = __ffs(int(rest)) - 1;
+        uint64_t *shared_entries = lwi_shuffle(entries, owner);
+        const int64_t shared_chunks = lwi_shuffle(chunks, owner);
+        for (int64_t chunk = lwi_lane(); chunk < shared_chunks; chunk += LWI_WARP) {
+            shared_entries[chunk] = (segment - lwi_lane() + owner) << ENTRY_CHUNK_BITS | chunk;
+        }
+    }
+}
+
 /* Lists the block's segments from `first` on. Neighbours of one level stay neighbours. */
 LWI_DEVICE void list_batch(const segmented_arguments &sort, int64_t first, listing_shared &shared) {
     const int64_t segment = first + threadIdx.x;
@@ -207,14 +219,12 @@ LWI_DEVICE void list_batch(const segmented_arguments &sort, int64_t first, listi
     }
     __syncthreads();
     /* Only bad offsets can overfill a list. */
-    if (length == 0 || shared.starts[level] + place + chunks > sort.list_starts[level + 1]) {
-        return;
+    const int64_t start = length == 0 ? 0 : shared.starts[level] + place;
+    const bool fits = length != 0 && start + chunks <= sort.list_starts[level + 1];
+    if (fits && chunks == 1) {
+        sort.entries[start] = begin << ENTRY_LENGTH_BITS | length;
     }
-    uint64_t *entries = sort.entries + shared.starts[level] + place;
-    for (int64_t chunk = 0; chunk < chunks; chunk++) {
-        entries[chunk] =
-            chunks == 1 ? begin << ENTRY_LENGTH_BITS | length : segment << ENTRY_CHUNK_BITS | chunk;
-    }
+    list_chunks(sort.entries + start, segment, fits && chunks > 1 ? chunks : 0);
 }
 
 /* The last block to finish listing moves the tallies to the summary. */

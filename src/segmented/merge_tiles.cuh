@@ -3,15 +3,11 @@
 #ifndef LWI_SEGMENTED_MERGE_TILES_CUH
 #define LWI_SEGMENTED_MERGE_TILES_CUH
 
+#include "cuda/team_search.cuh"
 #include "segmented/tile.cuh"
 
-template <typename Number>
-struct merge_tiles_shared {
-    tile_keys<Number> keys; /* the bits of the left run's part, then the right's */
-    tile_origins origins;
-    int64_t cuts[2];
-    uint32_t ticket;
-};
+/* A search for a cut waits long for memory, so a block makes one in each warp, two for a tile. */
+enum { CUT_TILES = NETWORK_THREADS / LWI_WARP / 2 };
 
 /* The right run follows the left. */
 struct run_pair {
@@ -20,27 +16,35 @@ struct run_pair {
     int64_t right;
 };
 
+struct cut_tile {
+    run_pair runs;
+    int64_t merged; /* keys of the pair before the tile's */
+    int64_t cuts[2];
+    int count; /* 0 if there is no such tile */
+    int later_merges;
+};
+
+template <typename Number>
+struct merge_tiles_shared {
+    tile_keys<Number> keys; /* the bits of the left run's part, then the right's */
+    tile_origins origins;
+    cut_tile tiles[CUT_TILES];
+    uint32_t ticket;
+};
+
 /* A warp finds how many of the first `merged` keys come from the left run. */
 template <typename Number>
 LWI_DEVICE int64_t find_cut(const key_format &format, const void *keys, run_pair runs,
                             int64_t merged) {
-    int64_t low = lwi_max(0, merged - runs.right);
-    int64_t high = lwi_min(merged, runs.left);
-    while (low < high) {
-        const int64_t step = (high - low) / LWI_WARP + 1;
-        const int64_t probe = low + (lwi_lane() + 1) * step - 1;
-        bool is_taken = false;
-        if (probe < high) {
-            Number pair[] = {
-                load_key<Number>(format, keys, runs.begin + probe),
-                load_key<Number>(format, keys, runs.begin + runs.left + merged - 1 - probe)};
-            to_numbers(format, pair);
-            is_taken = pair[0] <= pair[1];
-        }
-        low += __popc(__ballot_sync(LWI_ALL_LANES, is_taken)) * step;
-        high = lwi_min(high, low + step - 1);
-    }
-    return low;
+    const auto is_taken = [&](int64_t probe) {
+        Number pair[] = {
+            load_key<Number>(format, keys, runs.begin + probe),
+            load_key<Number>(format, keys, runs.begin + runs.left + merged - 1 - probe)};
+        to_numbers(format, pair);
+        return pair[0] <= pair[1];
+    };
+    return lwi_search_by_team(lwi_max(0, merged - runs.right), lwi_min(merged, runs.left), LWI_WARP,
+                              is_taken);
 }
 
 /* Slots below `middle` hold the left part, and those from there to `end` the right. */
@@ -89,25 +93,44 @@ LWI_DEVICE int64_t source_index(const merge_window &window, int slot) {
     return (slot < window.middle ? window.left_begin : window.right_begin) + slot;
 }
 
+/* Two warps call this for each tile. */
 template <typename Number>
-LWI_DEVICE merge_window find_window(const segmented_arguments &sort, const void *keys,
-                                    list_entry entry, int merging_level,
-                                    merge_tiles_shared<Number> &shared) {
+LWI_DEVICE void cut_runs(const segmented_arguments &sort, int merging_level, tile_cursor at,
+                         cut_tile &tile) {
+    const int side = lwi_warp() % 2;
+    const bool describes = side == 0 && lwi_lane() == 0;
+    if (!find_level(sort, merging_level, at)) {
+        if (describes) {
+            tile.count = 0;
+        }
+        return;
+    }
+    const list_entry entry = entry_at(sort, at.level, at.tile);
+    const int later_merges = at.level - merging_level;
     const int64_t run = int64_t(1) << (merging_level - 1);
     const int64_t merged = entry.skipped & (2 * run - 1);
     const int64_t rest = entry.length - (entry.skipped - merged);
     const run_pair runs = {entry.begin + entry.skipped - merged, lwi_min(run, rest),
                            lwi_min(run, rest - lwi_min(run, rest))};
-    const int end = int(lwi_min(NETWORK_SLOTS, entry.length - entry.skipped));
-    if (lwi_warp() < 2) {
-        shared.cuts[lwi_warp()] =
-            find_cut<Number>(sort.keys, keys, runs, merged + int64_t(lwi_warp()) * end);
+    const int count = int(lwi_min(NETWORK_SLOTS, entry.length - entry.skipped));
+    if (describes) {
+        tile.runs = runs;
+        tile.merged = merged;
+        tile.count = count;
+        tile.later_merges = later_merges;
     }
-    __syncthreads();
-    const int64_t cut = shared.cuts[0];
-    const int middle = int(shared.cuts[1] - cut);
-    return {runs.begin + cut, runs.begin + runs.left + merged - cut - middle, runs.begin + merged,
-            middle, end};
+    const int64_t cut = find_cut<Number>(sort.keys, sort.sides[1 - later_merges % 2].keys, runs,
+                                         merged + int64_t(side) * count);
+    if (lwi_lane() == 0) {
+        tile.cuts[side] = cut;
+    }
+}
+
+LWI_DEVICE merge_window window_of(const cut_tile &tile) {
+    const run_pair &runs = tile.runs;
+    const int middle = int(tile.cuts[1] - tile.cuts[0]);
+    return {runs.begin + tile.cuts[0], runs.begin + runs.left + tile.merged - tile.cuts[1],
+            runs.begin + tile.merged, middle, tile.count};
 }
 
 template <typename Unit>
@@ -136,13 +159,12 @@ LWI_DEVICE void merge_values(const merge_window &window, int units, const void *
 }
 
 template <typename Number>
-LWI_DEVICE void merge_tile(const segmented_arguments &sort, int merging_level, int level,
-                           int64_t tile, merge_tiles_shared<Number> &shared) {
-    const int later_merges = level - merging_level;
+LWI_DEVICE void merge_tile(const segmented_arguments &sort, const cut_tile &tile,
+                           merge_tiles_shared<Number> &shared) {
+    const int later_merges = tile.later_merges;
     const sort_arrays &source = sort.sides[1 - later_merges % 2];
     const sort_arrays &target = sort.sides[later_merges % 2];
-    const merge_window window =
-        find_window(sort, source.keys, entry_at(sort, level, tile), merging_level, shared);
+    const merge_window window = window_of(tile);
     Number bits[NETWORK_HELD];
     with_key_bits<Number>(sort.keys, [&](auto zero) {
         const auto *keys = lwi_global(static_cast<const decltype(zero) *>(source.keys));
@@ -152,6 +174,7 @@ LWI_DEVICE void merge_tile(const segmented_arguments &sort, int merging_level, i
             bits[row] = slot < window.end ? keys[source_index(window, slot)] : 0;
         }
     });
+    __syncthreads();
 #pragma unroll
     for (int row = 0; row < NETWORK_HELD; row++) {
         row_key(shared.keys, row) = bits[row];
@@ -174,6 +197,24 @@ LWI_DEVICE void merge_tile(const segmented_arguments &sort, int merging_level, i
         merge_values<decltype(zero)>(window, sort.values.size / int(sizeof zero), source.values,
                                      target.values, shared.origins);
     });
+}
+
+/* A hand is every gridDim.x-th tile. */
+template <typename Number>
+LWI_DEVICE void merge_hand(const segmented_arguments &sort, int merging_level, unsigned hand,
+                           merge_tiles_shared<Number> &shared) {
+    const int own = lwi_warp() / 2;
+    for (int done = 0;; done++) {
+        if (done % CUT_TILES == 0) {
+            const tile_cursor at = {most_level_found(sort), hand + int64_t(done + own) * gridDim.x};
+            cut_runs<Number>(sort, merging_level, at, shared.tiles[own]);
+            __syncthreads();
+        }
+        if (shared.tiles[done % CUT_TILES].count == 0) {
+            return;
+        }
+        merge_tile(sort, shared.tiles[done % CUT_TILES], shared);
+    }
 }
 
 /* Waits until the rounds before the ticket's are done. Tickets are drawn in order, so a block waits
@@ -204,10 +245,7 @@ LWI_DEVICE void merge_tiles(const segmented_arguments &sort, merge_tiles_shared<
         if (round >= rounds) {
             return;
         }
-        const int merging_level = NETWORK_LEVEL + 1 + round;
-        for_each_tile(sort, merging_level, shared.ticket % gridDim.x, [&](int level, int64_t tile) {
-            merge_tile(sort, merging_level, level, tile, shared);
-        });
+        merge_hand(sort, NETWORK_LEVEL + 1 + round, shared.ticket % gridDim.x, shared);
         if (!draws) {
             return;
         }

@@ -29,16 +29,6 @@ struct number_range {
     Number high;
 };
 
-template <typename Number>
-LWI_DEVICE Number warp_greatest(Number number) {
-    if constexpr (sizeof(Number) == 4) {
-        return __reduce_max_sync(LWI_ALL_LANES, number);
-    } else {
-        const uint32_t upper = warp_greatest(uint32_t(number >> 32));
-        return Number(upper) << 32 | warp_greatest(number >> 32 == upper ? uint32_t(number) : 0U);
-    }
-}
-
 /* Padding and NaN have the last number. It counts as one step above the others, so that it does not
  * stretch the range. */
 template <typename Number>
@@ -51,12 +41,12 @@ LWI_DEVICE number_range<Number> find_range(const Number (&numbers)[NETWORK_HELD]
         range.low = min(range.low, numbers[i]);
         range.high = max(range.high, (numbers[i] + step) & last);
     }
-    shared.bounds[0][lwi_warp()] = warp_greatest(Number(~range.low));
-    shared.bounds[1][lwi_warp()] = warp_greatest(range.high);
+    shared.bounds[0][lwi_warp()] = warp_lowest(range.low);
+    shared.bounds[1][lwi_warp()] = warp_highest(range.high);
     __syncthreads();
     const int warp = lwi_lane() % (NETWORK_THREADS / LWI_WARP);
-    const Number low = ~warp_greatest(shared.bounds[0][warp]);
-    return {low, max(low, warp_greatest(shared.bounds[1][warp]))};
+    const Number low = warp_lowest(shared.bounds[0][warp]);
+    return {low, max(low, warp_highest(shared.bounds[1][warp]))};
 }
 
 template <typename Number>

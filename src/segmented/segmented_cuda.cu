@@ -1,10 +1,11 @@
 /* Segments are listed by length, tiles of short groups and chunks are sorted, and the chunks of
  * long groups are merged. The host knows only a bound on the lengths of segments, so it launches
  * merges that may find nothing to do. Long rows go to the sample sort if it takes their types. */
+#include "core/layout.h"
 #include "segmented/crowding.cuh"
 #include "segmented/merge_tiles.cuh"
+#include "segmented/rank_groups.cuh"
 #include "segmented/sort_tiles.cuh"
-#include "sort/methods.cuh"
 
 /* Gives each level's list room for the most entries that good offsets can make. */
 static void size_lists(segmented_arguments &sort) {
@@ -34,23 +35,16 @@ static void describe_short_rows(segmented_arguments &sort) {
 }
 
 static lw_status allocate(lw_context *context, int64_t extent, segmented_arguments &sort) {
-    const bool merges = sort.most_level > NETWORK_LEVEL;
-    const size_t key_bytes = merges ? size_t(extent) * sort.keys.size : 0;
-    const size_t entry_bytes = size_t(sort.list_starts[sort.most_level + 1]) * sizeof(uint64_t);
-    size_t bytes = 0;
-    const size_t counts = reserve(bytes, sizeof(list_summary));
-    const size_t entries = reserve(bytes, entry_bytes);
-    const size_t keys = reserve(bytes, key_bytes);
-    const size_t values = reserve(bytes, merges ? size_t(extent) * sort.values.size : 0);
-    const size_t more_keys = reserve(bytes, sort.argsort ? key_bytes : 0);
-    void *memory = nullptr;
-    LWI_TRY(lwi_gpu_scratch(context, bytes, &memory));
-    char *scratch = static_cast<char *>(memory);
-    sort.summary = reinterpret_cast<list_summary *>(scratch + counts);
-    sort.entries = reinterpret_cast<uint64_t *>(scratch + entries);
-    sort.sides[1] = {scratch + keys, scratch + values};
+    const int64_t spares = sort.most_level > NETWORK_LEVEL ? extent : 0;
+    void *more_keys = nullptr;
+    const lwi_array_part parts[] = {LWI_PART(sort.summary, 1),
+                                    LWI_PART(sort.entries, sort.list_starts[sort.most_level + 1]),
+                                    {&sort.sides[1].keys, spares * sort.keys.size},
+                                    {&sort.sides[1].values, spares * sort.values.size},
+                                    {&more_keys, sort.argsort ? spares * sort.keys.size : 0}};
+    LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
     if (sort.argsort) {
-        sort.sides[0].keys = scratch + more_keys;
+        sort.sides[0].keys = more_keys;
     }
     return LW_OK;
 }
@@ -74,7 +68,7 @@ static lw_status launch_sorting(lw_context *context, segmented_arguments &sort) 
                               : 2 * chunks_in(shape.length) + sort.most_level;
     const int64_t blocks = lwi_resident_blocks(context, tiles, resident);
     LWI_TRY((lwi_launch<sort_tiles<Number>, NETWORK_THREADS, resident>(context, blocks, sort)));
-    const bool certain = shape.kind == LW_ROWS && sort.wanted == nullptr;
+    const bool certain = shape.kind == LW_ROWS && sort.earlier == nullptr;
     const int rounds = sort.most_level - NETWORK_LEVEL;
     for (int round = 0; round < (certain ? rounds : lwi_min(rounds, 1)); round++) {
         sort.merging_round = certain ? round : ALL_ROUNDS;
@@ -85,7 +79,7 @@ static lw_status launch_sorting(lw_context *context, segmented_arguments &sort) 
 }
 
 static lw_status sort_by_tiles(lw_context *context, const lwi_segmented_job &job,
-                               const uint32_t *wanted = nullptr) {
+                               const uint32_t *earlier = nullptr) {
     const lwi_sort_job &items = job.sort;
     segmented_arguments sort = {};
     sort.shape = job.shape;
@@ -97,7 +91,7 @@ static lw_status sort_by_tiles(lw_context *context, const lwi_segmented_job &job
     sort.most_level =
         int(lwi_max(segmented_tuning::least_level, level_of(lwi_max(1, job.shape.length))));
     sort.least_level = sort.most_level;
-    sort.wanted = wanted;
+    sort.earlier = earlier;
     sort.problem = context->gpu->problem;
     if (job.shape.kind == LW_SEGMENTS) {
         size_lists(sort);
@@ -110,6 +104,49 @@ static lw_status sort_by_tiles(lw_context *context, const lwi_segmented_job &job
     }
     return sort.keys.size == 8 ? launch_sorting<uint64_t>(context, sort)
                                : launch_sorting<uint32_t>(context, sort);
+}
+
+static int64_t keys_in(const lw_shape &shape) {
+    return shape.kind == LW_ROWS ? shape.groups * shape.length : shape.length;
+}
+
+static bool suits_ranking(const lw_context *context, const lwi_segmented_job &job) {
+    using tuning = group_rank_tuning;
+    const lwi_sort_job &items = job.sort;
+    const lw_shape &shape = job.shape;
+    const int64_t count = keys_in(shape);
+    const int64_t multiprocessors = context->gpu->multiprocessors;
+    const bool in_place = items.keys == items.sorted_keys ||
+                          (items.value_size != 0 && items.values == items.sorted_values);
+    if (in_place || count == 0 ||
+        lwi_max(count, shape.groups) > multiprocessors * tuning::most_keys) {
+        return false;
+    }
+    const int64_t pairs = count * count / lwi_max(1, shape.groups); /* if the groups are equal */
+    return shape.kind == LW_ROWS
+               ? shape.groups > 1 && pairs <= multiprocessors * tuning::most_row_pairs
+               : count <= multiprocessors * tuning::most_segment_keys &&
+                     pairs <= multiprocessors * tuning::most_segment_pairs;
+}
+
+static lw_status sort_by_ranking(lw_context *context, const lwi_segmented_job &job) {
+    using tuning = group_rank_tuning;
+    const lwi_sort_job &items = job.sort;
+    const int64_t count = keys_in(job.shape);
+    const int team_level =
+        level_of(lwi_min(lwi_divide_up(job.shape.length, tuning::keys_per_lane), LWI_WARP));
+    const group_rank_arguments arguments = {
+        {items, value_format_of(items.value_size, items.values, items.sorted_values)},
+        job.shape,
+        key_format_of(items.type, items.order),
+        int(count),
+        team_level,
+        context->gpu->problem};
+    const int64_t blocks =
+        lwi_divide_up(lwi_max(count << team_level, job.shape.groups), tuning::threads);
+    return arguments.keys.size == 8
+               ? lwi_launch<rank_groups<uint64_t>, tuning::threads>(context, blocks, arguments)
+               : lwi_launch<rank_groups<uint32_t>, tuning::threads>(context, blocks, arguments);
 }
 
 /* Offers the first rows to the sample sort, and says how many it took. */
@@ -126,17 +163,17 @@ static lw_status sort_by_samples(lw_context *context, lwi_segmented_job job, int
     }
     void *memory = nullptr;
     LWI_TRY(lwi_gpu_scratch(context, sizeof(uint32_t), &memory));
-    auto *crowded = static_cast<uint32_t *>(memory);
+    auto *outcome = static_cast<uint32_t *>(memory);
     const int scratch_used = context->gpu->scratch.used;
     LWI_TRY((lwi_launch<judge_crowding, CROWDING_THREADS>(context, 1,
                                                           {key_format_of(first.type, first.order),
                                                            first.keys, may_crowd ? shape.length : 0,
-                                                           crowded})));
-    LWI_TRY(lwi_sample_sort_rows(context, first, sorted, shape.pitch, crowded));
+                                                           outcome})));
+    LWI_TRY(lwi_sample_sort_rows(context, first, sorted, shape.pitch, outcome));
     context->gpu->scratch.used = scratch_used;
     shape.groups = sorted;
     job.sort.count = lwi_extent(shape);
-    return may_crowd ? sort_by_tiles(context, job, crowded) : LW_OK;
+    return may_crowd ? sort_by_tiles(context, job, outcome) : LW_OK;
 }
 
 /* Sorts the first rows, as many as suit one method, and says how many. */
@@ -159,6 +196,9 @@ static lw_status sort_some_rows(lw_context *context, const lwi_segmented_job &jo
 lw_status lwi_segmented_sort_cuda(lw_context *context, const void *untyped) {
     lwi_segmented_job rest = *static_cast<const lwi_segmented_job *>(untyped);
     const int scratch_used = context->gpu->scratch.used;
+    if (suits_ranking(context, rest)) {
+        return sort_by_ranking(context, rest);
+    }
     if (rest.shape.kind == LW_SEGMENTS) {
         LWI_TRY(sort_by_tiles(context, rest));
         context->gpu->scratch.used = scratch_used;

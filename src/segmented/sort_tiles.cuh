@@ -246,17 +246,18 @@ LWI_DEVICE void sort_tiles(const segmented_arguments &sort, sort_tiles_shared<Nu
         sort.summary->merging_tickets = 0;
         sort.summary->merging_done = 0;
     }
-    for_each_tile(sort, sort.least_level, blockIdx.x, [&](int level, int64_t tile) {
+    for (tile_cursor at = {most_level_found(sort), blockIdx.x};
+         find_level(sort, sort.least_level, at); at.tile += gridDim.x) {
         if (threadIdx.x == NETWORK_THREADS - 1 && sort.tile_bytes != 0) {
-            const int64_t begin = (tile + gridDim.x) * sort.tile_bytes;
+            const int64_t begin = (at.tile + gridDim.x) * sort.tile_bytes;
             lwi_prefetch_range(sort.input.keys, begin,
                                lwi_min(begin + sort.tile_bytes, sort.key_bytes));
         }
-        describe_tile(sort, level, tile, shared);
+        describe_tile(sort, at.level, at.tile, shared);
         __syncthreads();
-        sort_tile(sort, min(level, int(NETWORK_LEVEL)), shared);
+        sort_tile(sort, min(at.level, int(NETWORK_LEVEL)), shared);
         __syncthreads();
-    });
+    }
 }
 
 #endif

@@ -3,7 +3,9 @@
 #ifndef LWI_SORT_ANY_KEY_CUH
 #define LWI_SORT_ANY_KEY_CUH
 
-#include "sort/radix.cuh"
+#include "core/types.h"
+#include "sort/key_number.cuh"
+#include "sort/values.cuh"
 
 struct key_format {
     lwi_key_order order;
@@ -13,11 +15,6 @@ struct key_format {
 
 static inline key_format key_format_of(lw_type type, lwi_key_order order) {
     return {order, int(lw_type_size(type)), lwi_is_float(type)};
-}
-
-static inline value_format value_format_of(size_t size, const void *source, const void *target) {
-    const uintptr_t all = uintptr_t(source) | uintptr_t(target) | size;
-    return {int(size), int(lwi_common_alignment(all, LWI_PACKET_BYTES))};
 }
 
 // NOLINTBEGIN(bugprone-branch-clone): the branches differ in their types
@@ -84,19 +81,6 @@ LWI_DEVICE Number to_number(const key_format &format, Number bits) {
     Number held[] = {bits};
     to_numbers(format, held);
     return held[0];
-}
-
-/* One of the keys that have this number. Only zeros, NaNs and bit ranges have several. */
-template <typename Key>
-LWI_DEVICE key_number<Key> key_of(key_number<Key> number, lwi_key_order order) {
-    using bits = key_number<Key>;
-    if constexpr (lwi_floating<Key>) {
-        constexpr bits sign = ~(~bits(0) >> 1);
-        const bits rising = number < sign ? 0 - number : number - sign;
-        return number == sign ? 0 : rising ^ bits(order.flip);
-    } else {
-        return number ^ bits(order.flip);
-    }
 }
 
 /* A key that no other sorts after. */

@@ -1,24 +1,53 @@
 /* The rule that gives each key of a segment its bin, and how a sample of the keys chooses it.
  *
- * Where the sample is even, the bins are a ruler's cells. Otherwise they end at splitters from the
- * sorted sample, and a table of finer cells leaves a key only a few of those to search. A value
- * that would be a splitter twice gets a bin to itself, which needs no more sorting. */
+ * Where the sample is even, the bins are a ruler's cells. Otherwise a table joins finer cells into
+ * bins, if those spread the sample. Failing that, bins end at splitters from the sorted sample, and
+ * the table leaves a key only a few of those to search. A value that would be a splitter twice gets
+ * a bin to itself, which needs no more sorting. */
 #ifndef LWI_SORT_DIVIDER_CUH
 #define LWI_SORT_DIVIDER_CUH
 
 #include "sort/places.cuh"
 #include "sort/sample.cuh"
 
-enum { DIVIDER_CELLS = 2048 };
+enum { DIVIDER_CELLS = 4 * TILE_THREADS };
 
-/* A ruler is kept if no bin is this many standard deviations over its share of the sample. */
+/* Cells are kept if none is this many standard deviations over its share of the sample. */
 constexpr float MOST_DEVIATIONS = 5.0F;
+
+/* The share of a cell that is joined with others, as a part of a bin's. */
+constexpr float FINE_SHARE = 0.6F;
+
+/* A float whose order is that of the numbers. */
+LWI_DEVICE float real_in(uint32_t number) {
+    return lwi_bit_cast<float>(key_of<float>(number, {}));
+}
+
+LWI_DEVICE double real_in(uint64_t number) {
+    return lwi_bit_cast<double>(key_of<double>(number, {}));
+}
+
+enum cell_kind : uint8_t {
+    BY_VALUE,    /* of equal width as floats */
+    BY_NUMBER,   /* the ruler's own */
+    BY_MAGNITUDE /* which widen with their distance from its low end */
+};
+
+template <typename Number>
+using real_of = decltype(real_in(Number()));
+
+template <typename Number>
+struct cell_rule : ruler<Number> {
+    cell_kind kind;
+    real_of<Number> origin; /* these two are for BY_VALUE */
+    real_of<Number> cells_per_unit;
+};
 
 template <typename Number>
 struct alignas(LWI_PACKET_BYTES) divider {
-    ruler<Number> rule;
-    uint32_t first_step; /* of the search, or 0 if the cells are the bins */
-    bool by_magnitude;   /* whether the cells widen with their distance from the ruler's low end */
+    cell_rule<Number> rule;
+    bool has_table;      /* or the cells are the bins */
+    uint32_t first_step; /* of the search among splitters, or 0 */
     alignas(LWI_PACKET_BYTES) uint16_t first_bins[DIVIDER_CELLS];
     Number splitters[ALL_BINS]; /* the highest number that each bin takes */
 };
@@ -50,30 +79,36 @@ LWI_DEVICE uint32_t magnitude_cell(const ruler<Number> &rule, Number number) {
 }
 
 template <typename Number, int Count>
-LWI_DEVICE void find_bins(const divider<Number> &divide, const Number (&numbers)[Count],
-                          uint32_t *bins) {
-    const ruler<Number> rule = divide.rule;
-    if (divide.by_magnitude) {
+LWI_DEVICE void find_cells(const cell_rule<Number> &rule, const Number (&numbers)[Count],
+                           uint32_t *cells) {
+    const auto for_each = [&](auto cell) {
 #pragma unroll
         for (int i = 0; i < Count; i++) {
-            bins[i] = magnitude_cell(rule, numbers[i]);
+            cells[i] = cell(numbers[i]);
         }
+    };
+    if (rule.kind == BY_NUMBER) {
+        for_each([&](Number number) { return cell_of(rule, number); });
+    } else if (rule.kind == BY_MAGNITUDE) {
+        for_each([&](Number number) { return magnitude_cell(rule, number); });
     } else {
-#pragma unroll
-        for (int i = 0; i < Count; i++) {
-            bins[i] = cell_of(rule, numbers[i]);
-        }
+        for_each([&](Number number) {
+            const auto real = real_in(min(max(number, rule.low), rule.high));
+            return uint32_t((real - rule.origin) * rule.cells_per_unit);
+        });
     }
-    uint32_t step = divide.first_step;
-    if (step == 0) {
-        return;
-    }
+}
+
+template <typename Number, int Count>
+LWI_DEVICE void look_up_bins(const divider<Number> &divide, const Number (&numbers)[Count],
+                             uint32_t *bins) {
+    find_cells(divide.rule, numbers, bins);
 #pragma unroll
     for (int i = 0; i < Count; i++) {
         bins[i] = divide.first_bins[bins[i]];
     }
 #pragma unroll 1
-    for (; step != 0; step /= 2) {
+    for (uint32_t step = divide.first_step; step != 0; step /= 2) {
 #pragma unroll
         for (int i = 0; i < Count; i++) {
             const uint32_t probe = min(bins[i] + step - 1, uint32_t(PADDING_BIN));
@@ -86,7 +121,7 @@ template <typename Number>
 struct divider_shared {
     key_sample<Number> sample;
     union {
-        uint32_t counts[ALL_BINS];
+        uint4 counts[TILE_THREADS]; /* of four cells each */
         Number splitters[ALL_BINS];
     };
     uint16_t cells[2][ALL_BINS]; /* of the splitters */
@@ -94,19 +129,39 @@ struct divider_shared {
     warp_words totals;
 };
 
+/* Counts the sample into cells, and returns whether none is far over `share`. */
 template <typename Number>
-LWI_DEVICE bool is_even(uint32_t count, const ruler<Number> &rule, uint32_t bins,
+LWI_DEVICE bool spreads(const cell_rule<Number> &rule, uint32_t count, float share,
                         divider_shared<Number> &shared) {
-    shared.counts[threadIdx.x] = 0;
+    shared.counts[threadIdx.x] = uint4{};
     __syncthreads();
-#pragma unroll 4
+#pragma unroll 2
     for (uint32_t i = threadIdx.x; i < count; i += TILE_THREADS) {
-        atomicAdd(&shared.counts[cell_of(rule, sampled(shared.sample, i))], 1U);
+        const Number number[] = {sampled(shared.sample, i)};
+        uint32_t cell = 0;
+        find_cells(rule, number, &cell);
+        atomicAdd(reinterpret_cast<uint32_t *>(shared.counts) + cell, 1U);
     }
     __syncthreads();
-    const float share = float(count) / float(bins);
+    const uint4 own = shared.counts[threadIdx.x];
     const float most = share + MOST_DEVIATIONS * sqrtf(share);
-    return __syncthreads_or(float(shared.counts[threadIdx.x]) > most) == 0;
+    return __syncthreads_or(float(max(max(own.x, own.y), max(own.z, own.w))) > most) == 0;
+}
+
+/* Gives each counted cell the bin of its middle sample. */
+template <typename Number>
+LWI_DEVICE void join_cells(uint32_t count, uint32_t bins, divider<Number> &divide,
+                           divider_shared<Number> &shared) {
+    const uint4 own = shared.counts[threadIdx.x];
+    const uint32_t counts[] = {own.x, own.y, own.z, own.w};
+    uint32_t before = sum_earlier_threads(own.x + own.y + own.z + own.w, shared.totals);
+    lwi_packet<uint16_t, 4> joined;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        joined.items[i] = uint16_t((before + counts[i] / 2) * bins / (count + 1));
+        before += counts[i];
+    }
+    lwi_store_packet(divide.first_bins + 4 * threadIdx.x, joined);
 }
 
 /* Takes splitters from the sorted sample, and fills the rest with the highest number. */
@@ -176,31 +231,56 @@ LWI_DEVICE void write_splitters(const ruler<Number> &rule, divider<Number> &divi
         part.bins_of_one_value[lwi_warp()] = alone;
     }
     if (own == 0) {
-        divide.rule = rule;
+        divide.rule = {rule, by_magnitude ? BY_MAGNITUDE : BY_NUMBER, 0, 0};
+        divide.has_table = true;
         divide.first_step = min(steps[0], steps[1]);
-        divide.by_magnitude = by_magnitude;
     }
+}
+
+/* Cells by value need floats whose range can be measured and divided. */
+template <typename Number>
+LWI_DEVICE cell_rule<Number> fine_cells(const ruler<Number> &range, bool floats) {
+    using real = real_of<Number>;
+    const real origin = real_in(range.low);
+    const real span = real_in(range.high) - origin;
+    const bool by_value = floats && span > real(0x1p-100) && span < real(0x1p100);
+    return {make_ruler(range.low, range.high, DIVIDER_CELLS), by_value ? BY_VALUE : BY_NUMBER,
+            origin, by_value ? real(DIVIDER_CELLS - 1) / span : 0};
 }
 
 /* `even` is a ruler of `bins` over the sample. */
 template <typename Number>
 LWI_DEVICE void choose_divider(uint32_t count, const ruler<Number> &even, uint32_t bins,
-                               divider<Number> &divide, segment &part,
+                               bool floats, divider<Number> &divide, segment &part,
                                divider_shared<Number> &shared) {
-    if (is_even(count, even, bins, shared)) {
-        if (threadIdx.x < ALL_BINS / LWI_WARP) {
-            part.bins_of_one_value[threadIdx.x] = 0;
+    const cell_rule<Number> fine = fine_cells(even, floats);
+    cell_rule<Number> rule = {even, BY_NUMBER, 0, 0};
+    const float share = float(count) / float(bins);
+    bool has_table = false;
+#pragma unroll 1
+    for (int kind = fine.kind;
+         !spreads(rule, count, has_table ? share * FINE_SHARE : share, shared); kind++) {
+        if (kind == BY_MAGNITUDE) {
+            sort_sample(count, shared.sample);
+            pick_splitters(count, bins, shared);
+            write_splitters<Number>(fine, divide, part, shared);
+            return;
         }
-        if (threadIdx.x == 0) {
-            divide.rule = even;
-            divide.first_step = 0;
-            divide.by_magnitude = false;
-        }
-        return;
+        rule = fine;
+        rule.kind = cell_kind(kind);
+        has_table = true;
     }
-    sort_sample(count, shared.sample);
-    pick_splitters(count, bins, shared);
-    write_splitters(make_ruler(even.low, even.high, DIVIDER_CELLS), divide, part, shared);
+    if (has_table) {
+        join_cells(count, bins, divide, shared);
+    }
+    if (threadIdx.x < ALL_BINS / LWI_WARP) {
+        part.bins_of_one_value[threadIdx.x] = 0;
+    }
+    if (threadIdx.x == 0) {
+        divide.rule = rule;
+        divide.has_table = has_table;
+        divide.first_step = 0;
+    }
 }
 
 #endif

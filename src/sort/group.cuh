@@ -4,6 +4,7 @@
 
 #include "cuda/ptx_bulk.cuh"
 #include "sort/divider.cuh"
+#include "sort/sorted.cuh"
 #include "sort/tasks.cuh"
 
 /* If more threads than this find their neighbour's first key in their own bin, votes are faster
@@ -17,6 +18,8 @@ struct group_arguments {
     row_layout rows;
     const void *dividers;
     segment *counted; /* the segments, if this level must count their bins */
+    sort_arrays output;
+    bool widens; /* positions, in the output */
 };
 
 template <typename Number, typename Item>
@@ -49,10 +52,47 @@ LWI_DEVICE void load_tile(const tile_task &task, const Item *source, Item (&held
         return;
     }
     const Item *own = source + task.position + first;
+    if (count == Shared::slots) {
+#pragma unroll
+        for (int row = 0; row < Shared::rows; row++) {
+            held[row] = own[row * LWI_WARP];
+        }
+        return;
+    }
 #pragma unroll
     for (int row = 0; row < Shared::rows; row++) {
         held[row] = row * LWI_WARP < count - first ? own[row * LWI_WARP] : 0;
     }
+}
+
+/* At the first level. Declines the job if a key does not fit. */
+template <int Rows>
+LWI_DEVICE void load_narrowed(const tile_pass &pass, const tile_task &task,
+                              uint32_t (&keys)[Rows]) {
+    const int first = first_slot<Rows>();
+    const auto *own = static_cast<const uint64_t *>(pass.source.keys) + task.position + first;
+    uint64_t lost = 0;
+#pragma unroll
+    for (int row = 0; row < Rows; row++) {
+        const uint64_t key = row * LWI_WARP < int(task.count) - first ? own[row * LWI_WARP] : 0;
+        keys[row] = uint32_t(key);
+        lost |= key ^ widened(pass, keys[row]);
+    }
+    if (lost != 0) {
+        decline(pass.outcome);
+    }
+}
+
+template <typename Number, typename Shared>
+LWI_DEVICE void load_keys(const tile_pass &pass, const tile_task &task,
+                          Number (&keys)[Shared::rows], const Shared &shared) {
+    if constexpr (sizeof(Number) == 4) {
+        if (pass.narrows_keys) {
+            load_narrowed(pass, task, keys);
+            return;
+        }
+    }
+    load_tile(task, static_cast<const Number *>(pass.source.keys), keys, shared);
 }
 
 /* Whether the order of equal keys could show: in their values, or in bits that are not compared. */
@@ -73,15 +113,25 @@ LWI_DEVICE bool order_shows(const tile_pass &pass, const Number (&keys)[Rows]) {
 template <typename Number, typename Shared>
 LWI_DEVICE void route_keys(const key_format &format, const Number (&keys)[Shared::rows], int count,
                            uint32_t (&routes)[Shared::rows], const Shared &shared) {
+    if (!shared.divide.has_table) {
+        const ruler<Number> rule = shared.divide.rule;
+        with_key_kind<Number>(format, [&](auto zero) {
 #pragma unroll
-    for (int first = 0; first < Shared::rows; first += Shared::rows_at_once) {
-        Number numbers[Shared::rows_at_once];
+            for (int row = 0; row < Shared::rows; row++) {
+                routes[row] = cell_of(rule, number_of<decltype(zero)>(keys[row], format.order));
+            }
+        });
+    } else {
 #pragma unroll
-        for (int i = 0; i < Shared::rows_at_once; i++) {
-            numbers[i] = keys[first + i];
+        for (int first = 0; first < Shared::rows; first += Shared::rows_at_once) {
+            Number numbers[Shared::rows_at_once];
+#pragma unroll
+            for (int i = 0; i < Shared::rows_at_once; i++) {
+                numbers[i] = keys[first + i];
+            }
+            to_numbers(format, numbers);
+            look_up_bins(shared.divide, numbers, routes + first);
         }
-        to_numbers(format, numbers);
-        find_bins(shared.divide, numbers, routes + first);
     }
     if (count < Shared::slots) {
         const int left = count - first_slot<Shared::rows>();
@@ -125,7 +175,7 @@ LWI_DEVICE void store_staged(Item *target, const Item *staged, int count) {
     __syncthreads();
     if constexpr (!LWI_HAS_BULK_STORES) {
         store_items<Rows>(target, count, [&](int place) { return staged[place]; });
-    } else {
+    } else if (own_thread() < 2 * line) {
         const int head = min(int((0 - uintptr_t(target)) % LINE_BYTES / sizeof(Item)), count);
         const int body = (count - head) / line * line;
         const int end = int(own_thread()) + (int(own_thread()) < head ? 0 : body);
@@ -189,7 +239,7 @@ LWI_DEVICE void prefetch_task(const tile_pass &pass, const tile_task *task) {
     if (run < task->runs) {
         lwi_prefetch(&edge_of(pass.read, task->first_run + run, task->first_bin));
         lwi_prefetch(&edge_of(pass.read, task->first_run + run, task->end_bin));
-    } else if (run == 0 && sizeof(Number) == 4 && pass.value_size == 0) {
+    } else if (run == 0 && sizeof(Number) == 4 && pass.value_size == 0 && !pass.narrows_keys) {
         lwi_prefetch_range(pass.source.keys, task->position * int64_t(sizeof(Number)),
                            (task->position + task->count) * int64_t(sizeof(Number)));
     }
@@ -201,7 +251,7 @@ LWI_DEVICE void group_tile(const group_arguments &group, const tile_task &task,
     constexpr int rows = group_shared<Number, Item>::rows;
     const tile_pass &pass = group.pass;
     Number keys[rows];
-    load_tile(task, static_cast<const Number *>(pass.source.keys), keys, shared);
+    load_keys(pass, task, keys, shared);
     shared.places.counters.of_block[own_thread()] = 0;
     lwi_await_copies();
     const bool shows = __syncthreads_or(order_shows(pass, keys)) != 0;
@@ -230,7 +280,10 @@ template <typename Number, typename Item>
 LWI_DEVICE void group_tiles(const group_arguments &group, group_shared<Number, Item> &shared) {
     const tile_pass &pass = group.pass;
     const auto *dividers = static_cast<const divider<Number> *>(group.dividers);
-    if (*pass.by_radix != 0) {
+    if (!is_under_way(pass.outcome)) {
+        if (pass.tasks == nullptr) {
+            copy_if_sorted<Number, Item>(pass, group.rows.length, group.output, group.widens);
+        }
         return;
     }
     const bool one_divider = pass.tasks == nullptr && group.rows.count == 1;
@@ -250,6 +303,9 @@ LWI_DEVICE void group_tiles(const group_arguments &group, group_shared<Number, I
         task.count = min(group.rows.tile_keys, group.rows.length - task.skip);
     };
     const auto draw = [&](uint32_t last) {
+        if (pass.narrows_keys && lwi_load_relaxed(pass.outcome) != UNDER_WAY) {
+            return UINT32_MAX;
+        }
         return pass.tasks != nullptr ? draw_in_order(*pass.queue) : last + gridDim.x;
     };
     for_each_task(*pass.queue, shared.feed, draw, fetch, [&](const tile_task &task) {

@@ -10,10 +10,10 @@ struct leaf_arguments {
     uint32_t bins;
     uint32_t slots;       /* of a leaf */
     uint32_t most_packed; /* keys, in a leaf of several bins */
-    uint32_t most_ranked; /* keys, in one bin, before the radix sort takes over */
+    uint32_t most_ranked; /* keys, in one bin, beyond which the job is declined */
     tile_task *tasks;
     task_queue *queue;
-    uint32_t *by_radix;
+    uint32_t *outcome;
 };
 
 struct leaf_plan_shared {
@@ -100,7 +100,7 @@ LWI_DEVICE void plan_leaves(const leaf_arguments &plan, leaf_plan_shared &shared
     const segment &part = plan.segments[blockIdx.x];
     const uint32_t own = threadIdx.x;
     const uint32_t bin_count = part.bin_counts[own];
-    if (__syncthreads_or(int(lwi_load_relaxed(plan.by_radix))) != 0 || part.count == 0) {
+    if (!is_under_way(plan.outcome) || part.count == 0) {
         return;
     }
     if (part.one_value != 0) {
@@ -116,7 +116,7 @@ LWI_DEVICE void plan_leaves(const leaf_arguments &plan, leaf_plan_shared &shared
     const task_kind kind = copies ? COPY_KEYS : count > plan.slots ? RANK_KEYS : ORDER_KEYS;
     const uint32_t slice = kind == RANK_KEYS ? uint32_t(RANKED_KEYS) : plan.slots;
     if (kind == RANK_KEYS && count > plan.most_ranked) {
-        lwi_store_relaxed(plan.by_radix, 1U);
+        decline(plan.outcome);
     }
     const uint32_t earlier = sum_earlier_threads((count + slice - 1) / slice, shared.totals);
     tile_task *tasks = add_tasks(plan, sum_of_warps(shared.totals), shared) + earlier;

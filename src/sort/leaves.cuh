@@ -41,16 +41,18 @@ LWI_DEVICE void store_plain_keys(const tile_pass &pass, const tile_task &task,
     const bool falling = pass.format.floats && rule.low < zero;
     const Number offset = falling ? ~Number(0) : pass.format.floats ? zero : 0;
     const Number inverted = Number(pass.format.order.flip) ^ (falling ? ~Number(0) : 0);
-    Number *target = static_cast<Number *>(pass.target.keys) + task.position;
-    if (whole) {
-        store_items<Shared::rows>(target, int(task.count), [&](int place) {
-            return (number_in_word(rule, local.words[place]) + offset) ^ inverted;
-        });
-    } else {
-        store_items<Shared::rows>(target, int(task.count), [&](int place) {
-            return (local.numbers[local.words[place] & SLOT_MASK] + offset) ^ inverted;
-        });
-    }
+    with_key_target<Number>(pass, [&](auto *target, auto convert) {
+        const auto store = [&](auto number_at) {
+            store_items<Shared::rows>(target + task.position, int(task.count), [&](int place) {
+                return convert((number_at(local.words[place]) + offset) ^ inverted);
+            });
+        };
+        if (whole) {
+            store([&](uint32_t word) { return number_in_word(rule, word); });
+        } else {
+            store([&](uint32_t word) { return local.numbers[word & SLOT_MASK]; });
+        }
+    });
 }
 
 /* Moves a leaf's items into the order of the words' slots. */
@@ -120,8 +122,7 @@ LWI_DEVICE void rank_within_slice(const Number (&own)[RANKED_ROWS], int count,
     }
 }
 
-/* Leaves in `words`, for each rank in the slice, how many of the bin's other keys come before it.
- */
+/* Leaves in `words` how many of the bin's other keys come before each rank of the slice. */
 template <typename Number, typename Item>
 LWI_DEVICE void count_other_keys(const tile_pass &pass, const tile_task &task, uint32_t own_count,
                                  leaf_shared<Number, Item> &shared) {
@@ -159,8 +160,7 @@ LWI_DEVICE void count_other_keys(const tile_pass &pass, const tile_task &task, u
 }
 
 /* A sample that misleads is rare, and the bin that it leaves too large is seldom much so. Blocks
- * share such a bin in slices. Each sorts its slice, and finds where all other keys would go in it.
- */
+ * share such a bin in slices. Each sorts its own, and finds where the other keys would go in it. */
 template <typename Number, typename Item>
 LWI_DEVICE void rank_slice(const tile_pass &pass, const tile_task &task,
                            leaf_shared<Number, Item> &shared) {
@@ -180,7 +180,9 @@ LWI_DEVICE void rank_slice(const tile_pass &pass, const tile_task &task,
     for (int row = 0; row < RANKED_ROWS && row * TILE_THREADS + thread < own_count; row++) {
         const uint32_t place = task.position + ranks[row] + shared.local.words[ranks[row]];
         if (pass.target.keys != nullptr) {
-            static_cast<Number *>(pass.target.keys)[place] = keys[sources[row]];
+            with_key_target<Number>(pass, [&](auto *target, auto convert) {
+                target[place] = convert(keys[sources[row]]);
+            });
         }
         with_value_types<Item>(pass, [&](auto from, auto to) {
             static_cast<decltype(to) *>(pass.target.values)[place] =
@@ -191,7 +193,7 @@ LWI_DEVICE void rank_slice(const tile_pass &pass, const tile_task &task,
 
 template <typename Number, typename Item>
 LWI_DEVICE void sort_leaves(const tile_pass &pass, leaf_shared<Number, Item> &shared) {
-    if (*pass.by_radix != 0) {
+    if (*pass.outcome != UNDER_WAY) {
         return;
     }
     const auto fetch = [&](tile_task &task, uint32_t ticket) {

@@ -93,14 +93,15 @@ LWI_DEVICE void place_stably(uint32_t (&routes)[Rows], place_shared &shared) {
             counters[bin] = uint16_t(rank + 1);
         }
         __syncwarp();
-        routes[row] = lwi_opaque(bin << 16 | rank);
+        routes[row] = lwi_opaque(bin * uint32_t(sizeof *counters << 16) + rank);
     }
     __syncthreads();
     add_up_warps(shared);
     __syncthreads();
 #pragma unroll
     for (int row = 0; row < Rows; row++) {
-        routes[row] = counters[routes[row] >> 16] + uint16_t(routes[row]);
+        const char *counter = reinterpret_cast<const char *>(counters) + (routes[row] >> 16);
+        routes[row] = uint16_t(*reinterpret_cast<const uint16_t *>(counter) + routes[row]);
     }
 }
 

@@ -1,4 +1,4 @@
-/* Choosing the GPU sort's steps from the survey, on the device, so that the host never waits.
+/* Choosing the radix sort's steps from the survey, on the device, so that the host never waits.
  *
  * Digits that cannot change the order are dropped. For 64-bit keys, the top few digits usually
  * leave only short runs undecided, which one finishing step orders; the plan then also holds the

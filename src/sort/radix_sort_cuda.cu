@@ -3,7 +3,6 @@
  * Blocks draw tickets that run through every tile of every step in order. A block waits only for
  * lower tickets, which running blocks hold, so the grid need not be resident all at once. */
 #include "sort/finish.cuh"
-#include "sort/methods.cuh"
 #include "sort/survey.cuh"
 
 /* As many rows as registers allow, because the runs that a tile writes are as long as it has rows.
@@ -64,7 +63,7 @@ LWI_DEVICE void enter_stage(const sort_arguments &sort, uint32_t ticket, split_s
 template <typename Tuning>
 LWI_DEVICE void run_steps(const sort_arguments &sort, split_shared<Tuning> &shared) {
     const split_stage &stage = shared.stage;
-    if (radix_is_idle(sort)) {
+    if (!is_needed(sort.earlier)) {
         return;
     }
     clear_bins(shared.warp_bins[lwi_warp()]);
@@ -114,7 +113,7 @@ static auto with_tile_size(const lw_context *context, int64_t count, Body body) 
 /* Calls `body` with the job's tuning. */
 template <typename Body>
 static auto with_tuning(const lw_context *context, const sort_work &work, Body body) {
-    return with_key_type(work.type, [&](auto key) {
+    return with_key_type(lw_type_size(work.type), lwi_is_float(work.type), [&](auto key) {
         using Key = decltype(key);
         if (work.values.size == 0) {
             return with_tile_size<Key, no_values>(context, work.count, body);

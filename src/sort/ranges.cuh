@@ -227,14 +227,14 @@ LWI_DEVICE void sort_ranges(const range_arguments &ranges, range_shared<key_numb
             const entry_type other = shared.entries[ranges.slots / 2];
             high = precedes(one, other) ? other : one;
         } else {
-            rank_entries(shared.within, 0, UINT32_MAX, shared,
-                         [&](entry_type entry, uint32_t rank) {
-                             if (job.sorted_keys != nullptr) {
-                                 static_cast<key_bits<Key> *>(job.sorted_keys)[below + rank] =
-                                     static_cast<const key_bits<Key> *>(job.keys)[entry.position];
-                             }
-                             place_value(ranges.sort, int(entry.position), below + rank);
-                         });
+            rank_entries(
+                shared.within, 0, UINT32_MAX, shared, [&](entry_type entry, uint32_t rank) {
+                    if (job.sorted_keys != nullptr) {
+                        static_cast<key_bits<Key> *>(job.sorted_keys)[below + rank] =
+                            static_cast<const key_bits<Key> *>(job.keys)[entry.position];
+                    }
+                    place_value(ranges.sort, entry.position, below + rank, int(entry.position));
+                });
             low = high;
             high = shared.bounds[1];
         }

@@ -4,6 +4,8 @@
 #ifndef LWI_SORT_RANK_CUH
 #define LWI_SORT_RANK_CUH
 
+#include "sort/key_number.cuh"
+#include "sort/sort.h"
 #include "sort/values.cuh"
 
 struct rank_tuning {
@@ -41,14 +43,15 @@ LWI_DEVICE uint32_t count_before(const Number *row, Number own, int ahead) {
     return count;
 }
 
-LWI_DEVICE void place_value(const rank_arguments &sort, int position, uint32_t rank) {
+/* Moves a value, or for an argsort writes `position` instead. */
+LWI_DEVICE void place_value(const rank_arguments &sort, int64_t from, int64_t to, int position) {
     const lwi_sort_job &job = sort.job;
     if (job.values != nullptr) {
-        copy_value(sort.values, job.values, position, job.sorted_values, rank);
+        copy_value(sort.values, job.values, from, job.sorted_values, to);
     } else if (job.value_size == 8) {
-        static_cast<uint64_t *>(job.sorted_values)[rank] = position;
+        static_cast<uint64_t *>(job.sorted_values)[to] = position;
     } else if (job.value_size == 4) {
-        static_cast<uint32_t *>(job.sorted_values)[rank] = position;
+        static_cast<uint32_t *>(job.sorted_values)[to] = position;
     }
 }
 
@@ -87,7 +90,7 @@ LWI_DEVICE void rank_keys(const rank_arguments &sort, rank_shared<Key> &shared) 
         static_cast<key_bits<Key> *>(job.sorted_keys)[rank] = keys[position];
     }
     if (position < count && lwi_warp() == 1) {
-        place_value(sort, position, rank);
+        place_value(sort, position, rank, position);
     }
 }
 

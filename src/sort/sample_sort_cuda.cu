@@ -3,9 +3,9 @@
  * Memory takes scattered writes at half its rate, because their ends fill only part of a sector,
  * while scattered reads cost little. So every pass writes whole tiles, and the next one gathers.
  * That also needs no histogram beforehand, and no block waits for another. */
+#include "core/layout.h"
 #include "sort/group.cuh"
 #include "sort/leaf_plan.cuh"
-#include "sort/methods.cuh"
 
 struct sample_tuning {
     static constexpr int least_bins = 8;
@@ -40,8 +40,8 @@ struct sample_shape {
     uint32_t leaves;   /* at most */
 };
 
-static size_t edges_of(const sample_shape &shape, int level) {
-    return size_t(shape.tiles[level]) * (shape.bins[level] + 1);
+static int64_t edges_of(const sample_shape &shape, int level) {
+    return int64_t(shape.tiles[level]) * (shape.bins[level] + 1);
 }
 
 static void shape_one_level(int64_t count, int64_t multiprocessors, int64_t most_bins,
@@ -52,6 +52,12 @@ static void shape_one_level(int64_t count, int64_t multiprocessors, int64_t most
     shape.bins[0] = uint32_t(lwi_min(most_bins, count / sample_tuning::least_bin_keys));
     shape.tiles[0] = uint32_t(lwi_divide_up(count, shape.tile_keys));
     shape.leaves = uint32_t(count / RANKED_KEYS + shape.bins[0]);
+    /* Leaves of one bin each would outnumber the blocks. */
+    if (shape.bins[0] > multiprocessors * TILE_RESIDENT) {
+        const auto two_bins = uint32_t(count / shape.bins[0] * 5 / 2);
+        shape.most_packed =
+            uint32_t(lwi_min(shape.leaf_slots, lwi_max(shape.most_packed, two_bins)));
+    }
 }
 
 /* Fewer segments make longer runs, so there are only as many as the second level needs. */
@@ -133,7 +139,9 @@ static sample_shape choose_shape(const lw_context *context, const sort_work &sor
         shape_two_levels(sort.count, shape);
     }
     const size_t edge_bytes = (edges_of(shape, 0) + edges_of(shape, 1)) * sizeof(uint32_t);
-    const double data_bytes = double(sort.count) * double(sizeof(Number) + sort.values.size);
+    const double data_bytes =
+        double(sort.count) *
+        double((sort.narrowed ? sizeof(uint64_t) : sizeof(Number)) + sort.values.size);
     return double(edge_bytes) <= data_bytes * tuning::most_in_edges ? shape : sample_shape{};
 }
 
@@ -151,22 +159,16 @@ struct sample_workspace {
 template <typename Number>
 static sample_workspace<Number> lay_out(const sample_shape &shape, void *memory) {
     sample_workspace<Number> space = {};
-    const auto array = [&](auto *&pointer, size_t count) {
-        const size_t offset = reserve(space.bytes, count * sizeof *pointer);
-        if (memory != nullptr) {
-            pointer = reinterpret_cast<decltype(+pointer)>(static_cast<char *>(memory) + offset);
-        }
-    };
-    const size_t segments =
+    const int64_t segments =
         shape.in_leaves ? 0 : shape.rows * (shape.levels == 2 ? 1 + shape.bins[0] : 1);
-    array(space.control, 1);
-    array(space.segments, segments);
-    array(space.dividers, segments);
-    for (int level = 0; level < shape.levels; level++) {
-        array(space.edges[level], edges_of(shape, level));
-    }
-    array(space.tiles, shape.tiles[1]);
-    array(space.leaves, shape.leaves);
+    const lwi_array_part parts[] = {LWI_PART(space.control, 1),
+                                    LWI_PART(space.segments, segments),
+                                    LWI_PART(space.dividers, segments),
+                                    LWI_PART(space.edges[0], edges_of(shape, 0)),
+                                    LWI_PART(space.edges[1], edges_of(shape, 1)),
+                                    LWI_PART(space.tiles, shape.tiles[1]),
+                                    LWI_PART(space.leaves, shape.leaves)};
+    space.bytes = lwi_place_parts(memory, parts, LWI_COUNT_OF(parts));
     return space;
 }
 
@@ -181,12 +183,12 @@ static lw_status sort_in_levels(lw_context *context, const sort_work &sort) {
     const sample_shape shape = choose_shape<Number, Item>(context, sort);
     const auto space = lay_out<Number>(shape, sort.workspace);
     const auto count = uint32_t(sort.count);
-    const key_format format = key_format_of(sort.type, sort.order);
     tile_pass pass = {};
     pass.source = sort.buffers[INPUT];
-    pass.format = format;
+    pass.format = key_format_of(sort.type, sort.order);
     pass.value_size = sort.values.size;
-    pass.by_radix = sort.by_radix;
+    pass.outcome = sort.outcome;
+    pass.signs = sort.type == LW_I32 ? UINT32_MAX : 0;
     const row_layout rows = {shape.rows, count, uint32_t(sort.pitch),
                              uint32_t(shape.tiles[0] / sort.rows), shape.tile_keys};
     const bool may_leave = shape.levels == 2 && rows.count == 1;
@@ -199,11 +201,12 @@ static lw_status sort_in_levels(lw_context *context, const sort_work &sort) {
         const uint32_t stride = last ? shape.leaf_slots / sample_tuning::samples_per_leaf
                                      : count / (bins * sample_tuning::samples_per_segment);
         segments = int64_t(rows.count) * row_segments;
+        pass.narrows_keys = sort.narrowed && level == 0;
         LWI_TRY(launch_tiles<plan_segments<Number>>(
             context, segments,
-            {pass.source.keys, format, rows, row_segments, bins, stride, shape.bin_keys, pass.read,
-             space.tiles, space.control, sort.by_radix, may_leave && !last, space.segments,
-             space.segments + first, space.dividers + first}));
+            {pass, rows, row_segments, bins, stride, shape.bin_keys, space.tiles, space.control,
+             sort.earlier, may_leave && !last, space.segments, space.segments + first,
+             space.dividers + first}));
         /* Each table is laid out for its reader. */
         const edge_table written = level == 0 ? edge_table{space.edges[0], 1, shape.tiles[0]}
                                               : edge_table{space.edges[1], bins + 1, 1};
@@ -213,12 +216,13 @@ static lw_status sort_in_levels(lw_context *context, const sort_work &sort) {
         LWI_TRY((launch_tiles<group_tiles<Number, Item>>(
             context, lwi_resident_blocks(context, shape.tiles[level], TILE_RESIDENT),
             {pass, written, bins, rows, space.dividers + first,
-             last ? space.segments + first : nullptr})));
+             last ? space.segments + first : nullptr, sort.buffers[OUTPUT], sort.widens})));
         pass.source = pass.target;
         pass.read = written;
     }
     pass.target = sort.buffers[OUTPUT];
     pass.widens = sort.widens;
+    pass.widens_keys = sort.narrowed;
     pass.tasks = space.leaves;
     pass.queue = &space.control->queues[LEAVES];
     const uint32_t most_ranked =
@@ -231,7 +235,7 @@ static lw_status sort_in_levels(lw_context *context, const sort_work &sort) {
                                           {space.segments + size_t(shape.levels - 1) * rows.count,
                                            shape.bins[shape.levels - 1], shape.leaf_slots,
                                            shape.most_packed, most_ranked, space.leaves, pass.queue,
-                                           sort.by_radix}));
+                                           sort.outcome}));
     }
     return launch_tiles<sort_leaves<Number, Item>>(
         context, lwi_resident_blocks(context, shape.leaves, TILE_RESIDENT), pass);

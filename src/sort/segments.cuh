@@ -17,17 +17,15 @@ struct sort_control {
 };
 
 struct segment_arguments {
-    const void *keys;
-    key_format format;
+    tile_pass pass; /* the level's source; its table is null at the first level */
     row_layout rows;
     uint32_t row_segments; /* 1 at the first level, and then its bins */
     uint32_t bins;         /* the most that a divider may have */
     uint32_t most_stride;  /* of a sample, unless that would overfill shared memory */
     uint32_t bin_keys;     /* the size that the second level aims at */
-    edge_table read;       /* null at the first level */
     tile_task *tasks;
     sort_control *control;
-    uint32_t *by_radix;
+    const uint32_t *earlier; /* see sort_work */
     bool may_decline;
     const segment *whole_rows;
     segment *segments;
@@ -45,7 +43,7 @@ struct segment_shared {
 
 /* Every run costs its tile at least this many slots, so that no tile has over MOST_RUNS. */
 LWI_SCALAR uint32_t least_run_cost(uint32_t tile_keys) {
-    return uint32_t(lwi_divide_up(tile_keys, MOST_RUNS - 2));
+    return (tile_keys - 1) / (MOST_RUNS - 2) + 1;
 }
 
 struct sample_plan {
@@ -59,7 +57,8 @@ struct sample_plan {
 LWI_DEVICE uint32_t samples_wanted(const segment_arguments &level, uint32_t keys) {
     const uint32_t least = max(keys / level.most_stride, uint32_t(LEAST_SAMPLES));
     const uint32_t rounded = 1U << (32 - __clz(int(least - 1)));
-    return min(level.read.edges == nullptr ? rounded : least + least / 4, uint32_t(MOST_SAMPLES));
+    return min(level.pass.read.edges == nullptr ? rounded : least + least / 4,
+               uint32_t(MOST_SAMPLES));
 }
 
 LWI_DEVICE uint32_t own_row(const segment_arguments &level) {
@@ -73,8 +72,8 @@ LWI_DEVICE uint32_t own_bin(const segment_arguments &level) {
 /* Where the block's bin starts and ends in a tile of its row. */
 LWI_DEVICE uint2 run_in(const segment_arguments &level, uint32_t tile) {
     tile += own_row(level) * level.rows.tiles;
-    return make_uint2(edge_of(level.read, tile, own_bin(level)),
-                      edge_of(level.read, tile, own_bin(level) + 1));
+    return make_uint2(edge_of(level.pass.read, tile, own_bin(level)),
+                      edge_of(level.pass.read, tile, own_bin(level) + 1));
 }
 
 /* The first level's tiles whose runs this warp reads. */
@@ -83,9 +82,15 @@ struct tile_range {
     uint32_t end;
 };
 
+enum { WALKED_TILES = 4 * LWI_WARP }; /* at a time */
+
 LWI_DEVICE tile_range tiles_of_warp(uint32_t tiles) {
-    const uint32_t share = (tiles + TILE_THREADS - 1) / TILE_THREADS * LWI_WARP;
+    const uint32_t share = ((tiles - 1) / (TILE_WARPS * WALKED_TILES) + 1) * WALKED_TILES;
     return {lwi_warp() * share, min((lwi_warp() + 1) * share, tiles)};
+}
+
+LWI_DEVICE uint32_t cost_of(const segment_arguments &level, uint32_t tile, uint32_t length) {
+    return tile < level.rows.tiles ? max(length, least_run_cost(level.rows.tile_keys)) : 0;
 }
 
 /* Leaves each warp's sums over its runs of the block's bin. */
@@ -100,7 +105,7 @@ LWI_DEVICE void measure_bin(const segment_arguments &level, segment_shared<Numbe
         const uint2 run = run_in(level, tile);
         const uint32_t length = run.y - run.x;
         keys += length;
-        cost += max(length, least_run_cost(level.rows.tile_keys));
+        cost += cost_of(level, tile, length);
         before += run.x - tile * level.rows.tile_keys - own_row(level) * level.rows.pitch;
     }
     keys = __reduce_add_sync(LWI_ALL_LANES, keys);
@@ -114,45 +119,90 @@ LWI_DEVICE void measure_bin(const segment_arguments &level, segment_shared<Numbe
     __syncthreads();
 }
 
-/* Notes where each tile of the bin starts, and leaves the places of its sample in `words`. */
+/* A lane's runs in consecutive tiles. */
+struct lane_runs {
+    static constexpr int count = WALKED_TILES / LWI_WARP;
+    uint2 runs[count];
+};
+
+LWI_DEVICE lane_runs read_runs(const segment_arguments &level, uint32_t tile, uint32_t end) {
+    lane_runs own;
+#pragma unroll
+    for (int i = 0; i < lane_runs::count; i++) {
+        own.runs[i] = tile + i < end ? run_in(level, tile + i) : uint2{};
+    }
+    return own;
+}
+
+/* Notes the tasks that start in these runs, which follow `offset` keys of the given cost. */
+LWI_DEVICE void start_tasks(const segment_arguments &level, const lane_runs &own, uint32_t tile,
+                            uint32_t offset, uint32_t cost_before, tile_task *tasks) {
+    const uint32_t tile_keys = level.rows.tile_keys;
+    uint32_t task = (cost_before + tile_keys - 1) / tile_keys;
+    uint32_t into_run = task * tile_keys - cost_before;
+#pragma unroll
+    for (int i = 0; i < lane_runs::count; i++) {
+        const uint32_t length = own.runs[i].y - own.runs[i].x;
+        const uint32_t cost = cost_of(level, tile + i, length);
+        if (into_run < cost) {
+            tasks[task].first_run = tile + i;
+            tasks[task].skip = min(into_run, length);
+            tasks[task++].position = offset + min(into_run, length);
+            into_run += tile_keys;
+        }
+        into_run -= cost;
+        offset += length;
+    }
+}
+
+/* Leaves the places of the samples from `offset` to `end`, which are in these runs. */
+template <typename Number>
+LWI_DEVICE void place_samples(const sample_plan &sample, const lane_runs &own, uint32_t offset,
+                              uint32_t end, key_sample<Number> &places) {
+    for (uint32_t i = offset / sample.stride; i < sample.count; i++) {
+        const uint32_t place = lwi_place_in(i, sample.stride);
+        if (place >= end) {
+            break;
+        }
+        uint32_t source = own.runs[0].x + (place - offset);
+        uint32_t run_end = offset;
+#pragma unroll
+        for (int run = 1; run < lane_runs::count; run++) {
+            run_end += own.runs[run - 1].y - own.runs[run - 1].x;
+            source = place >= run_end ? own.runs[run].x + (place - run_end) : source;
+        }
+        if (place >= offset) {
+            sampled(places, i) = source;
+        }
+    }
+}
+
+/* Notes where each tile of the bin starts, and leaves the places of its sample. */
 template <typename Number>
 LWI_DEVICE void walk_bin(const segment_arguments &level, const sample_plan &sample,
                          tile_task *tasks, segment_shared<Number> &shared) {
-    const tile_range own = tiles_of_warp(level.rows.tiles);
-    const auto read_run = [&](uint32_t tile) {
-        return tile < own.end ? run_in(level, tile) : uint2{};
-    };
+    const tile_range range = tiles_of_warp(level.rows.tiles);
+    const uint32_t skipped = lwi_lane() * lane_runs::count;
     uint32_t keys_before = lwi_sum_before(shared.keys, lwi_warp());
     uint32_t cost_before = lwi_sum_before(shared.costs, lwi_warp());
-    uint2 next = read_run(own.first + lwi_lane());
-    for (uint32_t first = own.first; first < own.end; first += LWI_WARP) {
-        const uint32_t tile = first + lwi_lane();
-        const uint32_t begin = next.x;
-        const uint32_t length = next.y - begin;
-        next = read_run(tile + LWI_WARP);
-        const uint32_t cost =
-            tile < own.end ? max(length, least_run_cost(level.rows.tile_keys)) : 0;
-        const uint32_t keys_end = keys_before + lwi_warp_scan<LW_SUM>(length);
+    lane_runs next = read_runs(level, range.first + skipped, range.end);
+    for (uint32_t first = range.first; first < range.end; first += WALKED_TILES) {
+        const uint32_t tile = first + skipped;
+        const lane_runs own = next;
+        next = read_runs(level, tile + WALKED_TILES, range.end);
+        uint32_t keys = 0;
+        uint32_t cost = 0;
+#pragma unroll
+        for (int i = 0; i < lane_runs::count; i++) {
+            keys += own.runs[i].y - own.runs[i].x;
+            cost += cost_of(level, tile + i, own.runs[i].y - own.runs[i].x);
+        }
+        const uint32_t keys_end = keys_before + lwi_warp_scan<LW_SUM>(keys);
         const uint32_t cost_end = cost_before + lwi_warp_scan<LW_SUM>(cost);
         keys_before = __shfl_sync(LWI_ALL_LANES, keys_end, LWI_WARP - 1);
         cost_before = __shfl_sync(LWI_ALL_LANES, cost_end, LWI_WARP - 1);
-        const uint32_t offset = keys_end - length;
-        const uint32_t task = (cost_end - 1) / level.rows.tile_keys;
-        const uint32_t into_run = task * level.rows.tile_keys - (cost_end - cost);
-        if (into_run < cost) {
-            tasks[task].first_run = tile;
-            tasks[task].skip = min(into_run, length);
-            tasks[task].position = offset + min(into_run, length);
-        }
-        for (uint32_t i = offset / sample.stride; i < sample.count; i++) {
-            const uint32_t place = lwi_place_in(i, sample.stride);
-            if (place >= keys_end) {
-                break;
-            }
-            if (place >= offset) {
-                sampled(shared.dividing.sample, i) = begin + (place - offset);
-            }
-        }
+        start_tasks(level, own, tile, keys_end - keys, cost_end - cost, tasks);
+        place_samples(sample, own, keys_end - keys, keys_end, shared.dividing.sample);
     }
     __syncthreads();
 }
@@ -204,7 +254,7 @@ LWI_DEVICE sample_plan cut_bin(const segment_arguments &level, segment &part,
         part.first_tile = atomicAdd(&level.control->queues[SECOND_LEVEL].count, tiles);
         shared.first_task = part.first_tile;
         if (tiles > MOST_RUNS && !one_value) {
-            lwi_store_relaxed(level.by_radix, 1U);
+            decline(level.pass.outcome);
         }
     }
     if (count == 0) {
@@ -232,37 +282,56 @@ LWI_DEVICE sample_plan open_input(const segment_arguments &level, segment &part,
     if (threadIdx.x == 0 && blockIdx.x == 0) {
         *level.control = {{{gridDim.x * level.rows.tiles, 0}, {}, {}}};
     }
-    if (threadIdx.x == 0 && level.rows.count == 1) { /* several rows bring their own word */
-        *level.by_radix = 0;
-    }
     const uint32_t stride =
         lwi_sample_stride(level.rows.length, samples_wanted(level, level.rows.length));
     const sample_plan sample = {level.bins, stride, level.rows.length / stride};
+    const uint32_t words_per_key = level.pass.narrows_keys ? 2 : 1;
     for (uint32_t i = threadIdx.x; i < sample.count; i += TILE_THREADS) {
         sampled(shared.dividing.sample, i) =
-            blockIdx.x * level.rows.pitch + lwi_sample_place(i, sample.stride);
+            (blockIdx.x * level.rows.pitch + lwi_sample_place(i, sample.stride)) * words_per_key;
     }
     return sample;
 }
 
-/* Whether the sample looks sorted already, or narrow. */
+/* What becomes of keys whose sample is sorted already, or spans few bits. */
 template <typename Number>
-LWI_DEVICE bool suits_radix(const key_format &format, uint32_t count, const ruler<Number> &range,
-                            key_sample<Number> &sample) {
+LWI_DEVICE sort_outcome judge_sample(const tile_pass &pass, uint32_t count,
+                                     const ruler<Number> &range, key_sample<Number> &sample) {
     bool falls = false;
     for (uint32_t i = threadIdx.x + 1; i < count && !falls; i += TILE_THREADS) {
         falls = sampled(sample, i) < sampled(sample, i - 1);
     }
-    const int first_bit = __ffsll(int64_t(format.order.mask)) - 1;
-    return __syncthreads_or(falls) == 0 ||
-           (range.high - range.low) >> first_bit >> NARROW_BITS == 0;
+    if (__syncthreads_or(falls) == 0) {
+        return pass.narrows_keys ? DECLINED : LOOKS_SORTED;
+    }
+    const int first_bit = __ffsll(int64_t(pass.format.order.mask)) - 1;
+    return (range.high - range.low) >> first_bit >> NARROW_BITS == 0 ? DECLINED : UNDER_WAY;
+}
+
+/* Whether a few of the keys fit 32 bits. */
+LWI_DEVICE bool look_narrow(const segment_arguments &level) {
+    const uint32_t stride = level.rows.length / TILE_THREADS / LWI_SAMPLE_GRAIN * LWI_SAMPLE_GRAIN;
+    const uint64_t key = static_cast<const uint64_t *>(
+        level.pass.source.keys)[lwi_sample_place(threadIdx.x, stride)];
+    return __syncthreads_or(key != widened(level.pass, uint32_t(key))) == 0;
+}
+
+/* The first kernel for a whole array sets the outcome. Several rows bring theirs. */
+LWI_DEVICE bool begin_sort(const segment_arguments &level) {
+    const sort_outcome outcome = !is_needed(level.earlier)                        ? NOT_NEEDED
+                                 : level.pass.narrows_keys && !look_narrow(level) ? DECLINED
+                                                                                  : UNDER_WAY;
+    if (threadIdx.x == 0) {
+        *level.pass.outcome = outcome;
+    }
+    return outcome == UNDER_WAY;
 }
 
 template <typename Number>
 LWI_DEVICE void plan_segments(const segment_arguments &level, segment_shared<Number> &shared) {
-    const bool first_level = level.read.edges == nullptr;
-    if ((!first_level || level.rows.count > 1) &&
-        __syncthreads_or(int(lwi_load_relaxed(level.by_radix))) != 0) {
+    const bool first_level = level.pass.read.edges == nullptr;
+    if (!(first_level && level.rows.count == 1 ? begin_sort(level)
+                                               : is_under_way(level.pass.outcome))) {
         return;
     }
     segment &part = level.segments[blockIdx.x];
@@ -274,14 +343,16 @@ LWI_DEVICE void plan_segments(const segment_arguments &level, segment_shared<Num
     }
     key_sample<Number> &keys = shared.dividing.sample;
     const ruler<Number> even =
-        load_sample(level.format, level.keys, sample.count, sample.bins, keys);
-    if (level.may_decline && suits_radix(level.format, sample.count, even, keys)) {
+        load_sample(level.pass.format, level.pass.source.keys, sample.count, sample.bins, keys);
+    const sort_outcome outcome =
+        level.may_decline ? judge_sample(level.pass, sample.count, even, keys) : UNDER_WAY;
+    if (outcome != UNDER_WAY) {
         if (threadIdx.x == 0) {
-            *level.by_radix = 1;
+            *level.pass.outcome = outcome;
         }
         return;
     }
-    choose_divider(sample.count, even, sample.bins,
+    choose_divider(sample.count, even, sample.bins, level.pass.format.floats,
                    static_cast<divider<Number> *>(level.dividers)[blockIdx.x], part,
                    shared.dividing);
 }

@@ -7,7 +7,6 @@
 #define LWI_SORT_SPLIT_CUH
 
 #include "sort/bin_chain.cuh"
-#include "sort/values.cuh"
 
 /* What a block knows about the step that it is working on. */
 struct split_stage {

@@ -1,4 +1,4 @@
-/* The GPU sort's first kernel reads the keys once, for each digit's histogram, their range and
+/* The radix sort's first kernel reads the keys once, for each digit's histogram, their range and
  * whether they are in order already. The last block to finish turns that into the plan. */
 #ifndef LWI_SORT_SURVEY_CUH
 #define LWI_SORT_SURVEY_CUH
@@ -86,10 +86,7 @@ LWI_DEVICE void survey_batch(const sort_arguments &sort, int64_t begin, survey_f
 }
 
 LWI_DEVICE void raise_to_warp_highest(unsigned long long *highest, uint64_t value) {
-    for (int distance = LWI_WARP / 2; distance > 0; distance /= 2) {
-        const uint64_t other = __shfl_xor_sync(LWI_ALL_LANES, value, distance);
-        value = other > value ? other : value;
-    }
+    value = warp_highest(value);
     if (lwi_lane() == 0) {
         atomicMax(highest, (unsigned long long)value);
     }
@@ -133,7 +130,7 @@ LWI_DEVICE void clear_packets(void *memory, int64_t count, int64_t first, int64_
 template <typename Key>
 LWI_DEVICE void survey_keys(const survey_arguments &survey, survey_shared<Key> &shared) {
     const sort_arguments &sort = survey.sort;
-    if (radix_is_idle(sort)) {
+    if (!is_needed(sort.earlier)) {
         return;
     }
     clear_packets(shared.counts, sizeof shared.counts / LWI_PACKET_BYTES, threadIdx.x,

@@ -6,6 +6,7 @@
 #ifndef LWI_SORT_TASKS_CUH
 #define LWI_SORT_TASKS_CUH
 
+#include "sort/methods.cuh"
 #include "sort/tile.cuh"
 
 enum { RUNS_PER_THREAD = 2, MOST_RUNS = RUNS_PER_THREAD * TILE_THREADS };
@@ -251,8 +252,38 @@ struct tile_pass {
     edge_table read;
     const tile_task *tasks;
     task_queue *queue;
-    const uint32_t *by_radix; /* set if the radix sort takes over */
+    uint32_t *outcome;
+    /* Whether the source, or the target, holds 32-bit keys as 64-bit integers. */
+    bool narrows_keys;
+    bool widens_keys;
+    uint32_t signs; /* all ones if those are signed */
 };
+
+/* Even while other blocks change that, all of this one's threads agree. */
+LWI_DEVICE bool is_under_way(const uint32_t *outcome) {
+    return __syncthreads_or(lwi_load_relaxed(outcome) != UNDER_WAY) == 0;
+}
+
+LWI_DEVICE void decline(uint32_t *outcome) {
+    lwi_store_relaxed(outcome, uint32_t(DECLINED));
+}
+
+LWI_DEVICE uint64_t widened(const tile_pass &pass, uint32_t key) {
+    return uint64_t(uint32_t(int32_t(key) >> 31) & pass.signs) << 32 | key;
+}
+
+/* Calls body(target, convert), where convert(key) is the key as the pass writes it. */
+template <typename Number, typename Body>
+LWI_DEVICE void with_key_target(const tile_pass &pass, Body body) {
+    if constexpr (sizeof(Number) == 4) {
+        if (pass.widens_keys) {
+            body(static_cast<uint64_t *>(pass.target.keys),
+                 [&](uint32_t key) { return widened(pass, key); });
+            return;
+        }
+    }
+    body(static_cast<Number *>(pass.target.keys), [](Number key) { return key; });
+}
 
 /* Calls body(from, to) with zeros of the types in which the pass reads and writes values. */
 template <typename Item, typename Body>
@@ -268,19 +299,19 @@ LWI_DEVICE void with_value_types(const tile_pass &pass, Body body) {
     // NOLINTEND(bugprone-branch-clone)
 }
 
-template <typename From, typename To, int Slots>
-LWI_DEVICE void copy_items(const run_list<Slots> &list, const void *source, void *target,
-                           const tile_task &task) {
+template <typename From, typename To, int Slots, typename Convert>
+LWI_DEVICE void copy_items(const run_list<Slots> &list, const void *source, To *target,
+                           const tile_task &task, Convert convert) {
     constexpr int rows = Slots / TILE_THREADS;
     const int count = int(task.count);
     const int thread = int(own_thread());
     From held[rows];
     gather_rows<TILE_THREADS>(list, static_cast<const From *>(source), thread, count, held);
-    To *own = static_cast<To *>(target) + task.position + thread;
+    To *own = target + task.position + thread;
 #pragma unroll
     for (int row = 0; row < rows; row++) {
         if (row * TILE_THREADS < count - thread) {
-            own[row * TILE_THREADS] = held[row];
+            own[row * TILE_THREADS] = convert(held[row]);
         }
     }
 }
@@ -289,11 +320,14 @@ template <typename Number, typename Item, int Slots>
 LWI_DEVICE void copy_tile(const tile_pass &pass, const tile_task &task,
                           const run_list<Slots> &list) {
     if (pass.target.keys != nullptr) {
-        copy_items<Number, Number>(list, pass.source.keys, pass.target.keys, task);
+        with_key_target<Number>(pass, [&](auto *target, auto convert) {
+            copy_items<Number>(list, pass.source.keys, target, task, convert);
+        });
     }
     with_value_types<Item>(pass, [&](auto from, auto to) {
-        copy_items<decltype(from), decltype(to)>(list, pass.source.values, pass.target.values,
-                                                 task);
+        copy_items<decltype(from)>(list, pass.source.values,
+                                   static_cast<decltype(to) *>(pass.target.values), task,
+                                   [](auto value) { return value; });
     });
 }
 

@@ -61,23 +61,6 @@ LWI_DEVICE uint32_t sum_earlier_threads(uint32_t own, warp_words &totals) {
     return in_warp + lwi_sum_before(totals, own_warp());
 }
 
-template <typename Number>
-LWI_DEVICE Number warp_highest(Number number) {
-    const auto top = uint32_t(number >> (NUMBER_BITS<Number> - 32));
-    const uint32_t best = __reduce_max_sync(LWI_ALL_LANES, top);
-    if constexpr (sizeof(Number) == 4) {
-        return best;
-    } else {
-        return Number(best) << 32 |
-               __reduce_max_sync(LWI_ALL_LANES, top == best ? uint32_t(number) : 0U);
-    }
-}
-
-template <typename Number>
-LWI_DEVICE Number warp_lowest(Number number) {
-    return ~warp_highest(~number);
-}
-
 template <int Bytes>
 LWI_DEVICE void clear_shared(void *memory) {
     constexpr int packets = Bytes / LWI_PACKET_BYTES;

@@ -2,7 +2,19 @@
 #ifndef LWI_SORT_VALUES_CUH
 #define LWI_SORT_VALUES_CUH
 
-#include "sort/radix.cuh"
+#include "cuda/packet.cuh"
+#include "cuda/ptx.cuh"
+
+struct value_format {
+    int size;
+    int unit; /* the widest access that the size and the arrays' addresses allow */
+};
+
+template <typename... Arrays>
+static value_format value_format_of(size_t size, Arrays... arrays) {
+    return {int(size),
+            int(lwi_common_alignment((size | ... | uintptr_t(arrays)), LWI_PACKET_BYTES))};
+}
 
 template <typename Unit>
 LWI_DEVICE void copy_units(const void *source, int64_t from, void *target, int64_t to, int size) {

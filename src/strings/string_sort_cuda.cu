@@ -3,6 +3,7 @@
  * A round radix-sorts every string that is still in a large group, by its group's number above its
  * code. Blocks then finish the short runs of equal keys in shared memory, and list the long ones as
  * the next round's groups. The host waits once a round, to learn how many strings are left. */
+#include "core/layout.h"
 #include "core/refusals.h"
 #include "cuda/ptx.cuh"
 #include "lanewise/sort.h"
@@ -211,14 +212,6 @@ static lw_status run_round(lw_context *context, const string_round &round, uint6
     return lwi_cuda_status(cudaStreamSynchronize(context->gpu->stream));
 }
 
-template <typename T>
-static lw_status take_scratch(lw_context *context, int64_t count, T **array) {
-    void *memory = nullptr;
-    LWI_TRY(lwi_gpu_scratch(context, size_t(count) * sizeof(T), &memory));
-    *array = static_cast<T *>(memory);
-    return LW_OK;
-}
-
 lw_status lwi_sort_strings_cuda(lw_context *context, const void *untyped) {
     using tuning = string_tuning;
     const auto &job = *static_cast<const lwi_string_job *>(untyped);
@@ -233,12 +226,11 @@ lw_status lwi_sort_strings_cuda(lw_context *context, const void *untyped) {
     round.problem = context->gpu->problem;
     const int64_t most_groups = job.count / tuning::short_run;
     string_group *lists = nullptr;
-    LWI_TRY(take_scratch(context, job.count, &round.keys));
-    LWI_TRY(take_scratch(context, job.count, &round.sorted_keys));
-    LWI_TRY(take_scratch(context, job.count, &round.strings));
-    LWI_TRY(take_scratch(context, job.count, &round.sorted_strings));
-    LWI_TRY(take_scratch(context, 2 * most_groups, &lists));
-    LWI_TRY(take_scratch(context, 1, &round.next_totals));
+    const lwi_array_part parts[] = {
+        LWI_PART(round.keys, job.count),    LWI_PART(round.sorted_keys, job.count),
+        LWI_PART(round.strings, job.count), LWI_PART(round.sorted_strings, job.count),
+        LWI_PART(lists, 2 * most_groups),   LWI_PART(round.next_totals, 1)};
+    LWI_TRY(lwi_scratch_parts(context, parts, LWI_COUNT_OF(parts)));
     for (int64_t number = 0; round.count > 0; number++) {
         const int64_t parting_bits =
             lwi_min(tuning::first_parting_bits + number * tuning::parting_bits_per_round,

@@ -1,7 +1,6 @@
 /* Top-k on a GPU. A block selects from each row of a middling length. Other rows take the steps of
  * top_k.c, where each kernel's work is a matrix with a row for each row of keys. */
 #include "sort/any_key.cuh"
-#include "sort/values.cuh"
 #include "top_k/select.cuh"
 #include "top_k/top_k.h"
 

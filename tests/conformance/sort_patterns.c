@@ -1,5 +1,5 @@
 /* Keys made to send a sort down its rarer paths. The calls and the oracle are those of sort.c. */
-#include "draw.h"
+#include "sort_order.h"
 
 #include "../../src/sort/host_sample.h"
 #include "../../src/sort/sample_place.h"
@@ -14,6 +14,7 @@ typedef struct key_source {
     uint64_t state;
     int64_t position;
     int64_t count;
+    bool descending;
 } key_source;
 
 /* Gives the bits of the next key. */
@@ -77,6 +78,17 @@ static uint64_t two_rising_halves(key_source *from) {
     const int64_t half = (from->count + 1) / 2;
     const uint64_t highest = low_bits(from->width - 2);
     return (uint64_t)((__uint128_t)(from->position % half) * highest / (uint64_t)half);
+}
+
+/* In order, with ties. Half the cases have one key out of place: where a GPU's first block ends,
+ * or just before the last. */
+static uint64_t in_order_or_nearly(key_source *from) {
+    const int64_t last = from->count - 1;
+    const int64_t stray = from->seed / 2 % 2 == 0 ? 6143 : last - 1;
+    const int64_t position =
+        from->seed % 2 == 0 && from->position == stray ? last + 3 : from->position;
+    const int64_t rank = from->descending ? last + 3 - position : position;
+    return (uint64_t)(rank / 3) << (from->width - 26);
 }
 
 /* Even keys, but for a few lumps that overflow the cells of a fine spread by a little or a lot. */
@@ -153,6 +165,24 @@ static uint64_t extreme_floats(key_source *from) {
     }
 }
 
+/* For 64-bit types, keys that fit 32 bits: an end of that range, and many copies of some. */
+static uint64_t half_width(key_source *from) {
+    const int kind = (int)random_below(&from->state, 16);
+    const uint32_t word = kind == 0   ? (from->type == LW_I64 ? 1U << 31 : UINT32_MAX)
+                          : kind == 1 ? (uint32_t)one_of_few(from, 3)
+                                      : (uint32_t)random_bits(&from->state);
+    return from->type == LW_I64 ? (uint64_t)(int64_t)(int32_t)word : word;
+}
+
+static uint64_t half_width_but_one(key_source *from) {
+    const uint64_t key = half_width(from);
+    return from->position == from->count / 3 ? key ^ (uint64_t)1 << 32 : key;
+}
+
+static const lw_sort_options *options_of(const trial *t) {
+    return t->parameters; /* which start with them */
+}
+
 static void run_case(const session *on, const operation *call, pattern *next, int64_t index,
                      int64_t count) {
     trial *t = trial_draw(on, call, VARIED, index, count);
@@ -161,7 +191,8 @@ static void run_case(const session *on, const operation *call, pattern *next, in
                        .width = width_of(keys->type),
                        .seed = t->data,
                        .state = t->choices,
-                       .count = count};
+                       .count = count,
+                       .descending = options_of(t)->descending};
     from.sign = (uint64_t)1 << (from.width - 1);
     for (; from.position < count; from.position++) {
         store_bits(from.type, keys->values, from.position, next(&from));
@@ -250,6 +281,18 @@ static void halves(const session *on) {
     run_pattern(on, two_rising_halves);
 }
 
+/* With enough keys for two levels of a GPU's sample sort. */
+static void in_order(const session *on) {
+    const operation *const calls[] = {&sort, &argsort, &sort_pairs};
+    int turn = 0;
+    for (int index = 0; index < 2 * on->rounds * TYPE_COUNT; index++) {
+        if (has_wide_keys(on, index) && turn++ % on->every == 0) {
+            run_case(on, calls[index % COUNT_OF(calls)], in_order_or_nearly, index,
+                     (gpu_is_stand_in ? 190000 : 7900000) + index);
+        }
+    }
+}
+
 static void lumps(const session *on) {
     run_pattern(on, even_with_lumps);
 }
@@ -283,6 +326,25 @@ static void misleading(const session *on) {
     }
 }
 
+/* Draws cases until each call has had both 64-bit integer types with no bit range, and enough keys
+ * for a GPU to try them as 32-bit ones. */
+static void narrowed(const session *on) {
+    const operation *const calls[] = {&sort, &argsort, &sort_pairs};
+    const int64_t count = gpu_is_stand_in ? 600000 : 26400000;
+    int turn = 0;
+    for (int index = 0; turn < 8 * on->rounds; index++) {
+        const operation *call = calls[turn % COUNT_OF(calls)];
+        trial *t = trial_draw(on, call, VARIED, index, 1);
+        const bool suits =
+            t->arrays[0].type == (turn % 2 == 0 ? LW_I64 : LW_U64) && options_of(t)->end_bit == -1;
+        trial_free(t);
+        if (suits && turn % on->every == 0) {
+            run_case(on, call, turn % 8 < 6 ? half_width : half_width_but_one, index, count);
+        }
+        turn += suits;
+    }
+}
+
 const test sort_pattern_tests[] = {{"sort.clusters", clusters, CPU | DEVICE_ARRAYS},
                                    {"sort.magnitudes", magnitudes, CPU | DEVICE_ARRAYS},
                                    {"sort.common_keys", common_keys, CPU | DEVICE_ARRAYS},
@@ -291,9 +353,11 @@ const test sort_pattern_tests[] = {{"sort.clusters", clusters, CPU | DEVICE_ARRA
                                    {"sort.common_zeros", common_zeros, CPU | DEVICE_ARRAYS},
                                    {"sort.outliers", outliers, CPU | DEVICE_ARRAYS},
                                    {"sort.halves", halves, CPU | DEVICE_ARRAYS},
+                                   {"sort.in_order", in_order, DEVICE_ARRAYS},
                                    {"sort.lumps", lumps, CPU | DEVICE_ARRAYS},
                                    {"sort.bell", bell, CPU | DEVICE_ARRAYS},
                                    {"sort.extremes", extremes, CPU | DEVICE_ARRAYS},
                                    {"sort.samples_disagree", samples_that_disagree, CPU},
                                    {"sort.misleading", misleading, DEVICE_ARRAYS},
+                                   {"sort.narrowed", narrowed, DEVICE_ARRAYS},
                                    {0}};
