@@ -1,11 +1,27 @@
-/* Sorting by several columns: what its one implementation, in columns.c, needs of a device. */
+/* Sorting by several columns: the job, and the words into which columns.c packs them. */
 #ifndef LWI_COLUMNS_H
 #define LWI_COLUMNS_H
 
 #include "core/call.h"
+#include "lanewise/merge.h"
 #include "merge/keys.h"
 
 LWI_BEGIN_C
+
+typedef struct lwi_columns_job {
+    lw_sort_column columns[LW_MAX_SORT_COLUMNS];
+    int column_count;
+    int64_t count;
+    size_t value_size;
+    const void *values;
+    void *sorted_values;
+    lw_type index_type;
+    void *indices; /* NULL if they are not wanted */
+} lwi_columns_job;
+
+/* The first is a sequence of calls, for any device. The second leaves it all but a few rows. */
+lwi_backend lwi_sort_columns_host;
+lwi_backend lwi_sort_columns_cuda;
 
 /* A column's numbers as some bits of a word. */
 typedef struct lwi_word_field {
