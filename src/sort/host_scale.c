@@ -40,8 +40,8 @@ lwi_key_scale lwi_fit_scale(const lwi_sorter *sorter, const lwi_sort_range *rang
 static lwi_key_scale logarithmic(lwi_key_scale scale) {
     const uint64_t extent = scale.high - scale.low;
     scale.logarithmic = true;
-    scale.shift =
-        (int)lwi_max(lwi_idle_bits(scale.order), lwi_bit_length(extent) - LWI_LOGARITHM_INPUT_BITS);
+    scale.shift = (int)lwi_max(lwi_idle_bits(scale.order),
+                               lwi_bit_length(extent >> LWI_LOGARITHM_INPUT_BITS));
     scale.last_cell = lwi_logarithmic_cell(extent >> scale.shift);
     return scale;
 }
