@@ -8,7 +8,8 @@
 
 #include "text/host_spans.h"
 
-enum { LONG_RUNS = 8 /* runs are long if at most one in this many ends in a round */ };
+/* Runs are long once they have lasted this many rounds, and at most one in this many then ends. */
+enum { LONG_RUNS = 8 };
 
 /* How many copies of `byte` come just before a position, as far as a byte can count. */
 static uint8_t run_before(const uint8_t *text, int64_t position, int byte) {
@@ -136,12 +137,13 @@ static void follow_runs(induction *work, span whole, int byte, int64_t done) {
 
 /* Scans a span of a byte's bucket, from `done` on, until the queue is empty. */
 static void scan_growing(induction *work, span whole, int byte, int64_t done) {
-    for (span queue = queue_of(work, whole, byte, done); length_of(queue) > 0;) {
+    span queue = queue_of(work, whole, byte, done);
+    for (int64_t rounds = 1; length_of(queue) > 0; rounds++) {
         const int64_t count = length_of(queue);
         scan(work, queue);
         done += count;
         queue = queue_of(work, whole, byte, done);
-        if ((count - length_of(queue)) * LONG_RUNS <= count) {
+        if (rounds >= LONG_RUNS && (count - length_of(queue)) * LONG_RUNS <= count) {
             follow_runs(work, whole, byte, done);
             return;
         }

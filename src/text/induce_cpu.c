@@ -6,7 +6,10 @@
 #include "cpu/chain.h"
 #include "text/host_runs.h"
 
-enum { PLANTED_WORDS = 4096 /* by one task */ };
+enum {
+    PLANTED_WORDS = 4096,  /* by one task */
+    LEAST_SHARED = 3 << 20 /* bytes times helpers, to repay the counting of pairs */
+};
 
 typedef struct planting {
     const lwi_suffix_sort *sort;
@@ -95,5 +98,6 @@ lw_status LWI_CPU(lwi_sort_suffixes)(lwi_suffix_sort *sort) {
         LWI_TRY(LWI_CPU(lwi_sort_valleys)(sort, lwi_valley_count(sort), &any_tied));
         LWI_TRY(any_tied ? lwi_break_ties(sort) : plant_valleys(sort));
     }
-    return sort->workers > 1 ? LWI_CPU(lwi_induce_together)(sort) : induce_alone(sort);
+    const bool shared = sort->count * (sort->workers - 1) >= LEAST_SHARED;
+    return shared ? LWI_CPU(lwi_induce_together)(sort) : induce_alone(sort);
 }

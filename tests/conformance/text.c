@@ -318,9 +318,9 @@ static void repeats(const session *on) {
     }
 }
 
-/* Long enough for four threads to share each step. */
+/* Long enough for three threads to share each step. */
 static void shared_texts(const session *on) {
-    const int64_t least_count = on->tier == SMALL ? 330000 : 660000;
+    const int64_t least_count = on->tier == SMALL ? 330000 : 1600000;
     uint64_t state = on->seed;
     for (int round = 0; round < TEXT_KINDS * on->rounds; round++) {
         check_kind(on, &text_kinds[round % TEXT_KINDS], &state,
