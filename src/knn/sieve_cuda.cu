@@ -187,8 +187,8 @@ static lw_status run_sieve(lw_context *context, const stage &job, int64_t begin)
     const bool many_queries =
         sieve.query_tiles >= LWI_SIEVE_WARPS * context->gpu->multiprocessors &&
         sieve.end_tile - sieve.begin_tile <= CACHED_TILES;
-    sieve.across =
-        int(few_points || many_queries ? int64_t(LWI_SIEVE_WARPS) : lwi_min(sieve.query_tiles, MOST_ACROSS));
+    sieve.across = int(few_points || many_queries ? int64_t(LWI_SIEVE_WARPS)
+                                                  : lwi_min(sieve.query_tiles, MOST_ACROSS));
     const int64_t groups = lwi_divide_up(sieve.query_tiles, sieve.across);
     const int64_t turns =
         lwi_divide_up(sieve.end_tile - sieve.begin_tile, LWI_SIEVE_WARPS / sieve.across);
