@@ -4,6 +4,15 @@
 
 #include <immintrin.h>
 
+/* A mask of under 64 lanes as an integer. If GCC 12 sees that it comes from a comparison, it may
+ * spill the mask's bytes and reload the integer's, with whatever lay beside them. */
+#define LWI_WIDENED(mask)                                                                          \
+    __extension__({                                                                                \
+        __auto_type narrow = (mask);                                                               \
+        __asm__("" : "+k"(narrow));                                                                \
+        (uint64_t) narrow;                                                                         \
+    })
+
 LWI_INLINE lwi_vector lwi_load_part(const void *source, int64_t bytes) {
     return _mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, (unsigned)bytes), source);
 }
@@ -47,18 +56,18 @@ LWI_INLINE lwi_vector lwi_lesser(lwi_vector a, lwi_vector b, lw_type type) {
 
 LWI_INLINE uint64_t lwi_equal_bits(lwi_vector a, lwi_vector b, lw_type type) {
     if (lwi_is_float(type)) {
-        return type == LW_F32 ? _mm512_cmp_ps_mask((__m512)a, (__m512)b, _CMP_EQ_OQ)
-                              : _mm512_cmp_pd_mask((__m512d)a, (__m512d)b, _CMP_EQ_OQ);
+        return type == LW_F32 ? LWI_WIDENED(_mm512_cmp_ps_mask((__m512)a, (__m512)b, _CMP_EQ_OQ))
+                              : LWI_WIDENED(_mm512_cmp_pd_mask((__m512d)a, (__m512d)b, _CMP_EQ_OQ));
     }
     switch (lwi_lane_size(type)) {
     case 1:
         return _mm512_cmpeq_epi8_mask(a, b);
     case 2:
-        return _mm512_cmpeq_epi16_mask(a, b);
+        return LWI_WIDENED(_mm512_cmpeq_epi16_mask(a, b));
     case 4:
-        return _mm512_cmpeq_epi32_mask(a, b);
+        return LWI_WIDENED(_mm512_cmpeq_epi32_mask(a, b));
     default:
-        return _mm512_cmpeq_epi64_mask(a, b);
+        return LWI_WIDENED(_mm512_cmpeq_epi64_mask(a, b));
     }
 }
 
@@ -80,11 +89,11 @@ LWI_INLINE uint64_t lwi_mask_bits(lwi_vector mask, int size) {
     case 1:
         return _mm512_movepi8_mask(mask);
     case 2:
-        return _mm512_movepi16_mask(mask);
+        return LWI_WIDENED(_mm512_movepi16_mask(mask));
     case 4:
-        return _mm512_movepi32_mask(mask);
+        return LWI_WIDENED(_mm512_movepi32_mask(mask));
     default:
-        return _mm512_movepi64_mask(mask);
+        return LWI_WIDENED(_mm512_movepi64_mask(mask));
     }
 }
 

@@ -10,9 +10,9 @@ LWI_INLINE uint32_t lwi_match_words(const void *words, uint64_t wanted, int size
 #if defined(__AVX512F__)
     const __m512i twice = _mm512_broadcast_i64x4(_mm256_loadu_si256(words));
     const __m512i ones = _mm512_set1_epi32(-1);
-    return size == 4
-               ? _mm512_cmpeq_epi32_mask(twice, _mm512_mask_set1_epi32(ones, 0xff, (int)wanted))
-               : _mm512_cmpeq_epi64_mask(twice, _mm512_mask_set1_epi64(ones, 0xf, (int64_t)wanted));
+    const __m512i sought = size == 4 ? _mm512_mask_set1_epi32(ones, 0xff, (int)wanted)
+                                     : _mm512_mask_set1_epi64(ones, 0xf, (int64_t)wanted);
+    return (uint32_t)lwi_equal_bits(twice, sought, size == 4 ? LW_I32 : LW_I64);
 #elif defined(__SSE2__) && LWI_VECTOR_BYTES == 16
     const __m128i first = lwi_load(words);
     const __m128i second = lwi_load((const char *)words + 16);

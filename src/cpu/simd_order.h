@@ -25,15 +25,15 @@ LWI_INLINE uint64_t lwi_less_bits(lwi_vector a, lwi_vector b, lw_type type) {
 #if defined(__AVX512F__)
     switch (type) {
     case LW_I16:
-        return _mm512_cmplt_epi16_mask(a, b);
+        return LWI_WIDENED(_mm512_cmplt_epi16_mask(a, b));
     case LW_I32:
-        return _mm512_cmplt_epi32_mask(a, b);
+        return LWI_WIDENED(_mm512_cmplt_epi32_mask(a, b));
     case LW_F32:
-        return _mm512_cmp_ps_mask((__m512)a, (__m512)b, _CMP_LT_OQ);
+        return LWI_WIDENED(_mm512_cmp_ps_mask((__m512)a, (__m512)b, _CMP_LT_OQ));
     case LW_F64:
-        return _mm512_cmp_pd_mask((__m512d)a, (__m512d)b, _CMP_LT_OQ);
+        return LWI_WIDENED(_mm512_cmp_pd_mask((__m512d)a, (__m512d)b, _CMP_LT_OQ));
     default:
-        return _mm512_cmplt_epi64_mask(a, b);
+        return LWI_WIDENED(_mm512_cmplt_epi64_mask(a, b));
     }
 #else
     return lwi_mask_bits(lwi_less(a, b, type), lwi_lane_size(type));
@@ -57,8 +57,8 @@ LWI_INLINE lwi_vector lwi_where_less(lwi_vector a, lwi_vector b, lw_type type, l
 /* Bit i says whether a <= b in lane i, for floats. */
 LWI_INLINE uint64_t lwi_at_most_bits(lwi_vector a, lwi_vector b, lw_type type) {
 #if defined(__AVX512F__)
-    return type == LW_F32 ? _mm512_cmp_ps_mask((__m512)a, (__m512)b, _CMP_LE_OQ)
-                          : _mm512_cmp_pd_mask((__m512d)a, (__m512d)b, _CMP_LE_OQ);
+    return type == LW_F32 ? LWI_WIDENED(_mm512_cmp_ps_mask((__m512)a, (__m512)b, _CMP_LE_OQ))
+                          : LWI_WIDENED(_mm512_cmp_pd_mask((__m512d)a, (__m512d)b, _CMP_LE_OQ));
 #else
     return type == LW_F32 ? lwi_mask_bits((lwi_vector)((lwi_f32s)a <= (lwi_f32s)b), 4)
                           : lwi_mask_bits((lwi_vector)((lwi_f64s)a <= (lwi_f64s)b), 8);
