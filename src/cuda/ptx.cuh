@@ -186,6 +186,13 @@ LWI_DEVICE void lwi_prefetch([[maybe_unused]] const void *memory) {
 #endif
 }
 
+/* The same for this multiprocessor's own cache. */
+LWI_DEVICE void lwi_prefetch_near([[maybe_unused]] const void *memory) {
+#ifndef LWI_SIMT
+    asm volatile("prefetch.global.L1 [%0];" : : "l"(memory));
+#endif
+}
+
 /* Starts bringing bytes begin..end of an array into the L2 cache, on GPUs that have one instruction
  * for it. Call it from one thread. */
 LWI_DEVICE void lwi_prefetch_range([[maybe_unused]] const void *array,

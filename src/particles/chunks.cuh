@@ -5,7 +5,7 @@
 #include "cuda/packet.cuh"
 #include "particles/probes.cuh"
 
-enum { LWI_STRIPS = 9, LWI_WORD_SLOTS = 32 };
+enum { LWI_STRIPS = 9, LWI_WORD_SLOTS = 32, LWI_CHUNK_SLOTS = 64 };
 
 /* Hits among 64 slots. A strip's head is its only chunk with any, or else describes a list. */
 struct alignas(16) lwi_chunk {

@@ -3,6 +3,7 @@
  * A warp takes 32 particles that lie together, so its lanes read nearly the same slots. One, three
  * or nine warps share their strips. The last block to finish posts the census to the host, which
  * can then allocate the list while the counts are added up. */
+#include "cuda/ptx.cuh"
 #include "particles/strips.cuh"
 
 namespace {
@@ -24,6 +25,7 @@ constexpr uint64_t NOT_POSTED = UINT64_MAX; /* which no word of a census is */
 
 struct counting {
     lwi_particle_job job;
+    lwi_planes planes;
     int team;   /* the warps that share a particle's strips */
     int depth;  /* the room in each strip's list */
     bool again; /* to fill lists of the lengths that the first search found */
@@ -60,7 +62,8 @@ LWI_DEVICE void count_strip(const counting &work, const lwi_sphere &around, uint
     uint32_t chunks = 0;
     while (lwi_has_slots<Width>(job, around, at)) {
         bool doubtful = false;
-        lwi_chunk chunk = lwi_search_chunk<Width>(job, around, at.slots, doubtful);
+        lwi_chunk chunk =
+            lwi_search_chunk<Width>(work.planes, around, job.half, at.slots, doubtful);
         if (doubtful) {
             lwi_settle_chunk<Width>(job, around, chunk);
         }
@@ -91,53 +94,102 @@ LWI_DEVICE void count_strip(const counting &work, const lwi_sphere &around, uint
     lwi_store_chunk(kept, head);
 }
 
-/* Counts the strips that are one chunk without doubts, which takes few registers. Returns a bit for
- * each of the others. */
+/* The lanes' runs overlap, so their ends lie in nearly every sector that the warp will read. */
+LWI_DEVICE void fetch_run(const counting &work, lwi_range run) {
+#pragma unroll
+    for (int plane = 0; plane <= LWI_NARROW; plane++) {
+        if (plane > 0 || work.job.half) {
+            lwi_prefetch_near(work.planes.of[plane] + run.begin);
+            lwi_prefetch_near(work.planes.of[plane] + run.end);
+        }
+    }
+}
+
+/* The lanes take turns to have a doubtful head settled, with a slot or two for each. */
+LWI_DEVICE void settle_together(const lwi_particle_job &job, const lwi_sphere &around,
+                                bool doubtful, lwi_chunk &head) {
+    for (unsigned left = __ballot_sync(LWI_ALL_LANES, doubtful); left != 0; left &= left - 1) {
+        const int owner = __ffs(left) - 1;
+        lwi_sphere theirs = {};
+        theirs.home = __shfl_sync(LWI_ALL_LANES, around.home, owner);
+        theirs.particle = __shfl_sync(LWI_ALL_LANES, around.particle, owner);
+        theirs.shell.inner = __shfl_sync(LWI_ALL_LANES, around.shell.inner, owner);
+#pragma unroll
+        for (int axis = 0; axis < LWI_NARROW; axis++) {
+            theirs.center[axis] = __shfl_sync(LWI_ALL_LANES, around.center[axis], owner);
+        }
+        const uint32_t last = __shfl_sync(LWI_ALL_LANES, head.first, owner) + LWI_CHUNK_SLOTS - 1;
+        const uint64_t mask = __shfl_sync(LWI_ALL_LANES, head.mask, owner);
+#pragma unroll 1
+        for (int word = 0; word < LWI_CHUNK_SLOTS; word += LWI_WARP) {
+            const int bit = word + lwi_lane();
+            const bool beyond =
+                (mask >> bit & 1) != 0 && !lwi_settle<LWI_NARROW>(job, theirs, last - bit);
+            const uint64_t dropped = __ballot_sync(LWI_ALL_LANES, beyond);
+            head.mask ^= lwi_lane() == owner ? dropped << word : 0;
+        }
+    }
+}
+
+/* Counts the strips that are one chunk, which takes few registers. Returns a bit for each of the
+ * others. */
 LWI_DEVICE unsigned count_short_strips(const counting &work, int32_t particle, uint32_t rank,
-                                       int first_strip, findings &found, counting_shared &shared) {
+                                       bool present, int first_strip, findings &found,
+                                       counting_shared &shared) {
     const lwi_particle_job &job = work.job;
     const lwi_sphere around = lwi_sphere_of<LWI_NARROW>(job, particle);
     const int axes = lwi_axes_of(job, around);
-    constexpr int in_flight = 3;
-#pragma unroll 1
-    for (int strip = first_strip; strip < LWI_STRIPS; strip += in_flight * work.team) {
 #pragma unroll
-        for (int i = 0; i < in_flight; i++) {
-            const int own = min(strip + i * work.team, LWI_STRIPS - 1);
-            shared.runs[own][threadIdx.x] =
-                lwi_slots_in_row<LWI_NARROW>(job, around, lwi_row_of_strip(axes, own));
-        }
+    for (int row = 0; row < LWI_STRIPS; row++) {
+        shared.runs[row][threadIdx.x] = lwi_slots_in_row<LWI_NARROW>(job, around, row);
     }
+    const auto run_of = [&](int strip) {
+        return axes == LWI_NARROW
+                   ? shared.runs[strip][threadIdx.x]
+                   : lwi_share_of_strip(shared.runs[lwi_row_of_strip(axes, strip)][threadIdx.x],
+                                        axes, strip);
+    };
     unsigned others = 0;
+    lwi_chunk *kept = lwi_head_of(job, rank, first_strip);
+    lwi_range next = run_of(first_strip);
+    fetch_run(work, next);
 #pragma unroll 1
-    for (int strip = first_strip; strip < LWI_STRIPS; strip += work.team) {
-        lwi_range slots = lwi_share_of_strip(shared.runs[strip][threadIdx.x], axes, strip);
-        bool other = slots.end - slots.begin > 2 * LWI_WORD_SLOTS - LWI_PACKET_SLOTS;
-        const lwi_chunk head =
-            other ? lwi_chunk{} : lwi_search_chunk<LWI_NARROW>(job, around, slots, other);
-        if (job.writing) {
-            lwi_store_chunk(lwi_head_of(job, rank, strip), head);
+    for (int strip = first_strip; strip < LWI_STRIPS;
+         strip += work.team, kept += work.team * job.listed) {
+        lwi_range slots = next;
+        if (strip + work.team < LWI_STRIPS) {
+            next = run_of(strip + work.team);
+            fetch_run(work, next);
         }
-        found.pairs += other ? 0 : __popcll(head.mask);
-        others |= unsigned(other) << strip;
+        const bool long_run = slots.end - slots.begin > LWI_CHUNK_SLOTS - LWI_PACKET_SLOTS;
+        slots = long_run ? lwi_range{} : slots;
+        bool doubtful = false;
+        lwi_chunk head =
+            lwi_search_chunk<LWI_NARROW>(work.planes, around, job.half, slots, doubtful);
+        settle_together(job, around, doubtful, head);
+        if (job.writing && present) {
+            lwi_store_chunk(kept, head);
+        }
+        found.pairs += __popcll(head.mask);
+        others |= unsigned(long_run) << strip;
     }
     return others;
 }
 
 template <int Width>
 LWI_DEVICE findings count_strips(const counting &work, int32_t particle, uint32_t rank,
-                                 int first_strip, counting_shared &shared) {
+                                 bool present, int first_strip, counting_shared &shared) {
     findings found = {};
     unsigned left = 0;
     if (Width == LWI_NARROW && !work.again) {
-        left = count_short_strips(work, particle, rank, first_strip, found, shared);
+        left = count_short_strips(work, particle, rank, present, first_strip, found, shared);
     } else {
         for (int strip = first_strip; strip < LWI_STRIPS; strip += work.team) {
             left |= 1U << strip;
         }
     }
 #pragma unroll 1
-    for (; left != 0; left &= left - 1) {
+    for (left = present ? left : 0; left != 0; left &= left - 1) {
         count_strip<Width>(work, lwi_sphere_of<Width>(work.job, particle), rank, __ffs(left) - 1,
                            found);
     }
@@ -195,10 +247,14 @@ LWI_DEVICE void count_pairs(const counting &work, counting_shared &shared) {
     const int member = lwi_warp() - team * work.team;
     const int64_t group = int64_t(blockIdx.x) * teams + team;
     const auto rank = uint32_t(group * LWI_WARP + lwi_lane());
-    const int32_t particle = rank < job.searched ? job.order[rank] : 0;
-    const bool present = rank < job.searched && lwi_is_binned(&job.tally->census, job.room);
+    const bool busy =
+        group * LWI_WARP < job.searched && lwi_is_binned(&job.tally->census, job.room);
+    const bool present = busy && rank < job.searched;
+    /* Lanes beyond the last particle repeat it, so that whole warps go through the short strips. */
+    const auto own = uint32_t(lwi_min(rank, job.searched - 1));
+    const int32_t particle = group * LWI_WARP < job.searched ? job.order[own] : 0;
     const findings found =
-        present ? count_strips<Width>(work, particle, rank, member, shared) : findings{};
+        busy ? count_strips<Width>(work, particle, own, present, member, shared) : findings{};
     if (work.again) {
         return;
     }
@@ -222,7 +278,10 @@ lw_status launch_count(lw_context *context, const lwi_particle_job &job, int dep
     const int64_t groups = lwi_max(1, lwi_divide_up(job.searched, LWI_WARP));
     const int64_t warps = lwi_resident_blocks(context, INT64_MAX, tuning::warps_per_multiprocessor);
     const int team = groups >= warps ? 1 : 3 * groups >= warps ? 3 : LWI_STRIPS;
-    const counting work = {job, team, depth, again, context->gpu->mailbox};
+    counting work = {job, {}, team, depth, again, context->gpu->mailbox};
+    for (int plane = 0; plane <= lwi_width_of(&job); plane++) {
+        work.planes.of[plane] = job.spots + plane * job.pitch;
+    }
     const int64_t blocks = lwi_divide_up(groups * team, LWI_STRIPS);
     if (lwi_width_of(&job) == LWI_WIDE) {
         return lwi_launch<count_pairs<LWI_WIDE>, THREADS, tuning::resident_when_wide>(context,

@@ -121,7 +121,7 @@ LWI_DEVICE bool lwi_settle(const lwi_particle_job &job, const lwi_sphere &around
 template <int Width>
 LWI_DEVICE void lwi_settle_chunk(const lwi_particle_job &job, const lwi_sphere &around,
                                  lwi_chunk &chunk) {
-    constexpr int last = 2 * LWI_WORD_SLOTS - 1;
+    constexpr int last = LWI_CHUNK_SLOTS - 1;
     for (uint64_t left = chunk.mask; left != 0; left &= left - 1) {
         const int bit = __ffsll(left) - 1;
         chunk.mask ^= uint64_t(!lwi_settle<Width>(job, around, chunk.first + last - bit)) << bit;
@@ -148,71 +148,77 @@ LWI_DEVICE void lwi_compare_packet(const lwi_sphere &around, const uint4 (&plane
     }
 }
 
-/* Shifts in a bit for each of `count` slots, rounded up to batches: whether a half list has it. */
-template <int Packets>
-LWI_DEVICE uint32_t lwi_compare_keys(const lwi_field *keys, int count, uint32_t bound) {
-    uint32_t later = 0;
+/* Each plane of spots. With these at hand, an address is one instruction. */
+struct lwi_planes {
+    const lwi_field *of[1 + LWI_WIDE];
+};
+
+/* The slots that a turn of a search takes. */
+template <int Width>
+constexpr int LWI_STRIDE = (Width == LWI_NARROW ? 2 : 1) * LWI_PACKET_SLOTS;
+
+/* Makes room for a turn's bits, which go into the low word. */
+template <int Width>
+LWI_DEVICE void lwi_carry_bits(uint2 &bits) {
+    bits.y = __funnelshift_l(bits.x, bits.y, LWI_STRIDE<Width>);
+}
+
+/* Shifts in a bit for each of the slots, in whole turns: whether a half list has it. */
+template <int Width>
+LWI_DEVICE uint64_t lwi_compare_keys(const lwi_field *keys, lwi_range slots, uint32_t bound) {
+    uint2 later = {};
 #pragma unroll 1
-    for (int done = 0; done < count; done += Packets * LWI_PACKET_SLOTS) {
+    for (uint32_t slot = slots.begin; slot < slots.end; slot += LWI_STRIDE<Width>) {
+        lwi_carry_bits<Width>(later);
 #pragma unroll
-        for (int packet = 0; packet < Packets; packet++, keys += LWI_PACKET_SLOTS) {
-            const auto four = lwi_bit_cast<lwi_packet<uint32_t>>(lwi_read_bits(keys));
+        for (int done = 0; done < LWI_STRIDE<Width>; done += LWI_PACKET_SLOTS) {
+            const auto four = lwi_bit_cast<lwi_packet<uint32_t>>(lwi_read_bits(keys + slot + done));
 #pragma unroll
             for (const uint32_t key : four.items) {
-                later = __funnelshift_l(bound - key, later, 1);
+                later.x = __funnelshift_l(bound - key, later.x, 1);
             }
         }
     }
-    return later;
-}
-
-/* The hits of a word that starts at a packet, among the slots of a range that reaches into it. */
-template <int Width>
-LWI_DEVICE uint32_t lwi_search_word(const lwi_particle_job &job, const lwi_sphere &around,
-                                    uint32_t first, lwi_range slots, int32_t &closest) {
-    constexpr int packets = Width == LWI_NARROW ? 2 : 1;
-    const auto count = int(min(uint32_t(LWI_WORD_SLOTS), slots.end - first));
-    uint32_t hits = 0;
-    int done = 0;
-#pragma unroll 1
-    for (; done < count; done += packets * LWI_PACKET_SLOTS) {
-        uint4 planes[packets][Width];
-#pragma unroll
-        for (int i = 0; i < packets * Width; i++) {
-            planes[i / Width][i % Width] =
-                lwi_read_bits(job.spots + (1 + i % Width) * job.pitch + (first + done) +
-                              i / Width * LWI_PACKET_SLOTS);
-        }
-#pragma unroll
-        for (int packet = 0; packet < packets; packet++) {
-            lwi_compare_packet(around, planes[packet], hits, closest);
-        }
-    }
-    if (job.half) {
-        hits &= lwi_compare_keys<packets>(job.spots + first, count,
-                                          around.particle << LWI_KEY_SHIFT | LWI_AT_HOME);
-    }
-    // NOLINTNEXTLINE(clang-analyzer-core.*): `count` is at least 1
-    hits = hits >> (done - count) << (LWI_WORD_SLOTS - count);
-    hits &= ~0U >> (max(first, slots.begin) - first);
-    hits &= around.home - first < LWI_WORD_SLOTS ? ~(0x80000000U >> (around.home - first)) : ~0U;
-    return hits;
+    return lwi_bit_cast<uint64_t>(later);
 }
 
 /* Searches the first chunk of some slots, and takes it off them. If it is `doubtful`, its hits must
  * be settled. */
 template <int Width>
-LWI_DEVICE lwi_chunk lwi_search_chunk(const lwi_particle_job &job, const lwi_sphere &around,
+LWI_DEVICE lwi_chunk lwi_search_chunk(const lwi_planes &planes, const lwi_sphere &around, bool half,
                                       lwi_range &slots, bool &doubtful) {
+    constexpr int packets = LWI_STRIDE<Width> / LWI_PACKET_SLOTS;
+    constexpr uint64_t highest = uint64_t(1) << (LWI_CHUNK_SLOTS - 1);
+    const uint32_t first = slots.begin / LWI_PACKET_SLOTS * LWI_PACKET_SLOTS;
+    const uint32_t end = min(slots.end, first + LWI_CHUNK_SLOTS);
     int32_t closest = 0; /* to the shell's outside */
-    lwi_chunk found = {};
-    found.first = slots.begin / LWI_PACKET_SLOTS * LWI_PACKET_SLOTS;
-    const uint32_t end = min(slots.end, found.first + 2 * LWI_WORD_SLOTS);
-    int shift = LWI_WORD_SLOTS;
+    uint2 hits = {};
+    uint32_t slot = first;
 #pragma unroll 1
-    for (uint32_t first = found.first; first < end; first += LWI_WORD_SLOTS, shift = 0) {
-        found.mask |= uint64_t(lwi_search_word<Width>(job, around, first, slots, closest)) << shift;
+    for (; slot < end; slot += LWI_STRIDE<Width>) {
+        uint4 spots[packets][Width];
+#pragma unroll
+        for (int i = 0; i < packets * Width; i++) {
+            spots[i / Width][i % Width] =
+                lwi_read_bits(planes.of[1 + i % Width] + slot + i / Width * LWI_PACKET_SLOTS);
+        }
+        lwi_carry_bits<Width>(hits);
+#pragma unroll
+        for (int packet = 0; packet < packets; packet++) {
+            lwi_compare_packet(around, spots[packet], hits.x, closest);
+        }
     }
+    lwi_chunk found = {};
+    found.first = first;
+    found.mask = lwi_bit_cast<uint64_t>(hits);
+    if (half) {
+        found.mask &= lwi_compare_keys<Width>(planes.of[0], {first, end},
+                                              around.particle << LWI_KEY_SHIFT | LWI_AT_HOME);
+    }
+    /* With no slots there are no bits, so any shift will do. */
+    found.mask = found.mask >> (slot - end) << ((first - end) % LWI_CHUNK_SLOTS);
+    found.mask &= UINT64_MAX >> (slots.begin - first);
+    found.mask &= ~(around.home - first < LWI_CHUNK_SLOTS ? highest >> (around.home - first) : 0);
     slots.begin = end;
     doubtful = closest <= lwi_doubtful_bits(around.shell);
     return found;

@@ -14,8 +14,8 @@ struct tuning {
     static constexpr int window = 8 * THREADS;
     static constexpr int usual_entries = window * 7 / 8; /* of a block */
     static constexpr int least_blocks = 2;               /* for each multiprocessor */
-    static constexpr int resident = 4;
-    static constexpr int resident_with_geometry = 3;
+    static constexpr int resident = 5;
+    static constexpr int resident_with_geometry = 4;
     static constexpr int resident_when_wide = 2;
 };
 
@@ -43,16 +43,14 @@ struct alignas(16) record {
 };
 
 /* The entries that a lane takes at once, a warp's width apart. */
-template <int Width, bool Geometry>
-constexpr int ITEMS = Width == LWI_WIDE ? 1
-                      : Geometry        ? 2
-                                        : 4;
+template <int Width>
+constexpr int ITEMS = Width == LWI_WIDE ? 1 : 2;
 
 template <int Width, bool Geometry>
 struct writing_shared {
     record<Width> homes[LWI_WARP];
     uint32_t systems[LWI_WARP];
-    uint64_t turned[LWI_STRIPS][ITEMS<Width, Geometry> * LWI_WARP * Width / (Geometry ? 1 : 2)];
+    uint64_t turned[LWI_STRIPS][ITEMS<Width> * LWI_WARP * Width / (Geometry ? 1 : 2)];
     uint32_t hits[LWI_STRIPS][LWI_WARP];
     uint32_t slots[tuning::window];
 };
@@ -67,6 +65,10 @@ struct expansion {
     const lwi_chunk *next;
     uint32_t padded; /* the next place in the row that it pads */
     int64_t row_start;
+};
+
+struct expansion_words {
+    uint64_t of[sizeof(expansion) / sizeof(uint64_t)];
 };
 
 LWI_DEVICE void take_chunk(expansion &own, lwi_chunk chunk) {
@@ -209,7 +211,7 @@ LWI_DEVICE void store_geometry(const lwi_particle_job &job, stretch entries,
 template <int Width, bool Geometry>
 LWI_DEVICE void store_stretch(const writing &work, int32_t first_particle, stretch entries,
                               int base, writing_shared<Width, Geometry> &shared) {
-    constexpr int items = ITEMS<Width, Geometry>;
+    constexpr int items = ITEMS<Width>;
     const lwi_particle_job &job = work.job;
     pair<Width> pairs[items];
 #pragma unroll
@@ -256,7 +258,7 @@ LWI_DEVICE void store_stretch(const writing &work, int32_t first_particle, stret
 template <int Width, bool Geometry>
 LWI_DEVICE void store_window(const writing &work, int32_t first_particle, int64_t window, int begin,
                              int end, writing_shared<Width, Geometry> &shared) {
-    constexpr int length = ITEMS<Width, Geometry> * LWI_WARP;
+    constexpr int length = ITEMS<Width> * LWI_WARP;
 #pragma unroll 1
     for (int base = lwi_warp() * length; base < end; base += LWI_STRIPS * length) {
         const int dimensions = work.job.particles.dimensions;
@@ -321,17 +323,28 @@ LWI_DEVICE void write_pairs(const writing &work, writing_shared<Width, Geometry>
     const int64_t begin = lwi_first_entry(&job, first);
     const int64_t end = lwi_first_entry(&job, first + owned);
     expansion own = open_expansion(work, first, owned, shared);
-    for (int64_t window = begin & -LWI_WARP; begin < end && window < end;
-         window += tuning::window) {
+    /* Most blocks have one window. The compiler would spill the expansion for them too. */
+    volatile uint64_t parked[sizeof own / sizeof(uint64_t)];
+    for (int64_t window = begin & -LWI_WARP; begin < end; window += tuning::window) {
+        const bool more = window + tuning::window < end;
         expand(work, window, own, shared);
+        auto words = lwi_bit_cast<expansion_words>(own);
+        for (int word = 0; more && word < LWI_COUNT_OF(parked); word++) {
+            parked[word] = words.of[word];
+        }
         lwi_await_copies();
         __syncthreads();
         store_window(work, int32_t(job.first_listed) + first, window,
                      int(lwi_max(0, begin - window)), int(lwi_min(tuning::window, end - window)),
                      shared);
-        if (window + tuning::window < end) {
-            __syncthreads();
+        if (!more) {
+            break;
         }
+        for (int word = 0; word < LWI_COUNT_OF(parked); word++) {
+            words.of[word] = parked[word];
+        }
+        own = lwi_bit_cast<expansion>(words);
+        __syncthreads();
     }
     lwi_await_copies(); /* for a block without entries */
 }
