@@ -1,4 +1,5 @@
-/* Vectors of the instruction set's native width, for files named *_cpu.c.
+/* Vectors of the instruction set's native width, for files named *_cpu.c. Other files get the
+ * baseline's.
  *
  * A lwi_vector is untyped bits. Cast it to a typed vector to use the compiler's operators, or pass
  * it to a function here with the lanes' `size` in bytes or their `type`, which must be a constant

@@ -1,7 +1,8 @@
 /* Host arrays given to a CUDA context.
  *
  * Pageable memory moves through a ring of pinned buffers: the thread pool fills or drains one
- * while the copy engine moves the others. */
+ * while the copy engine moves the others. Filling them past the caches makes an upload nearly twice
+ * as fast. */
 #include "cpu/copy.h"
 #include "cuda/aside.h"
 
@@ -93,7 +94,7 @@ static lw_status upload(lw_context *context, cudaStream_t stream, char *device, 
     for (int64_t i = 0; i < lwi_divide_up((int64_t)bytes, BUFFER_BYTES); i++) {
         const piece next = piece_of(gpu, i, bytes);
         LWI_TRY_CUDA(cudaEventSynchronize(next.done));
-        LWI_TRY(lwi_copy_host(context, next.buffer, host + next.begin, next.bytes));
+        LWI_TRY(lwi_stream_host(context, next.buffer, host + next.begin, next.bytes));
         LWI_TRY(queue_copy(stream, device + next.begin, next.buffer, next.bytes));
         LWI_TRY_CUDA(cudaEventRecord(next.done, stream));
     }
