@@ -118,7 +118,7 @@ LWI_DEVICE bool take_step(const inverse_plan &plan, uint32_t first_extra, walker
 }
 
 /* Warps claim pieces in order, so that a batch has only a few blocks' links in the cache at once,
- * and a lane starts its next piece as soon as it is idle. */
+ * and start a band as soon as enough lanes are idle. Its reads are then in one instruction. */
 LWI_DEVICE void walk_pieces(const inverse_plan &plan, lwi_no_shared & /*shared*/) {
     const uint32_t pieces = plan.found->overlapping != 0 ? 0 : plan.found->tiles * TILE_PIECES;
     long_block claimed = {};
@@ -140,13 +140,13 @@ LWI_DEVICE void walk_pieces(const inverse_plan &plan, lwi_no_shared & /*shared*/
             }
         }
         const uint32_t piece = next + __popc(idle & lwi_lanes_below());
-        if (!busy && piece < end) {
+        next = min(next + (__popc(idle) & -(1 << band_shift(claimed))), end);
+        if (!busy && piece < next) {
             at.block = claimed;
             at.row = splitter_of(claimed, piece);
             at.piece = piece;
             busy = true;
         }
-        next = min(next + __popc(idle), end);
         busy = busy && take_step(plan, pieces, at);
     }
 }
