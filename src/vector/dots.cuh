@@ -12,6 +12,12 @@ struct dots_tuning {
     static constexpr int abreast = 4; /* vectors, if fewer fit the stage */
 };
 
+/* The elements of one long vector that a lane has in flight, and the blocks whose registers fit. */
+template <typename T>
+constexpr int LONG_ROWS = sizeof(T) == sizeof(float) ? 13 : 3;
+template <typename T>
+constexpr int LONG_RESIDENT = sizeof(T) == sizeof(float) ? 5 : 8;
+
 enum { GAP_SHIFT = 20 };
 
 /* How a warp's stage of shared memory holds vectors, and how its lanes share them. */
@@ -147,36 +153,32 @@ LWI_DEVICE T add_staged(const T *products, int count) {
     return sum;
 }
 
-/* Calls take(vector, dot) for each of `count` vectors that fit the stage, or for one that does not.
- * Going through shared memory keeps the reads consecutive in every dimension. */
+/* Calls take(vector, dot) for each of `count` vectors that fit the stage. Going through shared
+ * memory keeps the reads consecutive in every dimension. */
 template <typename T, typename Take>
 LWI_DEVICE void staged_dots(const staging &plan, const T *x, const T *y, int count,
                             stage<T> &staged, Take take) {
     const int dimension = plan.dimension;
     const int pitch = dimension + (plan.gap_rate != 0);
-    T dot = 0;
-    if (plan.vectors == 1) {
-        dot = tile_products(x, y, dimension);
-    } else {
-        stage_products(x, y, count * dimension, plan.gap_rate, staged);
-        if (plan.team == 1) {
+    stage_products(x, y, count * dimension, plan.gap_rate, staged);
+    const int lane = lwi_lane();
+    if (plan.team == 1) {
 #pragma unroll 1
-            for (int vector = lwi_lane(); vector < count; vector += LWI_WARP) {
-                take(vector, add_staged(staged.products + vector * pitch, dimension));
-            }
-            return;
+        for (int vector = lane; vector < count; vector += LWI_WARP) {
+            take(vector, add_staged(staged.products + vector * pitch, dimension));
         }
-        const int vector = lwi_lane() >> plan.team_bits;
-        const int axis = (lwi_lane() & (plan.team - 1)) * plan.share;
-        dot = add_staged(staged.products + vector * pitch + axis,
-                         vector < count ? min(plan.share, dimension - axis) : 0);
+        return;
     }
+    const int vector = lane >> plan.team_bits;
+    const int axis = (lane & (plan.team - 1)) * plan.share;
+    T dot = add_staged(staged.products + vector * pitch + axis,
+                       vector < count ? min(plan.share, dimension - axis) : 0);
 #pragma unroll 1
     for (int gap = 1; gap < plan.team; gap *= 2) {
         dot += __shfl_xor_sync(LWI_ALL_LANES, dot, gap);
     }
-    if ((lwi_lane() & (plan.team - 1)) == 0 && lwi_lane() >> plan.team_bits < count) {
-        take(lwi_lane() >> plan.team_bits, dot);
+    if (axis == 0 && vector < count) {
+        take(vector, dot);
     }
 }
 
@@ -185,47 +187,51 @@ __host__ __device__ constexpr int rounds_for(int dimension) {
     return dimension <= 2 ? 4 / dimension : dimension == 3 ? 1 : dots_tuning::long_rounds;
 }
 
-/* Calls take(vector, square) for the first few of `count` long vectors. One alone would not keep
+/* Calls take(vector, dot) for each of `count` long vectors, a few abreast. One alone would not keep
  * enough bytes in flight. */
-template <typename T, typename Take>
-LWI_DEVICE void long_squares(const T *x, int dimension, int count, Take take) {
-    constexpr int abreast = dots_tuning::abreast;
-    constexpr int rows =
-        sizeof(T) == sizeof(float) ? 6 : 4; /* as many as there are registers for */
-    T squares[abreast] = {};
+template <bool Paired, typename T, typename Take>
+LWI_DEVICE void long_dots(const T *x, const T *y, int dimension, int count, Take take) {
+    constexpr int abreast = dots_tuning::abreast / (1 + Paired);
+    constexpr int rows = LONG_ROWS<T>;
 #pragma unroll 1
-    for (int first = lwi_lane(); first < dimension; first += LWI_WARP * rows) {
-        T values[abreast][rows];
+    for (int done = 0; done < count; done += abreast) {
+        T dots[abreast] = {};
+#pragma unroll 1
+        for (int first = lwi_lane(); first < dimension; first += LWI_WARP * rows) {
+            T xs[abreast][rows];
+            T ys[abreast][rows];
 #pragma unroll
-        for (int vector = 0; vector < abreast; vector++) {
-            const T *own = x + (min(vector, count - 1) * dimension + first);
+            for (int vector = 0; vector < abreast; vector++) {
+                const int at = min(done + vector, count - 1) * dimension + first;
 #pragma unroll
-            for (int i = 0; i < rows; i++) {
-                values[vector][i] =
-                    i * LWI_WARP < dimension - first ? __ldg(own + i * LWI_WARP) : 0;
+                for (int i = 0; i < rows; i++) {
+                    const bool inside = i * LWI_WARP < dimension - first;
+                    xs[vector][i] = inside ? __ldg(x + at + i * LWI_WARP) : 0;
+                    ys[vector][i] = Paired && inside ? __ldg(y + at + i * LWI_WARP) : xs[vector][i];
+                }
+            }
+#pragma unroll
+            for (int vector = 0; vector < abreast; vector++) {
+                T sum = 0;
+#pragma unroll
+                for (int i = 0; i < rows; i++) {
+                    sum = fma(xs[vector][i], ys[vector][i], sum);
+                }
+                dots[vector] += sum;
             }
         }
+        T own = 0;
 #pragma unroll
         for (int vector = 0; vector < abreast; vector++) {
-            T sum = 0;
 #pragma unroll
-            for (const T value : values[vector]) {
-                sum += value * value;
+            for (int gap = 1; gap < LWI_WARP; gap *= 2) {
+                dots[vector] += __shfl_xor_sync(LWI_ALL_LANES, dots[vector], gap);
             }
-            squares[vector] += sum;
+            own = vector == lwi_lane() ? dots[vector] : own;
         }
-    }
-    T own = 0;
-#pragma unroll
-    for (int vector = 0; vector < abreast; vector++) {
-#pragma unroll
-        for (int gap = 1; gap < LWI_WARP; gap *= 2) {
-            squares[vector] += __shfl_xor_sync(LWI_ALL_LANES, squares[vector], gap);
+        if (lwi_lane() < min(abreast, count - done)) {
+            take(done + lwi_lane(), own);
         }
-        own = vector == lwi_lane() ? squares[vector] : own;
-    }
-    if (lwi_lane() < min(abreast, count)) {
-        take(lwi_lane(), own);
     }
 }
 
@@ -244,10 +250,9 @@ LWI_DEVICE void paired_products(const T *x, const T *y, Take take) {
     }
 }
 
-/* Calls take(vector, dot) for each of a tile's vectors, in some lane. */
 template <typename T, typename Take>
-LWI_DEVICE void tile_dots(const staging &plan, const T *x, const T *y, int count, stage<T> &staged,
-                          Take take) {
+LWI_DEVICE void short_dots(const staging &plan, const T *x, const T *y, int count, stage<T> &staged,
+                           Take take) {
     const int dimension = plan.dimension;
     const bool whole_squares = x == y && count == plan.length;
     if (whole_squares && dimension == 3) {
@@ -258,12 +263,6 @@ LWI_DEVICE void tile_dots(const staging &plan, const T *x, const T *y, int count
         short_squares<1, rounds_for(1)>(x, take);
     } else if (dimension == 1 && count == plan.length) {
         paired_products(x, y, take);
-    } else if (x == y && plan.vectors < dots_tuning::abreast) {
-#pragma unroll 1
-        for (int done = 0; done < count; done += dots_tuning::abreast) {
-            long_squares(x + done * dimension, dimension, count - done,
-                         [&](int vector, T dot) { take(done + vector, dot); });
-        }
     } else {
 #pragma unroll 1
         for (int done = 0; done < count; done += plan.vectors) {
@@ -272,6 +271,24 @@ LWI_DEVICE void tile_dots(const staging &plan, const T *x, const T *y, int count
                         [&](int vector, T dot) { take(done + vector, dot); });
         }
     }
+}
+
+/* Calls take(vector, dot) for each of a tile's vectors, in some lane. */
+template <bool Long, typename T, typename Take>
+LWI_DEVICE void tile_dots(const staging &plan, const T *x, const T *y, int count, stage<T> &staged,
+                          Take take) {
+    if constexpr (!Long) {
+        short_dots(plan, x, y, count, staged, take);
+    } else if (x == y) {
+        long_dots<false>(x, x, plan.dimension, count, take);
+    } else {
+        long_dots<true>(x, y, plan.dimension, count, take);
+    }
+}
+
+/* Long vectors have kernels of their own, or the compiler would be short of registers for them. */
+static inline bool is_long(const staging &plan) {
+    return plan.vectors < dots_tuning::abreast;
 }
 
 static inline staging plan_staging(lwi_vectors vectors) {
@@ -287,7 +304,7 @@ static inline staging plan_staging(lwi_vectors vectors) {
     plan.team = 1 << plan.team_bits;
     plan.share = int(lwi_divide_up(dimension, plan.team)) | 1;
     plan.length = plan.vectors * rounds_for(dimension);
-    if (plan.vectors < dots_tuning::abreast && plan.length % dots_tuning::abreast != 0) {
+    if (is_long(plan) && plan.length % dots_tuning::abreast != 0) {
         plan.length = plan.vectors * dots_tuning::abreast;
     }
     return plan;

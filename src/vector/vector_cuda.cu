@@ -180,7 +180,9 @@ struct dots_shared {
     stage<T> stages[tuning::warps];
 };
 
-template <typename T, bool Weighted>
+enum dot_kind { PLAIN, WEIGHTED, ROOT }; /* only plain ones are of two arrays */
+
+template <typename T, bool Long, dot_kind Kind>
 LWI_DEVICE void dots_kernel(const pass<lwi_dots_job> &work, dots_shared<T> &shared) {
     const lwi_dots_job &job = work.job;
     const int dimension = job.vectors.dimension;
@@ -190,16 +192,16 @@ LWI_DEVICE void dots_kernel(const pass<lwi_dots_job> &work, dots_shared<T> &shar
         return;
     }
     const T *x = static_cast<const T *>(job.x) + first * dimension;
-    const T *y = job.y != nullptr ? static_cast<const T *>(job.y) + first * dimension : x;
-    const T *weights = Weighted ? static_cast<const T *>(job.weights) + first : nullptr;
+    const T *y = Kind == PLAIN ? static_cast<const T *>(job.y) + first * dimension : x;
+    const T *weights = Kind == WEIGHTED ? static_cast<const T *>(job.weights) + first : nullptr;
     T *output = static_cast<T *>(job.output) + first;
-    if (Weighted && lwi_lane() == 0) {
+    if (Kind == WEIGHTED && lwi_lane() == 0) {
         lwi_prefetch_range(weights, 0, count * int64_t(sizeof(T)));
     }
-    tile_dots(work.plan, x, y, count, shared.stages[lwi_warp()], [&](int vector, T dot) {
-        output[vector] = Weighted   ? dot * (T(job.factor) * __ldg(weights + vector))
-                         : job.root ? sqrt(dot)
-                                    : dot;
+    tile_dots<Long>(work.plan, x, y, count, shared.stages[lwi_warp()], [&](int vector, T dot) {
+        output[vector] = Kind == WEIGHTED ? dot * (T(job.factor) * __ldg(weights + vector))
+                         : Kind == ROOT   ? sqrt(dot)
+                                          : dot;
     });
 }
 
@@ -214,7 +216,7 @@ LWI_DEVICE lw_total warp_total(T sum, T largest) {
     return {sum, largest};
 }
 
-template <typename T>
+template <typename T, bool Long>
 LWI_DEVICE lw_total tile_total(const pass<lwi_measure_job> &work, int pair, int64_t first,
                                int count, stage<T> &staged) {
     const lwi_measure_job &job = work.job;
@@ -223,13 +225,13 @@ LWI_DEVICE lw_total tile_total(const pass<lwi_measure_job> &work, int pair, int6
     const T *y = static_cast<const T *>(job.arrays[job.pairs[pair].y]) + first * dimension;
     T sum = 0;
     T largest = 0;
-    if (job.pairs[pair].find_largest || (x == y && dimension <= 3)) {
-        tile_dots(work.plan, x, y, count, staged, [&](int, T dot) {
+    if (!job.pairs[pair].find_largest && (Long || x != y || dimension > 3)) {
+        sum = tile_products(x, y, count * dimension);
+    } else {
+        tile_dots<Long>(work.plan, x, y, count, staged, [&](int, T dot) {
             sum += dot;
             largest = fmax(largest, dot);
         });
-    } else {
-        sum = tile_products(x, y, count * dimension);
     }
     return warp_total(sum, largest);
 }
@@ -280,7 +282,7 @@ struct measure_shared {
 
 /* A warp adds up every nth tile of its system, where n is the number of the system's slots. If
  * that is 1 the totals are final. */
-template <typename T>
+template <typename T, bool Long>
 LWI_DEVICE void measure_slot(const pass<lwi_measure_job> &work, measure_shared<T> &shared) {
     const lwi_measure_job &job = work.job;
     const int64_t length = work.tiling.length;
@@ -298,7 +300,7 @@ LWI_DEVICE void measure_slot(const pass<lwi_measure_job> &work, measure_shared<T
 #pragma unroll 1
         for (int pair = 0; pair < job.pair_count; pair++) {
             const lw_total tile =
-                tile_total<T>(work, pair, first, count, shared.stages[lwi_warp()]);
+                tile_total<T, Long>(work, pair, first, count, shared.stages[lwi_warp()]);
             if (lwi_lane() == pair % LWI_WARP) {
                 totals[pair] = lwi_add_totals(totals[pair], tile);
             }
@@ -313,9 +315,9 @@ LWI_DEVICE void measure_slot(const pass<lwi_measure_job> &work, measure_shared<T
     }
 }
 
-template <typename T>
+template <typename T, bool Long>
 LWI_DEVICE void measure_kernel(const pass<lwi_measure_job> &work, measure_shared<T> &shared) {
-    measure_slot(work, shared);
+    measure_slot<T, Long>(work, shared);
     if (work.arrivals == nullptr) {
         return;
     }
@@ -340,8 +342,7 @@ lw_status launch(lw_context *context, const pass<Job> &work, int blocks_per_slot
 }
 
 template <typename Job>
-pass<Job> plan_dots(lw_context *context, const Job &job, int64_t most_slots) {
-    const staging plan = plan_staging(job.vectors);
+pass<Job> plan_pass(lw_context *context, const Job &job, const staging &plan, int64_t most_slots) {
     return {job,
             lwi_tile(job.vectors.shape, plan.length, most_slots),
             plan,
@@ -350,11 +351,46 @@ pass<Job> plan_dots(lw_context *context, const Job &job, int64_t most_slots) {
             nullptr};
 }
 
-template <typename T>
-lw_status launch_dots(lw_context *context, const pass<lwi_dots_job> &work) {
-    constexpr int resident = tuning::dots_resident;
-    return work.job.weights != nullptr ? launch<dots_kernel<T, true>, resident>(context, work)
-                                       : launch<dots_kernel<T, false>, resident>(context, work);
+template <typename T, bool Long>
+lw_status launch_typed(lw_context *context, const lwi_dots_job &job, const staging &plan) {
+    constexpr int resident = Long ? LONG_RESIDENT<T> : tuning::dots_resident;
+    const auto work = plan_pass(context, job, plan, INT64_MAX);
+    return job.weights != nullptr ? launch<dots_kernel<T, Long, WEIGHTED>, resident>(context, work)
+           : job.root             ? launch<dots_kernel<T, Long, ROOT>, resident>(context, work)
+                                  : launch<dots_kernel<T, Long, PLAIN>, resident>(context, work);
+}
+
+template <typename T, bool Long>
+lw_status launch_typed(lw_context *context, const lwi_measure_job &job, const staging &plan) {
+    constexpr int resident = Long ? LONG_RESIDENT<T> : tuning::measure_resident;
+    auto work = plan_pass(context, job, plan,
+                          lwi_resident_blocks(context, INT64_MAX, resident) * tuning::warps);
+    const lw_shape &shape = job.vectors.shape;
+    const int64_t unfinished = work.tiling.row_slots > 1 ? shape.groups * job.pair_count : 0;
+    void *memory = nullptr;
+    if (unfinished != 0) {
+        const size_t bytes = size_t(work.tiling.slots * job.pair_count) * sizeof(lw_total);
+        LWI_TRY(lwi_gpu_scratch(context, bytes, &memory));
+        work.totals = static_cast<lw_total *>(memory);
+    }
+    if (unfinished == 1 && shape.kind == LW_ROWS) {
+        LWI_TRY(lwi_gpu_persistent(context, LWI_COUNTERS, sizeof *work.arrivals, &memory));
+        work.arrivals = static_cast<uint32_t *>(memory);
+    }
+    LWI_TRY((launch<measure_kernel<T, Long>, resident>(context, work)));
+    return lwi_launch<finish_kernel, tuning::finish_threads>(
+        context, work.arrivals == nullptr ? unfinished : 0, work);
+}
+
+template <typename Job>
+lw_status launch_products(lw_context *context, const Job &job) {
+    const staging plan = plan_staging(job.vectors);
+    if (job.vectors.type == LW_F32) {
+        return is_long(plan) ? launch_typed<float, true>(context, job, plan)
+                             : launch_typed<float, false>(context, job, plan);
+    }
+    return is_long(plan) ? launch_typed<double, true>(context, job, plan)
+                         : launch_typed<double, false>(context, job, plan);
 }
 
 } // namespace
@@ -374,36 +410,9 @@ lw_status lwi_combine_cuda(lw_context *context, const void *untyped) {
 }
 
 lw_status lwi_dots_cuda(lw_context *context, const void *untyped) {
-    const auto &job = *static_cast<const lwi_dots_job *>(untyped);
-    const auto work = plan_dots(context, job, INT64_MAX);
-    return work.job.vectors.type == LW_F32 ? launch_dots<float>(context, work)
-                                           : launch_dots<double>(context, work);
+    return launch_products(context, *static_cast<const lwi_dots_job *>(untyped));
 }
 
 lw_status lwi_measure_cuda(lw_context *context, const void *untyped) {
-    const int64_t resident_warps =
-        lwi_resident_blocks(context, INT64_MAX, tuning::measure_resident) * tuning::warps;
-    const auto &job = *static_cast<const lwi_measure_job *>(untyped);
-    auto work = plan_dots(context, job, resident_warps);
-    const int pairs = work.job.pair_count;
-    const bool shared_out = work.tiling.row_slots > 1;
-    if (shared_out) {
-        void *scratch = nullptr;
-        LWI_TRY(lwi_gpu_scratch(context, size_t(work.tiling.slots * pairs) * sizeof(lw_total),
-                                &scratch));
-        work.totals = static_cast<lw_total *>(scratch);
-    }
-    const lw_shape &shape = job.vectors.shape;
-    if (shared_out && shape.kind == LW_ROWS && shape.groups * pairs == 1) {
-        void *counter = nullptr;
-        LWI_TRY(lwi_gpu_persistent(context, LWI_COUNTERS, sizeof *work.arrivals, &counter));
-        work.arrivals = static_cast<uint32_t *>(counter);
-    }
-    const lw_status status =
-        work.job.vectors.type == LW_F32
-            ? launch<measure_kernel<float>, tuning::measure_resident>(context, work)
-            : launch<measure_kernel<double>, tuning::measure_resident>(context, work);
-    LWI_TRY(status);
-    return lwi_launch<finish_kernel, tuning::finish_threads>(
-        context, shared_out && work.arrivals == nullptr ? shape.groups * pairs : 0, work);
+    return launch_products(context, *static_cast<const lwi_measure_job *>(untyped));
 }
