@@ -195,7 +195,7 @@ LWI_INLINE int find_runs(const lwi_particle_job *job, const row_table *rows, con
         ends[number] = end < table.end ? end : table.end;
     }
     int found = 0;
-    for (int number = 0; number < rows->count; number++) {
+    for (int number = 0; number < count && number < rows->count; number++) {
         runs[found] = lwi_slots_of(job, (lwi_range){begins[number], ends[number]});
         found += runs[found].begin != runs[found].end;
     }

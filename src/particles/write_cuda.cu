@@ -325,6 +325,7 @@ LWI_DEVICE void write_pairs(const writing &work, writing_shared<Width, Geometry>
     expansion own = open_expansion(work, first, owned, shared);
     /* Most blocks have one window. The compiler would spill the expansion for them too. */
     volatile uint64_t parked[sizeof own / sizeof(uint64_t)];
+    // NOLINTNEXTLINE(bugprone-infinite-loop): it ends after the last window
     for (int64_t window = begin & -LWI_WARP; begin < end; window += tuning::window) {
         const bool more = window + tuning::window < end;
         expand(work, window, own, shared);

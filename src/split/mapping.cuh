@@ -40,7 +40,7 @@ LWI_DEVICE void number_splitters(const multisplit_arguments &split, lwi_no_share
 template <typename Number, int Rows>
 LWI_DEVICE void search_splitters(const Number *splitters, uint32_t bucket_count,
                                  const Number (&numbers)[Rows], uint32_t (&buckets)[Rows]) {
-    constexpr int abreast = Rows < 8 ? Rows : 8;
+    constexpr int abreast = Rows < 8 ? Rows : 8; // NOLINT(bugprone-branch-clone)
 #pragma unroll
     for (int first = 0; first < Rows; first += abreast) {
         uint32_t offsets[abreast] = {};
