@@ -1,7 +1,7 @@
 #include "cpu/copy.h"
 
 #include "cpu/pool.h"
-#include "cpu/simd.h"
+#include "cpu/simd_stream.h"
 
 #include <string.h>
 
@@ -25,17 +25,9 @@ static void copy_piece(void *shared, int64_t task, int worker) {
 static void stream_piece(void *shared, int64_t task, int worker) {
     (void)worker;
     const copy_work *work = shared;
-    const int64_t end = lwi_min((task + 1) * work->piece, work->bytes);
-    char *target = work->target;
-    const char *source = work->source;
-    int64_t at = task * work->piece;
-    for (; at + LWI_CACHE_LINE <= end; at += LWI_CACHE_LINE) {
-        lwi_prefetch(source, (uint64_t)at + PREFETCH_BYTES);
-        for (int part = 0; part < LWI_CACHE_LINE; part += LWI_VECTOR_BYTES) {
-            lwi_stream(target + at + part, lwi_load(source + at + part));
-        }
-    }
-    memcpy(target + at, source + at, (size_t)(end - at));
+    const int64_t begin = task * work->piece;
+    lwi_stream_bytes(work->target + begin, work->source + begin,
+                     lwi_min(work->piece, work->bytes - begin), PREFETCH_BYTES);
     lwi_stream_fence();
 }
 

@@ -6,7 +6,7 @@
 /* memcpy on as many of the context's threads as pay. Does nothing if target is source. */
 lw_status lwi_copy_host(lw_context *context, void *target, const void *source, size_t bytes);
 
-/* The same past the caches, to a target that starts a cache line. */
+/* The same past the caches. */
 lw_status lwi_stream_host(lw_context *context, void *target, const void *source, size_t bytes);
 
 #endif

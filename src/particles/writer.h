@@ -3,6 +3,7 @@
 #ifndef LWI_WRITER_H
 #define LWI_WRITER_H
 
+#include "cpu/simd_stream.h"
 #include "particles/keys.h"
 
 enum { BUFFERED_ENTRIES = 256, BUFFER_ROOM = BUFFERED_ENTRIES + 16, BUFFERED_ARRAYS = 5 };
@@ -54,17 +55,10 @@ static void open_writer(writer *out, const lwi_particle_job *job, int64_t first_
 }
 
 static void copy_out(char *target, const char *source, int64_t bytes, bool streaming) {
-    int64_t done =
-        streaming ? lwi_min(bytes, (int64_t)(-(uintptr_t)target % LWI_CACHE_LINE)) : bytes;
-    const int64_t end = bytes - (bytes - done) % LWI_CACHE_LINE;
-    if (done != 0) {
-        memcpy(target, source, (size_t)done);
-    }
-    for (; done < end; done += LWI_VECTOR_BYTES) {
-        lwi_stream(target + done, lwi_load(source + done));
-    }
-    if (end != bytes) {
-        memcpy(target + end, source + end, (size_t)(bytes - end));
+    if (streaming) {
+        lwi_stream_bytes(target, source, bytes, 0);
+    } else if (bytes != 0) {
+        memcpy(target, source, (size_t)bytes);
     }
 }
 
